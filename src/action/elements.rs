@@ -1,0 +1,68 @@
+//! The elements of a page that lead to requests, as the rewriter finds them.
+//!
+//! Attribute values have their entities decoded, and URLs are not yet resolved.
+
+use std::sync::Arc;
+
+use crate::policy::Decisions;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PageElements {
+    /// The `href` of the first `<base>`.
+    pub base: Option<String>,
+    pub links: Vec<Link>,
+    pub forms: Vec<Form>,
+    pub media: Vec<Media>,
+}
+
+/// An `<a>` or `<area>` with an `href`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Link {
+    pub href: String,
+    pub download: bool,
+    /// `rel=ugc`: a visitor wrote it.
+    pub user_generated: bool,
+    pub decisions: Arc<Decisions>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Form {
+    pub id: Option<String>,
+    pub action: Option<String>,
+    pub method: Option<String>,
+    /// Those it contains and those tied to it by `form=`, in document order.
+    pub controls: Vec<Control>,
+    pub decisions: Arc<Decisions>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Control {
+    pub name: Option<String>,
+    pub kind: ControlKind,
+    /// What a browser would send for it untouched: nothing for an unchecked box.
+    pub served: Vec<String>,
+    /// Whether `form=` ties it to its form, which it then also inherits from.
+    pub tied: bool,
+    pub decisions: Arc<Decisions>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum ControlKind {
+    /// Text inputs, `textarea`, `select`, checkboxes and radio buttons.
+    Value,
+    Password,
+    Hidden,
+    File,
+    Submit {
+        action: Option<String>,
+        method: Option<String>,
+        image: bool,
+    },
+}
+
+/// A source of a `<video>` or `<audio>`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Media {
+    pub src: String,
+    pub decisions: Arc<Decisions>,
+}

@@ -1,0 +1,3 @@
+//! Which element a request activates: routes, forms, links and bodies.
+
+pub mod elements;

@@ -1,0 +1,1 @@
+//! The page on which a person approves what an agent wants to send.

@@ -1,0 +1,1 @@
+//! Crawling and judging a site.

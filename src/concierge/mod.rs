@@ -1,0 +1,1 @@
+//! The Concierge Agent Protocol endpoints, answerers and message store.

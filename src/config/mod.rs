@@ -1,0 +1,1 @@
+//! Flags, environment and TOML, turned into one immutable snapshot.

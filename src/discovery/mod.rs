@@ -1,0 +1,1 @@
+//! The agent discovery formats: one file each, with its model and checks.

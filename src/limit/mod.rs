@@ -1,0 +1,1 @@
+//! Rate windows, in-flight counts and the operator's ceilings.

@@ -1,0 +1,1 @@
+//! HTML in; the agent's copy and its actions out.

@@ -1,0 +1,1 @@
+//! The path of an agent's request, shared by the proxy, forward-auth and `explain`.

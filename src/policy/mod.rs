@@ -1,0 +1,76 @@
+//! `agent-permissions.json`: its rules, their selectors, and the cascade that picks among them.
+
+mod cascade;
+mod parse;
+mod rule;
+mod selector;
+mod verb;
+
+use std::ops::Index;
+
+pub use cascade::{Decision, Decisions, Match, Rank};
+pub use rule::{Modifiers, RateLimit, Rule, RuleId, TimeWindow};
+pub use selector::{Matcher, Selector, SelectorError};
+pub use verb::Verb;
+
+/// Where agents look for the policy.
+pub const WELL_KNOWN_PATH: &str = "/.well-known/agent-permissions.json";
+
+/// A valid, enforceable policy.
+#[derive(Debug)]
+pub struct Policy {
+    strict: bool,
+    rules: Vec<Rule>,
+    matcher: Matcher,
+    pub guidelines: Vec<Guideline>,
+    pub api: Vec<Api>,
+}
+
+impl Policy {
+    pub fn new(strict: bool, rules: Vec<Rule>) -> Self {
+        let matcher = Matcher::new(&rules);
+        Self { strict, rules, matcher, guidelines: Vec::new(), api: Vec::new() }
+    }
+
+    /// Whether an action that no rule covers is denied.
+    pub fn strict(&self) -> bool {
+        self.strict
+    }
+
+    /// The rules in file order.
+    pub fn rules(&self) -> impl ExactSizeIterator<Item = (RuleId, &Rule)> + Clone {
+        self.rules.iter().enumerate().map(|(index, rule)| (RuleId::from_index(index), rule))
+    }
+
+    pub fn matcher(&self) -> &Matcher {
+        &self.matcher
+    }
+}
+
+impl Index<RuleId> for Policy {
+    type Output = Rule;
+
+    fn index(&self, id: RuleId) -> &Rule {
+        &self.rules[id.index()]
+    }
+}
+
+/// Prose for the agent's prompt; never enforced.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub struct Guideline {
+    pub directive: String,
+    pub description: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exceptions: Option<String>,
+}
+
+/// An interface that the site would rather agents used.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub struct Api {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub endpoint: String,
+    pub description: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub docs: Option<String>,
+}

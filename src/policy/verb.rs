@@ -1,0 +1,84 @@
+//! What an agent can do to an element.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    All,
+    ReadContent,
+    ReadMetadata,
+    FollowLink,
+    ClickElement,
+    ScrollPage,
+    SetInputValue,
+    SubmitForm,
+    ExecuteScript,
+    PlayMedia,
+    PauseMedia,
+    MuteMedia,
+    UnmuteMedia,
+    UploadFile,
+    DownloadFile,
+    CopyToClipboard,
+}
+
+impl Verb {
+    /// Every verb, in declaration order.
+    pub const EVERY: [Self; 16] = [
+        Self::All,
+        Self::ReadContent,
+        Self::ReadMetadata,
+        Self::FollowLink,
+        Self::ClickElement,
+        Self::ScrollPage,
+        Self::SetInputValue,
+        Self::SubmitForm,
+        Self::ExecuteScript,
+        Self::PlayMedia,
+        Self::PauseMedia,
+        Self::MuteMedia,
+        Self::UnmuteMedia,
+        Self::UploadFile,
+        Self::DownloadFile,
+        Self::CopyToClipboard,
+    ];
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::EVERY.into_iter().find(|verb| verb.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::All => "all",
+            Self::ReadContent => "read_content",
+            Self::ReadMetadata => "read_metadata",
+            Self::FollowLink => "follow_link",
+            Self::ClickElement => "click_element",
+            Self::ScrollPage => "scroll_page",
+            Self::SetInputValue => "set_input_value",
+            Self::SubmitForm => "submit_form",
+            Self::ExecuteScript => "execute_script",
+            Self::PlayMedia => "play_media",
+            Self::PauseMedia => "pause_media",
+            Self::MuteMedia => "mute_media",
+            Self::UnmuteMedia => "unmute_media",
+            Self::UploadFile => "upload_file",
+            Self::DownloadFile => "download_file",
+            Self::CopyToClipboard => "copy_to_clipboard",
+        }
+    }
+
+    /// Whether a rule with this verb speaks about `other`.
+    pub fn covers(self, other: Self) -> bool {
+        self == other || self == Self::All
+    }
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}

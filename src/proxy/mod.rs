@@ -1,0 +1,1 @@
+//! The Pingora edge: gather facts, ask the pipeline, apply the answer.

@@ -1,0 +1,1 @@
+//! Limits, learned actions and approvals behind one interface.

@@ -1,0 +1,18 @@
+//! Tests through the real binary. They share one executable so that they link once.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod browser;
+mod support;
+
+mod actions;
+mod admin;
+mod approval;
+mod audit;
+mod concierge;
+mod demo;
+mod deploy;
+mod discovery;
+mod identity;
+mod pages;
+mod proxy;
+mod store;
