@@ -1,0 +1,97 @@
+//! JSON text into a tree.
+
+use std::ops::Range;
+
+use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::{ParseError, ParseErrorKind};
+use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
+
+use super::{Diagnostic, Member, Node, Value};
+
+impl Node {
+    /// Parses strict JSON. A comment or a stray comma is an error, but still gives a tree, so that the file's
+    /// other faults are reported with it.
+    pub fn from_json(text: &str, found: &mut Vec<Diagnostic>) -> Option<Self> {
+        let parse = |options| parse_to_ast(text, &CollectOptions::default(), &options).map(|ast| ast.value);
+        match parse(STRICT) {
+            Ok(Some(root)) => {
+                found.extend(stray_character(text));
+                Some(root.into())
+            }
+            Ok(None) => {
+                found.push(Diagnostic::error("the file is empty"));
+                None
+            }
+            Err(error) => {
+                found.push(syntax_error(text, &error));
+                parse(ParseOptions::default()).ok()?.map(Self::from)
+            }
+        }
+    }
+}
+
+impl From<ast::Value<'_>> for Node {
+    fn from(parsed: ast::Value<'_>) -> Self {
+        let span = span_of(&parsed);
+        let member = |property: ast::ObjectProp<'_>| Member {
+            key_span: span_of(&property.name),
+            key: property.name.into_string(),
+            value: property.value.into(),
+        };
+        let value = match parsed {
+            ast::Value::NullKeyword(_) => Value::Null,
+            ast::Value::BooleanLit(flag) => Value::Bool(flag.value),
+            ast::Value::NumberLit(number) => Value::Number(number.value.parse().unwrap_or(f64::NAN)),
+            ast::Value::StringLit(text) => Value::Text(text.value.into_owned()),
+            ast::Value::Array(list) => Value::List(list.elements.into_iter().map(Self::from).collect()),
+            ast::Value::Object(object) => Value::Object(object.properties.into_iter().map(member).collect()),
+        };
+        Self { value, span }
+    }
+}
+
+fn span_of(parsed: &impl Ranged) -> Range<usize> {
+    parsed.start()..parsed.end()
+}
+
+fn syntax_error(text: &str, error: &ParseError) -> Diagnostic {
+    let span = error.range().start..error.range().end;
+    let rest = text.get(span.start..).unwrap_or_default();
+    let help = match error.kind() {
+        ParseErrorKind::CommentsNotAllowed => Some("agents read strict JSON: remove every comment"),
+        ParseErrorKind::TrailingCommasNotAllowed => Some("remove the comma after the last item"),
+        ParseErrorKind::SingleQuotedStringsNotAllowed => Some("use double quotes"),
+        _ if rest.starts_with(['“', '”', '„', '‘', '’']) => Some("use straight double quotes: \""),
+        _ if text.trim_start().starts_with('<') => Some("this looks like HTML"),
+        ParseErrorKind::ExpectedStringObjectProperty => Some("put the key in double quotes"),
+        ParseErrorKind::UnexpectedWord => {
+            Some("text needs double quotes; true, false and null are lower case")
+        }
+        _ => None,
+    };
+    let message = format!("not valid JSON: {}", error.kind().to_string().to_lowercase());
+    Diagnostic { help: help.map(str::to_owned), ..Diagnostic::error(message).at(span) }
+}
+
+/// What `jsonc_parser` tolerates whatever its options: raw control characters, and spaces other than ASCII's.
+fn stray_character(text: &str) -> Option<Diagnostic> {
+    let error = serde_json::from_str::<serde::de::IgnoredAny>(text).err()?;
+    let line_start: usize =
+        text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let at = line_start + error.column().saturating_sub(1);
+    let diagnostic = Diagnostic::error(format!("not valid JSON: {error}")).at(at..at + 1);
+    Some(diagnostic.help("look here for a line break or tab inside quotes, or a no-break space outside them"))
+}
+
+const STRICT: ParseOptions = ParseOptions {
+    allow_comments: false,
+    allow_loose_object_property_names: false,
+    allow_trailing_commas: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};

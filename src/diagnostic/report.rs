@@ -1,0 +1,171 @@
+//! Showing diagnostics: as annotated excerpts for people, and with line and column for programs.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use serde::Serialize;
+
+use super::{Diagnostic, Severity, Source};
+
+/// A file's text and what is wrong with it. Displays as annotated excerpts; `{:#}` adds colour.
+#[derive(Debug, Clone, thiserror::Error)]
+pub struct Report {
+    pub file: Source,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Report {
+    pub fn new(file: &Source, diagnostics: Vec<Diagnostic>) -> Self {
+        Self { file: file.clone(), diagnostics }
+    }
+
+    /// Locates an error from `toml`, and suggests the nearest name for a misspelt key or value.
+    pub fn from_toml(file: &Source, error: &toml::de::Error) -> Self {
+        let message = error.message().trim_end();
+        let what = [("unknown field `", "key"), ("unknown variant `", "value")]
+            .into_iter()
+            .find_map(|(opening, what)| message.starts_with(opening).then_some(what));
+        // serde puts the offending word, and then each expected one, in backticks.
+        let words: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+        let diagnostic = match (what, words.split_first()) {
+            (Some(what), Some((word, known @ [_, ..]))) => {
+                Diagnostic::unknown(what, word, known.iter().copied())
+            }
+            _ => Diagnostic::error(message),
+        };
+        Self::new(file, vec![Diagnostic { span: error.span(), ..diagnostic }])
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// The diagnostics in file order, found in one pass over the text.
+    pub fn located(&self) -> Vec<Located<'_>> {
+        let text = self.file.text.as_str();
+        let mut ordered: Vec<_> = self.diagnostics.iter().collect();
+        ordered.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| span.start));
+        let (mut offset, mut line, mut column) = (0, 1, 1);
+        let mut located = Vec::with_capacity(ordered.len());
+        for Diagnostic { severity, message, span, help } in ordered {
+            let span = span.as_ref().map(|span| {
+                text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end.max(span.start))
+            });
+            if let Some(span) = &span {
+                for c in text[offset..span.start].chars() {
+                    (line, column) = if c == '\n' { (line + 1, 1) } else { (line, column + 1) };
+                }
+                offset = span.start;
+            }
+            let (line, column) = span.as_ref().map(|_| (line, column)).unzip();
+            located.push(Located { severity: *severity, message, line, column, help: help.as_deref(), span });
+        }
+        located
+    }
+
+    fn annotate<'a>(&'a self, found: &Located<'a>) -> Group<'a> {
+        let level = match found.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
+        };
+        let (title, origin) = (level.primary_title(found.message), Origin::path(&self.file.name));
+        let group = match (&found.span, found.line, found.column) {
+            (Some(span), Some(line), Some(column)) => {
+                let (text, span) = excerpt(&self.file.text, span);
+                let snippet =
+                    Snippet::source(text).line_start(line).annotation(AnnotationKind::Primary.span(span));
+                title.element(origin.line(line).char_column(column)).element(snippet)
+            }
+            _ => title.element(origin),
+        };
+        group.elements(found.help.map(|help| Level::HELP.message(help)))
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let renderer = if f.alternate() { Renderer::styled() } else { Renderer::plain() };
+        let mut located = self.located();
+        located.sort_by_key(|found| Reverse(found.severity));
+        for found in located.iter().take(MAX_SHOWN) {
+            writeln!(f, "{}\n", renderer.render(&[self.annotate(found)]))?;
+        }
+        match located.len().saturating_sub(MAX_SHOWN) {
+            0 => Ok(()),
+            rest => writeln!(f, "and {rest} more; `doorward check --format json` lists them all\n"),
+        }
+    }
+}
+
+/// A diagnostic with its place spelled out. Lines and columns count from 1, columns in characters.
+#[derive(Debug, Serialize)]
+pub struct Located<'a> {
+    pub severity: Severity,
+    pub message: &'a str,
+    pub line: Option<usize>,
+    pub column: Option<usize>,
+    pub help: Option<&'a str>,
+    #[serde(skip)]
+    span: Option<Range<usize>>,
+}
+
+/// The text around `span`, short even if the file is one long line, and the span within it.
+fn excerpt<'a>(text: &'a str, span: &Range<usize>) -> (&'a str, Range<usize>) {
+    let end = text.floor_char_boundary(span.end.min(span.start + MARKED_BYTES));
+    let before = &text[text.ceil_char_boundary(span.start.saturating_sub(CONTEXT_BYTES))..span.start];
+    let before = before.rsplit('\n').next().unwrap_or_default().len();
+    let after = &text[end..text.floor_char_boundary(end + CONTEXT_BYTES)];
+    let after = after.split(['\r', '\n']).next().unwrap_or_default().len();
+    (&text[span.start - before..end + after], before..before + end - span.start)
+}
+
+/// The most diagnostics of one file that are shown with excerpts.
+const MAX_SHOWN: usize = 100;
+const MARKED_BYTES: usize = 400;
+const CONTEXT_BYTES: usize = 100;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_count_characters_and_lines_may_end_in_crlf() {
+        let file = Source::new("f", "a\r\néé x\r\n");
+        let report = Report::new(&file, vec![Diagnostic::error("bad").at(8..9)]);
+        assert!(report.to_string().contains("f:2:4"), "{report}");
+    }
+
+    #[test]
+    fn thousands_of_errors_on_one_line_give_a_short_report() {
+        let file = Source::new("f", "é".repeat(200_000));
+        let errors = (0..5000).map(|n| Diagnostic::error("bad").at(n * 79..n * 79 + 1)).collect();
+        let report = Report::new(&file, errors);
+        let shown = report.to_string();
+        assert!(shown.len() < 100_000 && shown.contains("and 4900 more"));
+        assert_eq!(report.located().len(), 5000);
+    }
+
+    #[test]
+    fn a_span_outside_the_text_is_shown_at_its_end() {
+        for text in ["", "a\n"] {
+            let report = Report::new(&Source::new("f", text), vec![Diagnostic::error("bad").at(7..90)]);
+            assert!(report.to_string().contains("error: bad"));
+        }
+    }
+
+    #[test]
+    fn a_misspelt_toml_key_gets_a_suggestion() {
+        #[derive(Debug, serde::Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Config {
+            #[serde(rename = "listen")]
+            _listen: Option<String>,
+        }
+        let file = Source::new("f.toml", "\nlisen = 'x'");
+        let shown = Report::from_toml(&file, &toml::from_str::<Config>(&file.text).unwrap_err()).to_string();
+        assert!(shown.contains("f.toml:2:1") && shown.contains("did you mean `listen`?"), "{shown}");
+    }
+}
