@@ -1,0 +1,118 @@
+//! The pages that the origin serves.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+
+use crate::process;
+
+#[derive(Clone)]
+pub struct Page {
+    pub name: String,
+    pub html: Bytes,
+}
+
+impl Page {
+    fn read(path: &Path) -> Result<Self> {
+        let html = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Self { name, html: html.into() })
+    }
+
+    /// A page of exactly `size` bytes, made of the markup in the bodies of `pages`.
+    pub fn of_size(size: usize, pages: &[Page]) -> Self {
+        const END: &str = "</body></html>";
+        let mut html = String::from("<!doctype html><html><head><title>Page</title></head><body>");
+        let room = size - END.len();
+        for page in pages.iter().cycle() {
+            let text = String::from_utf8_lossy(&page.html);
+            let body = text.split_once("<body").and_then(|(_, rest)| rest.split_once('>'));
+            let body = body.map_or(&*text, |(_, rest)| rest.split("</body>").next().unwrap_or(rest));
+            let part = &body[..body.floor_char_boundary(room - html.len())];
+            if part.len() == body.len() && !body.is_empty() {
+                html.push_str(body);
+                continue;
+            }
+            html.push_str(closed_part(part));
+            break;
+        }
+        while html.len() < room {
+            html.push(if html.len() % 8 == 0 { ' ' } else { 'x' });
+        }
+        Self { name: format!("{size} bytes"), html: (html + END).into() }
+    }
+}
+
+/// The longest start of `html` that does not stop inside a tag, script, style or comment.
+fn closed_part(html: &str) -> &str {
+    let pairs = [("<script", "</script>"), ("<style", "</style>"), ("<!--", "-->"), ("<", ">")];
+    pairs.iter().fold(html, |html, (open, close)| match html.rfind(open) {
+        Some(start) if !html[start..].contains(close) => &html[..start],
+        _ => html,
+    })
+}
+
+/// The given files and the HTML files in the given folders.
+pub fn from_paths(paths: &[PathBuf]) -> Result<Vec<Page>> {
+    let mut pages = Vec::new();
+    for path in paths {
+        let files = if path.is_dir() { html_files(path)? } else { vec![path.clone()] };
+        ensure!(!files.is_empty(), "{} holds no .html file", path.display());
+        for file in files {
+            pages.push(Page::read(&file)?);
+        }
+    }
+    Ok(pages)
+}
+
+/// Real pages of middling size: the corpus's, then evenly spaced ones from the Rust documentation.
+pub fn spread() -> Result<Vec<Page>> {
+    let middling = |folder: PathBuf| {
+        let files = html_files(&folder).unwrap_or_default().into_iter();
+        files.filter(|file| file.metadata().is_ok_and(|meta| (40_000..=300_000).contains(&meta.len())))
+    };
+    let mut files: Vec<_> = middling(corpus().join("pages")).take(SPREAD).collect();
+
+    let sysroot = process::run(Command::new("rustc").args(["--print", "sysroot"]))?;
+    let books = Path::new(sysroot.trim()).join("share/doc/rust/html");
+    for (index, book) in RUST_BOOKS.iter().enumerate() {
+        let wanted = (SPREAD - files.len()).div_ceil(RUST_BOOKS.len() - index);
+        let candidates: Vec<_> = middling(books.join(book)).collect();
+        let step = (candidates.len() / (wanted + 1)).max(1);
+        files.extend(candidates.into_iter().step_by(step).skip(1).take(wanted));
+    }
+    ensure!(files.len() == SPREAD, "too few pages: run `rustup component add rust-docs`, or give --pages");
+    from_paths(&files)
+}
+
+/// The page for the single-page rows: the corpus's usual one, or the nearest to its size.
+pub fn typical(pages: &[Page]) -> usize {
+    let distance = |page: &Page| (page.name != "mozilla-1.html", page.html.len().abs_diff(95_000));
+    (0..pages.len()).min_by_key(|&index| distance(&pages[index])).unwrap_or(0)
+}
+
+/// An optional folder of third-party data.
+pub fn corpus() -> PathBuf {
+    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus");
+    std::env::var_os("DOORWARD_CORPUS").map_or_else(beside, PathBuf::from)
+}
+
+fn html_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            files.extend(html_files(&entry.path())?);
+        } else if entry.path().extension().is_some_and(|extension| extension == "html") {
+            files.push(entry.path());
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+const SPREAD: usize = 16;
+const RUST_BOOKS: [&str; 4] = ["book", "cargo", "reference", "std"];
