@@ -1,12 +1,25 @@
 //! `doorward completions`
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+/// Print a script that completes doorward's commands in a shell
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    shell: Shell,
+}
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        anyhow::bail!("this command is not built yet")
+        // The generator panics when a write fails, so it is not given the pipe itself.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut super::Command::command(), "doorward", &mut script);
+        match io::stdout().lock().write_all(&script) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(ExitCode::SUCCESS),
+        }
     }
 }

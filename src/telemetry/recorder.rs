@@ -1,0 +1,181 @@
+//! Recording the verdict on an agent's request.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use http::Method;
+use jiff::Timestamp;
+
+use super::{Outcome, RefusedRequest, RequestId, SiteTelemetry, UnmatchedWrite, clip, log};
+use crate::gate::{Reason, Refusal};
+use crate::identity::Agent;
+use crate::policy::{Policy, RuleId, Verb};
+
+/// Records the verdicts of one policy on one site. Each request is recorded once, when its verdict is final.
+pub struct Recorder {
+    site: Arc<SiteTelemetry>,
+    policy: Arc<Policy>,
+    hits: Vec<Arc<RuleHits>>,
+    shadow: bool,
+}
+
+impl Recorder {
+    /// `policy_name` tells the policies of one site apart.
+    pub fn new(site: Arc<SiteTelemetry>, policy_name: &str, policy: Arc<Policy>, shadow: bool) -> Self {
+        let hits = site.rule_hits(policy_name, policy.rules().map(|(_, rule)| rule));
+        Self { site, policy, hits, shadow }
+    }
+
+    /// `verb` is `None` for a request outside the policy; `rules` decided or limited it.
+    pub fn allowed(&self, visit: &Visit<'_>, verb: Option<Verb>, rules: &[RuleId]) {
+        for hits in rules.iter().filter_map(|&rule| self.hits(rule)) {
+            hits.allowed.fetch_add(1, Relaxed);
+        }
+        let outcome = self.outcome(visit, verb, None);
+        if self.count(visit, outcome, self.shadow) {
+            self.log(visit, outcome, RequestId::random(), rules.first().copied(), None);
+        }
+    }
+
+    /// Returns the id under which the refusal is logged.
+    pub fn refused(&self, visit: &Visit<'_>, refusal: &Refusal) -> RequestId {
+        let id = RequestId::random();
+        if let Some(hits) = refusal.rule.and_then(|rule| self.hits(rule)) {
+            hits.refused.fetch_add(1, Relaxed);
+        }
+        let outcome = self.outcome(visit, Some(refusal.verb), Some(refusal.reason));
+        if self.count(visit, outcome, true) {
+            self.log(visit, outcome, id, refusal.rule, refusal.detail.as_deref());
+            let refused = RefusedRequest {
+                id,
+                time: visit.now,
+                agent: visit.agent.clone(),
+                method: visit.printable_method().to_owned(),
+                path: visit.printable_path().to_owned(),
+                refusal: Refusal {
+                    detail: refusal
+                        .detail
+                        .as_deref()
+                        .map(|detail| clip(detail, MAX_TEXT_BYTES).to_owned().into()),
+                    ..*refusal
+                },
+                selector: self.selector(refusal.rule).map(str::to_owned),
+                shadow: self.shadow,
+            };
+            self.site.recent.lock().add_refusal(refused);
+        }
+        id
+    }
+
+    /// Notes, besides its verdict, that a write matched no form or route. `fields` are names only.
+    pub fn unmatched_write<'a>(&self, visit: &Visit<'_>, fields: impl IntoIterator<Item = &'a str>) {
+        self.site.unmatched_writes.fetch_add(1, Relaxed);
+        let write = UnmatchedWrite::new(visit.printable_method(), visit.printable_path(), fields, visit.now);
+        self.site.recent.lock().add_write(write);
+    }
+
+    pub fn hits(&self, rule: RuleId) -> Option<&RuleHits> {
+        self.hits.get(rule.index()).map(Arc::as_ref)
+    }
+
+    fn outcome(&self, visit: &Visit<'_>, verb: Option<Verb>, refusal: Option<Reason>) -> Outcome {
+        Outcome {
+            category: visit.agent.category,
+            trust: visit.agent.trust,
+            verb,
+            refusal,
+            shadow: self.shadow,
+        }
+    }
+
+    /// Returns whether to log the request.
+    fn count(&self, visit: &Visit<'_>, outcome: Outcome, wants_line: bool) -> bool {
+        let has_line = self.site.agents.count(&visit.agent.name, outcome, wants_line);
+        if wants_line && !has_line {
+            log::count_dropped(1);
+        }
+        has_line
+    }
+
+    fn log(
+        &self,
+        visit: &Visit<'_>,
+        outcome: Outcome,
+        id: RequestId,
+        rule: Option<RuleId>,
+        detail: Option<&str>,
+    ) {
+        let message = match (outcome.refusal, self.shadow) {
+            (None, _) => "allowed",
+            (Some(_), true) => "would refuse",
+            (Some(_), false) => "refused",
+        };
+        tracing::info!(
+            target: log::VERDICTS,
+            request_id = id.as_str(),
+            site = self.site.name,
+            mode = outcome.mode(),
+            agent = &*visit.agent.name,
+            trust = outcome.trust.name(),
+            client = visit.agent.address.map(tracing::field::display),
+            method = visit.printable_method(),
+            host = clip(visit.host, MAX_TEXT_BYTES),
+            path = visit.printable_path(),
+            verb = outcome.verb_name(),
+            decision = outcome.decision(),
+            selector = self.selector(rule),
+            detail,
+            "{message}"
+        );
+    }
+
+    fn selector(&self, rule: Option<RuleId>) -> Option<&str> {
+        rule.map(|rule| self.policy[rule].selector.text())
+    }
+}
+
+/// An agent's request.
+#[derive(Debug, Clone, Copy)]
+pub struct Visit<'a> {
+    pub agent: &'a Agent,
+    pub method: &'a Method,
+    pub host: &'a str,
+    pub path: &'a str,
+    pub now: Timestamp,
+}
+
+impl Visit<'_> {
+    fn printable_method(&self) -> &str {
+        clip(self.method.as_str(), MAX_METHOD_BYTES)
+    }
+
+    /// Without the places where secrets travel: the query, `;jsessionid=` and doorward's own links.
+    fn printable_path(&self) -> &str {
+        if self.path.starts_with(OWN_PAGES) {
+            return OWN_PAGES;
+        }
+        clip(self.path, MAX_TEXT_BYTES).split(['?', ';', '#']).next().unwrap_or_default()
+    }
+}
+
+/// The requests that one rule has decided or limited.
+#[derive(Debug, Default)]
+pub struct RuleHits {
+    allowed: AtomicU64,
+    refused: AtomicU64,
+}
+
+impl RuleHits {
+    pub fn allowed(&self) -> u64 {
+        self.allowed.load(Relaxed)
+    }
+
+    pub fn refused(&self) -> u64 {
+        self.refused.load(Relaxed)
+    }
+}
+
+const OWN_PAGES: &str = "/.doorward/";
+const MAX_METHOD_BYTES: usize = 32;
+const MAX_TEXT_BYTES: usize = 512;
