@@ -10,7 +10,7 @@ use std::ops::Index;
 
 pub use cascade::{Decision, Decisions, Match, Rank};
 pub use rule::{Modifiers, RateLimit, Rule, RuleId, TimeWindow};
-pub use selector::{Matcher, Selector, SelectorError};
+pub use selector::{Element, Matcher, Matches, PageMatcher, Selector, SelectorError};
 pub use verb::Verb;
 
 /// Where agents look for the policy.

@@ -1,0 +1,208 @@
+//! Every selector of a policy, ready to be tried on elements.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+use selectors::matching::{
+    MatchingContext, MatchingForInvalidation, MatchingMode, NeedsSelectorFlags, QuirksMode, SelectorCaches,
+    matches_selector,
+};
+use smallvec::SmallVec;
+
+use super::element::{Element, Subject};
+use super::index::{Bucket, Index};
+use super::occurrence::Clues;
+use super::shape::Shape;
+use super::syntax::Dialect;
+use crate::policy::{Match, Rule, RuleId};
+
+/// The rules that match an element, in file order.
+pub type Matches = SmallVec<[Match; 4]>;
+
+/// Indexed, so that the cost of an element does not grow with the number of rules.
+#[derive(Debug)]
+pub struct Matcher {
+    members: Vec<Member>,
+    index: Index,
+    clues: Clues,
+    everything: Shortlist,
+    /// The members that can match in a document of `html`, `body` and one element.
+    bare: Shortlist,
+}
+
+/// One member of a rule's selector list.
+#[derive(Debug)]
+struct Member {
+    selector: selectors::parser::Selector<Dialect>,
+    shape: Shape,
+    found: Match,
+    /// Each compound's offset, under each of its buckets.
+    filed: Vec<(Bucket, usize)>,
+}
+
+/// Some of the members, and their compounds by bucket as (member, offset).
+#[derive(Debug, Clone, Default)]
+struct Shortlist {
+    members: Vec<usize>,
+    buckets: HashMap<Bucket, SmallVec<[(usize, usize); 1]>>,
+}
+
+impl Matcher {
+    pub(in crate::policy) fn new(rules: &[Rule]) -> Self {
+        let mut index = Index::default();
+        let mut members = Vec::new();
+        for (position, rule) in rules.iter().enumerate() {
+            for (selector, shape) in rule.selector.list.slice().iter().zip(&rule.selector.shapes) {
+                let mut filed = Vec::new();
+                for compound in &shape.compounds {
+                    filed.extend(index.file(compound).into_iter().map(|bucket| (bucket, compound.offset)));
+                }
+                let found = Match {
+                    rule: RuleId::from_index(position),
+                    specificity: selector.specificity(),
+                    universal: selector.is_universal(),
+                };
+                members.push(Member { selector: selector.clone(), shape: shape.clone(), found, filed });
+            }
+        }
+        index.seal();
+        let fits_bare = |position: usize| {
+            members[position].shape.compounds[1..].iter().all(|compound| {
+                let always_there = ["html", "head", "body"].iter().any(|tag| compound.can_match(tag));
+                compound.attributes.is_empty() && always_there
+            })
+        };
+        Self {
+            clues: Clues::new(members.iter().map(|member| &member.shape)),
+            everything: Shortlist::of(&members, |_| true),
+            bare: Shortlist::of(&members, fits_bare),
+            members,
+            index,
+        }
+    }
+
+    /// For a document of which nothing is known in advance.
+    pub fn for_any_page(&self) -> PageMatcher<'_> {
+        PageMatcher::new(self, Cow::Borrowed(&self.everything))
+    }
+
+    /// Leaves out the selectors that cannot match in this HTML, whose ASCII is given in lower case.
+    pub fn for_page(&self, lower_case: &[u8]) -> PageMatcher<'_> {
+        let possible = self.clues.possible_in(lower_case);
+        let shortlist = Shortlist::of(&self.members, |position| possible[position]);
+        PageMatcher::new(self, Cow::Owned(shortlist))
+    }
+
+    pub(super) fn for_bare_element(&self) -> PageMatcher<'_> {
+        PageMatcher::new(self, Cow::Borrowed(&self.bare))
+    }
+}
+
+impl Shortlist {
+    fn of(members: &[Member], keep: impl Fn(usize) -> bool) -> Self {
+        let mut shortlist = Self::default();
+        for (position, member) in members.iter().enumerate().filter(|(position, _)| keep(*position)) {
+            shortlist.members.push(position);
+            for &(bucket, offset) in &member.filed {
+                shortlist.buckets.entry(bucket).or_default().push((position, offset));
+            }
+        }
+        shortlist
+    }
+}
+
+/// Matches the elements of one document. It caches positions, so the document must not change meanwhile.
+pub struct PageMatcher<'a> {
+    matcher: &'a Matcher,
+    shortlist: Cow<'a, Shortlist>,
+    quirks: QuirksMode,
+    caches: SelectorCaches,
+}
+
+impl<'a> PageMatcher<'a> {
+    fn new(matcher: &'a Matcher, shortlist: Cow<'a, Shortlist>) -> Self {
+        Self { matcher, shortlist, quirks: QuirksMode::NoQuirks, caches: SelectorCaches::default() }
+    }
+
+    /// In quirks mode, ids and classes match in any case.
+    pub fn set_quirks(&mut self, quirks: bool) {
+        self.quirks = if quirks { QuirksMode::Quirks } else { QuirksMode::NoQuirks };
+    }
+
+    /// The rules that match `element`, each by its most specific matching member.
+    pub fn matches(&mut self, element: impl Element) -> Matches {
+        let mut found = Matches::new();
+        self.try_compounds(element, |offset| offset == 0, |member| found.push(member.found));
+        found.sort_unstable_by_key(|found| {
+            (found.rule, std::cmp::Reverse(found.specificity), found.universal)
+        });
+        found.dedup_by_key(|found| found.rule);
+        found
+    }
+
+    /// Whether `element` matches anything but `*`, or is an ancestor that some selector asks for.
+    pub fn involves(&mut self, element: impl Element) -> bool {
+        let mut involved = false;
+        self.try_compounds(element, |_| true, |member| involved |= !member.found.universal);
+        involved
+    }
+
+    /// The rules that are still in question.
+    pub fn rules(&self) -> impl Iterator<Item = RuleId> {
+        self.members().map(|member| member.found.rule)
+    }
+
+    /// Whether some selector depends on parents, siblings or children.
+    pub fn is_structural(&self) -> bool {
+        self.members().any(|member| member.shape.structural)
+    }
+
+    /// The rules with a selector that depends on what comes after an element's start tag.
+    pub fn rules_looking_ahead(&self) -> impl Iterator<Item = RuleId> {
+        self.members().filter(|member| member.shape.looks_ahead).map(|member| member.found.rule)
+    }
+
+    /// The names of the elements that can be [involved](Self::involves); `None` if any can.
+    pub fn tags(&self) -> Option<Vec<&'a str>> {
+        let mut tags = Vec::new();
+        for compound in self.members().filter(|m| !m.found.universal).flat_map(|m| &m.shape.compounds) {
+            if compound.tags.is_empty() {
+                return None;
+            }
+            tags.extend(compound.tags.iter().map(String::as_str));
+        }
+        Some(tags)
+    }
+
+    fn members(&self) -> impl Iterator<Item = &'a Member> {
+        let members = &self.matcher.members;
+        self.shortlist.members.iter().map(move |&position| &members[position])
+    }
+
+    fn try_compounds(
+        &mut self,
+        element: impl Element,
+        wanted: impl Fn(usize) -> bool,
+        mut on_match: impl FnMut(&Member),
+    ) {
+        let mut context = MatchingContext::new(
+            MatchingMode::Normal,
+            None,
+            &mut self.caches,
+            self.quirks,
+            NeedsSelectorFlags::No,
+            MatchingForInvalidation::No,
+        );
+        for bucket in self.matcher.index.buckets_of(&element) {
+            let compounds = self.shortlist.buckets.get(&bucket).into_iter().flatten();
+            for &(position, offset) in compounds.filter(|(_, offset)| wanted(*offset)) {
+                let member = &self.matcher.members[position];
+                if member.found.universal
+                    || matches_selector(&member.selector, offset, None, &Subject(element), &mut context)
+                {
+                    on_match(member);
+                }
+            }
+        }
+    }
+}

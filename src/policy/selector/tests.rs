@@ -1,0 +1,101 @@
+use super::*;
+use crate::policy::{Modifiers, Policy, Rule, Verb};
+
+fn denying(selectors: &[&str]) -> Policy {
+    let rule = |text: &&str| Rule {
+        verb: Verb::All,
+        selector: Selector::parse(text).unwrap(),
+        allowed: false,
+        modifiers: Modifiers::default(),
+        span: 0..0,
+    };
+    Policy::new(false, selectors.iter().map(rule).collect())
+}
+
+fn positions(matches: &Matches) -> Vec<usize> {
+    matches.iter().map(|found| found.rule.index()).collect()
+}
+
+#[test]
+fn what_cannot_be_matched_is_explained() {
+    for (text, says) in [
+        (" ", "empty"),
+        ("//a[[", "XPath"),
+        ("/account", "a[href^=\"/account\"]"),
+        ("a:hover", "state"),
+        ("input:checked", "[checked]"),
+        (":is(a, b:focus)", "`:focus`"),
+        (":where(a, 1)", "does not parse"),
+        (":has(:is(a, :visited))", "`:visited`"),
+        ("p:lang(en)", "[lang|=en]"),
+        ("p::before", "pseudo-element"),
+        ("p:after", "pseudo-element"),
+        ("li:frist-child", "did you mean `:first-child`"),
+        ("a >", "combinator"),
+        ("#1a", "digit"),
+        ("a[href^=/x]", "quote"),
+        ("svg|a", "namespace"),
+        (&"a ".repeat(500), "parts"),
+        (&":not(".repeat(5000), "does not parse"),
+    ] {
+        let error = Selector::parse(text).unwrap_err();
+        let said = format!("{error} {}", error.help.as_deref().unwrap());
+        assert!(said.contains(says), "{text}: {said}");
+    }
+}
+
+#[test]
+fn a_bare_element_stands_alone_in_the_body() {
+    let policy = denying(&["*", "body", "a[href^='/account']", "nav a", "body > :any-link", "[href$=x]"]);
+    let [html, body, link] = policy.matcher().matches_bare("a", &[("href", "/account/1")]);
+    assert_eq!([positions(&html), positions(&body), positions(&link)], [vec![0], vec![0, 1], vec![0, 2, 4]]);
+}
+
+#[test]
+fn the_index_finds_one_rule_among_many() {
+    let selectors: Vec<_> = (0..1000).map(|n| format!("a[href^='/P{n}/']")).collect();
+    let policy = denying(&selectors.iter().map(String::as_str).collect::<Vec<_>>());
+    assert_eq!(positions(&policy.matcher().matches_bare("a", &[("href", "/P77/P78/")])[2]), [77]);
+    assert!(policy.matcher().matches_bare("a", &[("href", "/p77/")])[2].is_empty());
+}
+
+#[test]
+fn a_list_ranks_by_its_matching_member() {
+    let policy = denying(&["*, a, #other"]);
+    let [_, body, link] = policy.matcher().matches_bare("a", &[]);
+    assert_eq!((body[0].specificity, body[0].universal), (0, true));
+    assert_eq!((link.len(), link[0].specificity, link[0].universal), (1, 1, false));
+}
+
+#[test]
+fn a_snippet_is_judged_at_its_innermost_element() {
+    let policy = denying(&[".cart button", "td.price"]);
+    let allowed = |html| policy.decide_snippet(html).map(|decisions| decisions[Verb::ClickElement].allowed);
+    assert_eq!(allowed("<div class=cart><p><button>Buy</button></p><hr></div>"), Some(false));
+    assert_eq!(allowed("<td class=price><a>"), Some(false));
+    assert_eq!(allowed("<button>"), Some(true));
+    assert_eq!(allowed("#buy"), None);
+    assert_eq!(allowed("<button"), None);
+}
+
+#[test]
+fn only_some_selectors_need_the_page() {
+    let needs_page = |text| Selector::parse(text).unwrap().needs_page("a", &["href"]);
+    for text in ["*", "a", "a[href^='/x']", "[href]", "a:not([href$=y])", "body", ":root", "img.logo"] {
+        assert!(!needs_page(text), "{text}");
+    }
+    for text in ["nav", ".x", "nav a", "a.x", "a[download]", "a:first-child", "body.x", ":not(p)", "a, #x"] {
+        assert!(needs_page(text), "{text}");
+    }
+}
+
+#[test]
+fn selectors_absent_from_a_page_are_left_out() {
+    let policy = denying(&[".paywall", "#Pay a", "video", "tbody", "[download]"]);
+    let left = |page: &str| -> Vec<_> {
+        policy.matcher().for_page(page.as_bytes()).rules().map(|rule| rule.index()).collect()
+    };
+    assert_eq!(left("<p>&#8217;"), [3]);
+    assert_eq!(left("<video id=pay>"), [1, 2, 3]);
+    assert!(left("<p class=p&#x61;ywall>").contains(&0));
+}
