@@ -1,1 +1,75 @@
-//! The agent discovery formats: one file each, with its model and checks.
+//! The agent discovery formats, one file each with its model and checks, and what a site publishes of them.
+
+mod agent_card;
+mod agent_txt;
+mod agenticweb;
+mod agents_json;
+mod cors;
+mod document;
+mod format;
+mod llms_txt;
+mod published;
+mod resources;
+mod robots;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+pub use agenticweb::Agenticweb;
+pub use agents_json::{AgentsJson, Flow, Step, Tool};
+use anyhow::Context;
+pub use cors::Cors;
+pub use document::{Document, Endpoint};
+pub use format::Format;
+pub use published::Published;
+pub use resources::{Resource, Resources};
+pub use robots::{Audience, Robots, RobotsAddition};
+
+use crate::diagnostic::{Report, Source};
+
+/// What one site publishes, and what follows from it.
+#[derive(Debug)]
+pub struct Discovery {
+    pub published: Published,
+    pub resources: Resources,
+    /// Faults in files that are served all the same.
+    pub warnings: Vec<Report>,
+}
+
+impl Discovery {
+    /// Publishes a policy that has been parsed already, and the discovery files in `folder`. `hosts` are the
+    /// names the site is known to have, without ports.
+    ///
+    /// A file that cannot be parsed, or an invalid `agenticweb.md`, which is enforced, is a [`Report`] error.
+    pub fn load(policy: &Source, folder: Option<&Path>, hosts: &[&str], cors: Cors) -> anyhow::Result<Self> {
+        let mut discovery =
+            Self { published: Published::new(cors), resources: Resources::default(), warnings: Vec::new() };
+        discovery.published.add(Format::Policy, policy.text.clone());
+        let Some(folder) = folder else { return Ok(discovery) };
+        folder.read_dir().with_context(|| format!("cannot read the folder {}", folder.display()))?;
+        for format in Format::BESIDE_POLICY {
+            let Some(path) = format.find_in(folder) else { continue };
+            let file = Source::read(&path)?;
+            let mut found = Vec::new();
+            match Document::check(format, &file.text, &mut found) {
+                None => return Err(Report::new(&file, found).into()),
+                Some(Document::Agenticweb(agenticweb)) => {
+                    found.extend(agenticweb.unplaced_restriction(hosts));
+                    discovery.resources = Resources::new(&agenticweb, hosts);
+                }
+                Some(_) => {}
+            }
+            if !found.is_empty() {
+                discovery.warnings.push(Report::new(&file, found));
+            }
+            discovery.published.add(format, file.text);
+        }
+        Ok(discovery)
+    }
+
+    /// Every path that [`Discovery::load`] may read in `folder`, present or not: what a reload should watch.
+    pub fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+        Format::BESIDE_POLICY.into_iter().flat_map(|format| format.places_in(folder))
+    }
+}

@@ -1,0 +1,51 @@
+//! `agents.json`, a name that three dialects and many one-off shapes share.
+
+mod flows;
+mod tools;
+mod wildcard;
+
+pub use flows::{Flow, Step};
+pub use tools::Tool;
+
+use super::Endpoint;
+use crate::diagnostic::{Diagnostic, Node, Severity};
+
+#[derive(Debug, Default)]
+pub struct AgentsJson {
+    /// The site that the file says it is about.
+    pub url: Option<String>,
+    pub flows: Vec<Flow>,
+    pub tools: Vec<Tool>,
+    pub(super) endpoints: Vec<Endpoint>,
+}
+
+impl AgentsJson {
+    pub(super) fn check(root: &Node, found: &mut Vec<Diagnostic>) -> Self {
+        let url = root.text("url").map(|(url, _)| url.to_owned());
+        let mut file = Self { url, ..Self::default() };
+        let mut steps = root.list("flows").iter().flat_map(|flow| flow.list("steps"));
+        let mut doubts = Vec::new();
+        if root.get("agentsJson").is_some() {
+            wildcard::check(root, found);
+            file.endpoints = Endpoint::each("OpenAPI source", root.list("sources"), "path");
+        } else if steps.any(|step| step.get("action").is_some()) {
+            file.flows = flows::check(root, &mut doubts);
+        } else if !root.list("tools").is_empty() {
+            file.tools = tools::check(root, &mut doubts);
+            file.endpoints = Endpoint::each("tool endpoint", root.list("tools"), "endpoint");
+        } else {
+            let help = "the known ones have `agentsJson`, `flows` of `steps` with an `action`, or `tools`";
+            found.push(
+                Diagnostic::note("this is no known dialect of agents.json, and is served as it is")
+                    .help(help),
+            );
+        }
+        // Only Wildcard's dialect has a schema to be invalid against.
+        found.extend(doubts.into_iter().map(|doubt| doubt.at_most(Severity::Warning)));
+        file
+    }
+}
+
+fn name_of(entry: &Node) -> String {
+    entry.text("name").map_or("unnamed", |(name, _)| name).to_owned()
+}

@@ -1,0 +1,126 @@
+//! Wildcard's dialect 0.1.0, which chains OpenAPI operations.
+
+use std::collections::BTreeSet;
+
+use crate::diagnostic::OtherKeys::{Refused, Tolerated};
+use crate::diagnostic::Shape::{Bool, List, Map, Object, OrNull, Present, Text};
+use crate::diagnostic::{Diagnostic, Field, Node, Shape, closest, quote};
+use crate::discovery::document::warn_of_repeats;
+
+pub fn check(root: &Node, found: &mut Vec<Diagnostic>) {
+    FILE.check(root, found);
+    warn_of_repeats(root.list("sources"), "id", found);
+    warn_of_repeats(root.list("flows"), "id", found);
+    let sources = ids(root.list("sources"));
+    for entry in root.list("overrides") {
+        found.extend(dangling(entry, "sourceId", "source", &sources));
+    }
+    for flow in root.list("flows") {
+        let actions = flow.list("actions");
+        warn_of_repeats(actions, "id", found);
+        found.extend(actions.iter().filter_map(|action| dangling(action, "sourceId", "source", &sources)));
+        // A link names the flow itself to mean its input or output.
+        let ends = ids(actions.iter().chain([flow]));
+        let named =
+            flow.list("links").iter().flat_map(|link| [link.get("origin"), link.get("target")]).flatten();
+        found.extend(named.filter_map(|end| dangling(end, "actionId", "action of this flow", &ends)));
+    }
+}
+
+fn ids<'a>(entries: impl IntoIterator<Item = &'a Node>) -> BTreeSet<&'a str> {
+    entries.into_iter().filter_map(|entry| entry.get("id")?.as_str()).collect()
+}
+
+/// A reference to nothing, which the schema cannot notice.
+fn dangling(entry: &Node, key: &str, what: &str, known: &BTreeSet<&str>) -> Option<Diagnostic> {
+    let (id, span) = entry.text(key).filter(|(id, _)| !known.contains(id))?;
+    let nearest = closest(id, known.iter().copied().take(MAX_COMPARED));
+    let help = nearest.map(|nearest| format!("did you mean {}?", quote(nearest)));
+    Some(Diagnostic { help, ..Diagnostic::warning(format!("no {what} has the id {}", quote(id))).at(span) })
+}
+
+/// The most ids that a suggestion is sought among, which keeps a file of bad references linear.
+const MAX_COMPARED: usize = 32;
+
+const FILE: Shape = Object(
+    &[
+        Field::required("agentsJson", Text),
+        Field::required("info", INFO),
+        Field::required("sources", List(&SOURCE)),
+        Field::optional("overrides", List(&OVERRIDE)),
+        Field::required("flows", List(&FLOW)),
+    ],
+    Tolerated,
+);
+
+const INFO: Shape = Object(
+    &[Field::required("title", Text), Field::required("version", Text), Field::required("description", Text)],
+    Tolerated,
+);
+
+const SOURCE: Shape = Object(&[Field::required("id", Text), Field::required("path", Text)], Tolerated);
+
+const OVERRIDE: Shape = Object(
+    &[
+        Field::required("sourceId", Text),
+        Field::required("operationId", Text),
+        Field::required("fieldPath", Text),
+        Field::required("value", Present),
+    ],
+    Tolerated,
+);
+
+const FLOW: Shape = Object(
+    &[
+        Field::required("id", Text),
+        Field::required("title", Text),
+        Field::required("description", Text),
+        Field::required("actions", List(&ACTION)),
+        Field::optional("links", List(&LINK)),
+        Field::required("fields", FIELDS),
+    ],
+    Tolerated,
+);
+
+const ACTION: Shape = Object(
+    &[Field::required("id", Text), Field::required("sourceId", Text), Field::required("operationId", Text)],
+    Tolerated,
+);
+
+const LINK: Shape =
+    Object(&[Field::required("origin", LINK_END), Field::required("target", LINK_END)], Refused);
+
+const LINK_END: Shape =
+    Object(&[Field::optional("actionId", OrNull(&Text)), Field::required("fieldPath", Text)], Tolerated);
+
+const FIELDS: Shape = Object(
+    &[
+        Field::required("parameters", List(&PARAMETER)),
+        Field::optional("requestBody", REQUEST_BODY),
+        Field::required("responses", RESPONSES),
+    ],
+    Tolerated,
+);
+
+const PARAMETER: Shape = Object(
+    &[
+        Field::required("name", Text),
+        Field::optional("description", Text),
+        Field::optional("required", Bool),
+        Field::optional("type", Text),
+    ],
+    Refused,
+);
+
+const REQUEST_BODY: Shape =
+    Object(&[Field::optional("required", Bool), Field::optional("content", Map(&CONTENT))], Refused);
+
+const CONTENT: Shape = Object(
+    &[Field::optional("schema", Shape::ANY_OBJECT), Field::optional("example", Shape::ANY_OBJECT)],
+    Refused,
+);
+
+const RESPONSES: Shape = Object(
+    &[Field::required("success", Shape::ANY_OBJECT), Field::optional("example", Shape::ANY_OBJECT)],
+    Refused,
+);

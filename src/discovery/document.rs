@@ -1,0 +1,85 @@
+//! A discovery file of any format, checked and read.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::{Agenticweb, AgentsJson, Format, agent_card, agent_txt, llms_txt};
+use crate::diagnostic::{Diagnostic, Node, quote};
+use crate::policy::Policy;
+
+#[derive(Debug)]
+pub enum Document {
+    Policy(Box<Policy>),
+    Agenticweb(Agenticweb),
+    AgentsJson(AgentsJson),
+    /// A file of which only the endpoints matter to anything else.
+    Listing(Vec<Endpoint>),
+}
+
+impl Document {
+    /// Adds the file's faults to `found`. `None` if it cannot be parsed, or is invalid and of a format that is
+    /// enforced.
+    pub fn check(format: Format, text: &str, found: &mut Vec<Diagnostic>) -> Option<Self> {
+        Some(match format {
+            Format::Policy => Self::Policy(Box::new(Policy::check(text, found)?)),
+            Format::Agenticweb => Self::Agenticweb(Agenticweb::check(text, found)?),
+            Format::AgentsJson => Self::AgentsJson(AgentsJson::check(&Node::from_json(text, found)?, found)),
+            Format::AgentCard => Self::Listing(agent_card::check(&Node::from_json(text, found)?, found)),
+            Format::AgentTxt => Self::Listing(agent_txt::check(text, found)),
+            Format::LlmsTxt => {
+                llms_txt::check(text, found);
+                Self::Listing(Vec::new())
+            }
+        })
+    }
+
+    /// The URLs at which the file promises that something answers.
+    pub fn endpoints(&self) -> Vec<Endpoint> {
+        match self {
+            Self::Policy(policy) => {
+                let endpoint = |url: &String| Endpoint { role: "api endpoint", url: url.clone(), span: None };
+                policy.api.iter().map(|api| endpoint(&api.endpoint)).collect()
+            }
+            Self::Agenticweb(agenticweb) => agenticweb.endpoints.clone(),
+            Self::AgentsJson(agents) => agents.endpoints.clone(),
+            Self::Listing(endpoints) => endpoints.clone(),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Endpoint {
+    /// What the file calls it, such as "capability".
+    pub role: &'static str,
+    /// As written: possibly relative, or with `{placeholders}`.
+    pub url: String,
+    pub span: Option<Range<usize>>,
+}
+
+impl Endpoint {
+    /// The URL under `key` in each of `entries`.
+    pub(super) fn each(role: &'static str, entries: &[Node], key: &str) -> Vec<Self> {
+        let urls = entries.iter().filter_map(|entry| entry.text(key));
+        urls.map(|(url, span)| Self { role, url: url.to_owned(), span: Some(span) }).collect()
+    }
+}
+
+/// Warns of entries that repeat an earlier one's `key`, which no format's own validator does.
+pub(super) fn warn_of_repeats(entries: &[Node], key: &str, found: &mut Vec<Diagnostic>) {
+    let mut seen = HashSet::new();
+    for (name, span) in entries.iter().filter_map(|entry| entry.text(key)) {
+        if !seen.insert(name) {
+            let message = format!("duplicate {key} {}", quote(name));
+            found.push(Diagnostic::warning(message).at(span).help("agents cannot tell the entries apart"));
+        }
+    }
+}
+
+/// The lines of `text` without their endings, each with its place.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
+    text.split_inclusive('\n').scan(0, |offset, whole| {
+        let (line, start) = (whole.trim_end_matches(['\r', '\n']), *offset);
+        *offset += whole.len();
+        Some((line, start..start + line.len()))
+    })
+}
