@@ -1,3 +1,27 @@
 //! Which element a request activates: routes, forms, links and bodies.
+//!
+//! A page's [`elements`] are digested into a [`Lesson`], and [`Learned`] remembers the lessons of a
+//! site, so that a later request can be traced back to the link or form that leads to it.
 
+mod digest;
 pub mod elements;
+mod field;
+mod form;
+mod hosts;
+mod interest;
+mod learned;
+mod lesson;
+mod link;
+mod place;
+mod table;
+mod target;
+
+pub use field::{Field, FieldKind};
+pub use form::{Activation, FormMatch};
+pub use hosts::Hosts;
+pub use interest::Interest;
+pub use learned::{Known, Learned};
+pub use lesson::Lesson;
+pub use link::{LinkDecisions, Reached};
+pub use place::Found;
+pub use target::Target;

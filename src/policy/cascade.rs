@@ -30,7 +30,7 @@ impl std::ops::Index<Verb> for Decisions {
 }
 
 /// The answer for one verb on one element.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Decision {
     pub allowed: bool,
     /// The deciding rule; `None` when `strict` decides.

@@ -1,0 +1,7 @@
+//! Forms: what is remembered of one, and telling which one a request submits.
+
+mod matching;
+mod shape;
+
+pub use matching::{Activation, FormMatch, Forms};
+pub use shape::Sighting;

@@ -1,0 +1,165 @@
+//! What one page teaches about later requests.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use url::{Position, Url};
+
+use super::digest::Digest;
+use super::elements::PageElements;
+use super::form::Sighting;
+use super::place::{Place, path_digest};
+use super::{Hosts, Interest, LinkDecisions, Reached, Target};
+use crate::policy::{Decisions, Policy, Verb};
+
+/// Where a page's links and forms lead, with their decisions. It holds digests in place of URLs and
+/// field values, is the same on every replica, and means something only under the policy it was made with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lesson {
+    pub(super) digest: Digest,
+    /// The page itself, from which its scripts may then send writes.
+    pub(super) page: Option<Digest>,
+    pub(super) links: Vec<(Arc<Reached>, Vec<Place>)>,
+    pub(super) forms: Vec<Sighting>,
+}
+
+impl Lesson {
+    /// Digests the elements of the page at `url`, or of one piece of it.
+    pub fn new(elements: &PageElements, url: &Url, policy: &Policy, interest: &Interest) -> Self {
+        let base = elements.base.as_ref().and_then(|base| url.join(base).ok());
+        let resolver = Resolver { page: url, base: base.as_ref().unwrap_or(url), hosts: &interest.hosts };
+
+        let mut links = Links::default();
+        for link in elements.links.iter().filter(|link| interest.links && !link.user_generated) {
+            if let Some(local) = resolver.link(&link.href) {
+                links.add(&local, &link.decisions, Some(link.download), policy);
+            }
+        }
+        for media in elements.media.iter().filter(|_| interest.media) {
+            if let Some(local) = resolver.link(&media.src) {
+                links.add(&local, &media.decisions, None, policy);
+            }
+        }
+        let forms = (elements.forms.iter().filter(|_| interest.forms))
+            .flat_map(|form| Sighting::all(form, policy, None, |action| resolver.action(action)));
+        let page = interest.forms.then(|| path_digest(Target::new(url.path()).normal_path()));
+        Self::of(page, links.groups, forms.collect())
+    }
+
+    fn of(page: Option<Digest>, links: Vec<(Arc<Reached>, Vec<Place>)>, forms: Vec<Sighting>) -> Self {
+        let mut content = Vec::new();
+        content.extend(page.iter().flat_map(|page| page.bytes()));
+        for (reached, places) in &links {
+            content.extend(Digest::of_value(reached).bytes());
+            places.iter().for_each(|place| place.identify(&mut content));
+        }
+        forms.iter().for_each(|form| form.identify(&mut content));
+        Self { digest: Digest::of(&content), page, links, forms }
+    }
+
+    /// Identifies its content.
+    pub fn digest(&self) -> [u8; 16] {
+        self.digest.bytes()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.page.is_none() && self.links.is_empty() && self.forms.is_empty()
+    }
+
+    /// Roughly the bytes it takes in memory.
+    pub fn weight(&self) -> usize {
+        let links = self.links.iter().map(|(_, places)| size_of::<Reached>() + size_of_val(&**places));
+        size_of::<Self>() + links.chain(self.forms.iter().map(Sighting::weight)).sum::<usize>()
+    }
+
+    /// The same lesson with each restricted form on its own, for a store that keeps those longest.
+    pub fn pieces(&self) -> Vec<Self> {
+        let (restricted, others): (Vec<_>, _) =
+            self.forms.iter().cloned().partition(|form| form.restricted_id().is_some());
+        let rest = Self::of(self.page, self.links.clone(), others);
+        let forms = restricted.into_iter().map(|form| Self::of(None, Vec::new(), vec![form]));
+        forms.chain((!rest.is_empty()).then_some(rest)).collect()
+    }
+
+    /// If this piece is a restricted form: an identifier that the form has on every page.
+    pub fn restricted_form(&self) -> Option<[u8; 16]> {
+        match (&self.page, &*self.links, &*self.forms) {
+            (None, [], [form]) => form.restricted_id().map(Digest::bytes),
+            _ => None,
+        }
+    }
+}
+
+/// A page's links, grouped by their decisions.
+#[derive(Default)]
+struct Links<'e> {
+    groups: Vec<(Arc<Reached>, Vec<Place>)>,
+    /// Neighbouring links nearly always share their decisions, and so their group.
+    last: Option<(&'e Arc<Decisions>, Option<bool>, usize)>,
+}
+
+impl<'e> Links<'e> {
+    /// `download` is `None` for a media source.
+    fn add(&mut self, local: &str, decisions: &'e Arc<Decisions>, download: Option<bool>, policy: &Policy) {
+        let same = self.last.filter(|last| Arc::ptr_eq(last.0, decisions) && last.1 == download);
+        let group = same.map(|last| last.2).unwrap_or_else(|| {
+            let reached = match download {
+                Some(download) => Reached::Link(LinkDecisions::new(policy, decisions, download)),
+                None => Reached::Media(decisions[Verb::PlayMedia].clone()),
+            };
+            self.groups.iter().position(|(known, _)| **known == reached).unwrap_or_else(|| {
+                self.groups.push((Arc::new(reached), Vec::new()));
+                self.groups.len() - 1
+            })
+        });
+        self.last = Some((decisions, download, group));
+        self.groups[group].1.push(Place::new(&Target::new(local)));
+    }
+}
+
+/// Turns attribute values into the path and query that a browser would request from this site.
+struct Resolver<'p> {
+    page: &'p Url,
+    base: &'p Url,
+    hosts: &'p Hosts,
+}
+
+impl Resolver<'_> {
+    /// `None` also for a jump within the page, which requests nothing.
+    fn link<'h>(&self, href: &'h str) -> Option<Cow<'h, str>> {
+        let href = href.trim_ascii();
+        if href.is_empty() || href.starts_with('#') {
+            return None;
+        }
+        let local = self.local(href)?;
+        let here = &self.page[Position::BeforePath..Position::AfterQuery];
+        local.split_once('#').is_none_or(|(url, _)| url != here).then_some(local)
+    }
+
+    fn action(&self, action: &str) -> Option<String> {
+        match action {
+            "" => Some(self.page[Position::BeforePath..].to_owned()),
+            _ => self.local(action.trim_ascii()).map(Cow::into_owned),
+        }
+    }
+
+    fn local<'h>(&self, reference: &'h str) -> Option<Cow<'h, str>> {
+        let host = self.page.host_str().unwrap_or_default();
+        // Most references need no URL parser, which would be most of the cost of a lesson.
+        if reference.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\') && !reference.contains("/.")
+        {
+            if reference.starts_with("https://") || reference.starts_with("http://") {
+                return self.hosts.local_part(reference, host).map(Cow::Borrowed);
+            }
+            if reference.starts_with('/')
+                && !reference.starts_with("//")
+                && std::ptr::eq(self.base, self.page)
+            {
+                return Some(Cow::Borrowed(reference));
+            }
+        }
+        let url = self.base.join(reference).ok()?;
+        self.hosts.local_part(url.as_str(), host).map(|local| Cow::Owned(local.to_owned()))
+    }
+}

@@ -1,0 +1,136 @@
+//! A bounded table in which no group of entries can crowd out another.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::digest::Digest;
+
+/// Holds a few values under each key. When it is full, the largest groups lose their oldest entries.
+#[derive(Debug)]
+pub struct Table<V> {
+    entries: HashMap<Digest, SmallVec<[Entry<V>; 1]>>,
+    len: usize,
+    capacity: usize,
+    writes: u64,
+    /// How many entries have been pushed out.
+    pub evicted: u64,
+}
+
+#[derive(Debug)]
+struct Entry<V> {
+    value: V,
+    group: u64,
+    write: u64,
+    /// In Unix seconds, like every `now` here.
+    expires: i64,
+}
+
+impl<V: PartialEq> Table<V> {
+    pub fn new(capacity: usize) -> Self {
+        Self { entries: HashMap::default(), len: 0, capacity, writes: 0, evicted: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn get(&self, key: Digest, now: i64) -> impl Iterator<Item = &V> + Clone {
+        let entries = self.entries.get(&key).into_iter().flatten();
+        entries.filter(move |entry| entry.expires > now).map(|entry| &entry.value)
+    }
+
+    /// Adds or renews an entry.
+    pub fn insert(&mut self, key: Digest, value: V, group: u64, now: i64) {
+        self.writes += 1;
+        let entry = Entry { value, group, write: self.writes, expires: now.saturating_add(LIFETIME_SECONDS) };
+        let siblings = self.entries.entry(key).or_default();
+        if let Some(held) = siblings.iter_mut().find(|held| held.value == entry.value) {
+            *held = entry;
+            return;
+        }
+        siblings.push(entry);
+        self.len += 1;
+        if siblings.len() > MAX_VALUES_PER_KEY {
+            let kept = fair_share(siblings.iter(), MAX_VALUES_PER_KEY * 3 / 4);
+            self.len -= siblings.len() - kept.len();
+            self.evicted += (siblings.len() - kept.len()) as u64;
+            siblings.retain(|entry| kept.binary_search(&entry.write).is_ok());
+        }
+        if self.len > self.capacity {
+            self.make_room(now);
+        }
+    }
+
+    /// Frees a quarter at a time, so that the cost per insertion stays constant.
+    fn make_room(&mut self, now: i64) {
+        let live = self.entries.values().flatten().filter(|entry| entry.expires > now);
+        let kept = fair_share(live, self.capacity * 3 / 4);
+        self.entries.retain(|_, siblings| {
+            siblings.retain(|entry| kept.binary_search(&entry.write).is_ok());
+            !siblings.is_empty()
+        });
+        self.evicted += (self.len - kept.len()) as u64;
+        self.len = kept.len();
+    }
+}
+
+/// The sorted write numbers of the entries to keep: every group's newest, then every group's next, and so on.
+fn fair_share<'e, V: 'e>(entries: impl Iterator<Item = &'e Entry<V>>, room: usize) -> Vec<u64> {
+    let mut by_group: Vec<_> = entries.map(|entry| (entry.group, Reverse(entry.write))).collect();
+    by_group.sort_unstable();
+    let mut by_turn: Vec<_> = by_group
+        .chunk_by(|a, b| a.0 == b.0)
+        .flat_map(|group| group.iter().map(|&(_, write)| write).enumerate())
+        .collect();
+    if room < by_turn.len() {
+        by_turn.select_nth_unstable(room);
+        by_turn.truncate(room);
+    }
+    let mut kept: Vec<_> = by_turn.into_iter().map(|(_, Reverse(write))| write).collect();
+    kept.sort_unstable();
+    kept
+}
+
+/// An entry that no page has repeated for this long is forgotten, as the site has probably changed.
+const LIFETIME_SECONDS: i64 = 24 * 60 * 60;
+const MAX_VALUES_PER_KEY: usize = 64;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(number: u32) -> Digest {
+        Digest::of(&number.to_le_bytes())
+    }
+
+    #[test]
+    fn a_flood_pushes_out_only_its_own_oldest_entries() {
+        let mut table = Table::new(100);
+        table.insert(key(0), (), 1, 0);
+        (1..1000).for_each(|number| table.insert(key(number), (), 2, 0));
+        assert!(table.len() <= 100);
+        let held = |number| table.get(key(number), 0).count();
+        assert_eq!((held(0), held(1), held(999)), (1, 0, 1));
+    }
+
+    #[test]
+    fn a_flood_under_one_key_is_bounded_and_fair() {
+        let mut table = Table::new(10_000);
+        table.insert(key(0), 0, 1, 0);
+        (1..1000).for_each(|number| table.insert(key(0), number, 2, 0));
+        assert!(table.len() <= MAX_VALUES_PER_KEY);
+        assert_eq!(table.get(key(0), 0).count(), table.len());
+        assert!(table.get(key(0), 0).any(|&value| value == 0));
+    }
+
+    #[test]
+    fn an_entry_expires_unless_it_is_renewed() {
+        let mut table = Table::new(10);
+        table.insert(key(0), (), 0, 0);
+        assert_eq!(table.get(key(0), LIFETIME_SECONDS).count(), 0);
+        table.insert(key(0), (), 0, 1);
+        assert_eq!((table.get(key(0), LIFETIME_SECONDS).count(), table.len()), (1, 1));
+    }
+}
