@@ -39,8 +39,8 @@ pub fn draw(results: &[Measured]) -> String {
     )
 }
 
-const BARS_START: f64 = 330.0;
-const LONGEST_BAR: f64 = 390.0;
+const BARS_START: f64 = 370.0;
+const LONGEST_BAR: f64 = 345.0;
 
 const STYLE: &str = "
 text { font: 12px system-ui, 'Segoe UI', Helvetica, Arial, sans-serif; fill: #1f2328 }

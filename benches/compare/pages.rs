@@ -1,6 +1,7 @@
 //! The pages that the origin serves.
 
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -68,23 +69,23 @@ pub fn from_paths(paths: &[PathBuf]) -> Result<Vec<Page>> {
     Ok(pages)
 }
 
-/// Real pages of middling size: the corpus's, then evenly spaced ones from the Rust documentation.
+/// Real pages of middling size: the corpus's, then pages of evenly spaced sizes from the Rust documentation.
 pub fn spread() -> Result<Vec<Page>> {
+    let size = |file: &PathBuf| file.metadata().map_or(0, |metadata| metadata.len());
     let middling = |folder: PathBuf| {
-        let files = html_files(&folder).unwrap_or_default().into_iter();
-        files.filter(|file| file.metadata().is_ok_and(|meta| (40_000..=300_000).contains(&meta.len())))
+        html_files(&folder).unwrap_or_default().into_iter().filter(|file| SIZES.contains(&size(file)))
     };
     let mut files: Vec<_> = middling(corpus().join("pages")).take(SPREAD).collect();
 
     let sysroot = process::run(Command::new("rustc").args(["--print", "sysroot"]))?;
     let books = Path::new(sysroot.trim()).join("share/doc/rust/html");
-    for (index, book) in RUST_BOOKS.iter().enumerate() {
-        let wanted = (SPREAD - files.len()).div_ceil(RUST_BOOKS.len() - index);
-        let candidates: Vec<_> = middling(books.join(book)).collect();
-        let step = (candidates.len() / (wanted + 1)).max(1);
-        files.extend(candidates.into_iter().step_by(step).skip(1).take(wanted));
+    let missing = (SPREAD - files.len()) as u64;
+    for (step, book) in (0..missing).zip(RUST_BOOKS.iter().cycle()) {
+        let wanted = SIZES.start + (SIZES.end - SIZES.start) * step / missing;
+        let unused = middling(books.join(book)).filter(|file| !files.contains(file));
+        let nearest = unused.min_by_key(|file| size(file).abs_diff(wanted));
+        files.push(nearest.context("too few pages: run `rustup component add rust-docs`, or give --pages")?);
     }
-    ensure!(files.len() == SPREAD, "too few pages: run `rustup component add rust-docs`, or give --pages");
     from_paths(&files)
 }
 
@@ -115,4 +116,5 @@ fn html_files(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 const SPREAD: usize = 16;
+const SIZES: Range<u64> = 40_000..300_000;
 const RUST_BOOKS: [&str; 4] = ["book", "cargo", "reference", "std"];
