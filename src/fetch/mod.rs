@@ -1,5 +1,14 @@
 //! Everything doorward fetches for itself: address feeds, key directories and DNS.
+//!
+//! It all happens in the background, on demand, and fills the [`Evidence`](crate::identity::Evidence)
+//! that requests read.
 
 mod client;
+mod dns;
+mod download;
+mod fetcher;
+mod saved;
 
 pub use client::http_client;
+pub use dns::DnsServer;
+pub use fetcher::{FetchSettings, Fetcher};

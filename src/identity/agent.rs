@@ -58,11 +58,35 @@ pub enum Category {
     Assistant,
     BrowserAgent,
     CodingAgent,
+    /// An AI product of none of the kinds above.
+    OtherAi,
     /// Identified by a header that names no catalogued operator.
     Unknown,
 }
 
 impl Category {
+    pub const EVERY: [Self; 7] = [
+        Self::TrainingCrawler,
+        Self::SearchCrawler,
+        Self::Assistant,
+        Self::BrowserAgent,
+        Self::CodingAgent,
+        Self::OtherAi,
+        Self::Unknown,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TrainingCrawler => "training-crawler",
+            Self::SearchCrawler => "search-crawler",
+            Self::Assistant => "assistant",
+            Self::BrowserAgent => "browser-agent",
+            Self::CodingAgent => "coding-agent",
+            Self::OtherAi => "other-ai",
+            Self::Unknown => "unknown",
+        }
+    }
+
     pub fn is_crawler(self) -> bool {
         matches!(self, Self::TrainingCrawler | Self::SearchCrawler)
     }
@@ -77,6 +101,8 @@ pub enum Trust {
 }
 
 impl Trust {
+    pub const EVERY: [Self; 3] = [Self::Claimed, Self::Verified, Self::Impostor];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Claimed => "claimed",

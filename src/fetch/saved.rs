@@ -1,0 +1,58 @@
+//! The last good copy of each feed, kept in the state folder across restarts.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use jiff::Timestamp;
+
+use crate::diagnostic::Source;
+use crate::identity::Feed;
+
+/// Does nothing without a state folder. A copy's modification time is when it was fetched.
+#[derive(Clone)]
+pub struct SavedFeeds {
+    folder: Option<PathBuf>,
+}
+
+impl SavedFeeds {
+    pub fn new(state_dir: Option<&Path>) -> Self {
+        Self { folder: state_dir.map(|state_dir| state_dir.join("feeds")) }
+    }
+
+    /// Gives a feed that has no copy its saved one.
+    pub fn restore(&self, feed: &Feed) {
+        let Some(path) = self.path(feed).filter(|path| feed.fetched_at().is_none() && path.exists()) else {
+            return;
+        };
+        let restore = || {
+            let fetched_at = Timestamp::try_from(fs::metadata(&path)?.modified()?)?;
+            feed.accept(&Source::read(&path)?.text, fetched_at).map_err(anyhow::Error::msg)
+        };
+        if let Err(cause) = restore() {
+            tracing::warn!(feed = feed.label(), "ignoring the copy saved in {}: {cause}", path.display());
+        }
+    }
+
+    pub fn save(&self, feed: &Feed, text: &str) {
+        if let Some(path) = self.path(feed)
+            && let Err(cause) = replace_file(&path, text)
+        {
+            tracing::warn!(feed = feed.label(), "cannot save a copy in {}: {cause}", path.display());
+        }
+    }
+
+    fn path(&self, feed: &Feed) -> Option<PathBuf> {
+        let hash = blake3::hash(feed.url().as_str().as_bytes()).to_hex();
+        Some(self.folder.as_ref()?.join(format!("{}-{hash:.32}", feed.kind().name())))
+    }
+}
+
+/// A crash or a full disk leaves the old file whole.
+fn replace_file(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let partial = path.with_extension("partial");
+    let mut file = fs::File::create(&partial)?;
+    io::Write::write_all(&mut file, text.as_bytes())?;
+    file.sync_all()?;
+    fs::rename(partial, path)
+}

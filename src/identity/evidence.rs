@@ -1,0 +1,178 @@
+//! What has been fetched about agents. It outlives reloads; requests read it and never wait for it.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use arc_swap::ArcSwapOption;
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use url::Url;
+
+use super::ranges::{Ranges, parse_feed};
+use super::reverse_dns::ReverseDns;
+use super::settings::without_secrets;
+use super::signature::KeySet;
+
+#[derive(Default)]
+pub struct Evidence {
+    /// A feed lasts as long as some loaded configuration names it.
+    feeds: Mutex<Vec<Weak<Feed>>>,
+    added: Notify,
+    reverse_dns: Arc<ReverseDns>,
+}
+
+impl Evidence {
+    /// Every feed and key directory that is configured, wanted or not.
+    pub fn feeds(&self) -> Vec<Arc<Feed>> {
+        self.feeds.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Waits until [`Self::feeds`] has grown.
+    pub async fn feed_added(&self) {
+        self.added.notified().await;
+    }
+
+    pub fn reverse_dns(&self) -> &Arc<ReverseDns> {
+        &self.reverse_dns
+    }
+
+    pub(super) fn feed(&self, kind: FeedKind, url: &Url) -> Arc<Feed> {
+        let mut feeds = self.feeds.lock();
+        feeds.retain(|feed| feed.strong_count() > 0);
+        let known = feeds.iter().filter_map(Weak::upgrade).find(|feed| feed.kind == kind && feed.url == *url);
+        known.unwrap_or_else(|| {
+            let feed = Arc::new(Feed {
+                kind,
+                url: url.clone(),
+                copy: ArcSwapOption::empty(),
+                wanted: AtomicBool::new(false),
+                failures: AtomicU64::new(0),
+                demand: Arc::default(),
+            });
+            feeds.push(Arc::downgrade(&feed));
+            self.added.notify_one();
+            feed
+        })
+    }
+}
+
+/// A list of address ranges or a key directory, and its last good copy.
+pub struct Feed {
+    kind: FeedKind,
+    url: Url,
+    copy: ArcSwapOption<FeedCopy>,
+    wanted: AtomicBool,
+    failures: AtomicU64,
+    demand: Arc<Notify>,
+}
+
+impl Feed {
+    pub fn kind(&self) -> FeedKind {
+        self.kind
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// The URL without credentials or query, for logs and metrics.
+    pub fn label(&self) -> String {
+        without_secrets(&self.url)
+    }
+
+    /// Whether its agent has appeared. Until then it is not fetched.
+    pub fn is_wanted(&self) -> bool {
+        self.wanted.load(Ordering::Relaxed)
+    }
+
+    /// When the copy in use was fetched.
+    pub fn fetched_at(&self) -> Option<Timestamp> {
+        self.copy.load().as_ref().map(|copy| copy.fetched_at)
+    }
+
+    /// How many fetches have failed since start-up.
+    pub fn failures(&self) -> u64 {
+        self.failures.load(Ordering::Relaxed)
+    }
+
+    /// Notified when the agent first appears, when the copy seems out of date, and on drop.
+    pub fn demand(&self) -> Arc<Notify> {
+        self.demand.clone()
+    }
+
+    /// Replaces the copy, or says why `text` is unfit and keeps the last good one.
+    pub fn accept(&self, text: &str, fetched_at: Timestamp) -> Result<(), String> {
+        let content = match self.kind {
+            FeedKind::Ranges => Content::Ranges(parse_feed(text)?),
+            FeedKind::Keys => Content::Keys(KeySet::parse(text)?.without_test_keys()),
+        };
+        self.copy.store(Some(Arc::new(FeedCopy { content, fetched_at })));
+        Ok(())
+    }
+
+    pub fn count_failure(&self) {
+        self.failures.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Reads the copy, if there is one yet. The first call asks for the feed to be fetched.
+    pub(super) fn read<T>(&self, read: impl FnOnce(&FeedCopy) -> Option<T>) -> Option<T> {
+        if !self.is_wanted() && !self.wanted.swap(true, Ordering::Relaxed) {
+            self.demand.notify_one();
+        }
+        self.copy.load().as_deref().and_then(read)
+    }
+
+    /// Asks for an early refresh, because the copy lacks an address or key that a request used.
+    pub(super) fn doubt(&self) {
+        self.demand.notify_one();
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.demand.notify_one();
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FeedKind {
+    Ranges,
+    Keys,
+}
+
+impl FeedKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ranges => "ranges",
+            Self::Keys => "keys",
+        }
+    }
+}
+
+pub(super) struct FeedCopy {
+    content: Content,
+    fetched_at: Timestamp,
+}
+
+impl FeedCopy {
+    pub fn ranges(&self) -> Option<&Ranges> {
+        if let Content::Ranges(ranges) = &self.content { Some(ranges) } else { None }
+    }
+
+    pub fn keys(&self) -> Option<&KeySet> {
+        if let Content::Keys(keys) = &self.content { Some(keys) } else { None }
+    }
+
+    /// An old copy still proves the addresses it lists, but no longer that others are false.
+    pub fn can_accuse(&self, now: Timestamp) -> bool {
+        now.duration_since(self.fetched_at) < MAX_ACCUSING_AGE
+    }
+}
+
+enum Content {
+    Ranges(Ranges),
+    Keys(KeySet),
+}
+
+const MAX_ACCUSING_AGE: SignedDuration = SignedDuration::from_hours(7 * 24);

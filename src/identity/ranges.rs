@@ -1,0 +1,182 @@
+//! Sets of addresses, and the formats that operators publish them in.
+
+use std::net::IpAddr;
+use std::sync::LazyLock;
+
+use ipnet::{IpNet, Ipv4Net};
+use prefix_trie::joint::JointPrefixSet;
+use scraper::Html;
+use serde_json::Value;
+
+#[derive(Default)]
+pub struct Ranges(JointPrefixSet<IpNet>);
+
+impl Ranges {
+    pub fn contains(&self, address: IpAddr) -> bool {
+        self.0.get_spm(&address.to_canonical().into()).is_some()
+    }
+}
+
+impl FromIterator<IpNet> for Ranges {
+    fn from_iter<I: IntoIterator<Item = IpNet>>(networks: I) -> Self {
+        let mut ranges = Self::default();
+        for network in networks {
+            ranges.0.insert(network);
+        }
+        ranges
+    }
+}
+
+/// A CIDR range or a single address.
+pub fn parse_network(text: &str) -> Option<IpNet> {
+    let text = text.trim();
+    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).ok()?;
+    match (network.addr().to_canonical(), network.prefix_len()) {
+        (IpAddr::V4(mapped), length @ 96..) => Some(Ipv4Net::new(mapped, length - 96).ok()?.trunc().into()),
+        _ => Some(network.trunc()),
+    }
+}
+
+/// The ranges in a list: JSON, JSON in a page's `<code>` element, or one range to a line.
+///
+/// One bad range fails the list, since leaving it out would make impostors of the real agent.
+pub fn parse_list(text: &str) -> Result<Vec<IpNet>, String> {
+    let mut networks = Vec::new();
+    match text.trim_start().as_bytes().first() {
+        Some(b'{' | b'[') => {
+            let json = serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?;
+            collect(&json, "", false, &mut networks)?;
+        }
+        Some(b'<') => {
+            let page = Html::parse_document(text.get(..MAX_PAGE_BYTES).unwrap_or(text));
+            for code in page.root_element().descendent_elements().filter(|e| e.value().name() == "code") {
+                if let Ok(json) = serde_json::from_str(&code.text().collect::<String>()) {
+                    collect(&json, "", false, &mut networks)?;
+                }
+            }
+        }
+        _ => {
+            for (index, line) in text.lines().enumerate() {
+                // A geofeed has more columns.
+                let first = line.split(['#', ',']).next().unwrap_or_default().trim();
+                if !first.is_empty() {
+                    let fault = || format!("line {}: {}", index + 1, not_a_range(first));
+                    networks.push(parse_network(first).ok_or_else(fault)?);
+                }
+            }
+        }
+    }
+    if networks.is_empty() { Err("it lists no addresses".to_owned()) } else { Ok(networks) }
+}
+
+/// A list from someone else's server, which may not claim a large part of the internet.
+pub fn parse_feed(text: &str) -> Result<Ranges, String> {
+    let networks = parse_list(text)?;
+    match networks.iter().find(|net| net.prefix_len() < if net.addr().is_ipv4() { 8 } else { 19 }) {
+        Some(network) => Err(format!("{network} is too wide to belong to one operator")),
+        None => Ok(networks.into_iter().collect()),
+    }
+}
+
+/// Operators name their fields differently, so every range inside an array counts. One outside any
+/// array does not: an error message may quote the caller's own address.
+fn collect(json: &Value, key: &str, listed: bool, networks: &mut Vec<IpNet>) -> Result<(), String> {
+    match json {
+        Value::Array(items) => items.iter().try_for_each(|item| collect(item, key, true, networks)),
+        Value::Object(fields) => fields.iter().try_for_each(|(key, v)| collect(v, key, listed, networks)),
+        Value::String(text) if listed => {
+            match parse_network(text) {
+                None if key.to_ascii_lowercase().contains("prefix") => return Err(not_a_range(text)),
+                network => networks.extend(network),
+            }
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn not_a_range(text: &str) -> String {
+    format!("{:?} is not an address or a CIDR range", text.chars().take(60).collect::<String>())
+}
+
+/// Whether an address is loopback, link-local or from a private or carrier-grade NAT range.
+pub fn is_private(address: IpAddr) -> bool {
+    PRIVATE.contains(address)
+}
+
+pub fn is_cloudflare(address: IpAddr) -> bool {
+    CLOUDFLARE.contains(address)
+}
+
+static PRIVATE: LazyLock<Ranges> = LazyLock::new(|| {
+    built_in(
+        "10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 \
+         ::1/128 fc00::/7 fe80::/10",
+    )
+});
+
+/// As published at <https://www.cloudflare.com/ips/>.
+static CLOUDFLARE: LazyLock<Ranges> = LazyLock::new(|| {
+    built_in(
+        "103.21.244.0/22 103.22.200.0/22 103.31.4.0/22 104.16.0.0/13 104.24.0.0/14 108.162.192.0/18 \
+         131.0.72.0/22 141.101.64.0/18 162.158.0.0/15 172.64.0.0/13 173.245.48.0/20 188.114.96.0/20 \
+         190.93.240.0/20 197.234.240.0/22 198.41.128.0/17 2400:cb00::/32 2405:8100::/32 2405:b500::/32 \
+         2606:4700::/32 2803:f800::/32 2a06:98c0::/29 2c0f:f248::/32",
+    )
+});
+
+fn built_in(list: &str) -> Ranges {
+    list.split_whitespace().filter_map(parse_network).collect()
+}
+
+/// A page is parsed into a tree, which takes many times its size.
+const MAX_PAGE_BYTES: usize = 2 << 20;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn listed(text: &str) -> Vec<String> {
+        parse_list(text).unwrap().iter().map(ToString::to_string).collect()
+    }
+
+    #[test]
+    fn every_published_shape_is_read() {
+        for text in [
+            r#"{"creationTime":"2021","prefixes":[{"ipv4Prefix":"192.0.2.0/24"},{"ipv6Prefix":"2001:db8::1"}]}"#,
+            r#"{"prefixes":[{"ip_prefix":"192.0.2.9/24","note":"x"},{"ip_prefix":"2001:db8::1/128"}]}"#,
+            r#" ["::ffff:192.0.2.0/120", "2001:db8::1"]"#,
+            "<p>You are 203.0.113.1<code>x</code><pre><code>[&quot;192.0.2.0/24&quot;,\"2001:db8::1\"]</code>",
+            "# ours\r\n 192.0.2.0/24,US,,\r\n\r\n2001:db8::1 # new\r\n",
+        ] {
+            assert_eq!(listed(text), ["192.0.2.0/24", "2001:db8::1/128"], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_feed_that_is_empty_damaged_or_too_wide_is_refused() {
+        for text in [
+            "",
+            r#"{"prefixes":[]}"#,
+            r#"{"prefixes":[{"ipv4Prefix":"192.0.2.0/24"},{"ipv4Pre"#,
+            r#"{"prefixes":[{"ipv4Prefix":"192.0.2.0/24"},{"ipv4Prefix":"192.0.2.0/33"}]}"#,
+            r#"{"error":"blocked","ip":"203.0.113.1"}"#,
+            "<h1>Blocked</h1><code>203.0.113.1</code>",
+            "192.0.2.0/24\nService Unavailable",
+            "0.0.0.0/0",
+            "2000::/3",
+            &"[".repeat(100_000),
+        ] {
+            assert!(parse_feed(text).is_err(), "{text:.80}");
+        }
+    }
+
+    #[test]
+    fn a_mapped_address_is_its_ipv4_self() {
+        let ranges = parse_feed("192.0.2.0/24").unwrap();
+        assert!(ranges.contains("::ffff:192.0.2.255".parse().unwrap()));
+        assert!(!ranges.contains("192.0.3.0".parse().unwrap()));
+        assert!(is_private("::ffff:10.1.2.3".parse().unwrap()) && is_private("::1".parse().unwrap()));
+        assert!(!is_private("203.0.113.7".parse().unwrap()));
+    }
+}
