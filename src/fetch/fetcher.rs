@@ -84,8 +84,7 @@ async fn keep_fresh(feed: Weak<Feed>, demand: Arc<Notify>, saved: SavedFeeds) {
                 let _ = timeout(jittered(lifetime - pace.on_doubt), demand.notified()).await;
             }
             Err(cause) => {
-                feed.count_failure();
-                // One line for each outage; the metrics count the rest.
+                // One line for each outage, however long it lasts.
                 if retry == FIRST_RETRY {
                     let effect = match feed.fetched_at() {
                         Some(_) => "keeping the last good copy",
@@ -97,6 +96,7 @@ async fn keep_fresh(feed: Weak<Feed>, demand: Arc<Notify>, saved: SavedFeeds) {
                         feed.kind().name()
                     );
                 }
+                feed.failed(format!("{cause:#}"));
                 drop(feed);
                 sleep(jittered(retry)).await;
                 retry = LONGEST_RETRY.min(retry * 2);

@@ -9,6 +9,7 @@ use super::Category;
 use super::settings::{AgentSettings, Kind, Name, RangeSource, SettingsError, SignerSettings};
 use super::signature::directory_of;
 use super::tokens::Token;
+use crate::diagnostic::closest;
 
 pub struct Catalogue {
     entries: Vec<Entry>,
@@ -57,12 +58,9 @@ impl Catalogue {
 
     /// The index of the entry with this name, in any case, or a message that suggests the nearest.
     pub(super) fn find(&self, name: &str) -> Result<usize, String> {
-        let wanted = name.trim().to_ascii_lowercase();
-        self.by_name.get(&wanted).copied().ok_or_else(|| {
-            let likeness = |entry: &Entry| strsim::jaro_winkler(&entry.name.to_ascii_lowercase(), &wanted);
-            let nearest = self.entries.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-            match nearest.filter(|entry| likeness(entry) > 0.85) {
-                Some(entry) => format!("no agent is named {name:?}; did you mean {:?}?", entry.name),
+        self.by_name.get(&name.trim().to_ascii_lowercase()).copied().ok_or_else(|| {
+            match closest(name, self.entries.iter().map(|entry| &*entry.name)) {
+                Some(nearest) => format!("no agent is named {name:?}; did you mean {nearest:?}?"),
                 None => format!("no agent is named {name:?}; `doorward agents` lists the names"),
             }
         })

@@ -1,6 +1,6 @@
 //! What has been fetched about agents. It outlives reloads; requests read it and never wait for it.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwapOption;
@@ -47,7 +47,7 @@ impl Evidence {
                 url: url.clone(),
                 copy: ArcSwapOption::empty(),
                 wanted: AtomicBool::new(false),
-                failures: AtomicU64::new(0),
+                last_error: Mutex::default(),
                 demand: Arc::default(),
             });
             feeds.push(Arc::downgrade(&feed));
@@ -63,7 +63,7 @@ pub struct Feed {
     url: Url,
     copy: ArcSwapOption<FeedCopy>,
     wanted: AtomicBool,
-    failures: AtomicU64,
+    last_error: Mutex<Option<String>>,
     demand: Arc<Notify>,
 }
 
@@ -91,9 +91,9 @@ impl Feed {
         self.copy.load().as_ref().map(|copy| copy.fetched_at)
     }
 
-    /// How many fetches have failed since start-up.
-    pub fn failures(&self) -> u64 {
-        self.failures.load(Ordering::Relaxed)
+    /// Why the latest fetch failed, if it did.
+    pub fn last_error(&self) -> Option<String> {
+        self.last_error.lock().clone()
     }
 
     /// Notified when the agent first appears, when the copy seems out of date, and on drop.
@@ -108,11 +108,12 @@ impl Feed {
             FeedKind::Keys => Content::Keys(KeySet::parse(text)?.without_test_keys()),
         };
         self.copy.store(Some(Arc::new(FeedCopy { content, fetched_at })));
+        *self.last_error.lock() = None;
         Ok(())
     }
 
-    pub fn count_failure(&self) {
-        self.failures.fetch_add(1, Ordering::Relaxed);
+    pub fn failed(&self, cause: String) {
+        *self.last_error.lock() = Some(cause);
     }
 
     /// Reads the copy, if there is one yet. The first call asks for the feed to be fetched.

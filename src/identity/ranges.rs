@@ -1,12 +1,16 @@
 //! Sets of addresses, and the formats that operators publish them in.
 
+use std::cell::RefCell;
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use ipnet::{IpNet, Ipv4Net};
+use lol_html::errors::RewritingError;
+use lol_html::{HtmlRewriter, Settings, element, text};
 use prefix_trie::joint::JointPrefixSet;
-use scraper::Html;
 use serde_json::Value;
+
+use crate::diagnostic::quote;
 
 #[derive(Default)]
 pub struct Ranges(JointPrefixSet<IpNet>);
@@ -48,9 +52,8 @@ pub fn parse_list(text: &str) -> Result<Vec<IpNet>, String> {
             collect(&json, "", false, &mut networks)?;
         }
         Some(b'<') => {
-            let page = Html::parse_document(text.get(..MAX_PAGE_BYTES).unwrap_or(text));
-            for code in page.root_element().descendent_elements().filter(|e| e.value().name() == "code") {
-                if let Ok(json) = serde_json::from_str(&code.text().collect::<String>()) {
+            for block in code_blocks(text).map_err(|error| format!("not readable as HTML: {error}"))? {
+                if let Ok(json) = serde_json::from_str(&htmlize::unescape(block)) {
                     collect(&json, "", false, &mut networks)?;
                 }
             }
@@ -78,6 +81,26 @@ pub fn parse_feed(text: &str) -> Result<Ranges, String> {
     }
 }
 
+/// The text of each `<code>` element, with its entities still escaped.
+fn code_blocks(page: &str) -> Result<Vec<String>, RewritingError> {
+    let blocks = RefCell::new(Vec::<String>::new());
+    let settings = Settings::new()
+        .append_element_content_handler(element!("code", |_| {
+            blocks.borrow_mut().push(String::new());
+            Ok(())
+        }))
+        .append_element_content_handler(text!("code", |text| {
+            if let Some(block) = blocks.borrow_mut().last_mut() {
+                block.push_str(text.as_str());
+            }
+            Ok(())
+        }));
+    let mut reader = HtmlRewriter::new(settings, |_: &[u8]| {});
+    reader.write(page.as_bytes())?;
+    reader.end()?;
+    Ok(blocks.into_inner())
+}
+
 /// Operators name their fields differently, so every range inside an array counts. One outside any
 /// array does not: an error message may quote the caller's own address.
 fn collect(json: &Value, key: &str, listed: bool, networks: &mut Vec<IpNet>) -> Result<(), String> {
@@ -96,7 +119,7 @@ fn collect(json: &Value, key: &str, listed: bool, networks: &mut Vec<IpNet>) -> 
 }
 
 fn not_a_range(text: &str) -> String {
-    format!("{:?} is not an address or a CIDR range", text.chars().take(60).collect::<String>())
+    format!("{} is not an address or a CIDR range", quote(text))
 }
 
 /// Whether an address is loopback, link-local or from a private or carrier-grade NAT range.
@@ -128,9 +151,6 @@ static CLOUDFLARE: LazyLock<Ranges> = LazyLock::new(|| {
 fn built_in(list: &str) -> Ranges {
     list.split_whitespace().filter_map(parse_network).collect()
 }
-
-/// A page is parsed into a tree, which takes many times its size.
-const MAX_PAGE_BYTES: usize = 2 << 20;
 
 #[cfg(test)]
 mod tests {
