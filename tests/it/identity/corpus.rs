@@ -1,0 +1,64 @@
+//! The built-in catalogue against real `User-Agent` strings.
+
+use std::path::Path;
+
+use doorward::identity::{Agent, Evidence};
+use jiff::Timestamp;
+
+use super::identifier;
+use crate::support::corpus;
+
+fn built_in() -> impl Fn(&str) -> Option<Agent> {
+    let identifier = identifier("", Path::new("."), &Evidence::default());
+    move |text| identifier.identify_user_agent(text.as_bytes(), None, Timestamp::UNIX_EPOCH)
+}
+
+fn read(name: &str) -> Option<String> {
+    corpus(&format!("user-agents/{name}")).map(|path| std::fs::read_to_string(path).unwrap())
+}
+
+#[test]
+fn every_ai_string_is_an_agent_of_its_category() {
+    let (Some(table), identify) = (read("ai-agents.tsv"), built_in()) else { return };
+    let rows: Vec<Vec<_>> = table.lines().skip(1).map(|row| row.split('\t').collect()).collect();
+    let wrong: Vec<_> = rows
+        .iter()
+        .filter(|row| identify(row[0]).map(|agent| agent.category.name()) != Some(row[3]))
+        .collect();
+    assert!(rows.len() > 100 && wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn no_person_and_no_other_bot_is_an_agent() {
+    let identify = built_in();
+    for file in ["humans.txt", "other-bots.txt"] {
+        let Some(strings) = read(file) else { return };
+        let caught: Vec<_> = strings.lines().filter(|text| identify(text).is_some()).collect();
+        assert!(strings.lines().count() > 1000 && caught.is_empty(), "{file}: {caught:#?}");
+    }
+}
+
+#[test]
+fn no_app_that_a_person_may_be_driving_is_an_agent() {
+    let (Some(table), identify) = (read("disputed.tsv"), built_in()) else { return };
+    let apps: Vec<_> =
+        table.lines().filter(|row| row.contains("a person or an agent may be driving")).collect();
+    assert!(!apps.is_empty());
+    for row in apps {
+        assert_eq!(identify(row.split('\t').next().unwrap()), None, "{row}");
+    }
+}
+
+#[test]
+fn every_token_names_its_own_entry() {
+    let identifier = identifier("", Path::new("."), &Evidence::default());
+    let (catalogue, identify) = (identifier.catalogue(), built_in());
+    for (index, entry) in catalogue.entries().iter().enumerate() {
+        for token in catalogue.tokens_of(index) {
+            let text =
+                format!("Mozilla/5.0 (compatible; {}/1.0)", token.trim_end_matches('/').replace('*', "x"));
+            let expected = entry.category.map(|_| entry.name.clone());
+            assert_eq!(identify(&text.to_uppercase()).map(|agent| agent.name), expected, "{text}");
+        }
+    }
+}
