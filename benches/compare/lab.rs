@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use doorward::diagnostic::Source;
+use doorward::identity::Catalogue;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
@@ -222,7 +223,12 @@ fn agent_names() -> Result<Vec<String>> {
         Ok(list) => {
             Ok(serde_json::from_str::<Map<_, _>>(&list.text)?.into_iter().map(|(name, _)| name).collect())
         }
-        Err(_) => Ok(vec!["GPTBot".into()]),
+        Err(_) => {
+            let catalogue = Catalogue::new(&[], &[])?;
+            let agents = catalogue.entries().iter().enumerate().filter(|(_, entry)| entry.category.is_some());
+            let tokens = agents.flat_map(|(index, _)| catalogue.tokens_of(index));
+            Ok(tokens.map(|token| token.trim_end_matches(['*', '/', '-']).to_owned()).collect())
+        }
     }
 }
 

@@ -1,0 +1,87 @@
+//! The alert rules and the Grafana dashboard.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{outcome, read, tool};
+use crate::support::{Origin, Setup, deny, free_port, policy};
+
+#[test]
+fn alerts_fire_on_faults_and_only_then() {
+    for arguments in [
+        ["check", "rules", "deploy/monitoring/alerts.yaml"],
+        ["test", "rules", "deploy/monitoring/alerts.test.yaml"],
+    ] {
+        let Some(mut promtool) = tool("promtool") else { return };
+        outcome(promtool.args(arguments)).unwrap();
+    }
+}
+
+#[test]
+fn the_dashboards_queries_parse() {
+    let Some(mut promtool) = tool("promtool") else { return };
+    let rules: Vec<_> = (dashboard_queries().iter().enumerate())
+        .map(|(number, query)| json!({ "record": format!("panel:query{number}"), "expr": query }))
+        .collect();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!({ "groups": [{ "name": "panels", "rules": rules }] }).to_string()).unwrap();
+    outcome(promtool.args(["check", "rules"]).arg(file.path())).unwrap();
+}
+
+#[tokio::test]
+async fn every_metric_and_label_that_they_name_is_exported() {
+    let metrics = metrics_of_a_busy_doorward().await;
+    let exported: BTreeSet<_> =
+        metrics.lines().filter(|line| !line.starts_with('#')).flat_map(words).collect();
+
+    let alerts: Value = serde_saphyr::from_str(&read("deploy/monitoring/alerts.yaml")).unwrap();
+    let alerts = alerts["groups"][0]["rules"].as_array().unwrap().iter().map(|rule| text(&rule["expr"]));
+    let queries: Vec<_> = alerts.chain(dashboard_queries()).collect();
+    let named = queries.iter().flat_map(|query| query.split('"').step_by(2)).flat_map(words);
+    let unknown: BTreeSet<_> =
+        named.filter(|word| !exported.contains(word) && !PROMQL.contains(word)).collect();
+    assert!(unknown.is_empty(), "{unknown:?} are not in\n{metrics}");
+}
+
+#[tokio::test]
+async fn the_metrics_pass_promtool() {
+    let Some(mut promtool) = tool("promtool") else { return };
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, metrics_of_a_busy_doorward().await).unwrap();
+    outcome(promtool.args(["check", "metrics"]).stdin(file.reopen().unwrap())).unwrap();
+}
+
+/// The language's own words, and what Prometheus adds to a scrape.
+#[rustfmt::skip]
+const PROMQL: [&str; 16] = [
+    "and", "by", "histogram_quantile", "increase", "last_over_time", "max", "on", "or", "rate", "sum",
+    "topk", "vector", "instance", "job", "up", "le",
+];
+
+async fn metrics_of_a_busy_doorward() -> String {
+    let origin = Origin::serving(&[("/", "<a href=/account>Account</a>")]).await;
+    let setup = Setup::new(&origin, &policy(&[deny("follow_link", "a[href^='/account']")]));
+    let doorward = setup.top(&format!("redis = 'redis://127.0.0.1:{}'", free_port())).start().await;
+    for path in ["/", "/", "/account"] {
+        doorward.agent().get(path).await;
+        doorward.person().get(path).await;
+    }
+    doorward.operator().text("/metrics").await
+}
+
+fn dashboard_queries() -> Vec<String> {
+    let dashboard: Value = serde_json::from_str(&read("deploy/monitoring/grafana.json")).unwrap();
+    let targets =
+        dashboard["panels"].as_array().unwrap().iter().flat_map(|p| p["targets"].as_array().unwrap());
+    targets.map(|t| text(&t["expr"]).replace("$__rate_interval", "5m").replace("$__range", "1d")).collect()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.filter(|word| word.starts_with(|c: char| c.is_ascii_alphabetic()))
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap().to_owned()
+}
