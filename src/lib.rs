@@ -10,6 +10,7 @@
 
 // Pure: values in, values out, with time passed in.
 pub mod diagnostic;
+pub mod header;
 pub mod html;
 
 pub mod policy;
