@@ -1,4 +1,4 @@
-//! The one way outgoing HTTP clients are made.
+//! The one way outgoing HTTP clients are made, and their answers read.
 
 /// A client builder that names doorward and has a TLS provider.
 pub fn http_client() -> reqwest::ClientBuilder {
@@ -6,4 +6,15 @@ pub fn http_client() -> reqwest::ClientBuilder {
     #[expect(deprecated, reason = "Pingora links ring, and a second provider would need aws-lc")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().user_agent(concat!("doorward/", env!("CARGO_PKG_VERSION")))
+}
+
+/// The whole body, unless it is over `max_bytes` once decompressed. Errors leave out the URL, which
+/// may hold a secret.
+pub async fn read_body(mut response: reqwest::Response, max_bytes: usize) -> anyhow::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        anyhow::ensure!(body.len() + chunk.len() <= max_bytes, "it is larger than {} KiB", max_bytes >> 10);
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
 }

@@ -1,4 +1,4 @@
-//! Forward-confirmed reverse DNS.
+//! DNS look-ups: forward-confirmed reverse DNS, and TXT records.
 
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
@@ -53,6 +53,17 @@ async fn confirm(resolver: &TokioResolver, question: &DnsQuestion) -> Result<boo
         }
     }
     Ok(false)
+}
+
+/// The TXT records of a fully qualified name, each with its strings joined.
+pub async fn text_records(name: &str, servers: &[DnsServer]) -> anyhow::Result<Vec<String>> {
+    let name = Name::from_ascii(name)?.append_domain(&Name::root())?;
+    let found = timeout(TIMEOUT, records(&resolver(servers)?, name, RecordType::TXT)).await??;
+    let texts = found.into_iter().filter_map(|record| match record {
+        RData::TXT(text) => Some(String::from_utf8_lossy(&text.txt_data.concat()).into_owned()),
+        _ => None,
+    });
+    Ok(texts.collect())
 }
 
 /// "No such record" is an answer; a timeout or a server failure is not.

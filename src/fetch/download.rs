@@ -8,7 +8,8 @@ use http::{HeaderMap, StatusCode};
 use reqwest::redirect;
 use url::Url;
 
-use super::http_client;
+use super::{http_client, read_body};
+use crate::diagnostic::Source;
 use crate::identity::FeedKind;
 
 /// The text at `url`, and how long the server says it stays fresh.
@@ -23,14 +24,10 @@ pub async fn download(url: &Url, kind: FeedKind) -> anyhow::Result<(String, Opti
     let client = tokio::task::spawn_blocking(|| builder.build()).await??;
 
     let request = client.get(url.clone()).header(ACCEPT, accept);
-    let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+    let response = request.send().await.map_err(reqwest::Error::without_url)?;
     ensure!(response.status() == StatusCode::OK, "the server answered {}", response.status());
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-        ensure!(body.len() + chunk.len() <= max_bytes, "it is larger than {} KiB", max_bytes >> 10);
-        body.extend_from_slice(&chunk);
-    }
-    Ok((encoding_rs::UTF_8.decode(&body).0.into_owned(), max_age(response.headers())))
+    let max_age = max_age(response.headers());
+    Ok((Source::decode("the answer", &read_body(response, max_bytes).await?)?.text, max_age))
 }
 
 fn max_age(headers: &HeaderMap) -> Option<Duration> {

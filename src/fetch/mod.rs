@@ -9,6 +9,6 @@ mod download;
 mod fetcher;
 mod saved;
 
-pub use client::http_client;
-pub use dns::DnsServer;
+pub use client::{http_client, read_body};
+pub use dns::{DnsServer, text_records};
 pub use fetcher::{FetchSettings, Fetcher};

@@ -104,7 +104,7 @@ impl Feed {
     /// Replaces the copy, or says why `text` is unfit and keeps the last good one.
     pub fn accept(&self, text: &str, fetched_at: Timestamp) -> Result<(), String> {
         let content = match self.kind {
-            FeedKind::Ranges => Content::Ranges(parse_feed(text)?),
+            FeedKind::Ranges => Content::Ranges(Box::new(parse_feed(text)?)),
             FeedKind::Keys => Content::Keys(KeySet::parse(text)?.without_test_keys()),
         };
         self.copy.store(Some(Arc::new(FeedCopy { content, fetched_at })));
@@ -172,7 +172,7 @@ impl FeedCopy {
 }
 
 enum Content {
-    Ranges(Ranges),
+    Ranges(Box<Ranges>),
     Keys(KeySet),
 }
 

@@ -27,5 +27,5 @@ pub use identifier::Identifier;
 pub use ranges::is_private;
 pub use reverse_dns::{DnsQuestion, ReverseDns};
 pub use settings::{AgentSettings, RangeSource, SettingsError, SignerSettings};
-pub use signature::{ACCEPT_SIGNATURE, KeySet, Message};
+pub use signature::{ACCEPT_SIGNATURE, KeySet, Message, body_matches_digest, signs_body};
 pub use treatment::{Ceiling, Handling, Treatment, TreatmentSettings, Treatments};

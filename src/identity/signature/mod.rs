@@ -5,6 +5,7 @@
 
 mod base;
 mod claim;
+mod digest;
 mod keys;
 
 use std::path::Path;
@@ -19,6 +20,7 @@ use sfv::{Dictionary, InnerList, ListEntry};
 
 pub use base::Message;
 pub use claim::directory_of;
+pub use digest::{body_matches_digest, signs_body};
 pub use keys::KeySet;
 
 use self::claim::Claim;

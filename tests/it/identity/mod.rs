@@ -5,6 +5,7 @@
 
 mod corpus;
 mod feeds;
+pub mod name_server;
 mod reverse_dns;
 mod settings;
 mod signatures;

@@ -1,21 +1,17 @@
 //! Forward-confirmed reverse DNS, against a local server.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use hickory_resolver::proto::op::{Message, ResponseCode};
 use hickory_resolver::proto::rr::rdata::PTR;
 use hickory_resolver::proto::rr::{Name, RData, Record};
-use parking_lot::Mutex;
-use tokio::net::UdpSocket;
 
+use super::name_server::{Fault, NameServer};
 use super::{behind_proxy, mirror, online, verdict, visit};
 use crate::support::eventually;
 
 const GENUINE: [&str; 2] = ["192.0.2.1", "2001:db8::1"];
 /// No PTR record, a look-alike domain, and a PTR record whose name leads elsewhere.
 const FORGED: [&str; 3] = ["192.0.2.2", "192.0.2.3", "192.0.2.4"];
-/// A server failure, garbage and silence.
 const UNANSWERED: [&str; 3] = ["192.0.2.5", "192.0.2.6", "192.0.2.7"];
 
 fn reverse(address: &str) -> Name {
@@ -39,39 +35,17 @@ fn zone() -> Vec<Record> {
     ]
 }
 
-async fn serve(socket: UdpSocket, asked: Arc<Mutex<Vec<Name>>>) {
-    let mut packet = [0; 1500];
-    while let Ok((length, peer)) = socket.recv_from(&mut packet).await {
-        let mut message = Message::from_vec(&packet[..length]).unwrap().into_response();
-        let query = message.queries[0].clone();
-        asked.lock().push(query.name.clone());
-        message.add_answers(
-            zone().into_iter().filter(|r| r.name == query.name && r.record_type() == query.query_type),
-        );
-        let fault = UNANSWERED.iter().position(|address| reverse(address) == query.name);
-        if message.answers.is_empty() {
-            message.metadata.response_code = fault.map_or(ResponseCode::NXDomain, |_| ResponseCode::ServFail);
-        }
-        let reply = match fault {
-            Some(1) => packet[..2].iter().copied().chain([0xff; 1400]).collect(),
-            Some(2) => continue,
-            _ => message.to_vec().unwrap(),
-        };
-        socket.send_to(&reply, peer).await.unwrap();
-    }
-}
-
 #[tokio::test]
 async fn a_name_must_lead_back_to_the_address_and_only_a_definite_no_accuses() {
-    let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-    let (origin, asked) = (mirror().await, Arc::new(Mutex::new(Vec::new())));
+    let faults = [Fault::ServerFailure, Fault::Garbage, Fault::Silence];
+    let server = NameServer::start(zone(), UNANSWERED.map(reverse).into_iter().zip(faults).collect()).await;
+    let origin = mirror().await;
     let proxy = online(behind_proxy(&origin))
-        .top(&format!("dns_servers = ['{}']", socket.local_addr().unwrap()))
+        .top(&format!("dns_servers = ['{}']", server.address))
         .top("[[agent]]\nname = 'Named'\nreverse_dns = ['.crawl.example']")
         .top("[[agent]]\nname = 'Listed'\nreverse_dns = ['*.crawl.example']\nranges = ['198.51.100.0/24']")
         .start()
         .await;
-    let server = tokio::spawn(serve(socket, asked.clone()));
     let is = async |name: &str, address: &str, trust: &str| {
         verdict(visit(&proxy, name, address)).await == format!("{name} {trust}")
     };
@@ -79,7 +53,7 @@ async fn a_name_must_lead_back_to_the_address_and_only_a_definite_no_accuses() {
     assert!(is("Listed", "198.51.100.1", "verified").await);
     for address in UNANSWERED {
         assert!(is("Listed", address, "claimed").await);
-        eventually("the server is asked", async || asked.lock().contains(&reverse(address))).await;
+        eventually("the server is asked", async || server.asked().contains(&reverse(address))).await;
     }
     for address in GENUINE {
         eventually("the name is confirmed", async || is("Named", address, "verified").await).await;
@@ -92,8 +66,9 @@ async fn a_name_must_lead_back_to_the_address_and_only_a_definite_no_accuses() {
         assert!(is("Listed", address, "claimed").await, "{address}");
     }
 
-    server.abort();
-    assert!(is("Named", GENUINE[0], "verified").await);
     let never = ["evilcrawl.example.", "unrelated.example."].map(|name| Name::from_ascii(name).unwrap());
-    assert!(!asked.lock().iter().any(|name| never.contains(name) || *name == reverse("198.51.100.1")));
+    assert!(!server.asked().iter().any(|name| never.contains(name) || *name == reverse("198.51.100.1")));
+
+    drop(server);
+    assert!(is("Named", GENUINE[0], "verified").await);
 }

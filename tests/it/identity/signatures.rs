@@ -1,5 +1,6 @@
 //! Web Bot Auth, with keys from a file.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use doorward::identity::{Evidence, Trust};
 use http::{HeaderMap, HeaderValue, Method};
 use proptest::prelude::*;
@@ -125,6 +126,19 @@ async fn a_remembered_signature_does_not_carry_an_altered_request() {
     let headers = signer.draft(&proxy.address).covering(r#""@path""#, "/a").sign();
     for (path, trust) in [("/a", "verified"), ("/a", "verified"), ("/b", "impostor"), ("/a", "verified")] {
         assert_eq!(send(&proxy, path, headers.clone()).await, format!("Shopper {trust}"));
+    }
+}
+
+#[tokio::test]
+async fn a_signed_digest_must_be_the_bodys() {
+    let (origin, proxy, signer) = start().await;
+    let digest = ring::digest::digest(&ring::digest::SHA256, b"{\"count\":1}");
+    let digest = format!("sha-256=:{}:", BASE64_STANDARD.encode(digest));
+    let headers = signer.draft(&proxy.address).covering(r#""content-digest""#, &digest).sign();
+    for (body, trust) in [(r#"{"count":1}"#, "verified"), (r#"{"count":9}"#, "impostor"), ("", "impostor")] {
+        let request = proxy.person().request(Method::POST, "/cart").header("content-digest", &digest);
+        assert_eq!(verdict(request.headers(headers.clone()).body(body)).await, format!("Shopper {trust}"));
+        assert_eq!(origin.last().body.unwrap(), body);
     }
 }
 
