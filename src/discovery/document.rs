@@ -58,8 +58,12 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// The URL under `key` in each of `entries`.
-    pub(super) fn each(role: &'static str, entries: &[Node], key: &str) -> Vec<Self> {
-        let urls = entries.iter().filter_map(|entry| entry.text(key));
+    pub(super) fn each<'a>(
+        role: &'static str,
+        entries: impl IntoIterator<Item = &'a Node>,
+        key: &str,
+    ) -> Vec<Self> {
+        let urls = entries.into_iter().filter_map(|entry| entry.text(key));
         urls.map(|(url, span)| Self { role, url: url.to_owned(), span: Some(span) }).collect()
     }
 }

@@ -40,16 +40,20 @@ impl Published {
         self.files.iter().find(|file| file.path == path).map(|file| self.answer(file, request))
     }
 
-    /// The value of the `Link` header that advertises the files.
-    pub fn link_header(&self) -> HeaderValue {
+    /// The value of the `Link` header that advertises the files. `base` is the percent-encoded path under
+    /// which the site is public, without a trailing slash: usually empty.
+    pub fn link_header(&self, base: &str) -> HeaderValue {
         let links: Vec<_> =
-            self.links().map(|(path, relation)| format!("<{path}>; rel=\"{relation}\"")).collect();
+            self.links().map(|(path, relation)| format!("<{base}{path}>; rel=\"{relation}\"")).collect();
         ascii(links.join(", "))
     }
 
     /// The `<link>` elements that advertise the files.
-    pub fn link_markup(&self) -> String {
-        self.links().map(|(path, relation)| format!("<link rel=\"{relation}\" href=\"{path}\">")).collect()
+    pub fn link_markup(&self, base: &str) -> String {
+        let base = htmlize::escape_attribute(base);
+        self.links()
+            .map(|(path, relation)| format!("<link rel=\"{relation}\" href=\"{base}{path}\">"))
+            .collect()
     }
 
     /// Formats with no relation of their own get the nearest registered one.

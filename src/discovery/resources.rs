@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use http::HeaderValue;
-use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::agenticweb::{Agenticweb, Permissions};
 use super::published::ascii;
+use crate::action::{Hosts, Target};
 
 /// The links and capabilities of `agenticweb.md`, by path.
 #[derive(Debug, Clone, Default)]
@@ -22,11 +22,11 @@ impl Resources {
     /// request names. An entry on another host holds only for requests that name it.
     pub fn new(file: &Agenticweb, hosts: &[&str]) -> Self {
         let website = file.website.as_ref().and_then(Url::host_str).filter(|_| hosts.is_empty());
-        let is_own = |host: &str| hosts.iter().copied().chain(website).any(|own| same_host(own, host));
+        let own = Hosts::new(&hosts.iter().copied().chain(website).map(str::to_owned).collect::<Vec<_>>());
         let mut merged = BTreeMap::<_, Permissions>::new();
         for entry in &file.entries {
             let Some((path, mut scope)) = locate(&entry.url) else { continue };
-            scope.host.take_if(|host| is_own(host));
+            scope.host.take_if(|host| own.contains(host));
             let held = merged.entry((path, scope)).or_insert(entry.permissions);
             *held = held.stricter(entry.permissions);
         }
@@ -134,7 +134,7 @@ fn locate(written: &str) -> Option<(String, Scope)> {
         parameters: one_page.then(|| url.query_pairs().into_owned().collect()),
         host: (!relative).then(|| host.to_owned()),
     };
-    Some((percent_decode_str(url.path()).decode_utf8_lossy().trim_end_matches('/').to_owned(), scope))
+    Some((Target::new(url.path()).normal_path().trim_end_matches('/').to_owned(), scope))
 }
 
 fn same_host(a: &str, b: &str) -> bool {

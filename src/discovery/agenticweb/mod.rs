@@ -12,7 +12,8 @@ use crate::diagnostic::{Diagnostic, Node, quote};
 /// A valid file.
 #[derive(Debug)]
 pub struct Agenticweb {
-    pub(super) website: Option<Url>,
+    /// The organization's.
+    pub website: Option<Url>,
     pub(super) entries: Vec<Entry>,
     pub(super) endpoints: Vec<Endpoint>,
 }
@@ -28,10 +29,12 @@ impl Agenticweb {
         if found[earlier..].iter().any(Diagnostic::is_error) {
             return None;
         }
+        let is_remote =
+            |capability: &&Node| capability.text("transport").is_none_or(|(how, _)| how != "stdio");
         Some(Self {
             website: root.get("organization").and_then(|owner| owner.text("website")?.0.parse().ok()),
             entries: links.iter().chain(capabilities).filter_map(Entry::read).collect(),
-            endpoints: Endpoint::each("capability", capabilities, "url"),
+            endpoints: Endpoint::each("capability", capabilities.iter().filter(is_remote), "url"),
         })
     }
 
@@ -132,7 +135,7 @@ fn check_capability(capability: &Node, found: &mut Vec<Diagnostic>) {
             found.push(
                 Diagnostic::error("an `mcp` capability's URL must start with `mcp://`").at(span).help(help),
             );
-        } else if Url::parse(url).is_err() {
+        } else if !url.starts_with('/') && Url::parse(url).is_err() {
             let warning = Diagnostic::warning(format!("{} is not an absolute URL", quote(url)));
             found.push(warning.at(span).help("write it in full, starting with `https://`"));
         }
