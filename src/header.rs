@@ -5,8 +5,11 @@ use http::header::AsHeaderName;
 
 /// The members of a comma-separated header, over all its lines. One that is not UTF-8 is `"\u{fffd}"`.
 pub fn members(headers: &HeaderMap, name: impl AsHeaderName) -> impl Iterator<Item = &str> {
-    let members = headers.get_all(name).into_iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b','));
-    members.map(|member| str::from_utf8(member.trim_ascii()).unwrap_or("\u{fffd}")).filter(|member| !member.is_empty())
+    let members =
+        headers.get_all(name).into_iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b','));
+    members
+        .map(|member| str::from_utf8(member.trim_ascii()).unwrap_or("\u{fffd}"))
+        .filter(|member| !member.is_empty())
 }
 
 /// The host in a `host:port`, without the dot that may end a name.

@@ -4,12 +4,16 @@
 
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
+
 use crate::policy::Decisions;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct PageElements {
     /// The `href` of the first `<base>`.
     pub base: Option<String>,
+    /// The page's charset, which a browser also submits its forms in.
+    pub encoding: Option<&'static Encoding>,
     pub links: Vec<Link>,
     pub forms: Vec<Form>,
     pub media: Vec<Media>,
@@ -41,6 +45,8 @@ pub struct Control {
     pub kind: ControlKind,
     /// What a browser would send for it untouched: nothing for an unchecked box.
     pub served: Vec<String>,
+    /// What a checkbox or radio button sends when it is checked.
+    pub choice: Option<String>,
     /// Whether `form=` ties it to its form, which it then also inherits from.
     pub tied: bool,
     pub decisions: Arc<Decisions>,

@@ -1,12 +1,86 @@
 //! `doorward rewrite`
 
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use anyhow::Context;
+use bytes::Bytes;
+
+use crate::action::Interest;
+use crate::diagnostic::Source;
+use crate::discovery::{Cors, Discovery};
+use crate::page::{Arrival, Format, MAX_PAGE_BYTES, PageError, Piece, Recipe, Rewriter};
+use crate::policy::Policy;
+
+/// Print the copy of a page that an agent would be given
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// An HTML file, or - for standard input
+    page: PathBuf,
+    /// The agent-permissions.json to apply
+    #[arg(long, env = "DOORWARD_POLICY", value_name = "FILE")]
+    policy: PathBuf,
+    /// Print Markdown, as for `Accept: text/markdown`
+    #[arg(long, env = "DOORWARD_MARKDOWN")]
+    markdown: bool,
+    /// The Content-Type that the origin sends the page with, for its charset or for XHTML
+    #[arg(long, env = "DOORWARD_CONTENT_TYPE", value_name = "TYPE", default_value = "text/html")]
+    content_type: String,
+    /// Link to the discovery files in this folder too
+    #[arg(long, env = "DOORWARD_DISCOVERY_DIR", value_name = "DIR")]
+    discovery_dir: Option<PathBuf>,
+}
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        anyhow::bail!("this command is not built yet")
+        let source = Source::read(&self.policy)?;
+        let policy = Arc::new(Policy::parse(&source)?);
+        let discovery = Discovery::load(&source, self.discovery_dir.as_deref(), &[], Cors::default())?;
+        let rewriter = Rewriter::new(policy, Interest::default(), &discovery.published.link_markup(""));
+        let recipe = Recipe {
+            content_type: &self.content_type,
+            format: if self.markdown { Format::Markdown } else { Format::Html },
+            ..Recipe::html()
+        };
+        let (start, rest) =
+            open(&self.page).with_context(|| format!("cannot read {}", self.page.display()))?;
+        match print(&rewriter, &recipe, start, rest) {
+            Err(PageError::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            outcome => outcome.with_context(|| format!("cannot rewrite {}", self.page.display()))?,
+        }
+        Ok(ExitCode::SUCCESS)
     }
+}
+
+/// As much of the page as can be rewritten whole, and the rest.
+fn open(page: &Path) -> io::Result<(Bytes, Box<dyn Read>)> {
+    let mut file: Box<dyn Read> =
+        if page == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(page)?) };
+    Ok((read(&mut file, MAX_PAGE_BYTES + 1)?, file))
+}
+
+fn print(rewriter: &Rewriter, recipe: &Recipe, start: Bytes, mut rest: impl Read) -> Result<(), PageError> {
+    let mut out = io::stdout().lock();
+    match rewriter.rewrite(recipe, &start) {
+        Err(PageError::TooLarge) if recipe.format == Format::Html => {
+            let mut start = Some(start);
+            let next = || match start.take().map_or_else(|| read(&mut rest, 1 << 16), Ok) {
+                Ok(bytes) if bytes.is_empty() => Arrival::End,
+                Ok(bytes) => Arrival::Bytes(bytes),
+                Err(_) => Arrival::Broken,
+            };
+            rewriter.stream(recipe, next, |piece: Piece| out.write_all(&piece.bytes))?;
+        }
+        copy => out.write_all(&copy?.body)?,
+    }
+    Ok(out.flush()?)
+}
+
+fn read(file: &mut impl Read, limit: usize) -> io::Result<Bytes> {
+    let mut bytes = Vec::new();
+    file.take(limit as u64).read_to_end(&mut bytes)?;
+    Ok(bytes.into())
 }

@@ -86,6 +86,12 @@ impl Matcher {
         PageMatcher::new(self, Cow::Borrowed(&self.everything))
     }
 
+    /// For a document that is still arriving. Leaves out the selectors that look ahead.
+    pub fn for_start_tags(&self) -> PageMatcher<'_> {
+        let shortlist = Shortlist::of(&self.members, |position| !self.members[position].shape.looks_ahead);
+        PageMatcher::new(self, Cow::Owned(shortlist))
+    }
+
     /// Leaves out the selectors that cannot match in this HTML, whose ASCII is given in lower case.
     pub fn for_page(&self, lower_case: &[u8]) -> PageMatcher<'_> {
         let possible = self.clues.possible_in(lower_case);
@@ -111,7 +117,7 @@ impl Shortlist {
     }
 }
 
-/// Matches the elements of one document. It caches positions, so the document must not change meanwhile.
+/// Matches the elements of one document. It caches their positions among their siblings.
 pub struct PageMatcher<'a> {
     matcher: &'a Matcher,
     shortlist: Cow<'a, Shortlist>,
@@ -127,6 +133,11 @@ impl<'a> PageMatcher<'a> {
     /// In quirks mode, ids and classes match in any case.
     pub fn set_quirks(&mut self, quirks: bool) {
         self.quirks = if quirks { QuirksMode::Quirks } else { QuirksMode::NoQuirks };
+    }
+
+    /// To be called when elements have moved.
+    pub fn forget_positions(&mut self) {
+        self.caches = SelectorCaches::default();
     }
 
     /// The rules that match `element`, each by its most specific matching member.

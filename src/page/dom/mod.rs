@@ -1,0 +1,109 @@
+//! The tree that a browser builds with scripts off, by html5ever.
+//!
+//! html5ever does not say where its tokens are, so the page is fed in pieces that end at each `<` and
+//! `>`. Those bytes are never part of another character in an ASCII-compatible encoding.
+
+mod sink;
+mod tokens;
+
+use std::cell::{RefCell, RefMut};
+
+use encoding_rs::{Decoder, Encoding};
+use html5ever::TokenizerResult;
+use html5ever::tendril::StrTendril;
+use html5ever::tokenizer::{BufferQueue, Tokenizer, TokenizerOpts};
+use html5ever::tree_builder::Tracer;
+
+use super::edit::Window;
+use super::tree::{NodeId, Tree};
+use super::{PageError, charset};
+use sink::Handle;
+use tokens::Tokens;
+
+pub(super) fn parse(page: &[u8], encoding: &'static Encoding, xhtml: bool) -> Result<Tree, PageError> {
+    let mut parser = Parser::new(encoding, xhtml);
+    while parser.step(Window::whole(page))? {}
+    parser.finish();
+    Ok(std::mem::replace(&mut parser.tree(), Tree::new()))
+}
+
+pub(super) struct Parser {
+    tokenizer: Tokenizer<Tokens>,
+    queue: BufferQueue,
+    decoder: Decoder,
+    text: String,
+    /// How much of the page has been read.
+    position: usize,
+}
+
+impl Parser {
+    pub fn new(encoding: &'static Encoding, xhtml: bool) -> Self {
+        let options = TokenizerOpts { discard_bom: false, ..TokenizerOpts::default() };
+        Self {
+            tokenizer: Tokenizer::new(Tokens::new(xhtml), options),
+            queue: BufferQueue::default(),
+            decoder: encoding.new_decoder_without_bom_handling(),
+            text: String::new(),
+            position: 0,
+        }
+    }
+
+    /// Reads at most one tag or comment. False once the window is used up.
+    pub fn step(&mut self, window: Window) -> Result<bool, PageError> {
+        if self.position == 0 && window.bytes.starts_with("\u{feff}".as_bytes()) {
+            self.position = 3;
+            self.tokenizer.sink.start_at(3);
+        }
+        let rest = window.get(self.position..self.position + MAX_PIECE_BYTES);
+        let length = match memchr::memchr2(b'<', b'>', rest) {
+            None if rest.is_empty() => return Ok(false),
+            None => rest.len(),
+            Some(at) if at > 0 && rest[at] == b'<' => at,
+            Some(at) => at + 1,
+        };
+        let piece = self.position..self.position + length;
+        self.position = piece.end;
+
+        self.text.clear();
+        charset::decode_into(&mut self.decoder, &rest[..length], &mut self.text, false);
+        self.queue.push_back(StrTendril::from_slice(&self.text));
+        self.tokenizer.sink.begin_piece(piece, window);
+        while !matches!(self.tokenizer.feed(&self.queue), TokenizerResult::Done) {}
+        self.tree().check_budget(self.position)?;
+        Ok(true)
+    }
+
+    pub fn finish(&mut self) {
+        self.tokenizer.end();
+    }
+
+    pub fn tree(&self) -> RefMut<'_, Tree> {
+        self.tokenizer.sink.tree()
+    }
+
+    /// Where the nodes that are not yet complete begin.
+    pub fn unfinished_from(&self) -> usize {
+        self.tokenizer.sink.run_start()
+    }
+
+    /// The element that the unfinished text is in, and how far that text is known to reach.
+    pub fn unfinished_text(&self) -> Option<(NodeId, usize)> {
+        self.tokenizer.sink.unfinished_text()
+    }
+
+    /// The nodes that the parser may yet add to.
+    pub fn open_nodes(&self) -> Vec<NodeId> {
+        struct Open(RefCell<Vec<NodeId>>);
+        impl Tracer for Open {
+            type Handle = Handle;
+            fn trace_handle(&self, handle: &Handle) {
+                self.0.borrow_mut().push(handle.id);
+            }
+        }
+        let open = Open(RefCell::new(self.tokenizer.sink.own_nodes()));
+        self.tokenizer.sink.builder.trace_handles(&open);
+        open.0.into_inner()
+    }
+}
+
+const MAX_PIECE_BYTES: usize = 16 << 10;

@@ -1,0 +1,132 @@
+//! Reads the attributes of single start tags with lol_html, as ranges of the page.
+
+use std::borrow::Cow;
+use std::cell::{Ref, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use encoding_rs::Encoding;
+use lol_html::html_content::Element;
+use lol_html::{ElementContentHandlers, HtmlRewriter, Selector, Settings};
+
+pub(super) struct Lexer {
+    /// `None` once it has failed, or stopped inside a tag.
+    rewriter: Option<HtmlRewriter<'static, fn(&[u8])>>,
+    latest: Rc<RefCell<StartTag>>,
+    input: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct StartTag {
+    pub end: usize,
+    pub self_closing: bool,
+    pub attributes: Vec<RawAttribute>,
+    /// Where its name ends in the page.
+    name_end: usize,
+    complete: bool,
+}
+
+pub(super) struct RawAttribute {
+    pub name: Range<usize>,
+    /// Without its quotes.
+    pub value: Option<Range<usize>>,
+}
+
+impl Lexer {
+    pub fn new() -> Self {
+        let latest = Rc::new(RefCell::new(StartTag::default()));
+        let shared = Rc::clone(&latest);
+        let handlers = ElementContentHandlers::default().element(move |element: &mut Element| {
+            shared.borrow_mut().record(element);
+            Ok(())
+        });
+        let rewriter = EVERY_ELEMENT.as_ref().map(|selector| {
+            let settings =
+                Settings::new().append_element_content_handler((Cow::Borrowed(selector), handlers));
+            HtmlRewriter::new(settings, (|_| {}) as fn(&[u8]))
+        });
+        Self { rewriter, latest, input: Vec::new() }
+    }
+
+    /// The start tag whose name ends at `name_end`. `None` if the page ends first.
+    pub fn read(&mut self, page: &[u8], name_end: usize) -> Option<Ref<'_, StartTag>> {
+        let mut rewriter = self.rewriter.take();
+        let mut latest = self.latest.borrow_mut();
+        (latest.name_end, latest.complete) = (name_end, false);
+        drop(latest);
+
+        // Under a void element's name, no tag changes how the next is read.
+        self.input.clear();
+        self.input.extend_from_slice(NEUTRAL_NAME);
+        let mut fed = name_end;
+        while !self.latest.borrow().complete {
+            let end = fed + memchr::memchr(b'>', page.get(fed..)?)? + 1;
+            self.input.extend_from_slice(&page[fed..end]);
+            rewriter.as_mut()?.write(&self.input).ok()?;
+            self.input.clear();
+            fed = end;
+        }
+        self.rewriter = rewriter;
+        Some(self.latest.borrow())
+    }
+}
+
+impl StartTag {
+    fn record(&mut self, element: &Element) {
+        let source = element.source_location().bytes();
+        let in_page = |offset: usize| offset - source.start - NEUTRAL_NAME.len() + self.name_end;
+        let range = |range: Range<usize>| in_page(range.start)..in_page(range.end);
+        self.attributes.clear();
+        self.attributes.extend(element.attributes().iter().filter_map(|attribute| {
+            let value = attribute.value_source_location().map(|value| value.bytes());
+            // The empty value of `<a b=>` may be located anywhere.
+            let value = value.filter(|value| value.start > source.start + NEUTRAL_NAME.len()).map(range);
+            Some(RawAttribute { name: range(attribute.name_source_location()?.bytes()), value })
+        }));
+        (self.end, self.self_closing, self.complete) = (in_page(source.end), element.is_self_closing(), true);
+    }
+}
+
+impl RawAttribute {
+    /// The value as a parser gives it.
+    pub fn decode<'p>(&self, page: &'p [u8], encoding: &'static Encoding) -> Cow<'p, str> {
+        let raw = self.value.clone().map_or(&[][..], |value| &page[value]);
+        let text = encoding.decode_without_bom_handling(raw).0;
+        match memchr::memchr3(b'&', b'\r', 0, raw) {
+            Some(_) => htmlize::unescape_attribute(normalise(text)),
+            None => text,
+        }
+    }
+
+    /// The name, the value and its quotes.
+    pub fn extent(&self, page: &[u8]) -> Range<usize> {
+        let end = match &self.value {
+            Some(value) => value.end + usize::from(matches!(page[value.start - 1], b'"' | b'\'')),
+            None => self.name.end,
+        };
+        self.name.start..end
+    }
+}
+
+/// Line ends and NULs, as the HTML parser hands them on.
+pub(super) fn normalise(text: Cow<'_, str>) -> Cow<'_, str> {
+    if !text.contains(['\r', '\0']) {
+        return text;
+    }
+    text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "\u{fffd}").into()
+}
+
+/// Where the name of the tag that opens at `start` ends.
+pub(super) fn name_end(page: &[u8], start: usize) -> usize {
+    let name = page.get(start + 2..).unwrap_or_default();
+    let length = name.iter().position(|&byte| ends_name(byte));
+    length.map_or(page.len(), |length| start + 2 + length)
+}
+
+pub(super) fn ends_name(byte: u8) -> bool {
+    byte <= b'>' && (byte == b'>' || byte == b'/' || byte.is_ascii_whitespace())
+}
+
+const NEUTRAL_NAME: &[u8] = b"<br";
+static EVERY_ELEMENT: LazyLock<Option<Selector>> = LazyLock::new(|| "*".parse().ok());

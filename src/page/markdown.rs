@@ -1,0 +1,115 @@
+//! The agent's copy as Markdown. It is made from the HTML copy, so what is withheld there stays so.
+
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+use htmd::element_handler::{HandlerResult, Handlers};
+use htmd::node::Node;
+use htmd::options::{BulletListMarker, HrStyle, NestingDepthLimit, Options};
+use htmd::{Element, HtmlToMarkdown};
+
+use super::{PageError, Recipe};
+use crate::policy::{Policy, WELL_KNOWN_PATH};
+
+/// The converter keeps the whole document, with its text, in memory.
+const MAX_HTML_BYTES: usize = 4 << 20;
+/// The converter recurses once for each level.
+const MAX_DEPTH: usize = 160;
+
+pub(super) fn convert(html: &str, recipe: &Recipe, policy: &Policy) -> Result<String, PageError> {
+    if html.len() > MAX_HTML_BYTES {
+        return Err(PageError::NoMarkdown);
+    }
+    if recipe.is_xhtml() && ["<script", "<title"].iter().any(|tag| closes_itself(html, tag)) {
+        return Err(PageError::NoMarkdown);
+    }
+    let tree = CONVERTER.html_to_tree(html)?;
+    let root = tree.root();
+    let body = CONVERTER.convert(&tree).map_err(|_| PageError::NoMarkdown)?;
+
+    let mut markdown = String::from("---\n");
+    let mut field = |name: &str, value: &str| {
+        let value = value.split_whitespace().collect::<Vec<_>>().join(" ");
+        if !value.is_empty() {
+            // A JSON string is a YAML string.
+            let _ = writeln!(markdown, "{name}: {}", serde_json::Value::String(value));
+        }
+    };
+    let head = root.find(|node| node.tag_name() == Some("head"));
+    let in_head = |wanted: &dyn Fn(&Node) -> bool| head.as_ref()?.find(wanted);
+    if let Some(text) =
+        in_head(&|node| node.tag_name() == Some("title")).and_then(|title| title.first_child())
+    {
+        field("title", &text.text().map(|text| text.to_string()).unwrap_or_default());
+    }
+    let describes =
+        |node: &Node| node.attr("name").is_some_and(|name| name.eq_ignore_ascii_case("description"));
+    for (name, node, attribute) in [
+        ("description", in_head(&describes), "content"),
+        ("base", in_head(&|node| node.tag_name() == Some("base")), "href"),
+    ] {
+        field(name, &node.and_then(|node| Some(node.attr(attribute)?.to_string())).unwrap_or_default());
+    }
+    field("permissions", WELL_KNOWN_PATH);
+    if !policy.guidelines.is_empty() {
+        field("guidelines", &format!("see action_guidelines in {WELL_KNOWN_PATH}"));
+    }
+    let interfaces: Vec<_> =
+        policy.api.iter().map(|api| format!("{} ({})", api.endpoint, api.kind)).collect();
+    field("api", &interfaces.join(", "));
+    let _ = writeln!(markdown, "---\n\n{body}");
+    Ok(markdown)
+}
+
+/// About four ASCII characters make a token, and about one of any other.
+pub(super) fn estimate_tokens(markdown: &str) -> usize {
+    markdown.chars().map(|letter| if letter.is_ascii() { 1 } else { 4 }).sum::<usize>().div_ceil(4)
+}
+
+/// The converter reads HTML, in which `<script/>` would swallow the rest of the page.
+fn closes_itself(html: &str, tag: &str) -> bool {
+    html.split(tag).skip(1).any(|rest| rest.split_once('>').is_some_and(|(tag, _)| tag.ends_with('/')))
+}
+
+static CONVERTER: LazyLock<HtmlToMarkdown> = LazyLock::new(|| {
+    let options = Options {
+        hr_style: HrStyle::Dashes,
+        bullet_list_marker: BulletListMarker::Dash,
+        ul_bullet_spacing: 1,
+        ol_number_spacing: 1,
+        pad_table_cells: false,
+        bare_pre_as_code_block: true,
+        nesting_depth_limit: NestingDepthLimit::Error(MAX_DEPTH),
+        ..Options::default()
+    };
+    HtmlToMarkdown::builder()
+        .options(options)
+        .scripting_enabled(false)
+        .skip_tags(vec!["head", "iframe", "noembed", "noframes", "script", "style", "template", "title"])
+        .add_handler(vec!["a"], link)
+        .add_handler(vec!["img"], image)
+        .build()
+});
+
+/// A link that shows nothing or leads nowhere is just its text. A denied one has lost its target.
+fn link(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let leads_somewhere = element.node.attr("href").is_some_and(|href| !is_inline_url(&href));
+    let shows =
+        |node: &Node| node.tag_name() == Some("img") || node.text().is_some_and(|t| !t.trim().is_empty());
+    if leads_somewhere && element.node.find(shows).is_some() {
+        handlers.fallback(element)
+    } else {
+        Some(handlers.walk_children(element.node, element.context))
+    }
+}
+
+/// An embedded picture would cost thousands of tokens and tell nothing.
+fn image(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    element.node.attr("src").filter(|source| !is_inline_url(source))?;
+    handlers.fallback(element)
+}
+
+fn is_inline_url(url: &str) -> bool {
+    let scheme = url.trim_start().split(':').next().unwrap_or_default();
+    scheme.eq_ignore_ascii_case("data") || scheme.eq_ignore_ascii_case("javascript")
+}

@@ -1,0 +1,275 @@
+//! Collects a page's links, forms and media.
+
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use foldhash::HashMap;
+use html5ever::local_name;
+
+use crate::action::Interest;
+use crate::action::elements::{Control, ControlKind, Form, Link, Media, PageElements};
+use crate::page::tree::{ElementRef, NodeId, Tag, Tree};
+use crate::policy::{Decisions, Element};
+
+/// The most forms and controls in a streamed page, which are all kept in case `form=` ties them together.
+const MAX_REMEMBERED: usize = 100_000;
+
+pub(in crate::page) struct Learner<'r> {
+    interest: &'r Interest,
+    found: PageElements,
+    forms: Vec<FormState>,
+    by_node: HashMap<NodeId, usize>,
+    by_id: HashMap<String, usize>,
+    /// Controls whose `form=` names a form that a stream has not reached.
+    waiting: HashMap<String, Vec<Control>>,
+    remembered: usize,
+    /// The `<select>` or `<textarea>` whose content is being read.
+    reading: Option<Reading>,
+}
+
+struct FormState {
+    form: Form,
+    /// `None` once the form is closed, since the id may be given to another node.
+    node: Option<NodeId>,
+    start: usize,
+    changed: bool,
+}
+
+struct Reading {
+    node: NodeId,
+    /// Among the forms, and among its controls.
+    control: (usize, usize),
+    /// `None` for a textarea.
+    select: Option<Select>,
+    /// The element whose text is the last served value.
+    text_of: Option<NodeId>,
+}
+
+struct Select {
+    multiple: bool,
+    /// A drop-down list with no selected option sends its first.
+    awaits_default: bool,
+}
+
+impl<'r> Learner<'r> {
+    pub fn new(interest: &'r Interest, encoding: &'static Encoding) -> Self {
+        Self {
+            interest,
+            found: PageElements { encoding: Some(encoding), ..PageElements::default() },
+            forms: Vec::new(),
+            by_node: HashMap::default(),
+            by_id: HashMap::default(),
+            waiting: HashMap::default(),
+            remembered: 0,
+            reading: None,
+        }
+    }
+
+    pub fn add_form(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
+        let owned = |name| element.attribute(name).map(str::to_owned);
+        let id = owned("id").filter(|id| !id.is_empty());
+        let controls = id.as_ref().and_then(|id| self.waiting.remove(id)).unwrap_or_default();
+        if let Some(id) = &id {
+            self.by_id.entry(id.clone()).or_insert(self.forms.len());
+        }
+        self.by_node.insert(element.id, self.forms.len());
+        let decisions = Arc::clone(decisions);
+        let form = Form { id, action: owned("action"), method: owned("method"), controls, decisions };
+        let start = element.tree[element.id].source.start;
+        self.forms.push(FormState { form, node: Some(element.id), start, changed: true });
+        self.remembered += 1;
+    }
+
+    pub fn form_by_id(&self, id: &str) -> Option<&Decisions> {
+        Some(&self.forms[*self.by_id.get(id)?].form.decisions)
+    }
+
+    pub fn add(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
+        let tag = element.tag;
+        if let Some(href) = tag.link_target().filter(|_| self.interest.links) {
+            let mut relations = tag.get("rel").unwrap_or_default().split_ascii_whitespace();
+            self.found.links.push(Link {
+                href: href.to_owned(),
+                download: tag.has("download"),
+                user_generated: relations.any(|relation| relation.eq_ignore_ascii_case("ugc")),
+                decisions: Arc::clone(decisions),
+            });
+        } else if tag.is(&local_name!("base")) && self.found.base.is_none() {
+            self.found.base = tag.get("href").map(str::to_owned);
+        } else if tag.is_control() && self.interest.forms {
+            self.add_control(element, decisions);
+        } else if tag.is(&local_name!("option")) {
+            self.add_option(element);
+        } else if self.interest.media && plays_media(element) {
+            let source =
+                tag.get("src").map(|src| Media { src: src.to_owned(), decisions: Arc::clone(decisions) });
+            self.found.media.extend(source);
+        }
+    }
+
+    /// Whether text in `parent` is part of a control's value.
+    pub fn reads_text(&self, tree: &Tree, parent: NodeId) -> bool {
+        let Some(holder) = self.reading.as_ref().and_then(|reading| reading.text_of) else { return false };
+        parent == holder
+            || tree.element(parent).is_some_and(|e| e.ancestors().any(|outer| outer.id == holder))
+    }
+
+    pub fn add_text(&mut self, text: &str) {
+        let Some(Reading { control: (form, control), .. }) = self.reading else { return };
+        if let Some(value) = self.forms[form].form.controls[control].served.last_mut() {
+            value.push_str(text);
+        }
+    }
+
+    /// Where the first form that is still open begins.
+    pub fn open_form_start(&self, is_open: impl Fn(NodeId) -> bool) -> Option<usize> {
+        self.forms.iter().find(|state| state.node.is_some_and(&is_open)).map(|state| state.start)
+    }
+
+    /// What was found since the last call. A form is given once it is closed, and again if it gains a control.
+    pub fn take(&mut self, is_open: impl Fn(NodeId) -> bool) -> PageElements {
+        match &self.reading {
+            Some(reading) if !is_open(reading.node) => self.end_reading(),
+            Some(Reading { text_of: Some(holder), .. }) if !is_open(*holder) => self.end_value(),
+            _ => {}
+        }
+        let mut forms = Vec::new();
+        for state in self.forms.iter_mut().filter(|state| !state.node.is_some_and(&is_open)) {
+            state.node = None;
+            if std::mem::take(&mut state.changed) && self.interest.forms {
+                forms.push(state.form.clone());
+            }
+        }
+        let found = &mut self.found;
+        let (links, media) = (std::mem::take(&mut found.links), std::mem::take(&mut found.media));
+        PageElements { base: found.base.clone(), encoding: found.encoding, links, forms, media }
+    }
+
+    /// Whether a stream has gathered more forms and controls than it may keep.
+    pub fn is_full(&self) -> bool {
+        self.remembered > MAX_REMEMBERED
+    }
+
+    fn add_control(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
+        self.end_reading();
+        let tag = element.tag;
+        let Some(control) = control(tag, decisions) else { return };
+        self.remembered += 1;
+        let owner = match tag.get("form") {
+            Some(id) => match self.by_id.get(id) {
+                None => return self.waiting.entry(id.to_owned()).or_default().push(control),
+                owner => owner,
+            },
+            None => {
+                let enclosing = || Some(element.ancestors().find(|e| e.tag.is(&local_name!("form")))?.id);
+                tag.form.or_else(enclosing).and_then(|form| self.by_node.get(&form))
+            }
+        };
+        let Some(&owner) = owner else { return };
+        let state = &mut self.forms[owner];
+        let place = (owner, state.form.controls.len());
+        state.form.controls.push(control);
+        state.changed = true;
+
+        if tag.is(&local_name!("textarea")) {
+            self.reading =
+                Some(Reading { node: element.id, control: place, select: None, text_of: Some(element.id) });
+        } else if tag.is(&local_name!("select")) {
+            let multiple = tag.has("multiple");
+            let is_list =
+                tag.get("size").and_then(|size| size.trim().parse::<u32>().ok()).is_some_and(|n| n > 1);
+            let select = Some(Select { multiple, awaits_default: !multiple && !is_list });
+            self.reading = Some(Reading { node: element.id, control: place, select, text_of: None });
+        }
+    }
+
+    fn add_option(&mut self, option: ElementRef) {
+        self.end_value();
+        let Some(Reading { node, control, select: Some(select), text_of }) = &mut self.reading else {
+            return;
+        };
+        let disabled = option.tag.has("disabled")
+            || option.parent().is_some_and(|group| group.id != *node && group.tag.has("disabled"));
+        let chosen = option.tag.has("selected") || select.awaits_default && !disabled;
+        if !chosen || !option.ancestors().any(|outer| outer.id == *node) {
+            return;
+        }
+        select.awaits_default = false;
+        let served = &mut self.forms[control.0].form.controls[control.1].served;
+        if !select.multiple {
+            served.clear();
+        }
+        served.push(option.tag.get("value").unwrap_or_default().to_owned());
+        *text_of = (!option.tag.has("value")).then_some(option.id);
+    }
+
+    fn end_reading(&mut self) {
+        self.end_value();
+        self.reading = None;
+    }
+
+    /// Turns the text that was read into the value that a browser would send.
+    fn end_value(&mut self) {
+        let Some(reading) = self.reading.as_mut().filter(|reading| reading.text_of.is_some()) else { return };
+        reading.text_of = None;
+        let (form, control) = reading.control;
+        if let Some(value) = self.forms[form].form.controls[control].served.last_mut() {
+            *value = match reading.select {
+                Some(_) => value.split_ascii_whitespace().collect::<Vec<_>>().join(" "),
+                None => value.strip_prefix('\n').unwrap_or(value).replace('\n', "\r\n"),
+            };
+        }
+    }
+}
+
+fn plays_media(element: ElementRef) -> bool {
+    let is_player = |tag: &Tag| tag.is(&local_name!("video")) || tag.is(&local_name!("audio"));
+    is_player(element.tag)
+        || element.tag.is(&local_name!("source"))
+            && element.parent().is_some_and(|parent| is_player(parent.tag))
+}
+
+/// `None` for a button that sends nothing.
+fn control(tag: &Tag, decisions: &Arc<Decisions>) -> Option<Control> {
+    let owned = |name| tag.get(name).map(str::to_owned);
+    let value = tag.get("value").unwrap_or_default();
+    let input_type = tag.get("type").unwrap_or_default().to_ascii_lowercase();
+    let mut choice = None;
+    let (kind, served) = match (&*tag.name, input_type.as_str()) {
+        _ if tag.is_submit_button() => {
+            let image = &*tag.name == "input" && input_type == "image";
+            let kind =
+                ControlKind::Submit { action: owned("formaction"), method: owned("formmethod"), image };
+            (kind, Some(value.to_owned()))
+        }
+        ("select", _) => (ControlKind::Value, None),
+        ("textarea", _) => (ControlKind::Value, Some(String::new())),
+        (_, "button" | "reset") => return None,
+        (_, "file") => (ControlKind::File, None),
+        (_, "hidden") => (ControlKind::Hidden, Some(value.to_owned())),
+        (_, "password") => (ControlKind::Password, Some(value.replace(['\r', '\n'], ""))),
+        (_, "checkbox" | "radio") => {
+            choice = Some(tag.get("value").unwrap_or("on").to_owned());
+            (ControlKind::Value, choice.clone().filter(|_| tag.has("checked")))
+        }
+        (_, input_type) => (ControlKind::Value, Some(sanitised(tag, input_type, value))),
+    };
+    let (served, decisions) = (served.into_iter().collect(), Arc::clone(decisions));
+    Some(Control { name: owned("name"), kind, served, choice, tied: tag.has("form"), decisions })
+}
+
+/// A browser tidies an input's value by its type before anyone touches it.
+fn sanitised(tag: &Tag, input_type: &str, value: &str) -> String {
+    let number = |name| tag.get(name)?.trim().parse::<f64>().ok();
+    match input_type {
+        "email" | "url" => value.trim_ascii().replace(['\r', '\n'], ""),
+        "color" if value.is_empty() => "#000000".to_owned(),
+        "color" => value.to_ascii_lowercase(),
+        "range" if value.is_empty() => {
+            let (min, max) = (number("min").unwrap_or(0.0), number("max").unwrap_or(100.0));
+            let step = number("step").filter(|step| *step > 0.0).unwrap_or(1.0);
+            (min + ((max - min).max(0.0) / 2.0 / step).round() * step).to_string()
+        }
+        _ => value.replace(['\r', '\n'], ""),
+    }
+}

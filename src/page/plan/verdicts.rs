@@ -1,0 +1,252 @@
+//! The cascade over one page. Few elements differ in what they inherit and match, so each distinct case
+//! is worked out once.
+
+use std::ops::Index;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use html5ever::local_name;
+use smallvec::SmallVec;
+
+use super::Learner;
+use super::tagging::{self, Role};
+use crate::page::tree::{ElementRef, NodeId, Tag, Tree};
+use crate::page::{Rewriter, Withhold};
+use crate::policy::{Decision, Decisions, Matches, PageMatcher, RuleId, Verb};
+
+pub(in crate::page) struct Verdicts<'r> {
+    rewriter: &'r Rewriter,
+    withhold: Withhold<'r>,
+    pub matcher: PageMatcher<'r>,
+    /// The first stands above the root.
+    verdicts: Vec<Verdict>,
+    cases: HashMap<Case, VerdictId>,
+    /// For each of the distinct [`Decisions`], a verdict that has them.
+    families: HashMap<Arc<Decisions>, VerdictId>,
+    /// By node, with the arrangement of the tree that it holds for.
+    known: Vec<(u32, VerdictId)>,
+    arrangement: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::page) struct VerdictId(u32);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Case {
+    inherited: VerdictId,
+    matches: Matches,
+    inert: bool,
+}
+
+pub(in crate::page) struct Verdict {
+    pub decisions: Arc<Decisions>,
+    pub content: Reading,
+    pub metadata: Reading,
+    /// In a `<template>`, where nothing is tagged or learned, but what is denied is still withheld.
+    pub inert: bool,
+    family: VerdictId,
+    /// The verbs that its tags speak of.
+    verbs: SmallVec<[Verb; 4]>,
+    tags: [Option<Arc<str>>; 3],
+    /// The narrow read rules to charge: for content, and for metadata.
+    charges: [SmallVec<[RuleId; 2]>; 2],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::page) enum Reading {
+    Served,
+    /// By `strict` or a rule on every page's root, which the site's scripts and forms must survive.
+    WithheldWithPage,
+    /// By a rule that singles the element out.
+    Withheld,
+}
+
+const ABOVE_ROOT: VerdictId = VerdictId(0);
+/// What a new case costs of the tree's budget of steps, which thereby bounds their memory.
+const STEPS_PER_CASE: usize = 2000;
+
+impl<'r> Verdicts<'r> {
+    pub fn new(rewriter: &'r Rewriter, matcher: PageMatcher<'r>, withhold: Withhold<'r>) -> Self {
+        let mut verdicts = Self {
+            rewriter,
+            withhold,
+            matcher,
+            verdicts: Vec::with_capacity(16),
+            cases: HashMap::default(),
+            families: HashMap::default(),
+            known: Vec::new(),
+            arrangement: 1,
+        };
+        let above_root = Arc::new(Decisions::above_root(&rewriter.policy));
+        verdicts.push(above_root, ABOVE_ROOT, false, SmallVec::new());
+        verdicts
+    }
+
+    /// Forgets what no longer holds now that the tree has these new nodes.
+    pub fn refresh(&mut self, tree: &mut Tree, fresh: &[NodeId]) {
+        self.matcher.set_quirks(tree.quirks);
+        if std::mem::take(&mut tree.rearranged) {
+            self.arrangement = self.arrangement.wrapping_add(1).max(1);
+            self.matcher.forget_positions();
+        }
+        for id in fresh {
+            if self.known.len() <= id.index() {
+                self.known.resize(id.index() + 1, (0, ABOVE_ROOT));
+            }
+            self.known[id.index()].0 = 0;
+        }
+    }
+
+    pub fn of(&mut self, tree: &Tree, id: NodeId) -> VerdictId {
+        let mut undecided = SmallVec::<[ElementRef; 4]>::new();
+        let mut verdict = ABOVE_ROOT;
+        let mut next = tree.element(id);
+        while let Some(element) = next {
+            if let Some(&(_, known)) = self.known.get(element.id.index()).filter(|k| k.0 == self.arrangement)
+            {
+                verdict = known;
+                break;
+            }
+            undecided.push(element);
+            next = tree[element.id].parent.and_then(|parent| tree.element(parent));
+        }
+        for element in undecided.into_iter().rev() {
+            tree.spend(16);
+            let parent = tree[element.id].parent.and_then(|parent| tree.element(parent));
+            let inert = self[verdict].inert || parent.is_some_and(|p| p.tag.is(&local_name!("template")));
+            let case =
+                Case { inherited: self[verdict].family, matches: self.matcher.matches(element), inert };
+            verdict = self.cases.get(&case).copied().unwrap_or_else(|| {
+                tree.spend(STEPS_PER_CASE);
+                self.work_out(case)
+            });
+            if let Some(known) = self.known.get_mut(element.id.index()) {
+                *known = (self.arrangement, verdict);
+            }
+        }
+        verdict
+    }
+
+    /// The attributes to add to an element's start tag, given the form that `form=` ties it to.
+    pub fn tags(&mut self, id: VerdictId, tag: &Tag, tied_form: Option<&Decisions>) -> Option<Arc<str>> {
+        let verdict = &mut self.verdicts[id.0 as usize];
+        if verdict.verbs.is_empty() {
+            return None;
+        }
+        let role = Role::of(tag);
+        let write =
+            || tagging::tags(&self.rewriter.policy, &verdict.decisions, &verdict.verbs, role, tied_form);
+        Some(if tied_form.is_some() {
+            write()
+        } else {
+            verdict.tags[role as usize].get_or_insert_with(write).clone()
+        })
+    }
+
+    /// False for a link that is denied.
+    pub fn may_follow(&self, id: VerdictId, tag: &Tag) -> bool {
+        let decide = |verb| Role::Link.decide(&self.rewriter.policy, &self[id].decisions, verb, None).allowed;
+        tag.link_target().is_none()
+            || decide(Verb::FollowLink) && (!tag.has("download") || decide(Verb::DownloadFile))
+    }
+
+    /// The WebMCP attributes that would offer an agent more than the policy does.
+    pub fn revoked_tools(&mut self, element: ElementRef, learner: &Learner) -> &'static [&'static str] {
+        const OFFER: &[&str] = &["toolautosubmit", "toolname", "tooldescription"];
+        let policy = &self.rewriter.policy;
+        if !element.tag.is(&local_name!("form")) || !OFFER.iter().any(|name| element.tag.has(name)) {
+            return &[];
+        }
+        let mut buttons: Vec<_> =
+            element.descendants().filter(|inner| inner.tag.is_submit_button()).collect();
+        if buttons.is_empty() {
+            buttons.push(element);
+        }
+        let mut submissions = Vec::new();
+        for button in buttons {
+            let verdict = self.of(element.tree, button.id);
+            let tied_form = button.tag.get("form").and_then(|id| learner.form_by_id(id));
+            submissions.push(Role::Submit.decide(
+                policy,
+                &self[verdict].decisions,
+                Verb::SubmitForm,
+                tied_form,
+            ));
+        }
+        if submissions.iter().all(|submission| !submission.allowed) {
+            OFFER
+        } else if submissions
+            .iter()
+            .any(|submission| !submission.allowed || submission.needs_approval(policy))
+        {
+            &OFFER[..1]
+        } else {
+            &[]
+        }
+    }
+
+    fn work_out(&mut self, case: Case) -> VerdictId {
+        let policy = &self.rewriter.policy;
+        let id = VerdictId(self.verdicts.len() as u32);
+        let inherited = &self[case.inherited].decisions;
+        let decisions = inherited.child(policy, &case.matches);
+        let is_root = case.inherited == ABOVE_ROOT;
+        let verbs = tagging::verbs(policy, &case.matches, (!is_root).then_some(inherited), &decisions);
+        let (decisions, family) = match self.families.get_key_value(&decisions) {
+            Some((shared, family)) => (Arc::clone(shared), *family),
+            None => (Arc::new(decisions), id),
+        };
+        self.families.entry(Arc::clone(&decisions)).or_insert(family);
+        self.push(decisions, family, case.inert, verbs);
+        self.cases.insert(case, id);
+        id
+    }
+
+    fn push(
+        &mut self,
+        decisions: Arc<Decisions>,
+        family: VerdictId,
+        inert: bool,
+        verbs: SmallVec<[Verb; 4]>,
+    ) {
+        let reads = [Verb::ReadContent, Verb::ReadMetadata].map(|verb| &decisions[verb]);
+        let [content, metadata] = reads.map(|decision| self.reading(decision));
+        let charges = reads.map(|decision| {
+            let served = !inert && self.reading(decision) == Reading::Served;
+            decision
+                .modifiers
+                .iter()
+                .copied()
+                .filter(|&rule| served && self.rewriter.is_narrow(rule))
+                .collect()
+        });
+        let tags = [None, None, None];
+        self.verdicts.push(Verdict { decisions, content, metadata, inert, family, verbs, tags, charges });
+    }
+
+    fn reading(&self, decision: &Decision) -> Reading {
+        match self.withhold {
+            Withhold::Nothing => Reading::Served,
+            _ if decision.modifiers.iter().any(|&rule| self.withhold.suspends(rule, self.rewriter)) => {
+                Reading::Withheld
+            }
+            _ if decision.allowed => Reading::Served,
+            _ if decision.rule.is_some_and(|rule| self.rewriter.is_narrow(rule)) => Reading::Withheld,
+            _ => Reading::WithheldWithPage,
+        }
+    }
+}
+
+impl Index<VerdictId> for Verdicts<'_> {
+    type Output = Verdict;
+
+    fn index(&self, id: VerdictId) -> &Verdict {
+        &self.verdicts[id.0 as usize]
+    }
+}
+
+impl Verdict {
+    pub fn charges(&self, for_metadata: bool) -> impl Iterator<Item = &RuleId> {
+        self.charges[..1 + usize::from(for_metadata)].iter().flatten()
+    }
+}

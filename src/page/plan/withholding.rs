@@ -1,0 +1,160 @@
+//! What a withheld element loses.
+
+use super::verdicts::{Reading, Verdict};
+use crate::page::tree::Tag;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::page) enum TextFate {
+    Kept,
+    /// An inline script.
+    KeptUnlessRepeating,
+    /// Metadata or code.
+    Removed,
+    /// Content, which no script may repeat.
+    Withheld,
+}
+
+/// What becomes of the text directly inside an element.
+pub(in crate::page) fn text_fate(parent: &Tag, verdict: &Verdict) -> TextFate {
+    let singled_out = verdict.content == Reading::Withheld;
+    match &*parent.name {
+        "title" | "script" if is_metadata(parent) && verdict.metadata != Reading::Served => TextFate::Removed,
+        "title" | "script" | "style" if singled_out && parent.html => TextFate::Removed,
+        "title" if parent.html => TextFate::Kept,
+        "style" => TextFate::Kept,
+        "script" if singled_out => TextFate::Removed,
+        "script" if verdict.content != Reading::Served && !is_metadata(parent) && is_data(parent) => {
+            TextFate::Removed
+        }
+        "script" => TextFate::KeptUnlessRepeating,
+        _ if verdict.content == Reading::Served => TextFate::Kept,
+        _ => TextFate::Withheld,
+    }
+}
+
+/// The title, descriptive `<meta>` and JSON-LD.
+pub(super) fn is_metadata(tag: &Tag) -> bool {
+    match &*tag.name {
+        "title" => tag.html,
+        "script" => script_type(tag).is_some_and(|kind| kind.eq_ignore_ascii_case("application/ld+json")),
+        "meta" => !is_functional_meta(tag),
+        _ => false,
+    }
+}
+
+pub(super) fn drops_attribute(
+    tag: &Tag,
+    name: &str,
+    value: &str,
+    content: Reading,
+    metadata: Reading,
+) -> bool {
+    if name == "content" && &*tag.name == "meta" {
+        return is_metadata(tag) && (metadata != Reading::Served || content == Reading::Withheld);
+    }
+    match content {
+        Reading::Served => false,
+        Reading::Withheld => !is_structural(name, value),
+        Reading::WithheldWithPage => !is_structural(name, value) && !keeps_page_working(tag, name),
+    }
+}
+
+/// Any attribute can carry content, so those that stay are listed, not those that go.
+fn is_structural(name: &str, value: &str) -> bool {
+    match name {
+        "href" | "xlink:href" => {
+            let scheme = value.trim_start().split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
+            !matches!(scheme.as_deref(), Some("data" | "javascript" | "mailto" | "sms" | "tel"))
+        }
+        "style" => !value.contains(['"', '\'']) && !value.to_ascii_lowercase().contains("url("),
+        _ => STRUCTURAL.binary_search(&name).is_ok() || name.starts_with("xmlns"),
+    }
+}
+
+fn keeps_page_working(tag: &Tag, name: &str) -> bool {
+    let is_handler = name.starts_with("on");
+    let is_choice = tag.has_type(&["checkbox", "hidden", "radio", "submit"]);
+    match &*tag.name {
+        "script" | "style" | "base" => true,
+        "link" | "meta" => name != "title",
+        "button" | "option" => is_handler || name == "value",
+        "input" => is_handler || name == "value" && is_choice,
+        _ => is_handler,
+    }
+}
+
+/// Without these a page is displayed wrongly, loses a protection, or cannot submit its forms.
+fn is_functional_meta(tag: &Tag) -> bool {
+    let name = tag.get("name").unwrap_or_default().to_ascii_lowercase();
+    let known = matches!(name.as_str(), "color-scheme" | "referrer" | "robots" | "theme-color" | "viewport");
+    known || name.contains("csrf") || tag.has("charset") || tag.has("http-equiv")
+}
+
+/// A block of JSON or a template, as opposed to code.
+fn is_data(script: &Tag) -> bool {
+    script_type(script).map(str::to_ascii_lowercase).is_some_and(|kind| {
+        !matches!(kind.as_str(), "" | "module" | "importmap" | "speculationrules")
+            && !kind.ends_with("script")
+    })
+}
+
+fn script_type(script: &Tag) -> Option<&str> {
+    Some(script.get("type")?.split(';').next()?.trim())
+}
+
+/// In order.
+const STRUCTURAL: [&str; 53] = [
+    "accept",
+    "accept-charset",
+    "action",
+    "align",
+    "aria-controls",
+    "aria-describedby",
+    "aria-expanded",
+    "aria-hidden",
+    "aria-labelledby",
+    "async",
+    "autocomplete",
+    "charset",
+    "checked",
+    "class",
+    "cols",
+    "colspan",
+    "controls",
+    "defer",
+    "dir",
+    "disabled",
+    "encoding",
+    "enctype",
+    "for",
+    "form",
+    "formaction",
+    "formenctype",
+    "formmethod",
+    "height",
+    "hidden",
+    "http-equiv",
+    "id",
+    "itemprop",
+    "itemscope",
+    "itemtype",
+    "lang",
+    "method",
+    "multiple",
+    "name",
+    "open",
+    "property",
+    "readonly",
+    "rel",
+    "required",
+    "role",
+    "rows",
+    "rowspan",
+    "selected",
+    "shadowrootmode",
+    "slot",
+    "tabindex",
+    "target",
+    "type",
+    "width",
+];

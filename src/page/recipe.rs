@@ -1,0 +1,63 @@
+//! Everything but the policy and the page's bytes that shapes a copy.
+
+use super::Coding;
+use crate::policy::RuleId;
+
+#[derive(Debug, Clone, Copy, Hash)]
+pub struct Recipe<'a> {
+    /// The page's absolute URL.
+    pub url: &'a str,
+    /// As the origin sent it.
+    pub content_type: &'a str,
+    /// How the origin's bytes are compressed.
+    pub coding: Coding,
+    /// How the copy is to be compressed.
+    pub wanted: Coding,
+    pub format: Format,
+    pub withhold: Withhold<'a>,
+}
+
+impl Recipe<'_> {
+    /// Uncompressed HTML in and out, with what the policy denies withheld.
+    pub fn html() -> Self {
+        Self {
+            url: "http://localhost/",
+            content_type: "text/html",
+            coding: Coding::Identity,
+            wanted: Coding::Identity,
+            format: Format::Html,
+            withhold: Withhold::Denied { spent: &[] },
+        }
+    }
+
+    pub(super) fn is_xhtml(&self) -> bool {
+        essence(self.content_type).eq_ignore_ascii_case(XHTML)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Format {
+    Html,
+    Markdown,
+}
+
+#[derive(Debug, Clone, Copy, Hash)]
+pub enum Withhold<'a> {
+    /// The page is only tagged.
+    Nothing,
+    /// What the policy denies or leaves to a person's approval, and what the `spent` read rules decide.
+    Denied { spent: &'a [RuleId] },
+}
+
+/// Whether a response with this `Content-Type` is a page.
+pub fn is_html(content_type: &str) -> bool {
+    let essence = essence(content_type);
+    essence.eq_ignore_ascii_case("text/html") || essence.eq_ignore_ascii_case(XHTML)
+}
+
+/// Browsers read the type even when its parameters are malformed.
+fn essence(content_type: &str) -> &str {
+    content_type.split([';', ',']).next().unwrap_or_default().trim()
+}
+
+const XHTML: &str = "application/xhtml+xml";

@@ -1,0 +1,188 @@
+//! From the origin's whole page to the agent's copy.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
+use url::Url;
+
+use super::charset::{self, Transcoder};
+use super::edit::Window;
+use super::plan::{Plan, Planner};
+use super::{Coding, Format, PageError, Recipe, Withhold, dom, markdown, sniff};
+use crate::action::elements::PageElements;
+use crate::action::{Interest, Lesson};
+use crate::policy::{Policy, RuleId, Verb};
+
+/// Makes agents' copies of one site's pages under one policy.
+#[derive(Debug)]
+pub struct Rewriter {
+    /// Tells it from every other in a [`Memo`](super::Memo).
+    pub(super) id: u64,
+    pub(super) policy: Arc<Policy>,
+    pub(super) interest: Interest,
+    pub(super) head_links: Arc<str>,
+    /// The rules that match the `html` or `body` of every page.
+    page_wide: Vec<RuleId>,
+    guards_reading: bool,
+}
+
+#[derive(Debug)]
+pub struct AgentCopy {
+    /// In the recipe's format and wanted coding.
+    pub body: Bytes,
+    /// To be taught before the body is sent.
+    pub lesson: Arc<Lesson>,
+    /// The read rules with modifiers that decide part of this copy and are not page-wide. They are still
+    /// to be charged; if one is spent or closed, the page is rewritten with it as `spent`.
+    pub narrow_reads: Vec<RuleId>,
+    /// Whether something in the page was denied or suspended.
+    pub withheld: bool,
+    /// An estimate of a Markdown copy's length in tokens.
+    pub tokens: Option<usize>,
+}
+
+impl Rewriter {
+    /// `head_links` is the markup that goes at the start of each page's head.
+    pub fn new(policy: Arc<Policy>, interest: Interest, head_links: &str) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let [html, body, _] = policy.matcher().matches_bare("p", &[]);
+        let mut page_wide: Vec<_> = html.iter().chain(&body).map(|found| found.rule).collect();
+        page_wide.sort_unstable();
+        let limited = policy.rules().filter(|(_, rule)| !rule.modifiers.is_empty());
+        let spent: Vec<_> = limited.map(|(id, _)| id).collect();
+        let mut rewriter = Self {
+            guards_reading: false,
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            interest,
+            head_links: head_links.into(),
+            policy,
+            page_wide,
+        };
+        let rules = rewriter.policy.rules().map(|(rule, _)| rule);
+        rewriter.guards_reading = rewriter.can_withhold(rules, Withhold::Denied { spent: &spent }, READS);
+        rewriter
+    }
+
+    /// Whether anything could be withheld from some page, now or once a rule is spent. If not, a page that
+    /// cannot be rewritten may be sent as it is.
+    pub fn may_withhold(&self, withhold: Withhold) -> bool {
+        self.guards_reading && matches!(withhold, Withhold::Denied { .. })
+    }
+
+    /// Whether a body of this length is rewritten soon enough not to hold up other connections.
+    pub fn is_quick(&self, recipe: &Recipe, length: usize) -> bool {
+        let inflation = if recipe.coding == Coding::Identity { 1 } else { 6 };
+        recipe.format == Format::Html && length.saturating_mul(inflation) <= MAX_QUICK_BYTES
+    }
+
+    /// The copy of a whole page, worked out afresh.
+    pub fn rewrite(&self, recipe: &Recipe, body: &Bytes) -> Result<AgentCopy, PageError> {
+        let body = recipe.coding.decode(body)?;
+        let page = Page::new(&body, recipe);
+        let plan = self.plan(recipe, &page)?;
+        self.make_copy(recipe, &page, &plan, self.lesson(&plan.elements, recipe)?)
+    }
+
+    pub(super) fn plan(&self, recipe: &Recipe, page: &Page) -> Result<Plan, PageError> {
+        if sniff::looks_binary(&page.bytes) {
+            return Err(PageError::NotText);
+        }
+        if page.bytes.is_empty() {
+            return Ok(Plan::default());
+        }
+        let matcher = self.policy.matcher().for_page(&page.bytes.to_ascii_lowercase());
+        let at_stake = self.can_withhold(matcher.rules(), recipe.withhold, READS);
+        let planner = Planner::new(self, matcher, recipe, page.encoding());
+        let tree = dom::parse(&page.bytes, page.encoding(), recipe.is_xhtml());
+        match tree.and_then(|tree| planner.plan(tree, &page.bytes)) {
+            Ok(mut plan) => {
+                plan.elements.encoding = Some(page.charset);
+                Ok(plan)
+            }
+            Err(PageError::TooComplex) if !at_stake && recipe.format == Format::Html => Ok(Plan::default()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(super) fn lesson(&self, elements: &PageElements, recipe: &Recipe) -> Result<Arc<Lesson>, PageError> {
+        Ok(Arc::new(Lesson::new(elements, &Url::parse(recipe.url)?, &self.policy, &self.interest)))
+    }
+
+    pub(super) fn make_copy(
+        &self,
+        recipe: &Recipe,
+        page: &Page,
+        plan: &Plan,
+        lesson: Arc<Lesson>,
+    ) -> Result<AgentCopy, PageError> {
+        let html = Window::whole(&page.bytes).apply(&plan.edits, page.bytes.len());
+        let (copy, tokens) = match (recipe.format, Transcoder::new(page.charset)) {
+            (Format::Html, None) => (html, None),
+            (Format::Html, Some(mut transcoder)) => (transcoder.encode(&html, true), None),
+            (Format::Markdown, _) => {
+                let text = markdown::convert(&page.encoding().decode(&html).0, recipe, &self.policy)?;
+                let tokens = markdown::estimate_tokens(&text);
+                (text.into_bytes(), Some(tokens))
+            }
+        };
+        let body = recipe.wanted.encode(copy)?.into();
+        Ok(AgentCopy {
+            body,
+            lesson,
+            narrow_reads: plan.narrow_reads.clone(),
+            withheld: plan.withheld,
+            tokens,
+        })
+    }
+
+    pub(super) fn is_narrow(&self, rule: RuleId) -> bool {
+        self.page_wide.binary_search(&rule).is_err()
+    }
+
+    /// Whether `rules`, or `strict`, could withhold what one of `verbs` reads.
+    pub(super) fn can_withhold(
+        &self,
+        mut rules: impl Iterator<Item = RuleId>,
+        withhold: Withhold,
+        verbs: &[Verb],
+    ) -> bool {
+        let covers = |rule: RuleId, verb: Verb| self.policy[rule].verb.covers(verb);
+        let left_to_strict = |&verb: &Verb| {
+            !self
+                .page_wide
+                .iter()
+                .any(|&rule| covers(rule, verb) && self.policy[rule].selector.is_universal())
+        };
+        matches!(withhold, Withhold::Denied { .. })
+            && self.policy.strict()
+            && verbs.iter().any(left_to_strict)
+            || rules
+                .any(|rule| verbs.iter().any(|&verb| covers(rule, verb)) && withhold.applies_to(rule, self))
+    }
+}
+
+const MAX_QUICK_BYTES: usize = 320 << 10;
+
+pub(super) const READS: &[Verb] = &[Verb::ReadContent, Verb::ReadMetadata];
+
+/// A page in an encoding whose bytes can be edited.
+pub(super) struct Page<'b> {
+    pub bytes: Cow<'b, [u8]>,
+    /// What the origin sent it in.
+    pub charset: &'static Encoding,
+}
+
+impl<'b> Page<'b> {
+    pub fn new(body: &'b [u8], recipe: &Recipe) -> Self {
+        let charset = charset::of(body, recipe.content_type);
+        let transcoded = Transcoder::new(charset).map(|mut transcoder| transcoder.decode(body, true));
+        Self { bytes: transcoded.map_or(Cow::Borrowed(body), Cow::Owned), charset }
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        if self.charset.is_ascii_compatible() { self.charset } else { UTF_8 }
+    }
+}

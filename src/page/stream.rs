@@ -1,0 +1,319 @@
+//! The copy of a page that is too slow or too long to wait for.
+//!
+//! It is what the whole page would give, wherever the network cut it. To that end, output is held back
+//! from an open form, which must be learned first, and from an inline script, which may repeat text that
+//! is withheld further on.
+
+use std::io::{self, BufRead, Read};
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use encoding_rs::{Encoding, UTF_8};
+
+use super::charset::{self, Transcoder};
+use super::coding::Encoder;
+use super::dom::Parser;
+use super::edit::Window;
+use super::plan::Planner;
+use super::rewriter::READS;
+use super::{Coding, Format, MAX_PAGE_BYTES, PageError, Recipe, Rewriter, sniff};
+use crate::action::Lesson;
+use crate::policy::RuleId;
+
+/// Past this much, nothing more is held back for a script's or a form's sake.
+const MAX_HELD_BYTES: usize = 4 << 20;
+const READ_BYTES: usize = 64 << 10;
+
+/// What comes next from the origin.
+pub enum Arrival {
+    Bytes(Bytes),
+    /// The client has waited long enough: from here on, hold back only what could leak.
+    Overdue,
+    End,
+    /// The origin failed before the end.
+    Broken,
+}
+
+/// The next part of a copy.
+pub struct Piece {
+    pub bytes: Bytes,
+    /// To be taught before the bytes are sent.
+    pub lesson: Option<Arc<Lesson>>,
+    /// The narrow read rules that first decide something here.
+    pub narrow_reads: Vec<RuleId>,
+}
+
+impl Rewriter {
+    /// Rewrites a page as it arrives, always to HTML. Blocks whenever `next` or `send` does.
+    pub fn stream(
+        &self,
+        recipe: &Recipe,
+        next: impl FnMut() -> Arrival,
+        mut send: impl FnMut(Piece) -> io::Result<()>,
+    ) -> Result<(), PageError> {
+        let recipe = &Recipe { format: Format::Html, ..*recipe };
+        let reader = recipe.coding.decoder(Arrivals { next, chunk: Bytes::new(), ended: false })?;
+        let mut input = Input { reader, buffer: vec![0; READ_BYTES], overdue: false, ended: false };
+
+        // A selector such as `:has()` cannot be matched until the page is whole.
+        let looking_ahead: Vec<_> = self.policy.matcher().for_any_page().rules_looking_ahead().collect();
+        let about_reading = |&rule: &RuleId| READS.iter().any(|&verb| self.policy[rule].verb.covers(verb));
+        let must_wait = self.may_withhold(recipe.withhold) && looking_ahead.iter().any(about_reading);
+        let mut start = Vec::new();
+        while !input.ended {
+            let enough = match looking_ahead.is_empty() {
+                true => settles_charset(&start, recipe) || input.overdue && start.len() > 3,
+                false => !must_wait && (start.len() > MAX_HELD_BYTES || input.overdue && start.len() > 3),
+            };
+            if enough {
+                break;
+            } else if start.len() > MAX_PAGE_BYTES {
+                return Err(PageError::TooLarge);
+            }
+            start.extend_from_slice(input.read()?);
+        }
+        if input.ended {
+            let recipe = Recipe { coding: Coding::Identity, ..*recipe };
+            let copy = self.rewrite(&recipe, &start.into())?;
+            return Ok(send(Piece {
+                bytes: copy.body,
+                lesson: Some(copy.lesson),
+                narrow_reads: copy.narrow_reads,
+            })?);
+        }
+
+        let mut stream = Stream::new(self, recipe, charset::of(&start, recipe.content_type), &looking_ahead);
+        let mut encoder = Encoder::new(recipe.wanted)?;
+        stream.read(&start)?;
+        while !input.ended {
+            let (bytes, mut piece) = stream.take(input.overdue)?;
+            if !bytes.is_empty() {
+                piece.bytes = encoder.push(bytes)?.into();
+            }
+            if !piece.bytes.is_empty() || piece.lesson.is_some() || !piece.narrow_reads.is_empty() {
+                send(piece)?;
+            }
+            stream.read(input.read()?)?;
+        }
+        let (bytes, piece) = stream.finish()?;
+        Ok(send(Piece { bytes: encoder.finish(&bytes)?.into(), ..piece })?)
+    }
+}
+
+fn settles_charset(start: &[u8], recipe: &Recipe) -> bool {
+    let past_head = || start.windows(5).any(|tag| tag.eq_ignore_ascii_case(b"<body"));
+    start.len() >= charset::PRESCAN_BYTES
+        || start.len() > 3 && (charset::declared(start, recipe.content_type).is_some() || past_head())
+}
+
+struct Stream<'r> {
+    rewriter: &'r Rewriter,
+    recipe: &'r Recipe<'r>,
+    charset: &'static Encoding,
+    transcoder: Option<Transcoder>,
+    /// `None` once the page has proved too complex, and the rest is passed on untagged.
+    parser: Option<Parser>,
+    planner: Planner<'r>,
+    /// The page from `sent` on.
+    held: Vec<u8>,
+    sent: usize,
+    /// Its first bytes, which show whether it is text.
+    opening: Vec<u8>,
+    patient: bool,
+    /// Some rule could not be matched, so a form might be learned as more open than it is.
+    partial_policy: bool,
+    reported_reads: Vec<RuleId>,
+    taught: bool,
+}
+
+impl<'r> Stream<'r> {
+    fn new(
+        rewriter: &'r Rewriter,
+        recipe: &'r Recipe,
+        charset: &'static Encoding,
+        skipped: &[RuleId],
+    ) -> Self {
+        let encoding = if charset.is_ascii_compatible() { charset } else { UTF_8 };
+        let matcher = rewriter.policy.matcher().for_start_tags();
+        Self {
+            rewriter,
+            recipe,
+            charset,
+            transcoder: Transcoder::new(charset),
+            parser: Some(Parser::new(encoding, recipe.is_xhtml())),
+            planner: Planner::new(rewriter, matcher, recipe, encoding),
+            held: Vec::new(),
+            sent: 0,
+            opening: Vec::new(),
+            patient: true,
+            partial_policy: !skipped.is_empty(),
+            reported_reads: Vec::new(),
+            taught: false,
+        }
+    }
+
+    fn read(&mut self, bytes: &[u8]) -> Result<(), PageError> {
+        let known = self.held.len();
+        match &mut self.transcoder {
+            Some(transcoder) => self.held.extend(transcoder.decode(bytes, false)),
+            None => self.held.extend_from_slice(bytes),
+        }
+        self.opening.extend(self.held[known..].iter().take(sniff::SNIFFED_BYTES - self.opening.len()));
+        match self.parse() {
+            Err(PageError::TooComplex | PageError::NotText)
+                if !self.rewriter.may_withhold(self.recipe.withhold) =>
+            {
+                self.parser = None
+            }
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+
+    fn parse(&mut self) -> Result<(), PageError> {
+        let Some(parser) = &mut self.parser else { return Ok(()) };
+        if sniff::looks_binary(&self.opening) {
+            return Err(PageError::NotText);
+        }
+        let window = Window { start: self.sent, bytes: &self.held };
+        while parser.step(window)? {
+            self.planner.visit_fresh(&mut parser.tree(), window)?;
+        }
+        if self.planner.learner.is_full() { Err(PageError::TooComplex) } else { Ok(()) }
+    }
+
+    /// What can be sent now, and the rest of its piece.
+    fn take(&mut self, overdue: bool) -> Result<(Vec<u8>, Piece), PageError> {
+        self.patient &= !overdue && self.held.len() <= MAX_HELD_BYTES;
+        let window = Window { start: self.sent, bytes: &self.held };
+        let Some(parser) = &self.parser else {
+            let (end, piece) = (window.end(), self.piece(None)?);
+            return Ok((self.release(end, false), piece));
+        };
+        let (open, text) = (parser.open_nodes(), parser.unfinished_text());
+        let mut tree = parser.tree();
+        let mut end = match text {
+            Some((parent, end)) if self.planner.passes_text(&tree, parent) => end,
+            _ => parser.unfinished_from().max(self.sent),
+        };
+        let open = tree.lineage_of(&open);
+        if self.patient {
+            let script = self.planner.undecided_scripts.first().map(|script| script.start);
+            let form = self.planner.learner.open_form_start(|id| open[id.index()]);
+            end = script.into_iter().chain(form).fold(end, usize::min);
+        } else {
+            self.planner.decide_scripts(window, false);
+        }
+        if window.end() - end > MAX_PAGE_BYTES {
+            return Err(PageError::TooLarge);
+        }
+        if !self.planner.verdicts.matcher.is_structural() {
+            tree.retain(&open);
+        }
+        drop(tree);
+        let piece = self.piece(Some(&open))?;
+        Ok((self.release(end, false), piece))
+    }
+
+    fn finish(mut self) -> Result<(Vec<u8>, Piece), PageError> {
+        let window = Window { start: self.sent, bytes: &self.held };
+        if let Some(parser) = &mut self.parser {
+            parser.finish();
+            self.planner.visit_fresh(&mut parser.tree(), window)?;
+        }
+        self.planner.decide_scripts(window, true);
+        let (end, piece) = (window.end(), self.piece(Some(&[]))?);
+        Ok((self.release(end, true), piece))
+    }
+
+    /// A piece without its bytes. `open` marks the nodes that are still open, if that is known.
+    fn piece(&mut self, open: Option<&[bool]>) -> Result<Piece, PageError> {
+        let mut elements =
+            self.planner.learner.take(|id| open.is_none_or(|open| open.get(id.index()) == Some(&true)));
+        elements.encoding = Some(self.charset);
+        if self.partial_policy {
+            elements.forms.clear();
+        }
+        let is_news = !std::mem::replace(&mut self.taught, true)
+            || !(elements.links.is_empty() && elements.forms.is_empty() && elements.media.is_empty());
+        let mut narrow_reads = self.planner.narrow_reads.clone();
+        narrow_reads.retain(|rule| !self.reported_reads.contains(rule));
+        self.reported_reads.extend(&narrow_reads);
+        let lesson = is_news.then(|| self.rewriter.lesson(&elements, self.recipe)).transpose()?;
+        Ok(Piece { bytes: Bytes::new(), lesson, narrow_reads })
+    }
+
+    /// The copy of the page up to `end`, which is then forgotten.
+    fn release(&mut self, end: usize, last: bool) -> Vec<u8> {
+        if end == self.sent && !last {
+            return Vec::new();
+        }
+        self.planner.sort_edits();
+        let ready = self.planner.edits.partition_point(|edit| edit.range.end <= end);
+        let copy = Window { start: self.sent, bytes: &self.held }.apply(&self.planner.edits[..ready], end);
+        self.planner.edits.drain(..ready);
+        self.held.drain(..end - self.sent);
+        self.sent = end;
+        match &mut self.transcoder {
+            Some(transcoder) => transcoder.encode(&copy, last),
+            None => copy,
+        }
+    }
+}
+
+/// The page, inflated a bounded step at a time.
+struct Input<'a> {
+    reader: Box<dyn Read + 'a>,
+    buffer: Vec<u8>,
+    overdue: bool,
+    ended: bool,
+}
+
+impl Input<'_> {
+    fn read(&mut self) -> io::Result<&[u8]> {
+        match self.reader.read(&mut self.buffer) {
+            Ok(length) => {
+                self.ended = length == 0;
+                Ok(&self.buffer[..length])
+            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                self.overdue = true;
+                Ok(&[])
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Presents [`Arrival::Overdue`] as `WouldBlock`, which every decoder passes on and resumes after.
+struct Arrivals<F> {
+    next: F,
+    chunk: Bytes,
+    ended: bool,
+}
+
+impl<F: FnMut() -> Arrival> BufRead for Arrivals<F> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        while self.chunk.is_empty() && !self.ended {
+            match (self.next)() {
+                Arrival::Bytes(chunk) => self.chunk = chunk,
+                Arrival::Overdue => return Err(io::ErrorKind::WouldBlock.into()),
+                Arrival::End => self.ended = true,
+                Arrival::Broken => return Err(io::ErrorKind::ConnectionAborted.into()),
+            }
+        }
+        Ok(&self.chunk)
+    }
+
+    fn consume(&mut self, length: usize) {
+        self.chunk.advance(length);
+    }
+}
+
+impl<F: FnMut() -> Arrival> Read for Arrivals<F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.fill_buf()?.read(buffer)?;
+        self.consume(length);
+        Ok(length)
+    }
+}
