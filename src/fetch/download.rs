@@ -10,6 +10,7 @@ use url::Url;
 
 use super::{http_client, read_body};
 use crate::diagnostic::Source;
+use crate::header;
 use crate::identity::FeedKind;
 
 /// The text at `url`, and how long the server says it stays fresh.
@@ -31,9 +32,8 @@ pub async fn download(url: &Url, kind: FeedKind) -> anyhow::Result<(String, Opti
 }
 
 fn max_age(headers: &HeaderMap) -> Option<Duration> {
-    let lines = headers.get_all(CACHE_CONTROL).iter().filter_map(|line| line.to_str().ok());
-    let seconds = lines.flat_map(|line| line.split(',')).filter_map(|directive| {
-        match directive.trim().to_ascii_lowercase().as_str() {
+    let seconds = header::members(headers, CACHE_CONTROL).filter_map(|directive| {
+        match directive.to_ascii_lowercase().as_str() {
             "no-store" | "no-cache" => Some(0),
             other => other.strip_prefix("max-age=")?.trim_matches('"').parse().ok(),
         }

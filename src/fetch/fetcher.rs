@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use super::dns::{self, DnsServer};
 use super::download::download;
-use super::saved::SavedFeeds;
+use super::saved::{SavedFeeds, restore_saved_feeds};
 use crate::identity::{DnsQuestion, Evidence, Feed, FeedKind};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -37,7 +37,7 @@ impl Fetcher {
     /// Restores the saved copies of the feeds configured so far, so that the first request has them.
     pub fn new(settings: FetchSettings, evidence: Arc<Evidence>) -> Self {
         let saved = SavedFeeds::new(settings.state_dir.as_deref());
-        evidence.feeds().iter().for_each(|feed| saved.restore(feed));
+        restore_saved_feeds(&evidence, settings.state_dir.as_deref());
         let questions = (!settings.offline).then(|| evidence.reverse_dns().questions());
         Self { evidence, saved, dns_servers: settings.dns_servers, questions }
     }

@@ -12,3 +12,4 @@ mod saved;
 pub use client::{http_client, read_body};
 pub use dns::{DnsServer, text_records};
 pub use fetcher::{FetchSettings, Fetcher};
+pub use saved::restore_saved_feeds;

@@ -6,7 +6,13 @@ use std::{fs, io};
 use jiff::Timestamp;
 
 use crate::diagnostic::Source;
-use crate::identity::Feed;
+use crate::identity::{Evidence, Feed};
+
+/// Gives every feed that has no copy the one saved in the state folder, and fetches nothing.
+pub fn restore_saved_feeds(evidence: &Evidence, state_dir: Option<&Path>) {
+    let saved = SavedFeeds::new(state_dir);
+    evidence.feeds().iter().for_each(|feed| saved.restore(feed));
+}
 
 /// Does nothing without a state folder. A copy's modification time is when it was fetched.
 #[derive(Clone)]

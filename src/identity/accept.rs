@@ -5,6 +5,8 @@ use std::cmp::Reverse;
 use http::HeaderMap;
 use http::header::ACCEPT;
 
+use crate::header;
+
 /// Whether `Accept` ranks `text/markdown` first, as coding agents do and browsers never have.
 pub fn prefers_markdown(headers: &HeaderMap) -> bool {
     // No browser's `Accept` holds a `k`, so people skip the parse.
@@ -15,8 +17,7 @@ pub fn prefers_markdown(headers: &HeaderMap) -> bool {
 /// The media range with the highest weight, as it was written. Among equals a named type comes
 /// before a wildcard, and then the earlier wins.
 pub fn preferred_media_type(headers: &HeaderMap) -> Option<&str> {
-    let lines = headers.get_all(ACCEPT).into_iter().filter_map(|line| line.to_str().ok());
-    let ranges = lines.flat_map(|line| line.split(',')).filter_map(weighted);
+    let ranges = header::members(headers, ACCEPT).filter_map(weighted);
     let (first, _) = ranges.min_by_key(|&(range, weight)| (Reverse(weight), range.ends_with('*')))?;
     Some(first)
 }

@@ -46,6 +46,11 @@ impl ClientAddresses {
         Client { address, peer }
     }
 
+    /// The header that trusted proxies name the client in.
+    pub fn header(&self) -> &HeaderName {
+        &self.header
+    }
+
     fn trusts(&self, address: IpAddr) -> bool {
         self.private && is_private(address)
             || self.cloudflare && is_cloudflare(address)
