@@ -1,7 +1,7 @@
 //! What a policy makes worth learning.
 
 use super::Hosts;
-use crate::policy::{Policy, Verb};
+use crate::policy::{Policy, Rule, Verb};
 
 /// Which of a page's elements can change the verdict on a later request.
 #[derive(Debug, Clone, Default)]
@@ -14,12 +14,18 @@ pub struct Interest {
 
 impl Interest {
     pub fn of(policy: &Policy) -> Self {
-        let any = |verbs: &[Verb]| policy.rules().any(|(_, rule)| verbs.iter().any(|&v| rule.verb.covers(v)));
+        let any = |test: &dyn Fn(&Rule) -> bool| policy.rules().any(|(_, rule)| test(rule));
+        let restricted =
+            |governs: fn(&Rule) -> bool| policy.strict() || any(&|rule| governs(rule) && rule.restricts());
+        // Only the page says which links are downloads.
+        let on_downloads =
+            |rule: &Rule| rule.verb == Verb::DownloadFile || rule.verb == Verb::All && !rule.allowed;
+        let links_differ =
+            any(&|rule| rule.governs_links() && (rule.needs_page_for_links() || on_downloads(rule)));
         Self {
-            links: any(&[Verb::FollowLink, Verb::ClickElement, Verb::DownloadFile]),
-            forms: policy.strict()
-                || any(&[Verb::SubmitForm, Verb::ClickElement, Verb::SetInputValue, Verb::UploadFile]),
-            media: policy.strict() || any(&[Verb::PlayMedia]),
+            links: policy.strict() || restricted(Rule::governs_links) && links_differ,
+            forms: restricted(Rule::governs_forms),
+            media: restricted(Rule::governs_media),
             hosts: Hosts::default(),
         }
     }

@@ -41,8 +41,9 @@ impl Lesson {
                 links.add(&local, &media.decisions, None, policy);
             }
         }
-        let forms = (elements.forms.iter().filter(|_| interest.forms))
-            .flat_map(|form| Sighting::all(form, policy, None, |action| resolver.action(action)));
+        let forms = (elements.forms.iter().filter(|_| interest.forms)).flat_map(|form| {
+            Sighting::all(form, policy, elements.encoding, |action| resolver.action(action))
+        });
         let page = interest.forms.then(|| path_digest(Target::new(url.path()).normal_path()));
         Self::of(page, links.groups, forms.collect())
     }

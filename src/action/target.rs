@@ -9,6 +9,7 @@ use super::Field;
 /// Only ever a copy for matching: the origin gets the bytes that were sent.
 #[derive(Debug, Clone)]
 pub struct Target<'a> {
+    sent: &'a str,
     pub path: &'a str,
     pub query: Option<&'a str>,
     /// The fields of the query.
@@ -24,7 +25,12 @@ impl<'a> Target<'a> {
         let (path, query) = local.split_once('?').map_or((local, None), |(path, query)| (path, Some(query)));
         let path = if path.is_empty() { "/" } else { path };
         let parameters = query.map(|query| Field::parse_all(query.as_bytes()).collect()).unwrap_or_default();
-        Self { path, query, parameters, readings: readings(path) }
+        Self { sent: local, path, query, parameters, readings: readings(path) }
+    }
+
+    /// The path and query.
+    pub fn as_sent(&self) -> &'a str {
+        self.sent
     }
 
     /// The path with escapes decoded, and without dot segments, doubled slashes or path parameters.

@@ -1,5 +1,150 @@
 //! A request in; a verdict and the charges due out.
+//!
+//! [`Gate::judge`] ties a request to the elements it activates: by a declared route, by what pages
+//! have taught, or as a bare link or form. It then applies each element's decision.
 
+mod asset;
+mod bare;
+mod coverage;
+mod lint;
+mod open;
+mod pass;
+mod reading;
 mod refusal;
+mod request;
+mod response;
+mod settings;
+mod submission;
+mod trace;
+mod trial;
+mod watcher;
 
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+pub use coverage::{Coverage, RouteVerdict};
+pub use open::OpenPrefix;
+pub use pass::Pass;
+pub use reading::NarrowReads;
 pub use refusal::{Reason, Refusal};
+pub use request::Request;
+pub use response::Settlement;
+pub use settings::{Settings, UnknownWrites};
+pub use submission::{ShownField, Submission};
+pub use trace::{Basis, Step};
+pub use watcher::Watcher;
+
+pub use crate::action::{Body, MAX_HELD_BODY};
+use crate::action::{Hosts, Interest, Learned, Routes, Target};
+use crate::discovery::{Resource, Resources};
+use crate::identity::Agent;
+use crate::policy::Policy;
+use bare::BareElements;
+use open::Open;
+use reading::Reading;
+use trial::{FormRules, RouteRuling, Trial};
+
+/// One site's policy and routes, ready to judge requests.
+#[derive(Debug)]
+pub struct Gate {
+    policy: Arc<Policy>,
+    hosts: Hosts,
+    interest: Interest,
+    open: Open,
+    resources: Resources,
+    routes: Routes,
+    /// One for each route.
+    rulings: Vec<RouteRuling>,
+    bare: BareElements,
+    reading: Reading,
+    forms: FormRules,
+}
+
+impl Gate {
+    pub fn new(policy: Arc<Policy>, settings: &Settings, resources: Resources) -> Self {
+        let hosts = Hosts::new(&settings.hosts);
+        let routes = Routes::new(&settings.routes, &settings.presets);
+        let bare = BareElements::new(policy.clone());
+        let mut interest = Interest::of(&policy).on_hosts(&settings.hosts);
+        interest.forms |= settings.unknown_writes == UnknownWrites::Refuse;
+        Self {
+            open: Open::new(&policy, &settings.open, &hosts),
+            rulings: routes.iter().map(|(route, _)| RouteRuling::new(route, &policy)).collect(),
+            reading: Reading::new(&policy),
+            forms: FormRules::new(&policy, &bare, settings.unknown_writes),
+            policy,
+            hosts,
+            interest,
+            resources,
+            routes,
+            bare,
+        }
+    }
+
+    pub fn policy(&self) -> &Arc<Policy> {
+        &self.policy
+    }
+
+    /// What the site's pages must teach for this gate to work.
+    pub fn interest(&self) -> &Interest {
+        &self.interest
+    }
+
+    /// Whether the verdict can depend on the body. If so, hold the body until it ends or exceeds
+    /// [`MAX_HELD_BODY`], and judge the request with it.
+    pub fn needs_body(&self, request: &Request<'_>) -> bool {
+        if !request.may_have_body() {
+            return false;
+        }
+        let target = request.target();
+        self.routes.depend_on_body(&target)
+            || self.resources_at(request, &target).any(|resource| resource.needs_confirmation)
+            || self.forms.depend_on_body && !self.open.has(&target)
+    }
+
+    /// Says whether the request may go to the origin, and on what conditions.
+    pub fn judge(
+        &self,
+        request: &Request<'_>,
+        agent: &Agent,
+        learned: &Learned,
+        now: Timestamp,
+    ) -> Result<Pass, Refusal> {
+        Trial::run(
+            self,
+            request,
+            request.body.fields(&request.head.headers).as_deref(),
+            agent,
+            learned,
+            now,
+            None,
+        )
+    }
+
+    /// Judges as [`Self::judge`] does, and also gives every decision that went into the verdict.
+    pub fn explain(
+        &self,
+        request: &Request<'_>,
+        agent: &Agent,
+        learned: &Learned,
+        now: Timestamp,
+    ) -> (Result<Pass, Refusal>, Vec<Step>) {
+        let (fields, mut steps) = (request.body.fields(&request.head.headers), Vec::new());
+        (Trial::run(self, request, fields.as_deref(), agent, learned, now, Some(&mut steps)), steps)
+    }
+
+    /// What `agenticweb.md` says about the request's URL.
+    pub fn resource(&self, request: &Request<'_>) -> Option<&Resource> {
+        match self.resources.is_empty() {
+            true => None,
+            false => self.resources_at(request, &request.target()).next(),
+        }
+    }
+
+    fn resources_at(&self, request: &Request<'_>, target: &Target<'_>) -> impl Iterator<Item = &Resource> {
+        let paths = target.normal_paths().filter(|_| !self.resources.is_empty());
+        paths
+            .filter_map(|path| self.resources.at(request.host_name(), path, target.query.unwrap_or_default()))
+    }
+}

@@ -95,6 +95,32 @@ impl Decision {
         self.modifiers.iter().any(|&rule| policy[rule].modifiers.human_in_the_loop)
     }
 
+    /// Whether it would win against `other` on one element.
+    pub fn outranks(&self, other: &Self) -> bool {
+        (self.rank, self.rule) > (other.rank, other.rule)
+    }
+
+    /// Whether this is the match that made it.
+    pub fn is_by(&self, found: &Match) -> bool {
+        let (Rank::AllVerbs(specificity) | Rank::NamedVerb(specificity)) = self.rank else { return false };
+        self.rule == Some(found.rule) && specificity == found.specificity
+    }
+
+    /// Orders decisions by how much they ask of an agent.
+    pub fn burden(&self, policy: &Policy) -> impl Ord + use<> {
+        (!self.allowed, self.needs_approval(policy), self.modifiers.len())
+    }
+
+    /// Who decided and on what conditions, to follow "allowed" or "denied" in a sentence.
+    pub fn describe(&self, policy: &Policy) -> String {
+        let by = match self.rule {
+            Some(rule) => format!("by rule {} ({})", rule.index() + 1, policy[rule]),
+            None if self.allowed => "by default".to_owned(),
+            None => "by `strict`".to_owned(),
+        };
+        self.modifiers.iter().fold(by, |text, &rule| format!("{text}, {}", policy[rule].modifiers))
+    }
+
     fn of(policy: &Policy, found: &Match) -> Self {
         let rule = &policy[found.rule];
         let conditional = rule.allowed && !rule.modifiers.is_empty();
@@ -128,10 +154,7 @@ pub struct Match {
 
 impl Match {
     pub fn rank(&self, policy: &Policy) -> Rank {
-        match policy[self.rule].verb {
-            Verb::All => Rank::AllVerbs(self.specificity),
-            _ => Rank::NamedVerb(self.specificity),
-        }
+        Rank::of(policy[self.rule].verb, self.specificity)
     }
 }
 
@@ -141,4 +164,10 @@ pub enum Rank {
     Strict,
     AllVerbs(u32),
     NamedVerb(u32),
+}
+
+impl Rank {
+    pub fn of(verb: Verb, specificity: u32) -> Self {
+        if verb == Verb::All { Self::AllVerbs(specificity) } else { Self::NamedVerb(specificity) }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod cascade;
 mod parse;
+mod reach;
 mod rule;
 mod selector;
 mod verb;
@@ -9,6 +10,7 @@ mod verb;
 use std::ops::Index;
 
 pub use cascade::{Decision, Decisions, Match, Rank};
+pub use reach::AttributeTest;
 pub use rule::{Modifiers, RateLimit, Rule, RuleId, TimeWindow};
 pub use selector::{Element, Matcher, Matches, PageMatcher, Selector, SelectorError};
 pub use verb::Verb;

@@ -56,6 +56,28 @@ impl Modifiers {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
+
+    /// Whether an action is counted against a `rate_limit` or a `burst`.
+    pub fn counts(&self) -> bool {
+        self.rate_limit.is_some() || self.burst.is_some()
+    }
+
+    /// How long until the `time_window` opens, or `None` if it is open or there is none.
+    pub fn closed_for(&self, now: Timestamp) -> Option<Duration> {
+        self.time_window?.opens_in(now)
+    }
+}
+
+impl fmt::Display for Modifiers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let conditions = [
+            self.rate_limit.map(|limit| format!("{} per {} s", limit.max_requests, limit.window_seconds)),
+            self.burst.map(|burst| format!("{burst} at a time")),
+            self.time_window.map(|window| format!("only {window}")),
+            self.human_in_the_loop.then(|| "with a person's approval".to_owned()),
+        ];
+        f.write_str(&conditions.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -125,7 +125,7 @@ impl Sighting {
                 Role::Button => note(&control.served, Value::Of(index)),
                 _ if shape.guards(&input.key) => {
                     note(&control.served, Value::Served);
-                    note(&control.served, Value::Of(index));
+                    note(control.choice.as_slice(), Value::Of(index));
                 }
                 Role::Hidden => note(&control.served, Value::Served),
                 Role::Value | Role::Password => {}
@@ -235,6 +235,7 @@ impl Input {
             names.extend([format!("{name}.x").into_bytes(), format!("{name}.y").into_bytes()]);
         }
         let always_sent = matches!(role, Role::Hidden | Role::Value | Role::Password)
+            && control.choice.is_none()
             && !control.served.is_empty()
             && names.len() == 1;
         names

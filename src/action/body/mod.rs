@@ -1,0 +1,147 @@
+//! The fields of a request's body, whatever it claims to be.
+
+mod json;
+mod multipart;
+mod parameters;
+#[cfg(test)]
+mod tests;
+
+use http::HeaderMap;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+
+pub use multipart::Multipart;
+use parameters::Parameters;
+pub use parameters::essence;
+
+use super::{Field, FieldKind};
+
+/// What is at hand of a request's body.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Body<'a> {
+    /// There is none, or it was not read.
+    #[default]
+    Absent,
+    Whole(&'a [u8]),
+    /// More than [`MAX_HELD_BODY`] bytes, with the rest still to come.
+    Start(&'a [u8]),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum BodyError {
+    #[error("A form or JSON body may hold 1 MiB, not counting uploaded files.")]
+    TooLarge,
+    #[error("A request may carry {MAX_FIELDS} fields.")]
+    TooManyFields,
+    #[error("The body cannot be checked against the policy: {0}.")]
+    Unreadable(&'static str),
+}
+
+/// What a `Content-Type` says that a body is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Urlencoded,
+    Multipart,
+    Json,
+    /// `text/plain`, which a form can also send, or no type at all.
+    Plain,
+    Other,
+}
+
+impl Format {
+    pub fn of(headers: &HeaderMap) -> Self {
+        let declared = headers.get(CONTENT_TYPE).map(|value| essence(value.as_bytes()));
+        match declared.unwrap_or_default().as_str() {
+            "application/x-www-form-urlencoded" => Self::Urlencoded,
+            "" | "text/plain" => Self::Plain,
+            essence if essence.starts_with("multipart/") => Self::Multipart,
+            essence if essence.ends_with("/json") || essence.ends_with("+json") => Self::Json,
+            _ => Self::Other,
+        }
+    }
+
+    /// Whether it is how browsers send forms.
+    pub fn is_form(self) -> bool {
+        matches!(self, Self::Urlencoded | Self::Multipart)
+    }
+}
+
+impl Body<'_> {
+    /// Whether its content reads as form fields rather than as JSON or a file.
+    pub fn is_like_a_form(self) -> bool {
+        let (Self::Whole(bytes) | Self::Start(bytes)) = self else { return false };
+        !matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[')) && is_like_a_form(bytes)
+    }
+
+    /// Many origins parse a body without looking at its type, so its content is believed as well.
+    pub fn fields(self, headers: &HeaderMap) -> Result<Vec<Field>, BodyError> {
+        let (bytes, whole) = match self {
+            Self::Absent | Self::Whole([]) => return Ok(Vec::new()),
+            Self::Whole(bytes) => (bytes, true),
+            Self::Start(bytes) => (bytes, false),
+        };
+        let format = Format::of(headers);
+        check_headers(headers, format)?;
+        if format == Format::Multipart {
+            return Multipart::read(headers, bytes, whole).map(Multipart::into_fields);
+        }
+        let text = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes).trim_ascii_start();
+        let like_json = matches!(text.first(), None | Some(b'{' | b'['));
+        let like_form = format == Format::Urlencoded || is_like_a_form(text);
+        if !whole && (format != Format::Other || like_json || like_form) {
+            return Err(BodyError::TooLarge);
+        }
+
+        let mut fields = Vec::new();
+        let is_json = (format == Format::Json || like_json) && json::read(text, &mut fields);
+        if like_form || like_json && !is_json {
+            fields.extend(Field::parse_all(bytes).take(MAX_FIELDS + 1));
+        }
+        if format == Format::Plain && !is_json {
+            fields.extend(plain_fields(bytes).take(MAX_FIELDS + 1));
+        }
+        match fields.len() > MAX_FIELDS {
+            true => Err(BodyError::TooManyFields),
+            false if format == Format::Json && !is_json => Err(BodyError::Unreadable("it is not valid JSON")),
+            false => Ok(fields),
+        }
+    }
+}
+
+fn check_headers(headers: &HeaderMap, format: Format) -> Result<(), BodyError> {
+    let mut types = headers.get_all(CONTENT_TYPE).iter();
+    let declared = types.next();
+    if types.any(|other| Some(other) != declared) {
+        return Err(BodyError::Unreadable("it has more than one Content-Type"));
+    }
+    if format == Format::Other {
+        return Ok(());
+    }
+    let mut codings = headers.get_all(CONTENT_ENCODING).iter();
+    if codings.any(|coding| !coding.as_bytes().eq_ignore_ascii_case(b"identity")) {
+        return Err(BodyError::Unreadable("send it without a Content-Encoding"));
+    }
+    declared.map_or(Ok(()), |declared| Parameters::new(declared.as_bytes()).check_charset())
+}
+
+/// Text with an `=` early on, unlike a file or a markup document.
+fn is_like_a_form(text: &[u8]) -> bool {
+    let start = &text[..text.len().min(SNIFFED_BYTES)];
+    let escaped = start.iter().all(u8::is_ascii_graphic) && start.len() == SNIFFED_BYTES;
+    let first_name = start.iter().position(|&byte| byte == b'=').map(|end| &start[..end]);
+    let is_name = |name: &[u8]| name.iter().all(|&byte| byte >= b' ' && !b"<\"".contains(&byte));
+    first_name.map_or(escaped, is_name)
+}
+
+/// A form with `enctype=text/plain` sends one unescaped field a line.
+fn plain_fields(bytes: &[u8]) -> impl Iterator<Item = Field> {
+    let lines = bytes.split_inclusive(|&byte| byte == b'\n').filter_map(|line| line.strip_suffix(b"\r\n"));
+    lines.filter_map(|line| {
+        let split = line.iter().position(|&byte| byte == b'=')?;
+        Some(Field::new(&line[..split], &line[split + 1..], FieldKind::Text))
+    })
+}
+
+/// How much of a body is held and judged before the origin sees any of it.
+pub const MAX_HELD_BODY: usize = 1 << 20;
+const MAX_FIELDS: usize = 10_000;
+const SNIFFED_BYTES: usize = 1024;

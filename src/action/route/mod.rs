@@ -1,0 +1,136 @@
+//! Declared routes: requests that the operator, or a preset, ties to an element.
+
+mod pattern;
+mod preset;
+mod routes;
+mod snippet;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use http::{HeaderName, Method};
+use serde::Deserialize;
+
+use pattern::Pattern;
+pub use preset::Preset;
+pub use routes::{Routed, Routes};
+pub use snippet::{Snippet, SnippetKind, lineage};
+
+use super::field::key_of;
+use crate::policy::Verb;
+
+/// One `[[site.route]]`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Written")]
+pub struct Route {
+    /// Empty for any.
+    methods: Vec<Method>,
+    paths: Vec<Pattern>,
+    fields: Vec<Condition>,
+    headers: Vec<(HeaderName, Vec<String>)>,
+    /// The first is the one activated. The others are lookalikes, whose rules can only restrict it.
+    /// There are none for a twin: a feed or an API that repeats the text of pages.
+    pub elements: Vec<Snippet>,
+    /// In place of the one that the element suggests.
+    pub verb: Option<Verb>,
+}
+
+/// A field that a request must carry, with one of `values`.
+#[derive(Debug, Clone)]
+struct Condition {
+    name: String,
+    key: Vec<u8>,
+    values: Vec<String>,
+}
+
+impl Route {
+    /// Whether it takes requests that change something.
+    pub fn takes_writes(&self) -> bool {
+        self.methods.is_empty() || self.methods.iter().any(|method| !method.is_safe())
+    }
+
+    pub fn is_twin(&self) -> bool {
+        self.elements.is_empty()
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.methods.is_empty() {
+            write!(f, "{} ", self.methods.iter().map(Method::as_str).collect::<Vec<_>>().join("|"))?;
+        }
+        f.write_str(&self.paths.iter().map(Pattern::text).collect::<Vec<_>>().join(" | "))?;
+        self.fields.iter().try_for_each(|field| write!(f, " {}={}", field.name, field.values.join("|")))?;
+        self.headers.iter().try_for_each(|(name, values)| write!(f, " {name}: {}", values.join("|")))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    method: Option<Strings>,
+    path: Strings,
+    #[serde(default)]
+    fields: BTreeMap<String, Strings>,
+    #[serde(default)]
+    headers: BTreeMap<String, Strings>,
+    element: Option<Strings>,
+    verb: Option<Verb>,
+    #[serde(default)]
+    twin: bool,
+}
+
+impl TryFrom<Written> for Route {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        if written.twin == written.element.is_some() {
+            return Err(
+                "a route needs either an `element`, such as '<button id=\"buy\">', or `twin = true`".into()
+            );
+        }
+        if let Some(verb) = written.verb.filter(|verb| *verb == Verb::All) {
+            return Err(format!("a request does one thing, so its verb cannot be `{verb}`"));
+        }
+        let method = |name: &str| match name.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+            true => name.to_ascii_uppercase().parse().map_err(|_| "a method cannot be empty".to_owned()),
+            false => Err(format!("`{name}` is not an HTTP method; write several as a list, or none for any")),
+        };
+        let field = |(name, values): (String, Strings)| {
+            Ok(Condition {
+                key: key_of(name.as_bytes()),
+                name,
+                values: values.parse(|value| Ok(value.into()))?,
+            })
+        };
+        let header = |(name, values): (String, Strings)| {
+            let name = name.parse().map_err(|_| format!("`{name}` is not a header name"))?;
+            Ok((name, values.parse(|value| Ok(value.into()))?))
+        };
+        Ok(Self {
+            methods: written.method.map_or(Ok(Vec::new()), |names| names.parse(method))?,
+            paths: written.path.parse(Pattern::parse)?,
+            fields: written.fields.into_iter().map(field).collect::<Result<_, String>>()?,
+            headers: written.headers.into_iter().map(header).collect::<Result<_, String>>()?,
+            elements: written.element.map_or(Ok(Vec::new()), |html| html.parse(Snippet::parse))?,
+            verb: written.verb,
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+enum Strings {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Strings {
+    fn parse<T>(self, parse: impl Fn(&str) -> Result<T, String>) -> Result<Vec<T>, String> {
+        match self {
+            Self::One(text) => Ok(vec![parse(text.trim())?]),
+            Self::Many(texts) if texts.is_empty() => Err("a list in a route cannot be empty".into()),
+            Self::Many(texts) => texts.iter().map(|text| parse(text.trim())).collect(),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Ready-made routes for well-known applications, from the files in `presets/`.
+
+use serde::Deserialize;
+
+use super::Route;
+use crate::diagnostic::Diagnostic;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Preset {
+    #[serde(skip)]
+    name: &'static str,
+    pub(super) file: File,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct File {
+    /// Presets that come with this one.
+    pub includes: Vec<Preset>,
+    /// Text that gives the application away in its pages.
+    markers: Vec<String>,
+    /// Fields that change by themselves between a request and its approved repeat.
+    pub volatile: Vec<String>,
+    pub alias: Vec<Alias>,
+    pub route: Vec<Route>,
+}
+
+/// A field whose value the application treats as the request's path, below `prefix`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Alias {
+    pub field: String,
+    pub prefix: String,
+}
+
+impl Preset {
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The presets for the applications that seem to have made a page.
+    pub fn detect(html: &str) -> Vec<Self> {
+        let all = FILES.iter().filter_map(|(name, _)| Self::try_from((*name).to_owned()).ok());
+        let mut found: Vec<_> =
+            all.filter(|preset| preset.file.markers.iter().any(|marker| html.contains(marker))).collect();
+        let included: Vec<_> =
+            found.iter().flat_map(|preset| &preset.file.includes).map(Self::name).collect();
+        found.retain(|preset| !included.contains(&preset.name));
+        found
+    }
+}
+
+impl TryFrom<String> for Preset {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        let wanted = written.trim().to_ascii_lowercase().replace('.', "").replace("forgejo", "gitea");
+        let Some(&(name, text)) = FILES.iter().find(|(name, _)| *name == wanted) else {
+            let unknown = Diagnostic::unknown("preset", &written, FILES.map(|(name, _)| name));
+            return Err(format!("{}; {}", unknown.message, unknown.help.unwrap_or_default()));
+        };
+        let file = toml::from_str(text).map_err(|error| format!("the preset `{name}` is broken: {error}"))?;
+        Ok(Self { name, file })
+    }
+}
+
+const FILES: [(&str, &str); 5] = [
+    ("gitea", include_str!("../../../presets/gitea.toml")),
+    ("mediawiki", include_str!("../../../presets/mediawiki.toml")),
+    ("nextjs", include_str!("../../../presets/nextjs.toml")),
+    ("woocommerce", include_str!("../../../presets/woocommerce.toml")),
+    ("wordpress", include_str!("../../../presets/wordpress.toml")),
+];

@@ -1,0 +1,200 @@
+//! Finding the routes that a request takes.
+
+use http::{HeaderMap, Method};
+use smallvec::SmallVec;
+
+use super::preset::Alias;
+use super::{Condition, Pattern, Preset, Route};
+use crate::action::field::key_of;
+use crate::action::{Field, FieldKind, Target};
+
+/// A site's own routes, then those of its presets.
+#[derive(Debug, Default)]
+pub struct Routes {
+    /// Each with the name of its preset.
+    routes: Vec<(Route, Option<&'static str>)>,
+    aliases: Vec<Alias>,
+    volatile: Vec<Vec<u8>>,
+}
+
+/// The routes that one request takes.
+#[derive(Debug, Default)]
+pub struct Routed {
+    /// Positions in [`Routes::iter`].
+    pub routes: SmallVec<[usize; 2]>,
+    /// Whether they account for the request however the origin reads it. If not, they only restrict it.
+    pub certain: bool,
+    /// Whether one of them is for this path in particular, rather than for a field at any path.
+    pub by_path: bool,
+}
+
+/// A route that matches one reading of a request.
+struct Hit<'r> {
+    position: usize,
+    route: &'r Route,
+    from_preset: bool,
+    weight: usize,
+    /// Whether the request's fields can be read in no other way.
+    certain: bool,
+}
+
+impl Routes {
+    pub fn new(declared: &[Route], presets: &[Preset]) -> Self {
+        let mut routes = Self::default();
+        routes.routes.extend(declared.iter().map(|route| (route.clone(), None)));
+        presets.iter().for_each(|preset| routes.include(preset));
+        routes
+    }
+
+    fn include(&mut self, preset: &Preset) {
+        if self.routes.iter().any(|(_, source)| *source == Some(preset.name())) {
+            return;
+        }
+        let file = &preset.file;
+        self.routes.extend(file.route.iter().map(|route| (route.clone(), Some(preset.name()))));
+        self.aliases.extend_from_slice(&file.alias);
+        self.volatile.extend(file.volatile.iter().map(|name| key_of(name.as_bytes())));
+        file.includes.iter().for_each(|included| self.include(included));
+    }
+
+    /// Every route, with the name of its preset.
+    pub fn iter(&self) -> impl Iterator<Item = (&Route, Option<&'static str>)> {
+        self.routes.iter().map(|(route, preset)| (route, *preset))
+    }
+
+    pub fn get(&self, position: usize) -> (&Route, Option<&'static str>) {
+        let (route, preset) = &self.routes[position];
+        (route, *preset)
+    }
+
+    /// Whether a field may differ between a request and its approved repeat.
+    pub fn is_volatile(&self, field: &Field) -> bool {
+        self.volatile.contains(&field.key)
+    }
+
+    /// Whether a body, which may also override the method, can decide which route `target` takes.
+    pub fn depend_on_body(&self, target: &Target<'_>) -> bool {
+        let reaches = |path| {
+            let segments = segments(path);
+            self.iter().any(|(route, _)| route.paths.iter().any(|pattern| pattern.matches(&segments)))
+        };
+        !self.aliases.is_empty() || target.spellings().any(reaches)
+    }
+
+    pub fn find(&self, method: &Method, target: &Target<'_>, headers: &HeaderMap, body: &[Field]) -> Routed {
+        if self.routes.is_empty() {
+            return Routed::default();
+        }
+        let fields = || target.parameters.iter().chain(body);
+        let mut routed = Routed::default();
+        let mut take = |path: &str| {
+            let hits = self.hits(method, &segments(path), headers, fields());
+            for hit in hits.iter().filter(|hit| !hits.iter().any(|other| other.supersedes(hit))) {
+                routed.by_path |= hit.weight > 0;
+                if !routed.routes.contains(&hit.position) {
+                    routed.routes.push(hit.position);
+                }
+            }
+            hits.iter().any(|hit| hit.certain)
+        };
+        // A path with nothing but escapes in it has one reading, which is the one that counts.
+        let only_escaped = target.normal_paths().count() == 1;
+        let as_sent = target.normal_path() == target.path || take(target.path) || only_escaped;
+        let mut certain = target.normal_paths().fold(as_sent, |certain, path| take(path) && certain);
+
+        let mut aliased = Vec::new();
+        for alias in &self.aliases {
+            for field in fields().filter(|field| field.key == alias.field.as_bytes()) {
+                let path = format!("{}/{}", alias.prefix, String::from_utf8_lossy(&field.value));
+                aliased.push(take(Target::new(&path).normal_path()) && field.name == alias.field.as_bytes());
+            }
+        }
+        // Only the application's front controller reads an alias.
+        certain |= aliased == [true] && matches!(target.path, "/" | "/index.php");
+        Routed { certain, ..routed }
+    }
+
+    fn hits<'f>(
+        &self,
+        method: &Method,
+        path: &[&str],
+        headers: &HeaderMap,
+        fields: impl Iterator<Item = &'f Field> + Clone,
+    ) -> SmallVec<[Hit<'_>; 2]> {
+        let mut hits = SmallVec::new();
+        for (position, (route, preset)) in self.iter().enumerate() {
+            let takes = |wanted: &Method| wanted == method || wanted == Method::GET && method == Method::HEAD;
+            if !(route.methods.is_empty() || route.methods.iter().any(takes))
+                || !route.fields.iter().all(|condition| condition.is_met(fields.clone()))
+            {
+                continue;
+            }
+            let matching = route.paths.iter().filter(|pattern| pattern.matches(path));
+            let Some(pattern) = matching.max_by_key(|pattern| pattern.weight) else { continue };
+            let sent = |name, values: &[String]| {
+                let says =
+                    |sent: &[u8]| values.iter().any(|v| v == "*" || sent.eq_ignore_ascii_case(v.as_bytes()));
+                headers.get_all(name).iter().any(|sent| says(sent.as_bytes()))
+            };
+            if route.headers.iter().all(|(name, values)| sent(name, values)) {
+                // Anyone can add a header to any request, and a twin says nothing of what else a request does.
+                let weight = pattern.weight;
+                let certain = !route.is_twin()
+                    && (weight > 0 || !route.fields.is_empty() || route.headers.is_empty())
+                    && !(preset.is_some() && runs_another_script(path, pattern))
+                    && route.fields.iter().all(|condition| condition.is_plainly_met(fields.clone()));
+                hits.push(Hit { position, route, from_preset: preset.is_some(), weight, certain });
+            }
+        }
+        hits
+    }
+}
+
+/// `/pay.php/wp-login.php` matches a preset's `/{*base}/wp-login.php`, but it is `pay.php` that runs.
+fn runs_another_script(path: &[&str], pattern: &Pattern) -> bool {
+    let script = path.iter().find(|segment| segment.ends_with(".php"));
+    script
+        .is_some_and(|script| *script != "index.php" && !pattern.text().split('/').any(|own| own == *script))
+}
+
+fn segments(path: &str) -> SmallVec<[&str; 8]> {
+    path.split('/').filter(|segment| !segment.is_empty()).collect()
+}
+
+impl Hit<'_> {
+    /// A route gives way to one that asks for all it does and more, and a preset's to an equal one of the site's.
+    fn supersedes(&self, other: &Self) -> bool {
+        let (own, theirs) = (self.route, other.route);
+        let covers = self.weight >= other.weight
+            && theirs.fields.iter().all(|field| own.fields.iter().any(|own| own.key == field.key))
+            && theirs.headers.iter().all(|(name, _)| own.headers.iter().any(|(own, _)| own == name));
+        self.certain && covers && self.detail() > other.detail()
+    }
+
+    fn detail(&self) -> impl Ord + use<> {
+        let exact_values = self.route.fields.iter().filter(|field| field.values != ["*"]).count();
+        let conditions = self.route.fields.len() + self.route.headers.len();
+        (self.weight, conditions, exact_values, !self.from_preset, !self.route.methods.is_empty())
+    }
+}
+
+impl Condition {
+    /// By any field that some application would take for it.
+    fn is_met<'f>(&self, mut fields: impl Iterator<Item = &'f Field>) -> bool {
+        fields.any(|field| {
+            self.is_about(field) && self.values.iter().any(|value| value == "*" || field.says(value))
+        })
+    }
+
+    /// By every field of its name, to the letter.
+    fn is_plainly_met<'f>(&self, fields: impl Iterator<Item = &'f Field>) -> bool {
+        fields.filter(|field| self.is_about(field)).all(|field| {
+            let named = field.kind == FieldKind::Text && field.name == self.name.as_bytes();
+            named && self.values.iter().any(|value| value == "*" || field.value == value.as_bytes())
+        })
+    }
+
+    fn is_about(&self, field: &Field) -> bool {
+        field.key.strip_prefix(&*self.key).is_some_and(|rest| matches!(rest, [] | [b'[', ..]))
+    }
+}

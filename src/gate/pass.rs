@@ -1,0 +1,36 @@
+//! Leave for a request to go on, and its conditions.
+
+use smallvec::SmallVec;
+
+use super::{Refusal, Submission};
+use crate::policy::{RuleId, Verb};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Pass {
+    /// What the request does; `None` if it does nothing that the policy governs.
+    pub verb: Option<Verb>,
+    /// Whether it is outside the policy, so that its response is left as it is.
+    pub open: bool,
+    /// The rules that allowed it.
+    pub rules: SmallVec<[RuleId; 4]>,
+    /// The rules whose `rate_limit` or `burst` it counts against, each once.
+    pub charges: SmallVec<[RuleId; 4]>,
+    /// What a person must approve first.
+    pub approval: Option<Box<Submission>>,
+    /// The field names of a write that matched no route and no known form.
+    pub unmatched_fields: Option<Vec<String>>,
+    pub(super) expects: Expects,
+}
+
+/// What is left to decide when the response arrives.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Expects {
+    /// The path looks like an asset's. This is the verdict if the response is anything else.
+    pub unless_asset: Option<Box<Result<Pass, Refusal>>>,
+    /// It is no more than a read, which is free if it turns out to be of an asset.
+    pub refundable: bool,
+    /// Only parts of a page may be read, which cannot be cut out of anything but HTML.
+    pub html_only: bool,
+    /// It has already been judged as a download.
+    pub download: bool,
+}

@@ -1,0 +1,74 @@
+//! Read rules: those that hold for a whole page, and the narrower ones.
+
+use jiff::Timestamp;
+use smallvec::SmallVec;
+
+use super::Gate;
+use crate::policy::{Decision, Match, Policy, Rank, Rule, RuleId, Verb};
+
+#[derive(Debug)]
+pub(super) struct Reading {
+    /// For `body`, with the modifiers of `html` too.
+    pub page: Decision,
+    /// Whether a rule could allow a part of a page that is denied as a whole.
+    pub has_exceptions: bool,
+    /// For a copy of the pages' text from which nothing can be withheld.
+    pub twin: Decision,
+}
+
+/// What the narrow read rules that decided something on a page now demand.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct NarrowReads {
+    /// Outside their hours, or in need of approval: their elements are withheld.
+    pub withhold: SmallVec<[RuleId; 4]>,
+    /// Each is charged on its own, and its elements are withheld if it is spent.
+    pub charge: SmallVec<[RuleId; 4]>,
+}
+
+impl Gate {
+    /// Sorts the read rules that decided something on a page. Page-wide ones were settled by the pass.
+    pub fn narrow_reads(&self, rules: &[RuleId], now: Timestamp) -> NarrowReads {
+        let mut narrow = NarrowReads::default();
+        for &rule in rules.iter().filter(|rule| !self.reading.page.modifiers.contains(rule)) {
+            let modifiers = &self.policy[rule].modifiers;
+            if modifiers.human_in_the_loop || modifiers.closed_for(now).is_some() {
+                narrow.withhold.push(rule);
+            } else if modifiers.counts() {
+                narrow.charge.push(rule);
+            }
+        }
+        narrow
+    }
+}
+
+impl Reading {
+    pub fn new(policy: &Policy) -> Self {
+        let [html, body, anything] = policy.matcher().matches_bare("x-any", &[]);
+        let root = Decision::above_root(policy).child(policy, Verb::ReadContent, &html);
+        let inherited = root.child(policy, Verb::ReadContent, &body);
+        let page = if root.allowed { inherited.stricter(&root) } else { inherited.clone() };
+        let page_wide: Vec<_> = html.iter().chain(&body).map(|found| found.rule).collect();
+
+        // What becomes of an element in the body that this rule matches.
+        let effect = |(id, rule): (RuleId, &Rule)| {
+            let specificity = rule.selector.specificities().max().unwrap_or_default();
+            let own = Match { rule: id, specificity, universal: rule.selector.is_universal() };
+            inherited.child(policy, Verb::ReadContent, &[&anything[..], &[own]].concat())
+        };
+        let narrow = policy.rules().filter(|(id, rule)| {
+            rule.verb.covers(Verb::ReadContent)
+                && (!page_wide.contains(id) || rule.selector.text().contains(','))
+        });
+        let allows_metadata = policy.rules().any(|(_, rule)| rule.verb == Verb::ReadMetadata && rule.allowed);
+        // A rule such as `body.public` competes on the body itself, where only `html` is inherited.
+        let lifts_body = |(_, rule): (RuleId, &Rule)| {
+            let rank = Rank::of(rule.verb, rule.selector.specificities().max().unwrap_or_default());
+            rule.allowed && rule.selector.can_match("body") && rank >= inherited.rank
+        };
+        let has_exceptions = !page.allowed
+            && (allows_metadata || narrow.clone().any(|rule| effect(rule).allowed || lifts_body(rule)));
+        let on_text = narrow.filter(|(_, rule)| rule.restricts() && rule.selector.can_reach("p"));
+        let twin = on_text.map(effect).fold(page.clone(), |twin, part| twin.stricter(&part));
+        Self { page, has_exceptions, twin }
+    }
+}

@@ -1,0 +1,104 @@
+//! What only the response can tell: whether it is an asset, or an attachment.
+
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use http::{HeaderMap, StatusCode};
+use jiff::Timestamp;
+
+use super::asset::is_asset_type;
+use super::submission::Sent;
+use super::trial::{Tally, merge_link};
+use super::{Gate, Pass, Reason, Refusal, Request};
+use crate::action::{Learned, LinkDecisions, Reached, essence};
+use crate::policy::{Decision, Verb};
+
+/// What becomes of a pass's charges once the response is known.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Settlement {
+    Keep,
+    /// It was an asset after all.
+    Refund,
+    /// These charges and this approval are due as well, before the agent gets the response.
+    Due(Box<Pass>),
+}
+
+impl Gate {
+    /// Judges the head of the origin's response to a request that had `pass`.
+    pub fn judge_response(
+        &self,
+        request: &Request<'_>,
+        pass: &Pass,
+        status: StatusCode,
+        headers: &HeaderMap,
+        learned: &Learned,
+        now: Timestamp,
+    ) -> Result<Settlement, Refusal> {
+        let expects = &pass.expects;
+        let attachment = headers.get_all(CONTENT_DISPOSITION).iter().any(|value| {
+            let kind = essence(value.as_bytes());
+            !(kind.is_empty() || kind == "inline" || kind.contains('='))
+        });
+        let settled = expects.unless_asset.is_none() && !expects.html_only && pass.charges.is_empty();
+        if pass.open || settled && !attachment {
+            return Ok(Settlement::Keep);
+        }
+
+        let declared = headers.get(CONTENT_TYPE).map(|value| essence(value.as_bytes())).unwrap_or_default();
+        // Servers often have no type for fonts, and none is sent with a 304.
+        let untyped = declared == "application/octet-stream" || status == StatusCode::NOT_MODIFIED;
+        let asset = is_asset_type(&declared) || untyped && expects.unless_asset.is_some();
+        let is_html = matches!(declared.as_str(), "text/html" | "application/xhtml+xml");
+        if expects.html_only && status.is_success() && !(asset || is_html || status == StatusCode::NO_CONTENT)
+        {
+            let refusal = Refusal::new(Reason::Denied, Verb::ReadContent, self.reading.page.rule);
+            return Err(refusal.detail("Only parts of HTML pages may be read, and this is not one."));
+        }
+
+        let mut due = match &expects.unless_asset {
+            Some(verdict) if !asset => Some((**verdict).clone()?),
+            _ => None,
+        };
+        let judged_as_download = expects.download && !(asset && expects.unless_asset.is_some());
+        if attachment && status.is_success() && !judged_as_download {
+            let download = self.judge_attachment(request, learned, now)?;
+            let due = due.get_or_insert_default();
+            due.verb = download.verb;
+            due.rules.extend(download.rules);
+            let charged = [&*pass.charges, &due.charges].concat();
+            due.charges.extend(download.charges.into_iter().filter(|rule| !charged.contains(rule)));
+            // One approval covers the whole request.
+            due.approval = due.approval.take().or(download.approval).filter(|_| pass.approval.is_none());
+        }
+        Ok(match due.filter(|due| !due.charges.is_empty() || due.approval.is_some()) {
+            Some(due) => Settlement::Due(Box::new(due)),
+            None if asset && expects.refundable && !attachment && !expects.download => Settlement::Refund,
+            None => Settlement::Keep,
+        })
+    }
+
+    fn judge_attachment(
+        &self,
+        request: &Request<'_>,
+        learned: &Learned,
+        now: Timestamp,
+    ) -> Result<Pass, Refusal> {
+        let target = request.target();
+        let download = self.bare.download(&target);
+        let bare = LinkDecisions { follow: download.clone(), download, has_download_attribute: true };
+        let known = learned.at(now);
+        let by_links = known.links(&target).into_iter().filter_map(|found| {
+            let links = found.values.iter().filter_map(|reached| match &***reached {
+                Reached::Link(link) => Some(merge_link(self, link, &bare, found.exact).download),
+                Reached::Media(_) => None,
+            });
+            links.min_by_key(|decision| decision.burden(&self.policy))
+        });
+        let decision: Decision =
+            by_links.reduce(|one, other| one.stricter(&other)).unwrap_or(bare.download.clone());
+
+        let mut tally = Tally::default();
+        tally.add(&self.policy, Verb::DownloadFile, &decision);
+        let body = request.body.fields(&request.head.headers).unwrap_or_default();
+        let methods = [request.head.method.clone()];
+        tally.conclude(self, &Sent { request, methods: &methods, body: &body, passwords: &[] }, now)
+    }
+}

@@ -1,0 +1,27 @@
+//! What a site's config adds to its policy.
+
+use serde::Deserialize;
+
+use super::OpenPrefix;
+use crate::action::{Preset, Route};
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// Empty if the site answers for every host.
+    pub hosts: Vec<String>,
+    pub routes: Vec<Route>,
+    pub presets: Vec<Preset>,
+    pub open: Vec<OpenPrefix>,
+    pub unknown_writes: UnknownWrites,
+}
+
+/// What becomes of a write that matches no route and no known form.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum UnknownWrites {
+    /// It is judged as a bare `<form>`.
+    #[default]
+    #[serde(alias = "allow")]
+    Judge,
+    Refuse,
+}

@@ -1,0 +1,164 @@
+//! The judging of one request.
+
+mod reads;
+mod routes;
+mod tally;
+mod writes;
+
+use jiff::Timestamp;
+use smallvec::SmallVec;
+
+pub(super) use reads::merge_link;
+pub(super) use routes::RouteRuling;
+pub(super) use tally::Tally;
+pub(super) use writes::FormRules;
+
+use super::asset::has_asset_path;
+use super::open::is_discovery_file;
+use super::pass::Expects;
+use super::request::is_read;
+use super::submission::Sent;
+use super::{Basis, Gate, Pass, Reason, Refusal, Request, Step};
+use crate::action::{BodyError, Field, Learned, Target};
+use crate::identity::{Agent, Category};
+use crate::policy::{Decision, Verb};
+
+pub(super) struct Trial<'t> {
+    gate: &'t Gate,
+    request: &'t Request<'t>,
+    target: &'t Target<'t>,
+    body: &'t [Field],
+    learned: &'t Learned,
+    now: Timestamp,
+    steps: Option<&'t mut Vec<Step>>,
+    tally: Tally,
+    /// While the path is taken for an asset's: what applies if the response is something else.
+    deferred: Option<Tally>,
+    expects: Expects,
+    passwords: SmallVec<[&'t Field; 1]>,
+    unmatched: bool,
+}
+
+impl<'t> Trial<'t> {
+    pub fn run(
+        gate: &Gate,
+        request: &Request<'_>,
+        body: Result<&[Field], &BodyError>,
+        agent: &Agent,
+        learned: &Learned,
+        now: Timestamp,
+        steps: Option<&mut Vec<Step>>,
+    ) -> Result<Pass, Refusal> {
+        let target = request.target();
+        let mut trial = Trial {
+            gate,
+            request,
+            target: &target,
+            body: body.unwrap_or_default(),
+            learned,
+            now,
+            steps,
+            tally: Tally::default(),
+            deferred: None,
+            expects: Expects::default(),
+            passwords: SmallVec::new(),
+            unmatched: false,
+        };
+        // What is denied whatever the body holds is better told so.
+        match (trial.judge(agent), body) {
+            (Err(refusal), _) if refusal.reason == Reason::Denied => Err(refusal),
+            (_, Err(&error)) => Err(error.into()),
+            (verdict, Ok(_)) => verdict,
+        }
+    }
+
+    fn judge(&mut self, agent: &Agent) -> Result<Pass, Refusal> {
+        let methods = self.request.methods(self.target.parameters.iter().chain(self.body));
+        let only_reads = methods.iter().all(is_read);
+        if methods.len() == 1 && (only_reads && is_discovery_file(self.target) || self.request.is_preflight())
+        {
+            return Ok(Pass { open: true, ..Pass::default() });
+        }
+        let writes = methods.iter().any(|method| !is_read(method) && method != http::Method::OPTIONS);
+        self.apply_resources(agent, writes)?;
+
+        let mut open = self.gate.open.has(self.target);
+        for method in &methods {
+            let routed = self.gate.routes.find(method, self.target, &self.request.head.headers, self.body);
+            open &= routed.routes.is_empty();
+            if open {
+                continue;
+            } else if is_read(method) {
+                let plain = only_reads && routed.routes.is_empty();
+                self.read(&routed, plain && has_asset_path(self.target), plain);
+            } else if method == http::Method::OPTIONS {
+                self.take_routes(&routed, false, false);
+            } else {
+                self.write(method, &routed);
+            }
+        }
+
+        let sent =
+            Sent { request: self.request, methods: &methods, body: self.body, passwords: &self.passwords };
+        let mut pass = self.tally.conclude(self.gate, &sent, self.now)?;
+        if let Some(deferred) = &self.deferred {
+            let verdict = deferred.conclude(self.gate, &sent, self.now);
+            self.expects.unless_asset = Some(Box::new(verdict));
+        }
+        if self.unmatched {
+            let names = self.body.iter().map(|field| String::from_utf8_lossy(&field.name).into_owned());
+            pass.unmatched_fields = Some(names.take(MAX_REPORTED_FIELDS).collect());
+        }
+        Ok(Pass { open, expects: std::mem::take(&mut self.expects), ..pass })
+    }
+
+    /// `agenticweb.md` speaks about URLs rather than elements, and about the open ones too.
+    fn apply_resources(&mut self, agent: &Agent, writes: bool) -> Result<(), Refusal> {
+        let verb = if writes { Verb::SubmitForm } else { Verb::ReadContent };
+        for resource in self.gate.resources_at(self.request, self.target) {
+            let detail = if resource.read_refused {
+                "The site's agenticweb.md says `read: false` for this URL."
+            } else if resource.training_refused && agent.category == Category::TrainingCrawler {
+                "The site's agenticweb.md says `train: false` for this URL."
+            } else if resource.writes_refused && writes {
+                "The site's agenticweb.md says `execute: false` for this URL."
+            } else {
+                self.tally.confirm |= resource.needs_confirmation && writes;
+                continue;
+            };
+            return Err(Refusal::new(Reason::Denied, verb, None).detail(detail));
+        }
+        Ok(())
+    }
+
+    /// The request needs `decision` to allow it.
+    fn require(&mut self, verb: Verb, decision: &Decision, basis: impl FnOnce() -> Basis) {
+        self.record(verb, decision, false, basis);
+        self.tally.add(&self.gate.policy, verb, decision);
+    }
+
+    /// The same, unless it turns out to be for an asset.
+    fn require_of_pages(&mut self, verb: Verb, decision: &Decision, basis: impl FnOnce() -> Basis) {
+        self.record(verb, decision, self.deferred.is_some(), basis);
+        self.deferred.as_mut().unwrap_or(&mut self.tally).add(&self.gate.policy, verb, decision);
+    }
+
+    fn record(&mut self, verb: Verb, decision: &Decision, deferred: bool, basis: impl FnOnce() -> Basis) {
+        if let Some(steps) = &mut self.steps {
+            let step = Step { verb, decision: decision.clone(), basis: basis(), deferred };
+            steps.extend((!steps.contains(&step)).then_some(step));
+        }
+    }
+}
+
+impl From<BodyError> for Refusal {
+    fn from(error: BodyError) -> Self {
+        let reason = match error {
+            BodyError::TooLarge | BodyError::TooManyFields => Reason::BodyTooLarge,
+            BodyError::Unreadable(_) => Reason::BodyUnreadable,
+        };
+        Self::new(reason, Verb::SubmitForm, None).detail(error.to_string())
+    }
+}
+
+const MAX_REPORTED_FIELDS: usize = 32;

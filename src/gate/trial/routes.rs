@@ -1,0 +1,123 @@
+//! What a declared route does, by the kind of its element.
+
+use super::Trial;
+use crate::action::{Route, Routed, Snippet, SnippetKind};
+use crate::gate::Basis;
+use crate::policy::{Decision, Decisions, Policy, Verb};
+
+/// The policy's decisions on one route's elements.
+#[derive(Debug)]
+pub(in crate::gate) struct RouteRuling {
+    pub elements: Vec<ElementRuling>,
+}
+
+#[derive(Debug)]
+pub(in crate::gate) struct ElementRuling {
+    /// What a GET needs, and what a write needs.
+    pub needs: [Vec<(Verb, Decision)>; 2],
+    upload: Decision,
+    /// The element's named controls: key, served value and decisions.
+    pub controls: Vec<(Vec<u8>, String, Decisions)>,
+}
+
+impl RouteRuling {
+    pub fn new(route: &Route, policy: &Policy) -> Self {
+        let element = |snippet: &Snippet| {
+            let decisions = policy.decide_snippet(&snippet.html)?;
+            Some(ElementRuling {
+                needs: [false, true]
+                    .map(|writes| needs(policy, &decisions, snippet.kind, route.verb, writes)),
+                upload: decisions[Verb::UploadFile].clone(),
+                controls: snippet.controls(policy),
+            })
+        };
+        Self { elements: route.elements.iter().filter_map(element).collect() }
+    }
+}
+
+fn needs(
+    policy: &Policy,
+    on: &Decisions,
+    kind: SnippetKind,
+    verb: Option<Verb>,
+    writes: bool,
+) -> Vec<(Verb, Decision)> {
+    let (click, submit) = (&on[Verb::ClickElement], &on[Verb::SubmitForm]);
+    let own = |verb| match verb {
+        Verb::FollowLink | Verb::SubmitForm => (verb, on[verb].with_click(policy, click)),
+        _ => (verb, on[verb].clone()),
+    };
+    // Outside a form, it is the click that sends the write; a rule on submitting holds if it ranks as high.
+    let scripted = || match submit.rank.cmp(&click.rank) {
+        std::cmp::Ordering::Greater => own(Verb::SubmitForm),
+        std::cmp::Ordering::Less if !submit.allowed => own(Verb::ClickElement),
+        _ => (Verb::ClickElement, click.stricter(submit)),
+    };
+    match (verb, kind) {
+        (Some(verb), _) => vec![own(verb)],
+        (None, SnippetKind::Form) => vec![own(Verb::SubmitForm)],
+        (None, SnippetKind::Button | SnippetKind::Content) if writes => vec![scripted()],
+        (None, SnippetKind::Button) => vec![own(Verb::ClickElement)],
+        (None, SnippetKind::Content) => vec![own(Verb::ReadContent)],
+        (None, SnippetKind::Input) => vec![own(Verb::SetInputValue)],
+        (None, SnippetKind::FileInput) => vec![own(Verb::UploadFile)],
+        (None, SnippetKind::Media) => vec![own(Verb::PlayMedia)],
+        (None, SnippetKind::Link { download }) => {
+            let others = [download.then(|| own(Verb::DownloadFile)), writes.then(scripted)];
+            others.into_iter().flatten().chain([own(Verb::FollowLink)]).collect()
+        }
+    }
+}
+
+impl Trial<'_> {
+    /// Requires what the routes need. True if one of them is itself a read.
+    pub(super) fn take_routes(&mut self, routed: &Routed, writes: bool, form_is_known: bool) -> bool {
+        let gate = self.gate;
+        let follows = || self.request.referring_page(&gate.hosts).is_some() && !writes;
+        let follows = !routed.routes.is_empty() && follows();
+        let mut reads = false;
+        for &position in &routed.routes {
+            let (route, preset) = gate.routes.get(position);
+            let basis = |element: Option<&Snippet>| Basis::Route {
+                route: route.to_string(),
+                preset,
+                element: element.map(|element| element.html.clone()),
+            };
+            if route.is_twin() {
+                self.require(Verb::ReadContent, &gate.reading.twin, || basis(None));
+            }
+            for (index, (element, ruling)) in
+                route.elements.iter().zip(&gate.rulings[position].elements).enumerate()
+            {
+                for (verb, decision) in &ruling.needs[usize::from(writes)] {
+                    let blanket = gate.is_blanket(*verb, decision);
+                    let typed = *verb == Verb::FollowLink && !decision.allowed && !follows;
+                    if !(blanket && (index > 0 || typed)) {
+                        self.require(*verb, decision, || basis(Some(element)));
+                    }
+                    reads |= *verb == Verb::ReadContent && routed.certain;
+                    self.expects.download |= *verb == Verb::DownloadFile;
+                }
+                // The real form knows better what its controls were served with.
+                if index == 0 && !form_is_known {
+                    self.fill_in(ruling, &|| basis(Some(element)));
+                }
+            }
+        }
+        reads
+    }
+
+    fn fill_in(&mut self, ruling: &ElementRuling, basis: &dyn Fn() -> Basis) {
+        for field in self.target.parameters.iter().chain(self.body) {
+            let control = ruling.controls.iter().find(|(key, ..)| *key == field.key);
+            if field.is_upload() {
+                let upload = control.map_or(&ruling.upload, |(.., decisions)| &decisions[Verb::UploadFile]);
+                self.require(Verb::UploadFile, upload, basis);
+            } else if let Some((.., decisions)) =
+                control.filter(|(_, served, _)| served.as_bytes() != field.value)
+            {
+                self.require(Verb::SetInputValue, &decisions[Verb::SetInputValue], basis);
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! What any other method does: it submits a form, with the values and files that it carries.
+
+use http::Method;
+
+use super::Trial;
+use crate::action::{FormMatch, Format, Routed, Target};
+use crate::gate::bare::BareElements;
+use crate::gate::{Basis, Reason, Refusal, UnknownWrites};
+use crate::policy::{Decision, Policy, Rule, RuleId, Verb};
+
+/// What a policy's rules on forms add up to.
+#[derive(Debug)]
+pub(in crate::gate) struct FormRules {
+    pub depend_on_body: bool,
+    unknown_writes: UnknownWrites,
+    /// A rule that restricts forms, and cannot be applied to one that has not been seen.
+    needs_page: Option<RuleId>,
+    /// Whether some form may be allowed by a rule that needs its page.
+    page_may_allow: bool,
+}
+
+impl FormRules {
+    pub fn new(policy: &Policy, bare: &BareElements, unknown_writes: UnknownWrites) -> Self {
+        let rules = || policy.rules().filter(|(_, rule)| rule.governs_forms());
+        // Only the page says which values a control was served with.
+        let guards_values =
+            |rule: &Rule| rule.verb == Verb::SetInputValue || rule.verb == Verb::All && !rule.allowed;
+        let unlifted = |id| bare.any_form[Verb::SetInputValue].rule == Some(id);
+        let needs_page = rules().find(|&(id, rule)| {
+            rule.restricts()
+                && (rule.needs_page_for_forms()
+                    || guards_values(rule) && (unlifted(id) || rule.verb != Verb::All))
+        });
+        let page_may_allow = rules().any(|(_, rule)| {
+            rule.allowed
+                && rule.needs_page_for_forms()
+                && !matches!(rule.verb, Verb::SetInputValue | Verb::UploadFile)
+        });
+
+        let tells_forms_apart =
+            |rule: &Rule| rule.needs_page_for_forms() || !rule.attribute_tests("action").is_empty();
+        let anything_restricted = policy.strict() || rules().any(|(_, rule)| rule.restricts());
+        let submit = bare.any_form[Verb::SubmitForm].with_click(policy, &bare.any_form[Verb::ClickElement]);
+        let fields_add_to_it = [Verb::SetInputValue, Verb::UploadFile]
+            .iter()
+            .any(|&verb| submit.stricter(&bare.any_form[verb]) != submit);
+        let depend_on_body = anything_restricted && rules().any(|(_, rule)| tells_forms_apart(rule))
+            || fields_add_to_it
+            || submit.needs_approval(policy)
+            || unknown_writes == UnknownWrites::Refuse;
+        Self { depend_on_body, unknown_writes, needs_page: needs_page.map(|(id, _)| id), page_may_allow }
+    }
+}
+
+impl<'t> Trial<'t> {
+    pub(super) fn write(&mut self, method: &Method, routed: &Routed) {
+        let form = self.learned.at(self.now).form_write(self.target, self.body);
+        let (known, recognised) = (form.certain, !form.activations.is_empty());
+        self.take_routes(routed, true, known);
+        if routed.certain {
+            // A form that `strict` denies was not meant to undo the route that allows it.
+            let mut form = form;
+            form.activations
+                .retain(|activation| activation.decision.rule.is_some() || activation.field.is_some());
+            self.take_form(form);
+            if !routed.by_path {
+                self.submit_bare(method, None);
+            }
+            return;
+        }
+        let submit = form.activations.iter().filter(|activation| activation.verb == Verb::SubmitForm);
+        let weakest =
+            submit.map(|activation| activation.decision.clone()).min_by_key(|own| (own.rank, own.rule));
+        self.take_form(form);
+        if known {
+            return self.submit_bare(method, weakest.as_ref());
+        }
+        self.unmatched = !recognised && routed.routes.is_empty();
+        self.submit_unknown(method);
+    }
+
+    pub(super) fn take_form(&mut self, form: FormMatch<'t>) {
+        for activation in &form.activations {
+            let field = || activation.field.map(|field| String::from_utf8_lossy(&field.name).into_owned());
+            self.require(activation.verb, &activation.decision, || Basis::LearnedForm { field: field() });
+        }
+        self.passwords.extend(form.passwords);
+    }
+
+    /// For a write that is accounted for, a rule on its URL still holds unless `own` outranks it.
+    /// The page may have spelt the URL in a way that the selector does not match.
+    fn submit_bare(&mut self, method: &Method, own: Option<&Decision>) {
+        let (gate, target) = (self.gate, self.target);
+        let [submit, _] = gate.bare.form(target, "post", None);
+        if submit.restricts()
+            && !gate.bare.forms.is_blanket(&submit)
+            && !own.is_some_and(|own| own.outranks(&submit))
+        {
+            self.require(Verb::SubmitForm, &submit, || bare_form(target, method));
+        }
+    }
+
+    fn submit_unknown(&mut self, method: &Method) {
+        let (gate, target, rules) = (self.gate, self.target, &self.gate.forms);
+        let [mut submit, _] = gate.bare.form(target, "post", None);
+        if method != Method::POST {
+            let [as_named, _] = gate.bare.form(target, &method.as_str().to_ascii_lowercase(), None);
+            submit = if gate.bare.forms.is_blanket(&as_named) { submit } else { submit.stricter(&as_named) };
+        }
+
+        let refuses_unknown = rules.unknown_writes == UnknownWrites::Refuse;
+        let page_first =
+            rules.needs_page.filter(|_| self.looks_like_a_form() && !self.is_from_known_script());
+        if refuses_unknown && submit.allowed {
+            self.tally.refuse(Refusal::new(Reason::Denied, Verb::SubmitForm, None).detail(UNKNOWN));
+        } else if page_first.is_some() && !refuses_unknown {
+            self.tally
+                .refuse(Refusal::new(Reason::PageRequired, Verb::SubmitForm, page_first).detail(LOAD_PAGE));
+            // A deny for all forms is not the last word while the page may hold an allow.
+            if rules.page_may_allow && gate.bare.forms.is_blanket(&submit) {
+                return;
+            }
+        }
+        self.require(Verb::SubmitForm, &submit, || bare_form(target, method));
+        for file in self.body.iter().filter(|field| field.is_upload()) {
+            let name = String::from_utf8_lossy(&file.name);
+            let [_, upload] = gate.bare.form(target, "post", Some(&name));
+            self.require(Verb::UploadFile, &upload, || {
+                Basis::bare("input", &[("type", "file"), ("name", &name)])
+            });
+        }
+    }
+
+    /// By its type or, where that says nothing, by its content.
+    fn looks_like_a_form(&self) -> bool {
+        match Format::of(&self.request.head.headers) {
+            Format::Urlencoded | Format::Multipart => true,
+            Format::Json => false,
+            Format::Plain | Format::Other => self.request.body.is_like_a_form(),
+        }
+    }
+
+    fn is_from_known_script(&self) -> bool {
+        let page = self.request.referring_page(&self.gate.hosts).filter(|_| self.request.is_from_script());
+        page.is_some_and(|page| self.learned.at(self.now).has_page(&Target::new(page)))
+    }
+}
+
+fn bare_form(target: &Target<'_>, method: &Method) -> Basis {
+    Basis::bare("form", &[("action", target.as_sent()), ("method", &method.as_str().to_ascii_lowercase())])
+}
+
+const LOAD_PAGE: &str = "Load the page that holds this form first, then submit the form.";
+const UNKNOWN: &str = "This site takes only the forms on its pages. Load the page that holds the form first.";
