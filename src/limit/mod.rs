@@ -1,1 +1,18 @@
-//! Rate windows, in-flight counts and the operator's ceilings.
+//! How much an agent may do: exact sliding windows, in-flight counts and the operator's ceilings.
+//!
+//! A [`Budget`] is what one rule allows each agent instance. The [`Ledger`] keeps this process's
+//! accounts against those budgets, and [`Quotas`] tells the agent where it stands.
+
+mod account;
+mod budget;
+mod ceiling;
+mod ledger;
+mod quota;
+
+pub use budget::Budget;
+pub use ceiling::{Ceilings, token_bucket};
+pub use ledger::{Ledger, Receipt};
+pub use quota::{Exceeded, Excess, Quotas, Usage};
+
+#[cfg(test)]
+mod tests;
