@@ -1,0 +1,164 @@
+//! Requests that wait for a person's approval.
+//!
+//! ```text
+//! pending ─┬─▶ approved ◀─▶ spent
+//!          └─▶ declined
+//! ```
+//!
+//! Every step is a compare-and-swap on a [`Shelf`], so it happens once however many ask at once.
+
+mod local;
+mod proposal;
+mod record;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use jiff::Timestamp;
+
+use self::local::LocalShelf;
+pub(super) use self::proposal::Proposal;
+pub use self::record::{Approval, ApprovalId, ApprovalState, Choice, KeptField};
+pub(super) use self::record::{KEPT, Lookup};
+use super::Unavailable;
+
+/// The approvals of every site.
+pub struct Approvals {
+    /// With Redis, this holds only what was asked for during an outage.
+    local: LocalShelf,
+    shared: Option<Arc<dyn Shelf>>,
+}
+
+impl Approvals {
+    pub(super) fn new(shared: Option<Arc<dyn Shelf>>) -> Self {
+        Self { local: LocalShelf::default(), shared }
+    }
+
+    pub async fn get(&self, id: &ApprovalId, now: Timestamp) -> Option<Approval> {
+        self.find(id, now).await.map(|(_, approval)| approval)
+    }
+
+    /// The newest approvals that wait for a decision, newest first.
+    pub async fn pending(&self, now: Timestamp) -> Vec<Approval> {
+        let mut pending = Vec::new();
+        for shelf in self.shelves() {
+            let ids = shelf.pending(now, MAX_LISTED).await.unwrap_or_default();
+            let loaded = join_all(ids.iter().map(|id| shelf.load(id, now))).await;
+            pending.extend(loaded.into_iter().flatten().flatten());
+        }
+        pending.sort_by_key(|approval| std::cmp::Reverse(approval.asked));
+        pending.truncate(MAX_LISTED);
+        pending
+    }
+
+    /// Records a decision. `None` unless the approval was pending, and this call decided it.
+    pub async fn decide(&self, id: &ApprovalId, choice: Choice, now: Timestamp) -> Option<Approval> {
+        let (shelf, approval) = self.find(id, now).await?;
+        let decided = approval.decided(choice, now)?;
+        shelf.replace(&decided, ApprovalState::Pending).await.ok()?.then_some(decided)
+    }
+
+    /// Spends the approval that covers a request, or else finds or files a pending one.
+    pub(super) async fn claim(&self, proposal: &Proposal<'_>, now: Timestamp) -> Claim {
+        let lookup = proposal.lookup();
+        let (mut pending, mut declined) = (None, false);
+        let mut answering = Vec::new();
+        for shelf in self.shelves() {
+            let Ok(ids) = shelf.look_up(&lookup).await else { continue };
+            for id in ids.iter().flatten() {
+                let Ok(Some(approval)) = shelf.load(id, now).await else { continue };
+                match approval.state(now) {
+                    ApprovalState::Approved => {
+                        let spent = approval.with_state(ApprovalState::Spent);
+                        if shelf.replace(&spent, ApprovalState::Approved).await.unwrap_or(false) {
+                            return Claim::Spent(Box::new(spent));
+                        }
+                    }
+                    ApprovalState::Pending => pending = Some(approval.id),
+                    ApprovalState::Declined => declined = true,
+                    ApprovalState::Spent | ApprovalState::Expired => {}
+                }
+            }
+            let [by_instance, _] = ids;
+            answering.push((shelf, by_instance));
+        }
+        if let Some(id) = pending {
+            return Claim::Pending { id, after_decline: false };
+        }
+
+        let approval = proposal.to_approval(lookup, now);
+        // The shared shelf first.
+        while let Some((shelf, superseded)) = answering.pop() {
+            match shelf.file(&approval, superseded.as_ref()).await {
+                Ok(Some(id)) => return Claim::Pending { id, after_decline: declined },
+                Ok(None) => break,
+                Err(Unavailable) => {}
+            }
+        }
+        Claim::NoRoom
+    }
+
+    /// Gives back an approval whose request was not admitted after all.
+    pub(super) async fn restore(&self, spent: Approval, now: Timestamp) {
+        if let Some((shelf, _)) = self.find(&spent.id, now).await {
+            // If Redis went away just now, the approval stays spent, which is the safe side.
+            let _ = shelf.replace(&spent.with_state(ApprovalState::Approved), ApprovalState::Spent).await;
+        }
+    }
+
+    pub(super) fn sweep(&self, now: Timestamp) {
+        self.local.sweep(now);
+    }
+
+    async fn find(&self, id: &ApprovalId, now: Timestamp) -> Option<(&dyn Shelf, Approval)> {
+        for shelf in self.shelves() {
+            if let Ok(Some(approval)) = shelf.load(id, now).await {
+                return Some((shelf, approval));
+            }
+        }
+        None
+    }
+
+    fn shelves(&self) -> Vec<&dyn Shelf> {
+        [&self.local as &dyn Shelf].into_iter().chain(self.shared.as_deref()).collect()
+    }
+}
+
+/// What became of a request that needs approval.
+pub(super) enum Claim {
+    Spent(Box<Approval>),
+    Pending { id: ApprovalId, after_decline: bool },
+    NoRoom,
+}
+
+/// Where approvals are kept. Each method is one atomic step.
+#[async_trait]
+pub(super) trait Shelf: Send + Sync {
+    /// The latest approval filed under the instance's key, and under the cookies' key.
+    async fn look_up(&self, lookup: &Lookup) -> Result<[Option<ApprovalId>; 2], Unavailable>;
+
+    async fn load(&self, id: &ApprovalId, now: Timestamp) -> Result<Option<Approval>, Unavailable>;
+
+    /// Keeps a new approval for [`KEPT`] and returns its id, or `None` if there is no room.
+    ///
+    /// If its instance's key no longer leads to `superseded`, an identical request got there first,
+    /// and the id is that one's.
+    async fn file(
+        &self,
+        approval: &Approval,
+        superseded: Option<&ApprovalId>,
+    ) -> Result<Option<ApprovalId>, Unavailable>;
+
+    /// Stores a later state of an approval, if the stored one is `from`. An approved one takes its keys back.
+    async fn replace(&self, approval: &Approval, from: ApprovalState) -> Result<bool, Unavailable>;
+
+    /// Newest first.
+    async fn pending(&self, now: Timestamp, most: usize) -> Result<Vec<ApprovalId>, Unavailable>;
+}
+
+/// Room is counted in slots of this size; an ordinary form takes one.
+pub(super) const SLOT_BYTES: usize = 4096;
+pub(super) const MAX_SLOTS_PER_INSTANCE: usize = 256;
+pub(super) const MAX_SLOTS: usize = 16_384;
+const MAX_LISTED: usize = 100;

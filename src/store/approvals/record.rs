@@ -1,0 +1,161 @@
+//! One request that needs approval, as it is kept and shown.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::SLOT_BYTES;
+use crate::identity::Trust;
+use crate::store::random_token;
+
+/// It holds no secret of the request: a later one is recognised by digests.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Approval {
+    pub id: ApprovalId,
+    pub site: String,
+    pub agent: String,
+    pub trust: Trust,
+    pub address: Option<IpAddr>,
+    /// The rule that asks for approval, in words.
+    pub rule: Option<String>,
+    pub method: String,
+    pub url: String,
+    pub fields: Vec<KeptField>,
+    /// Whether anything was shortened or left out.
+    pub incomplete: bool,
+    pub asked: Timestamp,
+    /// The time to decide by or, once approved, to send by.
+    pub expires: Timestamp,
+    /// Known only to whoever has opened the page.
+    pub form_token: String,
+    pub(in crate::store) state: ApprovalState,
+    /// Whose room it takes up.
+    pub(in crate::store) instance: String,
+    pub(in crate::store) lookup: Lookup,
+}
+
+impl Approval {
+    pub fn state(&self, now: Timestamp) -> ApprovalState {
+        match self.state {
+            ApprovalState::Pending | ApprovalState::Approved if now >= self.expires => ApprovalState::Expired,
+            state => state,
+        }
+    }
+
+    pub(super) fn decided(self, choice: Choice, now: Timestamp) -> Option<Self> {
+        (self.state(now) == ApprovalState::Pending).then(|| match choice {
+            Choice::Approve => Self { state: ApprovalState::Approved, expires: deadline(now), ..self },
+            Choice::Decline => self.with_state(ApprovalState::Declined),
+        })
+    }
+
+    pub(super) fn with_state(self, state: ApprovalState) -> Self {
+        Self { state, ..self }
+    }
+
+    pub(in crate::store) fn is_kept(&self, now: Timestamp) -> bool {
+        self.asked.checked_add(KEPT).is_ok_and(|end| now < end)
+    }
+
+    pub(in crate::store) fn slots(&self) -> usize {
+        let field_bytes = |field: &KeptField| {
+            size_of::<KeptField>() + field.name.len() + field.value.as_ref().map_or(0, String::len)
+        };
+        (FIXED_BYTES + self.url.len() + self.fields.iter().map(field_bytes).sum::<usize>())
+            .div_ceil(SLOT_BYTES)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct KeptField {
+    pub name: String,
+    /// `None` for a secret.
+    pub value: Option<String>,
+    pub shortened: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ApprovalState {
+    Pending,
+    Approved,
+    Declined,
+    Spent,
+    Expired,
+}
+
+impl ApprovalState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Approved => "approved",
+            Self::Declined => "declined",
+            Self::Spent => "spent",
+            Self::Expired => "expired",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Approve,
+    Decline,
+}
+
+/// 192 random bits, which are all that protects the page.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ApprovalId(Box<str>);
+
+impl ApprovalId {
+    pub(super) fn random() -> Self {
+        Self(random_token::<ID_BYTES>().into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for ApprovalId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_base64 = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_');
+        (is_base64 && text.len() == ID_BYTES / 3 * 4).then(|| Self(text.into())).ok_or("not an approval's id")
+    }
+}
+
+impl fmt::Display for ApprovalId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// The two digests by which the same request finds its approval again.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Lookup {
+    pub by_instance: String,
+    /// For an agent whose address changes. Without cookies it is the same as `by_instance`.
+    pub by_cookies: String,
+}
+
+impl Lookup {
+    pub fn keys(&self) -> [&str; 2] {
+        [&self.by_instance, &self.by_cookies]
+    }
+}
+
+pub(super) fn deadline(now: Timestamp) -> Timestamp {
+    now.checked_add(LIFETIME).unwrap_or(Timestamp::MAX)
+}
+
+/// The time to decide, and again the time to send.
+const LIFETIME: Duration = Duration::from_secs(600);
+pub const KEPT: Duration = LIFETIME.saturating_mul(2);
+const ID_BYTES: usize = 24;
+/// About what an approval takes besides its URL and fields.
+const FIXED_BYTES: usize = 1024;

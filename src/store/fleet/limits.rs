@@ -1,0 +1,209 @@
+//! Rate windows and in-flight counts in Redis.
+//!
+//! Each is a sorted set of request ids, scored by when the request stops counting on Redis's clock.
+//! A place in flight is a lease: its replica renews it, so it outlives a long request but not a crash.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use redis::Script;
+
+use super::LessonLog;
+use super::link::{Call, Link};
+use crate::identity::Agent;
+use crate::limit::{Budget, Exceeded, Quotas, Usage};
+use crate::store::{Unavailable, random_token};
+
+pub struct SharedLimits {
+    link: Arc<Link>,
+    /// Sets this replica's request ids apart from the others'.
+    replica: String,
+    requests: AtomicU64,
+    /// The in-flight keys of each request under way.
+    leases: Mutex<HashMap<String, Vec<String>>>,
+    /// Settlements that Redis missed, to be sent when it is back.
+    unsettled: Mutex<Vec<(String, Vec<String>)>>,
+}
+
+/// Redis's answer to one request.
+pub struct Answer {
+    pub verdict: Result<(Hold, Quotas), Exceeded>,
+    /// The position of the newest lesson, which comes along to save a trip.
+    pub lesson_head: u64,
+}
+
+impl SharedLimits {
+    pub fn start(link: Arc<Link>) -> Arc<Self> {
+        let limits = Arc::new(Self {
+            link,
+            replica: random_token::<9>(),
+            requests: AtomicU64::new(0),
+            leases: Mutex::default(),
+            unsettled: Mutex::default(),
+        });
+        limits.link.spawn(tend(Arc::downgrade(&limits)));
+        limits
+    }
+
+    pub async fn admit(
+        self: &Arc<Self>,
+        lessons: &LessonLog,
+        agent: &Agent,
+        budgets: &[Budget],
+    ) -> Result<Answer, Unavailable> {
+        if !self.link.is_up() {
+            return Err(Unavailable);
+        }
+        let id = format!("{}{:x}", self.replica, self.requests.fetch_add(1, Relaxed));
+        let mut call = ADMIT.key(lessons.summary_key());
+        call.arg(&id).arg(micros(LEASE));
+        // Made before the call, so that its drop frees the place even if the answer never comes.
+        let mut hold = Hold { limits: self.clone(), id, windows: Vec::new(), flights: Vec::new() };
+        let (prefix, instance) = (lessons.site_prefix(), agent.instance());
+        for budget in budgets {
+            let [window, flight] =
+                ["rate", "busy"].map(|kind| format!("{prefix}:{kind}:{:x}:{instance}", budget.key));
+            call.key(&window).key(&flight);
+            call.arg(budget.rate_limit.map_or(0, |limit| limit.max_requests.get()));
+            call.arg(micros(budget.window())).arg(budget.burst.map_or(0, |burst| burst.get()));
+            hold.windows.extend(budget.rate_limit.map(|_| window));
+            hold.flights.extend(budget.burst.map(|_| flight));
+        }
+
+        let (lesson_head, accounts): (u64, Vec<(u64, u64, u64)>) = self.link.call(call).await?;
+        let usages = accounts.iter().map(|&(requests, frees_in, in_flight)| Usage {
+            requests,
+            frees_in: Duration::from_micros(frees_in),
+            in_flight,
+        });
+        let verdict = Quotas::assess(budgets.iter().copied().zip(usages));
+        if verdict.is_err() {
+            hold.flights.clear();
+        } else if !hold.flights.is_empty() {
+            self.leases.lock().insert(hold.id.clone(), hold.flights.clone());
+        }
+        Ok(Answer { verdict: verdict.map(|quotas| (hold, quotas)), lesson_head })
+    }
+
+    /// Takes a request out of `keys`, without waiting.
+    fn settle(self: &Arc<Self>, id: String, keys: Vec<String>) {
+        let limits = self.clone();
+        self.link.spawn(async move {
+            if limits.link.exchange::<()>(on_keys(&SETTLE, &id, &keys)).await.is_err() {
+                limits.unsettled.lock().push((id, keys));
+            }
+        });
+    }
+
+    async fn renew_leases(&self) {
+        let renewal = |(id, keys): (&String, &Vec<String>)| {
+            let mut call = on_keys(&RENEW, id, keys);
+            call.arg(micros(LEASE));
+            self.link.exchange::<()>(call)
+        };
+        let renewals: Vec<_> = self.leases.lock().iter().map(renewal).collect();
+        join_all(renewals).await;
+    }
+}
+
+async fn tend(limits: Weak<SharedLimits>) {
+    while let Some(limits) = limits.upgrade() {
+        if limits.link.is_up() {
+            let unsettled = std::mem::take(&mut *limits.unsettled.lock());
+            unsettled.into_iter().for_each(|(id, keys)| limits.settle(id, keys));
+            limits.renew_leases().await;
+        }
+        drop(limits);
+        tokio::time::sleep(RENEWAL_INTERVAL).await;
+    }
+}
+
+/// An admitted request's entries in Redis. Dropping it frees its places in flight.
+pub struct Hold {
+    limits: Arc<SharedLimits>,
+    id: String,
+    windows: Vec<String>,
+    flights: Vec<String>,
+}
+
+impl Hold {
+    pub fn refund(mut self) {
+        self.flights.append(&mut self.windows);
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        if !self.flights.is_empty() {
+            self.limits.leases.lock().remove(&self.id);
+            self.limits.settle(std::mem::take(&mut self.id), std::mem::take(&mut self.flights));
+        }
+    }
+}
+
+fn on_keys(script: &'static Script, id: &str, keys: &[String]) -> Call {
+    let mut call = script.key(keys);
+    call.arg(id);
+    call
+}
+
+fn micros(duration: Duration) -> u64 {
+    duration.as_micros() as u64
+}
+
+/// Returns what was used before this request, from which [`Quotas::assess`] reaches the same verdict.
+static ADMIT: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        r"
+        local time = redis.call('TIME')
+        local now = time[1] * 1000000 + time[2]
+        local accounts, charges, fits = {}, {}, true
+        local function count(key, limit, lasts)
+            if limit == 0 then return 0 end
+            redis.call('ZREMRANGEBYSCORE', key, '-inf', now)
+            local used = redis.call('ZCARD', key)
+            fits = fits and used < limit
+            charges[key] = lasts
+            return used
+        end
+        for i = 1, (#KEYS - 1) / 2 do
+            local window, flight = KEYS[2 * i], KEYS[2 * i + 1]
+            local requests = count(window, tonumber(ARGV[3 * i]), ARGV[3 * i + 1])
+            local frees_in = 0
+            if requests > 0 then frees_in = redis.call('ZRANGE', window, 0, 0, 'WITHSCORES')[2] - now end
+            accounts[i] = {requests, frees_in, count(flight, tonumber(ARGV[3 * i + 2]), ARGV[2])}
+        end
+        if fits then
+            for key, lasts in pairs(charges) do
+                redis.call('ZADD', key, now + lasts, ARGV[1])
+                redis.call('PEXPIRE', key, lasts / 1000 + 1)
+            end
+        end
+        return {redis.call('HGET', KEYS[1], 'head') or 0, accounts}
+        ",
+    )
+});
+
+static RENEW: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        r"
+        local time = redis.call('TIME')
+        for _, key in ipairs(KEYS) do
+            redis.call('ZADD', key, 'XX', time[1] * 1000000 + time[2] + ARGV[2], ARGV[1])
+            redis.call('PEXPIRE', key, ARGV[2] / 1000 + 1)
+        end
+        ",
+    )
+});
+
+static SETTLE: LazyLock<Script> =
+    LazyLock::new(|| Script::new("for _, key in ipairs(KEYS) do redis.call('ZREM', key, ARGV[1]) end"));
+
+/// How long the places of a crashed replica stay taken.
+const LEASE: Duration = Duration::from_secs(5);
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
