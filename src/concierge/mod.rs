@@ -1,1 +1,98 @@
-//! The Concierge Agent Protocol endpoints, answerers and message store.
+//! A door for questions: the message endpoints of the Concierge Agent Protocol, version 1.0.
+//!
+//! A request is read into a `Call`, and the `Desk` carries it out: it checks the caller's token and
+//! limits, has the `Answerer` reply, and keeps the message in the `Archive`. All of that runs on a
+//! thread of the concierge's own, so a slow disk, database or webhook holds up no proxy thread.
+
+mod answerer;
+mod archive;
+mod call;
+mod desk;
+mod message;
+mod oauth;
+mod problem;
+mod response;
+mod schema;
+mod settings;
+mod throttle;
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{Request, Response};
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::Semaphore;
+
+use self::call::Call;
+use self::desk::Desk;
+use self::problem::Problem;
+pub use self::settings::Settings;
+
+/// Where the endpoints are, below the site's address.
+pub const BASE_PATH: &str = "/cap/v1";
+/// The largest request body. Callers of [`Concierge::handle`] need read only one byte more.
+pub const MAX_BODY_BYTES: usize = 256 << 10;
+
+/// Whether a path belongs to the concierge.
+pub fn serves(path: &str) -> bool {
+    path.strip_prefix(BASE_PATH).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// One site's concierge. Its thread ends once every clone is dropped and every answer is in.
+#[derive(Clone)]
+pub struct Concierge {
+    desk: Arc<Desk>,
+    runtime: Handle,
+    open_requests: Arc<Semaphore>,
+}
+
+impl Concierge {
+    /// Returns at once. The database is opened in the background, and messages get 503 while it is down.
+    pub fn start(site: &str, settings: &Settings) -> io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        let desk = {
+            let _inside = handle.enter();
+            Desk::new(site, settings).map(Arc::new)
+        };
+        let tended = desk.as_ref().map(Arc::downgrade).unwrap_or_default();
+        // The runtime goes to its thread even after an error: async callers may not drop one.
+        std::thread::Builder::new()
+            .name("concierge".into())
+            .spawn(move || runtime.block_on(desk::tend(tended)))?;
+        Ok(Self { desk: desk?, runtime: handle, open_requests: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)) })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.desk.settings
+    }
+
+    /// Answers a request for a path that the concierge [`serves`]. `base_url` is the site's public address.
+    pub async fn handle(
+        &self,
+        request: Request<Bytes>,
+        base_url: &str,
+        client: Option<IpAddr>,
+    ) -> Response<Bytes> {
+        let Ok(place) = self.open_requests.clone().try_acquire_owned() else {
+            return response::problem(Problem::Unavailable);
+        };
+        let (desk, base_url) = (self.desk.clone(), base_url.to_owned());
+        let work = self.runtime.spawn(async move {
+            let _place = place;
+            Ok(match Call::read(&request)? {
+                Call::Preflight => response::preflight(),
+                Call::Help => response::help(&desk.settings.name, &base_url),
+                Call::Ask(caller, ask) => {
+                    response::accepted(&desk.ask(&caller, ask, client).await?, &caller, &base_url)
+                }
+                Call::Read(caller, id) => response::message(&desk.read(&caller, &id).await?),
+            })
+        });
+        work.await.unwrap_or(Err(Problem::Unavailable)).unwrap_or_else(response::problem)
+    }
+}
+
+const MAX_OPEN_REQUESTS: usize = 2048;
