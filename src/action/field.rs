@@ -96,7 +96,12 @@ pub fn key_of(name: &[u8]) -> Vec<u8> {
     key
 }
 
-pub fn is_token(key: &[u8]) -> bool {
+/// Whether a hidden input of this name holds an anti-forgery token, whose value no lesson keeps.
+pub fn is_token_name(name: &str) -> bool {
+    is_token(&key_of(name.as_bytes()))
+}
+
+fn is_token(key: &[u8]) -> bool {
     let contains = |word: &str| key.windows(word.len()).any(|window| window == word.as_bytes());
     TOKEN_NAMES.iter().any(|name| name.as_bytes() == key)
         || key.ends_with(b"nonce") && !key.ends_with(b"annonce") && !key.starts_with(b"payment")
@@ -145,10 +150,10 @@ mod tests {
     fn only_anti_forgery_names_are_tokens() {
         for name in ["_csrf", "csrfmiddlewaretoken", "_wpnonce", "user[_token]", "__RequestVerificationToken"]
         {
-            assert!(is_token(&key_of(name.as_bytes())), "{name}");
+            assert!(is_token_name(name), "{name}");
         }
         for name in ["token", "stripeToken", "payment_method_nonce", "annonce", "amount"] {
-            assert!(!is_token(&key_of(name.as_bytes())), "{name}");
+            assert!(!is_token_name(name), "{name}");
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::header::without_port;
+
 /// The names a site answers to. `*.example.com` stands for any subdomain.
 #[derive(Debug, Clone, Default)]
 pub struct Hosts(Arc<[String]>);
@@ -40,11 +42,8 @@ impl Hosts {
 
 /// Without the port, which a proxy in front may change, or `www.`, which sites use loosely.
 fn bare_name(host: &str) -> &str {
-    let name = match host.rsplit_once(':') {
-        Some((name, port)) if !port.ends_with(']') => name,
-        _ => host,
-    };
-    name.strip_prefix("www.").unwrap_or(name).trim_end_matches('.')
+    let name = without_port(host);
+    name.strip_prefix("www.").unwrap_or(name)
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ mod table;
 mod target;
 
 pub use body::{Body, BodyError, Format, MAX_HELD_BODY, Multipart, essence};
-pub use field::{Field, FieldKind};
+pub use field::{Field, FieldKind, is_token_name};
 pub use form::{Activation, FormMatch};
 pub use hosts::Hosts;
 pub use interest::Interest;

@@ -76,6 +76,16 @@ impl Gate {
         }
     }
 
+    /// The restricting rules that cannot hold without seeing pages and bodies.
+    pub fn beyond_forward_auth(&self) -> impl Iterator<Item = RuleId> {
+        let beyond = |&(id, rule): &(RuleId, &Rule)| {
+            let withholds = rule.verb.covers(Verb::ReadContent) && !self.reading.is_page_wide(id);
+            let in_bodies = matches!(rule.verb, Verb::ReadMetadata | Verb::SetInputValue | Verb::UploadFile);
+            rule.restricts() && (withholds || in_bodies || self.coverage(id) == Coverage::Inferred)
+        };
+        self.policy.rules().filter(beyond).map(|(id, _)| id)
+    }
+
     /// For the site's own routes, then for those of its presets.
     pub fn route_verdicts(&self) -> Vec<RouteVerdict> {
         let verdict = |((route, preset), ruling): ((&Route, _), &RouteRuling)| {

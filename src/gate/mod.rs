@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub use asset::has_asset_path;
 pub use coverage::{Coverage, RouteVerdict};
 pub use open::OpenPrefix;
 pub use pass::Pass;
@@ -38,6 +39,7 @@ pub use watcher::Watcher;
 pub use crate::action::{Body, MAX_HELD_BODY};
 use crate::action::{Hosts, Interest, Learned, Routes, Target};
 use crate::discovery::{Resource, Resources};
+use crate::header::without_port;
 use crate::identity::Agent;
 use crate::policy::Policy;
 use bare::BareElements;
@@ -72,7 +74,7 @@ impl Gate {
             open: Open::new(&policy, &settings.open, &hosts),
             rulings: routes.iter().map(|(route, _)| RouteRuling::new(route, &policy)).collect(),
             reading: Reading::new(&policy),
-            forms: FormRules::new(&policy, &bare, settings.unknown_writes),
+            forms: FormRules::new(&policy, &bare, settings),
             policy,
             hosts,
             interest,
@@ -84,6 +86,10 @@ impl Gate {
 
     pub fn policy(&self) -> &Arc<Policy> {
         &self.policy
+    }
+
+    pub fn resources(&self) -> &Resources {
+        &self.resources
     }
 
     /// What the site's pages must teach for this gate to work.
@@ -144,7 +150,8 @@ impl Gate {
 
     fn resources_at(&self, request: &Request<'_>, target: &Target<'_>) -> impl Iterator<Item = &Resource> {
         let paths = target.normal_paths().filter(|_| !self.resources.is_empty());
-        paths
-            .filter_map(|path| self.resources.at(request.host_name(), path, target.query.unwrap_or_default()))
+        paths.filter_map(|path| {
+            self.resources.at(without_port(request.host), path, target.query.unwrap_or_default())
+        })
     }
 }

@@ -8,12 +8,16 @@ use crate::policy::{Decision, Match, Policy, Rank, Rule, RuleId, Verb};
 
 #[derive(Debug)]
 pub(super) struct Reading {
-    /// For `body`, with the modifiers of `html` too.
+    /// For `body`, with the modifiers on `html` and on its metadata too.
     pub page: Decision,
     /// Whether a rule could allow a part of a page that is denied as a whole.
     pub has_exceptions: bool,
     /// For a copy of the pages' text from which nothing can be withheld.
     pub twin: Decision,
+    /// The rules that match `html` or `body`.
+    page_wide: Vec<RuleId>,
+    /// The other read rules that have modifiers.
+    narrow: Vec<RuleId>,
 }
 
 /// What the narrow read rules that decided something on a page now demand.
@@ -26,6 +30,11 @@ pub struct NarrowReads {
 }
 
 impl Gate {
+    /// Every read rule that has modifiers and is not page-wide.
+    pub fn narrow_read_rules(&self) -> &[RuleId] {
+        &self.reading.narrow
+    }
+
     /// Sorts the read rules that decided something on a page. Page-wide ones were settled by the pass.
     pub fn narrow_reads(&self, rules: &[RuleId], now: Timestamp) -> NarrowReads {
         let mut narrow = NarrowReads::default();
@@ -46,7 +55,9 @@ impl Reading {
         let [html, body, anything] = policy.matcher().matches_bare("x-any", &[]);
         let root = Decision::above_root(policy).child(policy, Verb::ReadContent, &html);
         let inherited = root.child(policy, Verb::ReadContent, &body);
-        let page = if root.allowed { inherited.stricter(&root) } else { inherited.clone() };
+        let metadata = Decision::above_root(policy).child(policy, Verb::ReadMetadata, &html);
+        let also_read = [root, metadata].into_iter().filter(|decision| decision.allowed);
+        let page = also_read.fold(inherited.clone(), |page, other| page.stricter(&other));
         let page_wide: Vec<_> = html.iter().chain(&body).map(|found| found.rule).collect();
 
         // What becomes of an element in the body that this rule matches.
@@ -69,6 +80,14 @@ impl Reading {
             && (allows_metadata || narrow.clone().any(|rule| effect(rule).allowed || lifts_body(rule)));
         let on_text = narrow.filter(|(_, rule)| rule.restricts() && rule.selector.can_reach("p"));
         let twin = on_text.map(effect).fold(page.clone(), |twin, part| twin.stricter(&part));
-        Self { page, has_exceptions, twin }
+        let conditional = policy.rules().filter(|(id, rule)| {
+            let reads = rule.verb.covers(Verb::ReadContent) || rule.verb == Verb::ReadMetadata;
+            reads && rule.allowed && rule.restricts() && !page_wide.contains(id)
+        });
+        Self { page, has_exceptions, twin, narrow: conditional.map(|(id, _)| id).collect(), page_wide }
+    }
+
+    pub fn is_page_wide(&self, rule: RuleId) -> bool {
+        self.page_wide.contains(&rule)
     }
 }

@@ -20,13 +20,6 @@ impl<'a> Request<'a> {
         Target::new(self.head.uri.path_and_query().map_or("/", |local| local.as_str()))
     }
 
-    pub(super) fn host_name(&self) -> &'a str {
-        self.host
-            .rsplit_once(':')
-            .filter(|(_, port)| !port.ends_with(']'))
-            .map_or(self.host, |(name, _)| name)
-    }
-
     pub(super) fn may_have_body(&self) -> bool {
         match self.head.headers.get(CONTENT_LENGTH) {
             _ if self.head.headers.contains_key(TRANSFER_ENCODING) => true,

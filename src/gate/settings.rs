@@ -13,6 +13,8 @@ pub struct Settings {
     pub presets: Vec<Preset>,
     pub open: Vec<OpenPrefix>,
     pub unknown_writes: UnknownWrites,
+    /// No page or body passes through, as with forward-auth, so no form can be learned.
+    pub blind: bool,
 }
 
 /// What becomes of a write that matches no route and no known form.

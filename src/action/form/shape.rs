@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::Target;
 use crate::action::digest::Digest;
 use crate::action::elements::{Control, ControlKind, Form};
-use crate::action::field::{is_token, key_of};
+use crate::action::field::{is_token_name, key_of};
 use crate::action::link::group_of;
 use crate::action::place::Place;
 use crate::policy::{Decision, Policy, Verb};
@@ -222,9 +222,7 @@ impl Input {
                 (Role::Button, inherited(Verb::SubmitForm).with_click(policy, click))
             }
             _ if name.is_empty() => return Vec::new(),
-            ControlKind::Hidden if is_token(&key_of(name.as_bytes())) => {
-                (Role::Token, Decision::above_root(policy))
-            }
+            ControlKind::Hidden if is_token_name(name) => (Role::Token, Decision::above_root(policy)),
             ControlKind::Hidden => (Role::Hidden, Decision::above_root(policy)),
             ControlKind::Value => (Role::Value, inherited(Verb::SetInputValue)),
             ControlKind::Password => (Role::Password, inherited(Verb::SetInputValue)),

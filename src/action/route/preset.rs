@@ -1,5 +1,7 @@
 //! Ready-made routes for well-known applications, from the files in `presets/`.
 
+use std::str::FromStr;
+
 use serde::Deserialize;
 
 use super::Route;
@@ -41,7 +43,7 @@ impl Preset {
 
     /// The presets for the applications that seem to have made a page.
     pub fn detect(html: &str) -> Vec<Self> {
-        let all = FILES.iter().filter_map(|(name, _)| Self::try_from((*name).to_owned()).ok());
+        let all = FILES.iter().filter_map(|(name, _)| name.parse::<Self>().ok());
         let mut found: Vec<_> =
             all.filter(|preset| preset.file.markers.iter().any(|marker| html.contains(marker))).collect();
         let included: Vec<_> =
@@ -55,9 +57,17 @@ impl TryFrom<String> for Preset {
     type Error = String;
 
     fn try_from(written: String) -> Result<Self, String> {
+        written.parse()
+    }
+}
+
+impl FromStr for Preset {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
         let wanted = written.trim().to_ascii_lowercase().replace('.', "").replace("forgejo", "gitea");
         let Some(&(name, text)) = FILES.iter().find(|(name, _)| *name == wanted) else {
-            let unknown = Diagnostic::unknown("preset", &written, FILES.map(|(name, _)| name));
+            let unknown = Diagnostic::unknown("preset", written, FILES.map(|(name, _)| name));
             return Err(format!("{}; {}", unknown.message, unknown.help.unwrap_or_default()));
         };
         let file = toml::from_str(text).map_err(|error| format!("the preset `{name}` is broken: {error}"))?;

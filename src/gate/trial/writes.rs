@@ -5,7 +5,7 @@ use http::Method;
 use super::Trial;
 use crate::action::{FormMatch, Format, Routed, Target};
 use crate::gate::bare::BareElements;
-use crate::gate::{Basis, Reason, Refusal, UnknownWrites};
+use crate::gate::{Basis, Reason, Refusal, Settings, UnknownWrites};
 use crate::policy::{Decision, Policy, Rule, RuleId, Verb};
 
 /// What a policy's rules on forms add up to.
@@ -20,7 +20,8 @@ pub(in crate::gate) struct FormRules {
 }
 
 impl FormRules {
-    pub fn new(policy: &Policy, bare: &BareElements, unknown_writes: UnknownWrites) -> Self {
+    pub fn new(policy: &Policy, bare: &BareElements, settings: &Settings) -> Self {
+        let unknown_writes = settings.unknown_writes;
         let rules = || policy.rules().filter(|(_, rule)| rule.governs_forms());
         // Only the page says which values a control was served with.
         let guards_values =
@@ -48,7 +49,12 @@ impl FormRules {
             || fields_add_to_it
             || submit.needs_approval(policy)
             || unknown_writes == UnknownWrites::Refuse;
-        Self { depend_on_body, unknown_writes, needs_page: needs_page.map(|(id, _)| id), page_may_allow }
+        Self {
+            depend_on_body,
+            unknown_writes,
+            needs_page: needs_page.filter(|_| !settings.blind).map(|(id, _)| id),
+            page_may_allow,
+        }
     }
 }
 
