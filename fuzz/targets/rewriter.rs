@@ -1,0 +1,64 @@
+//! Input: a page. What the policy withholds is in no copy of it, however the page arrives.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use doorward::page::{Arrival, Format, Memo, Recipe};
+use doorward_fuzz::{RECIPE, Site};
+use scraper::{Html, Selector};
+
+const SECRET: &str = "secretpassage";
+
+/// One selector that a stream can match, and one that needs the tree.
+static SITES: LazyLock<[(Site, Selector); 2]> = LazyLock::new(|| {
+    [".paywall", "h2 + p, li:last-child"].map(|withheld| {
+        let denied = [("read_content", withheld), ("submit_form", "form"), ("follow_link", "nav a")];
+        (Site::new(&denied, ""), Selector::parse(withheld).unwrap())
+    })
+});
+
+/// Lives as long as the fuzzer, so that each page meets whatever earlier ones left in it.
+static MEMO: LazyLock<Memo> = LazyLock::new(Memo::default);
+
+libfuzzer_sys::fuzz_target!(|page: &[u8]| {
+    let text = String::from_utf8_lossy(page);
+    let document = Html::parse_document(&text);
+    // scraper parses with scripts on, where the content of <noscript> is text.
+    let comparable = text.matches(SECRET).count() == 1 && !text.to_ascii_lowercase().contains("noscript");
+
+    for (site, withheld) in &*SITES {
+        let holds_secret = |element: scraper::ElementRef| element.text().any(|text| text.contains(SECRET));
+        let must_withhold = comparable && document.select(withheld).any(holds_secret);
+        let check = |what: &str, copy: &[u8]| {
+            let copy = String::from_utf8_lossy(copy);
+            assert!(!(must_withhold && copy.contains(SECRET)), "the {what} leaks: {copy}");
+        };
+
+        let Ok(whole) = Memo::default().rewrite(&site.rewriter, &RECIPE, page) else { continue };
+        check("whole copy", &whole.body);
+        let remembered = MEMO.rewrite(&site.rewriter, &RECIPE, page).unwrap();
+        assert_eq!(remembered.body, whole.body, "the memo changed the copy");
+        assert_eq!(remembered.lesson.digest(), whole.lesson.digest(), "the memo changed what is learned");
+
+        let markdown = Recipe { format: Format::Markdown, ..RECIPE };
+        if let Ok(copy) = Memo::default().rewrite(&site.rewriter, &markdown, page) {
+            check("Markdown", &copy.body);
+        }
+
+        let stream = |chunk_size: usize| {
+            let (mut chunks, mut sent) = (page.chunks(chunk_size), Vec::new());
+            let next =
+                || chunks.next().map_or(Arrival::End, |chunk| Arrival::Bytes(Bytes::copy_from_slice(chunk)));
+            let outcome = site.rewriter.stream(&RECIPE, next, |piece| {
+                sent.extend_from_slice(&piece.bytes);
+                Ok(())
+            });
+            check("stream", &sent);
+            outcome.ok().map(|()| Bytes::from(sent))
+        };
+        if let (Some(split), Some(unsplit)) = (stream(1 + page.len() % 13), stream(usize::MAX)) {
+            assert_eq!(split, unsplit, "the copy depends on where the page was cut");
+        }
+    }
+});
