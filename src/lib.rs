@@ -9,6 +9,7 @@
 //! The modules are listed in layers, and each imports only from those before it.
 
 // Pure: values in, values out, with time passed in.
+pub mod crypto;
 pub mod diagnostic;
 pub mod header;
 pub mod html;

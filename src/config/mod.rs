@@ -1,1 +1,91 @@
 //! Flags, environment and TOML, turned into one immutable snapshot.
+//!
+//! Loading reads files and nothing else: it opens no socket and starts no task.
+
+mod address;
+mod certificate;
+mod file;
+mod flags;
+mod hosts;
+mod inputs;
+mod last_good;
+mod loader;
+mod rulebook;
+mod site;
+mod timeouts;
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use address::{Address, Upstream};
+pub use file::{Advertise, Dialect, Mode, tcp_address};
+pub use flags::Flags;
+pub use inputs::Inputs;
+pub use loader::Loader;
+pub use rulebook::Rulebook;
+pub use site::{Backend, Site};
+pub use timeouts::Timeouts;
+
+use crate::action::Preset;
+use crate::diagnostic::Report;
+use crate::fetch::FetchSettings;
+use crate::identity::{ClientAddresses, Identifier};
+use crate::store::RedisUrl;
+use crate::telemetry::log;
+
+/// Everything that the operator has said, checked and compiled.
+pub struct Config {
+    pub process: Process,
+    pub timeouts: Timeouts,
+    pub client_addresses: ClientAddresses,
+    pub identifier: Identifier,
+    pub sites: Vec<Arc<Site>>,
+    /// What is suspect in the files, though they are valid.
+    pub warnings: Vec<Report>,
+    /// Whether any site is for forward-auth.
+    pub gives_verdicts: bool,
+    hosts: hosts::Hosts,
+}
+
+impl Config {
+    /// Loads a config file alone, with no flag or variable applied.
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        Loader::new(Flags { config: Some(path.to_owned()), ..Flags::default() }).load().1
+    }
+
+    /// For commands that judge without serving: a config file, or a policy alone with `presets`.
+    pub fn for_judging(
+        config: Option<&Path>,
+        policy: Option<&Path>,
+        presets: &[Preset],
+    ) -> anyhow::Result<Self> {
+        // Never contacted.
+        let upstream = config.is_none().then(|| Upstream::Unix(PathBuf::new()));
+        let (config, policy) = (config.map(Path::to_owned), policy.map(Path::to_owned));
+        Loader::new(Flags { config, policy, upstream, preset: presets.to_vec(), ..Flags::default() }).load().1
+    }
+
+    /// The place in `sites` of the one that answers for a `Host`.
+    pub fn site_number(&self, authority: &str) -> Option<usize> {
+        self.hosts.site(authority)
+    }
+
+    pub fn site_for(&self, authority: &str) -> Option<&Arc<Site>> {
+        self.sites.get(self.site_number(authority)?)
+    }
+}
+
+/// The settings that only a restart can change.
+#[derive(Clone, PartialEq)]
+pub struct Process {
+    pub listen: Vec<Address>,
+    pub tls_listen: Vec<Address>,
+    pub admin_listen: SocketAddr,
+    pub admin_token: Option<String>,
+    pub threads: Option<NonZeroUsize>,
+    pub redis: Option<RedisUrl>,
+    pub log_format: log::Format,
+    pub fetch: FetchSettings,
+}

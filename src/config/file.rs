@@ -1,0 +1,152 @@
+//! The config file as it is written.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::ValueEnum;
+use http::uri::Authority;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+use url::Url;
+
+use super::certificate::TlsFiles;
+use super::hosts::HostPattern;
+use super::{Address, Timeouts, Upstream};
+use crate::action::{Preset, Route};
+use crate::approval::Approver;
+use crate::concierge;
+use crate::discovery::Cors;
+use crate::fetch::DnsServer;
+use crate::gate::{OpenPrefix, UnknownWrites};
+use crate::identity::{AddressHeader, AgentSettings, SignerSettings, TreatmentSettings, TrustedProxy};
+use crate::store::RedisUrl;
+use crate::telemetry::log;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct File {
+    #[serde(deserialize_with = "addresses")]
+    pub listen: Vec<Address>,
+    #[serde(deserialize_with = "addresses")]
+    pub tls_listen: Vec<Address>,
+    #[serde(deserialize_with = "admin_address")]
+    pub admin_listen: Option<SocketAddr>,
+    pub admin_token: Option<String>,
+    pub threads: Option<NonZeroUsize>,
+    pub trusted_proxies: Vec<TrustedProxy>,
+    pub client_address_header: Option<AddressHeader>,
+    pub redis: Option<RedisUrl>,
+    pub state_dir: Option<PathBuf>,
+    pub offline: bool,
+    pub dns_servers: Vec<DnsServer>,
+    pub log_format: Option<log::Format>,
+    pub timeouts: Timeouts,
+    pub agent: Vec<AgentSettings>,
+    pub signer: Vec<SignerSettings>,
+    pub treatment: Vec<TreatmentSettings>,
+    pub site: Vec<Spanned<SiteTable>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SiteTable {
+    pub name: Option<String>,
+    pub hosts: Vec<HostPattern>,
+    pub upstream: Option<Upstream>,
+    #[serde(deserialize_with = "parsed")]
+    pub upstream_host: Option<Authority>,
+    pub forward_auth: Option<Dialect>,
+    pub policy: Option<PathBuf>,
+    pub mode: Option<Mode>,
+    pub publish: Option<bool>,
+    pub advertise: Advertise,
+    pub markdown: Option<bool>,
+    pub discovery_dir: Option<PathBuf>,
+    pub cors: Cors,
+    pub robots_txt: bool,
+    pub presets: Vec<Preset>,
+    pub open: Vec<OpenPrefix>,
+    pub unknown_writes: UnknownWrites,
+    pub approval: Approver,
+    #[serde(deserialize_with = "parsed")]
+    pub public_url: Option<PublicUrl>,
+    pub tls: Option<TlsFiles>,
+    pub route: Vec<Route>,
+    pub treatment: Vec<TreatmentSettings>,
+    pub concierge: Option<concierge::Settings>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Refuse and withhold what the policy denies
+    Enforce,
+    /// Log and count every verdict, and change nothing
+    Shadow,
+}
+
+/// Who gets the tags and the discovery links.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Advertise {
+    #[default]
+    Agents,
+    Everyone,
+}
+
+/// The proxy that asks for verdicts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Dialect {
+    Nginx,
+    IngressNginx,
+    Traefik,
+    Caddy,
+    Envoy,
+}
+
+/// Where visitors reach a site, with its base path if it has one.
+#[derive(Debug, Clone)]
+pub struct PublicUrl(pub Url);
+
+impl FromStr for PublicUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let plain =
+            |url: &Url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none();
+        let url = Url::parse(text).ok().filter(plain);
+        url.map(Self).ok_or_else(|| format!("`{text}` is not a URL such as `https://shop.example`"))
+    }
+}
+
+pub fn tcp_address(text: &str) -> Result<SocketAddr, String> {
+    match text.parse()? {
+        Address::Tcp(address) => Ok(address),
+        Address::Unix(_) => Err("the admin listener needs a TCP address".to_owned()),
+    }
+}
+
+fn admin_address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SocketAddr>, D::Error> {
+    tcp_address(&String::deserialize(input)?).map(Some).map_err(D::Error::custom)
+}
+
+fn addresses<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Address>, D::Error> {
+    let address = |value: toml::Value| match value {
+        toml::Value::String(text) => text.parse().map_err(D::Error::custom),
+        other => other.to_string().parse().map_err(D::Error::custom),
+    };
+    match toml::Value::deserialize(input)? {
+        toml::Value::Array(values) => values.into_iter().map(address).collect(),
+        value => Ok(vec![address(value)?]),
+    }
+}
+
+fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: std::fmt::Display>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    String::deserialize(input)?.trim().parse().map(Some).map_err(D::Error::custom)
+}

@@ -1,0 +1,144 @@
+//! The flags of `serve` and their variables. They override the config file.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::{self, PathBuf};
+
+use anyhow::ensure;
+use clap::builder::BoolishValueParser;
+use toml::Spanned;
+
+use super::file::{self, File, PublicUrl, SiteTable};
+use super::{Address, Dialect, Mode, Upstream};
+use crate::action::Preset;
+use crate::identity::{AddressHeader, TrustedProxy};
+use crate::store::RedisUrl;
+use crate::telemetry::log;
+
+#[derive(Clone, Default, clap::Args)]
+pub struct Flags {
+    /// A TOML config file; other flags override it
+    #[arg(long, short, env = "DOORWARD_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// The site's origin server, such as http://127.0.0.1:3000 or unix:/run/app.sock
+    #[arg(long, env = "DOORWARD_UPSTREAM", value_name = "URL", required_unless_present_any = ["config", "forward_auth"])]
+    pub upstream: Option<Upstream>,
+
+    /// The site's agent-permissions.json
+    #[arg(long, env = "DOORWARD_POLICY", value_name = "FILE", required_unless_present = "config")]
+    pub policy: Option<PathBuf>,
+
+    /// Where to accept requests [default: 0.0.0.0:8080]
+    #[arg(long, env = "DOORWARD_LISTEN", value_name = "ADDR", value_delimiter = ',')]
+    pub listen: Vec<Address>,
+
+    /// Where to serve metrics, probes and the dashboard [default: 127.0.0.1:9090]
+    #[arg(long, env = "DOORWARD_ADMIN_LISTEN", value_name = "ADDR", value_parser = file::tcp_address)]
+    pub admin_listen: Option<SocketAddr>,
+
+    /// Opens the dashboard when the admin listener is not on loopback
+    #[arg(long, env = "DOORWARD_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    pub admin_token: Option<String>,
+
+    /// Threads that serve requests [default: one for each core]
+    #[arg(long, env = "DOORWARD_THREADS", value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+
+    /// Whether verdicts are applied [default: enforce]
+    #[arg(long, env = "DOORWARD_MODE", ignore_case = true)]
+    pub mode: Option<Mode>,
+
+    /// A proxy in front whose forwarding headers are believed: a CIDR range, private, cloudflare or unix
+    #[arg(long, env = "DOORWARD_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',')]
+    pub trusted_proxy: Vec<TrustedProxy>,
+
+    /// The header in which trusted proxies name the client [default: X-Forwarded-For]
+    #[arg(long, env = "DOORWARD_CLIENT_ADDRESS_HEADER", value_name = "NAME")]
+    pub client_address_header: Option<AddressHeader>,
+
+    /// A folder with agenticweb.md, agents.json, agent-card.json, agent.txt or llms.txt to publish
+    #[arg(long, env = "DOORWARD_DISCOVERY_DIR", value_name = "DIR")]
+    pub discovery_dir: Option<PathBuf>,
+
+    /// The routes of a known application, such as wordpress
+    #[arg(long, env = "DOORWARD_PRESET", value_name = "NAME", value_delimiter = ',')]
+    pub preset: Vec<Preset>,
+
+    /// Where visitors reach the site, for the links that doorward makes
+    #[arg(long, env = "DOORWARD_PUBLIC_URL", value_name = "URL")]
+    pub public_url: Option<PublicUrl>,
+
+    /// Give verdicts to this proxy instead of forwarding requests
+    #[arg(long, env = "DOORWARD_FORWARD_AUTH", value_name = "PROXY", ignore_case = true)]
+    pub forward_auth: Option<Dialect>,
+
+    /// Share limits, learned actions and approvals between replicas
+    #[arg(long, env = "DOORWARD_REDIS", value_name = "URL", hide_env_values = true)]
+    pub redis: Option<RedisUrl>,
+
+    /// Where the last good configuration, fetched evidence and the concierge's messages outlive a restart
+    #[arg(long, env = "DOORWARD_STATE_DIR", value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+
+    /// Fetch no address feed or key directory, and look up no reverse DNS
+    #[arg(long, env = "DOORWARD_OFFLINE", value_parser = BoolishValueParser::new())]
+    pub offline: bool,
+
+    /// How log lines are written [default: text]
+    #[arg(long, env = "DOORWARD_LOG_FORMAT", value_name = "FORMAT", ignore_case = true)]
+    pub log_format: Option<log::Format>,
+}
+
+impl Flags {
+    pub(super) fn apply(self, file: &mut File) -> anyhow::Result<()> {
+        if file.site.is_empty() && self.policy.is_some() {
+            file.site.push(Spanned::new(0..0, SiteTable::default()));
+        }
+        let of_one_site = [
+            self.policy.is_some(),
+            self.upstream.is_some(),
+            self.discovery_dir.is_some(),
+            self.public_url.is_some(),
+        ];
+        ensure!(
+            file.site.len() <= 1 || !of_one_site.contains(&true),
+            "--upstream, --policy, --discovery-dir and --public-url describe one site, and the config file has several"
+        );
+        for site in file.site.iter_mut().map(Spanned::get_mut) {
+            prefer(self.upstream.clone(), &mut site.upstream);
+            prefer(absolute(&self.policy)?, &mut site.policy);
+            prefer(absolute(&self.discovery_dir)?, &mut site.discovery_dir);
+            prefer(self.public_url.clone(), &mut site.public_url);
+            prefer(self.forward_auth, &mut site.forward_auth);
+            prefer(self.mode, &mut site.mode);
+            prefer_list(self.preset.clone(), &mut site.presets);
+        }
+        prefer_list(self.listen, &mut file.listen);
+        prefer_list(self.trusted_proxy, &mut file.trusted_proxies);
+        prefer(self.admin_listen, &mut file.admin_listen);
+        prefer(self.admin_token, &mut file.admin_token);
+        prefer(self.threads, &mut file.threads);
+        prefer(self.client_address_header, &mut file.client_address_header);
+        prefer(self.redis, &mut file.redis);
+        prefer(absolute(&self.state_dir)?, &mut file.state_dir);
+        prefer(self.log_format, &mut file.log_format);
+        file.offline |= self.offline;
+        Ok(())
+    }
+}
+
+fn prefer<T>(flag: Option<T>, setting: &mut Option<T>) {
+    *setting = flag.or(setting.take());
+}
+
+fn prefer_list<T>(flag: Vec<T>, setting: &mut Vec<T>) {
+    if !flag.is_empty() {
+        *setting = flag;
+    }
+}
+
+/// A flag's path is relative to the working folder, not to the config file.
+fn absolute(flag: &Option<PathBuf>) -> std::io::Result<Option<PathBuf>> {
+    flag.as_ref().map(path::absolute).transpose()
+}

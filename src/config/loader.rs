@@ -1,0 +1,139 @@
+//! From flags and files to a [`Config`], as often as the files change.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::anyhow;
+
+use super::file::File;
+use super::hosts::Hosts;
+use super::site::Surroundings;
+use super::{Address, Backend, Config, Flags, Inputs, Process, Site};
+use crate::diagnostic::{Diagnostic, ReadError, Report, Source};
+use crate::fetch::FetchSettings;
+use crate::identity::{ClientAddresses, Evidence, Identifier};
+
+pub struct Loader {
+    pub(super) flags: Flags,
+    /// What has been fetched about agents, which every load shares.
+    pub evidence: Arc<Evidence>,
+}
+
+impl Loader {
+    pub fn new(flags: Flags) -> Self {
+        Self { flags, evidence: Arc::default() }
+    }
+
+    /// The files that were asked for come back too, even when the load fails.
+    pub fn load(&self) -> (Inputs, anyhow::Result<Config>) {
+        let mut inputs = Inputs::default();
+        let config = self.load_from(&mut inputs);
+        (inputs, config)
+    }
+
+    pub(super) fn load_from(&self, inputs: &mut Inputs) -> anyhow::Result<Config> {
+        let source = self.flags.config.as_ref().map(|path| Source::read(&inputs.locate(path))).transpose()?;
+        let mut file: File = match &source {
+            Some(source) => {
+                toml::from_str(&source.text).map_err(|error| Report::from_toml(source, &error))?
+            }
+            None => File::default(),
+        };
+        self.flags.clone().apply(&mut file)?;
+        let blame = |span, error| blame(source.as_ref(), span, error);
+        let process = self.process(&mut file);
+
+        let identifier =
+            Identifier::new(&file.agent, &file.signer, &inputs.relocate(self.base()), &self.evidence)
+                .map_err(|error| blame(None, error.into()))?;
+        identifier.files().iter().for_each(|path| inputs.note(path));
+
+        let mut around = Surroundings {
+            base: self.base(),
+            state_dir: process.fetch.state_dir.as_deref(),
+            catalogue: identifier.catalogue(),
+            treatments: &file.treatment,
+            inputs,
+            warnings: Vec::new(),
+        };
+        let (mut sites, mut hosts) = (Vec::<Arc<Site>>::new(), Hosts::default());
+        for table in file.site {
+            let span = Some(table.span());
+            hosts
+                .add(sites.len(), &table.get_ref().hosts)
+                .map_err(|fault| blame(span.clone(), anyhow!(fault)))?;
+            let site =
+                Site::load(table.into_inner(), &mut around).map_err(|error| blame(span.clone(), error))?;
+            if sites.iter().any(|earlier| earlier.name == site.name) {
+                return Err(blame(span, anyhow!("an earlier site is also named `{}`", site.name)));
+            }
+            sites.push(Arc::new(site));
+        }
+        let warnings = around.warnings;
+
+        let fault = match (process.tls_listen.is_empty(), sites.iter().any(|site| site.certificate.is_some()))
+        {
+            _ if sites.is_empty() => "there is no `[[site]]`",
+            (false, false) => "`tls_listen` is set, but no site has `tls`",
+            (true, true) => "a site has `tls`, but `tls_listen` is not set",
+            _ => {
+                let client_addresses = ClientAddresses::new(
+                    &file.trusted_proxies,
+                    &file.client_address_header.unwrap_or_default(),
+                );
+                let timeouts = file.timeouts;
+                let gives_verdicts = sites.iter().any(|site| matches!(site.backend, Backend::ForwardAuth(_)));
+                return Ok(Config {
+                    process,
+                    timeouts,
+                    client_addresses,
+                    identifier,
+                    sites,
+                    warnings,
+                    gives_verdicts,
+                    hosts,
+                });
+            }
+        };
+        Err(blame(None, anyhow!(fault)))
+    }
+
+    /// The folder that the config file's paths are relative to.
+    pub(super) fn base(&self) -> &Path {
+        self.flags.config.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
+    fn process(&self, file: &mut File) -> Process {
+        let placed = |addresses: &[Address]| {
+            addresses.iter().map(|address| address.relative_to(self.base())).collect()
+        };
+        if file.listen.is_empty() && file.tls_listen.is_empty() {
+            file.listen.push(Address::Tcp(SocketAddr::from((Ipv4Addr::UNSPECIFIED, 8080))));
+        }
+        Process {
+            listen: placed(&file.listen),
+            tls_listen: placed(&file.tls_listen),
+            admin_listen: file.admin_listen.unwrap_or(SocketAddr::from((Ipv4Addr::LOCALHOST, 9090))),
+            admin_token: file.admin_token.take(),
+            threads: file.threads,
+            redis: file.redis.take(),
+            log_format: file.log_format.unwrap_or_default(),
+            fetch: FetchSettings {
+                offline: file.offline,
+                state_dir: file.state_dir.as_ref().map(|folder: &PathBuf| self.base().join(folder)),
+                dns_servers: std::mem::take(&mut file.dns_servers),
+            },
+        }
+    }
+}
+
+/// Places an error in the config file, unless it already points into another.
+fn blame(config: Option<&Source>, span: Option<Range<usize>>, error: anyhow::Error) -> anyhow::Error {
+    let Some(config) = config.filter(|_| !error.is::<Report>() && !error.is::<ReadError>()) else {
+        return error;
+    };
+    let diagnostic = Diagnostic { span, ..Diagnostic::error(format!("{error:#}")) };
+    Report::new(config, vec![diagnostic]).into()
+}

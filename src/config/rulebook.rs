@@ -1,0 +1,84 @@
+//! One policy as a site applies and publishes it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use http::HeaderValue;
+
+use crate::action::Interest;
+use crate::diagnostic::{Report, Source};
+use crate::discovery::{Discovery, Format, Published};
+use crate::gate::{self, Gate};
+use crate::page::Rewriter;
+use crate::policy::Policy;
+
+/// A site has one for its own policy, and one for each that a treatment names.
+pub struct Rulebook {
+    /// The file's name, which tells a site's policies apart in metrics.
+    pub name: String,
+    pub source: Source,
+    pub policy: Arc<Policy>,
+    /// Differs whenever what is learned under this rulebook would.
+    pub fingerprint: [u8; 32],
+    pub gate: Gate,
+    pub rewriter: Arc<Rewriter>,
+    /// `None` with `publish = false`.
+    pub published: Option<Published>,
+    /// The `Link` header that advertises the published files.
+    pub link: Option<HeaderValue>,
+}
+
+/// What all of a site's rulebooks have in common.
+pub struct Binding<'a> {
+    pub gate: &'a gate::Settings,
+    pub discovery: &'a dyn Fn(&Source) -> anyhow::Result<Discovery>,
+    pub publish: bool,
+    pub base_path: &'a str,
+}
+
+impl Rulebook {
+    pub(super) fn load(
+        path: &Path,
+        binding: &Binding<'_>,
+        warnings: &mut Vec<Report>,
+    ) -> anyhow::Result<Self> {
+        let source = Source::read(path)?;
+        let mut found = Vec::new();
+        let Some(policy) = Policy::check(&source.text, &mut found).map(Arc::new) else {
+            return Err(Report::new(&source, found).into());
+        };
+        let discovery = (binding.discovery)(&source)?;
+        let gate = Gate::new(policy.clone(), binding.gate, discovery.resources);
+        found.extend(gate.lint());
+        for report in [Report::new(&source, found)].into_iter().chain(discovery.warnings) {
+            if !report.diagnostics.is_empty()
+                && warnings.iter().all(|known| known.file.name != report.file.name)
+            {
+                warnings.push(report);
+            }
+        }
+
+        let published = binding.publish.then_some(discovery.published);
+        let markup = published.as_ref().map(|files| files.link_markup(binding.base_path)).unwrap_or_default();
+        Ok(Self {
+            name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            fingerprint: fingerprint(&policy, gate.interest()),
+            rewriter: Arc::new(Rewriter::new(policy.clone(), gate.interest().clone(), &markup)),
+            link: published.as_ref().map(|files| files.link_header(binding.base_path)),
+            source,
+            policy,
+            gate,
+            published,
+        })
+    }
+
+    pub fn publishes(&self, format: Format) -> bool {
+        self.published.as_ref().is_some_and(|files| files.formats().any(|published| published == format))
+    }
+}
+
+/// Of what the rules say, so that reformatting the file or dating it anew forgets nothing.
+fn fingerprint(policy: &Policy, interest: &Interest) -> [u8; 32] {
+    let rules: Vec<_> = policy.rules().map(|(_, rule)| (rule.to_string(), rule.modifiers)).collect();
+    blake3::hash(format!("{:?}", (policy.strict(), rules, interest)).as_bytes()).into()
+}

@@ -1,0 +1,163 @@
+//! One `[[site]]`, checked and compiled.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use http::uri::Authority;
+use rustls::sign::CertifiedKey;
+
+use super::file::SiteTable;
+use super::rulebook::Binding;
+use super::{Advertise, Dialect, Inputs, Mode, Rulebook, Upstream, certificate};
+use crate::approval::Approver;
+use crate::diagnostic::{Report, Source};
+use crate::discovery::{Audience, Discovery, Format, RobotsAddition};
+use crate::identity::{Agent, Catalogue, Category, Handling, TreatmentSettings, Treatments, Trust};
+use crate::{concierge, gate};
+
+pub struct Site {
+    pub name: String,
+    pub hosts: Vec<String>,
+    pub backend: Backend,
+    /// Sent to the origin in place of the visitor's `Host`.
+    pub upstream_host: Option<Authority>,
+    pub mode: Mode,
+    pub advertise: Advertise,
+    pub markdown: bool,
+    /// Without a trailing slash.
+    pub public_url: Option<String>,
+    /// The path of `public_url`, usually empty.
+    pub base_path: String,
+    pub approver: Approver,
+    pub certificate: Option<Arc<CertifiedKey>>,
+    pub discovery_dir: Option<PathBuf>,
+    pub treatments: Treatments,
+    /// The site's own policy, then those of [`Treatments::policy_files`].
+    pub rulebooks: Vec<Rulebook>,
+    pub robots: Option<RobotsAddition>,
+    pub concierge: Option<concierge::Settings>,
+}
+
+/// What becomes of an allowed request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Backend {
+    Origin(Upstream),
+    /// Another proxy asked, and forwards it.
+    ForwardAuth(Dialect),
+}
+
+/// What a site needs from the rest of the configuration.
+pub struct Surroundings<'a> {
+    pub base: &'a Path,
+    pub state_dir: Option<&'a Path>,
+    pub catalogue: &'a Catalogue,
+    pub treatments: &'a [TreatmentSettings],
+    pub inputs: &'a mut Inputs,
+    pub warnings: Vec<Report>,
+}
+
+impl Site {
+    /// The place in `rulebooks` of the one that an agent with this handling is held to and served.
+    pub fn rulebook_number(handling: Handling) -> usize {
+        if let Handling::Policy(file) = handling { file + 1 } else { 0 }
+    }
+
+    pub(super) fn load(table: SiteTable, around: &mut Surroundings<'_>) -> anyhow::Result<Self> {
+        let backend = match (table.upstream.clone(), table.forward_auth) {
+            (Some(Upstream::Unix(path)), None) => Backend::Origin(Upstream::Unix(around.base.join(path))),
+            (Some(upstream), None) => Backend::Origin(upstream),
+            (None, Some(dialect)) => Backend::ForwardAuth(dialect),
+            (None, None) => bail!("a site needs an `upstream`, or `forward_auth`"),
+            (Some(_), Some(_)) => bail!("a site has an `upstream` or `forward_auth`, not both"),
+        };
+        let hosts: Vec<_> = table.hosts.iter().map(|host| host.as_str().to_owned()).collect();
+        let name = table.name.clone().or(hosts.first().cloned()).unwrap_or_else(|| "default".to_owned());
+        ensure!(!name.trim().is_empty(), "a site's `name` cannot be empty");
+        let public_url = table.public_url.as_ref().map(|url| &url.0);
+        let base_path = public_url.map_or("", |url| url.path().trim_end_matches('/')).to_owned();
+
+        let concierge =
+            table.concierge.as_ref().map(|settings| settings.resolve(around.base, around.state_dir));
+        let concierge = concierge.transpose().map_err(|fault| anyhow!("[site.concierge]: {fault}"))?;
+        let treatments = Treatments::new(&table.treatment, around.treatments, around.catalogue, around.base)?;
+        let discovery_dir = table.discovery_dir.as_ref().map(|folder| around.base.join(folder));
+        discovery_dir
+            .iter()
+            .flat_map(|folder| Discovery::paths_in(folder))
+            .for_each(|path| around.inputs.note(&path));
+        let discovery_dir = discovery_dir.map(|folder| around.inputs.locate(&folder));
+
+        let own_hosts: Vec<_> =
+            hosts.iter().map(String::as_str).chain(public_url.and_then(|url| url.host_str())).collect();
+        let discovery = |policy: &Source| {
+            let mut discovery =
+                Discovery::load(policy, discovery_dir.as_deref(), &own_hosts, table.cors.clone())?;
+            if concierge.is_some() {
+                // Advertised from here; its text depends on the address that it is asked for at.
+                discovery.published.add(Format::AgentTxt, String::new());
+            }
+            Ok(discovery)
+        };
+        let gate = gate::Settings {
+            hosts: own_hosts.iter().map(|&host| host.to_owned()).collect(),
+            routes: table.route,
+            presets: table.presets,
+            open: table.open,
+            unknown_writes: table.unknown_writes,
+            blind: matches!(backend, Backend::ForwardAuth(_)),
+        };
+        let binding = Binding {
+            gate: &gate,
+            discovery: &discovery,
+            publish: table.publish.unwrap_or(true),
+            base_path: &base_path,
+        };
+        let own_policy = around.base.join(table.policy.context("a site needs a `policy`")?);
+        let policies = [&own_policy].into_iter().chain(treatments.policy_files());
+        let rulebooks: Vec<_> = policies
+            .map(|path| Rulebook::load(&around.inputs.locate(path), &binding, &mut around.warnings))
+            .collect::<Result<_, _>>()?;
+
+        let mut locate = |path| around.inputs.locate(&around.base.join(path));
+        let certificate =
+            table.tls.map(|files| certificate::load(&locate(files.cert), &locate(files.key))).transpose()?;
+        let robots = (rulebooks.first().filter(|_| table.robots_txt))
+            .map(|own| RobotsAddition::new(own.gate.resources(), audience(around.catalogue, &treatments)));
+        Ok(Self {
+            name,
+            backend,
+            upstream_host: table.upstream_host,
+            mode: table.mode.unwrap_or(Mode::Enforce),
+            advertise: table.advertise,
+            markdown: table.markdown.unwrap_or(true),
+            public_url: public_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
+            base_path,
+            approver: table.approval,
+            hosts,
+            certificate,
+            discovery_dir,
+            treatments,
+            rulebooks,
+            robots,
+            concierge,
+        })
+    }
+}
+
+/// The catalogue's tokens, by how the site treats the genuine agent.
+fn audience(catalogue: &Catalogue, treatments: &Treatments) -> Audience {
+    let mut audience = Audience::default();
+    for (number, entry) in catalogue.entries().iter().enumerate() {
+        let Some(category) = entry.category else { continue };
+        let genuine = Agent { name: entry.name.clone(), category, trust: Trust::Verified, address: None };
+        let tokens = match treatments.of(&genuine).handling {
+            Handling::Exempt => continue,
+            Handling::Refuse => &mut audience.refused,
+            _ if category == Category::TrainingCrawler => &mut audience.training_crawlers,
+            _ => &mut audience.others,
+        };
+        tokens.extend(catalogue.tokens_of(number).map(str::to_owned));
+    }
+    audience
+}
