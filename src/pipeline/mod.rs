@@ -1,1 +1,86 @@
-//! The path of an agent's request, shared by the proxy, forward-auth and `explain`.
+//! The path of a request, with no socket in sight: who is asking, what they may do, and what they get.
+//!
+//! ```text
+//! Snapshot::receive → Arrival ─ a person ─→ the origin
+//!                        └ an agent → Visit::admit → the origin → Visit::review → PageRequest
+//! ```
+
+mod arrival;
+mod copy;
+mod own;
+mod problem;
+mod reload;
+mod snapshot;
+mod visit;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arc_swap::ArcSwap;
+
+pub use arrival::{
+    AGENT_HEADER, Arrival, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, is_authority,
+};
+pub use copy::{Content, HeaderChange, PageRequest};
+pub use own::Endpoint;
+pub use problem::{Refused, failure_response};
+pub use reload::Reloader;
+pub use snapshot::{Book, Site, Snapshot};
+pub use visit::Visit;
+
+use crate::config::Config;
+use crate::identity::Evidence;
+use crate::page::Memo;
+use crate::store::Store;
+use crate::telemetry::Telemetry;
+
+/// What outlives a reload, and the snapshot that a reload replaces.
+pub struct Pipeline {
+    pub store: Store,
+    pub telemetry: Telemetry,
+    pub evidence: Arc<Evidence>,
+    pub memo: Memo,
+    current: ArcSwap<Snapshot>,
+    draining: AtomicBool,
+}
+
+impl Pipeline {
+    fn new(config: Config, evidence: Arc<Evidence>) -> anyhow::Result<Self> {
+        let store = config.process.redis.as_ref().map_or_else(|| Ok(Store::memory()), Store::redis)?;
+        let telemetry = Telemetry::default();
+        let current = ArcSwap::from_pointee(Snapshot::new(config, None, &store, &telemetry)?);
+        Ok(Self {
+            store,
+            telemetry,
+            evidence,
+            memo: Memo::default(),
+            current,
+            draining: AtomicBool::new(false),
+        })
+    }
+
+    /// A request keeps the snapshot that it started with.
+    pub fn current(&self) -> Arc<Snapshot> {
+        self.current.load_full()
+    }
+
+    /// Marks the start of shutdown.
+    pub fn drain(&self) {
+        self.draining.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.draining.load(Ordering::Relaxed)
+    }
+
+    fn replace(&self, config: Config) -> anyhow::Result<()> {
+        let previous = self.current();
+        if config.process != previous.config.process {
+            tracing::warn!(
+                "listeners, threads, Redis, the state folder, look-ups and the log format change only at a restart"
+            );
+        }
+        self.current.store(Arc::new(Snapshot::new(config, Some(&previous), &self.store, &self.telemetry)?));
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! The requests that doorward answers itself: discovery files, approvals and the concierge.
+
+use bytes::Bytes;
+use http::header::{CACHE_CONTROL, VARY};
+use http::request::Parts;
+use http::{HeaderValue, Request, Response, StatusCode, Uri};
+use jiff::Timestamp;
+
+use super::{Arrival, failure_response};
+use crate::approval::{self, Desk};
+use crate::concierge;
+use crate::discovery::Format;
+use crate::store::Store;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Endpoint {
+    File(Format),
+    Approval,
+    Concierge,
+}
+
+impl Endpoint {
+    /// The most of a request's body that is worth reading.
+    pub fn max_body_bytes(self) -> usize {
+        match self {
+            Self::File(_) => 0,
+            Self::Approval => approval::MAX_BODY_BYTES,
+            Self::Concierge => concierge::MAX_BODY_BYTES,
+        }
+    }
+}
+
+impl Arrival<'_> {
+    pub fn endpoint(&self, head: &Parts) -> Option<Endpoint> {
+        let path = self.below_base(head.uri.path());
+        if approval::serves(path) {
+            Some(Endpoint::Approval)
+        } else if self.site.concierge.is_some() && concierge::serves(path) {
+            Some(Endpoint::Concierge)
+        } else {
+            Format::at_path(path).filter(|&format| self.book.rules.publishes(format)).map(Endpoint::File)
+        }
+    }
+
+    pub async fn answer(
+        &self,
+        endpoint: Endpoint,
+        mut head: Parts,
+        body: Bytes,
+        store: &Store,
+        now: Timestamp,
+    ) -> Response<Bytes> {
+        let target = head.uri.path_and_query().map_or("/", |target| self.below_base(target.as_str()));
+        head.uri = Uri::try_from(target).unwrap_or_default();
+        let (site, base_url) = (&self.site.config, &*self.base_url());
+        let response = match (endpoint, &self.site.concierge) {
+            (Endpoint::File(format), _) => self.file(format, &head),
+            (Endpoint::Concierge, Some(concierge)) => {
+                Some(concierge.handle(Request::from_parts(head, body), base_url, self.client.address).await)
+            }
+            (Endpoint::Concierge, None) => None,
+            (Endpoint::Approval, _) => {
+                let desk = Desk {
+                    approvals: store.approvals(),
+                    site: &site.name,
+                    approver: site.approver,
+                    base_url,
+                };
+                Some(approval::handle(Request::from_parts(head, body), desk, self.agent.is_some(), now).await)
+            }
+        };
+        response.unwrap_or_else(|| failure_response(StatusCode::NOT_FOUND, "Nothing is published here."))
+    }
+
+    fn file(&self, format: Format, head: &Parts) -> Option<Response<Bytes>> {
+        let site = &self.site.config;
+        let published = self.book.rules.published.as_ref()?;
+        let (mut response, depends_on_request) = match &site.concierge {
+            Some(concierge) if format == Format::AgentTxt => {
+                let mut published = published.clone();
+                published.add(format, concierge.agent_txt(&self.base_url()));
+                (published.respond(head)?, site.public_url.is_none())
+            }
+            _ => (published.respond(head)?, format == Format::Policy && site.rulebooks.len() > 1),
+        };
+        if depends_on_request {
+            response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("private, max-age=300"));
+            response.headers_mut().append(VARY, HeaderValue::from_static("User-Agent"));
+        }
+        Some(response)
+    }
+
+    /// A proxy in front may or may not have taken the base path off.
+    fn below_base<'p>(&self, path: &'p str) -> &'p str {
+        path.strip_prefix(&self.site.config.base_path).filter(|rest| rest.starts_with('/')).unwrap_or(path)
+    }
+}

@@ -1,0 +1,158 @@
+//! How a refusal looks on the wire: RFC 9457 JSON, or a page for those who prefer one.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, LINK, RETRY_AFTER};
+use http::request::Parts;
+use http::{HeaderName, HeaderValue, Response, StatusCode};
+use serde::Serialize;
+
+use super::Arrival;
+use crate::approval::{self, Approver};
+use crate::gate::Reason;
+use crate::html::Templates;
+use crate::identity::{ACCEPT_SIGNATURE, Trust, preferred_media_type};
+use crate::policy::{Api, Verb, WELL_KNOWN_PATH};
+use crate::store::Rejection;
+use crate::telemetry::RequestId;
+
+/// A refusal that has been logged and counted, and is to be sent.
+#[derive(Debug)]
+pub struct Refused {
+    pub(super) rejection: Rejection,
+    pub(super) id: RequestId,
+}
+
+impl Refused {
+    /// In the form that the request prefers.
+    pub fn response(&self, arrival: &Arrival<'_>, head: &Parts) -> Response<Bytes> {
+        let prefers_html =
+            preferred_media_type(&head.headers).is_some_and(|kind| kind.eq_ignore_ascii_case("text/html"));
+        if !prefers_html {
+            return self.json(arrival);
+        }
+        self.with_headers(
+            PAGE.respond(self.rejection.refusal.reason.status(), "refusal.html", self.problem(arrival)),
+            arrival,
+        )
+    }
+
+    pub fn json(&self, arrival: &Arrival<'_>) -> Response<Bytes> {
+        let mut body = Vec::with_capacity(512);
+        // Strings and numbers always serialise.
+        let _ = serde_json::to_writer(&mut body, &self.problem(arrival));
+        body.push(b'\n');
+        self.with_headers(
+            uncached(self.rejection.refusal.reason.status(), "application/problem+json", body.into()),
+            arrival,
+        )
+    }
+
+    fn problem<'a>(&'a self, arrival: &'a Arrival<'_>) -> Problem<'a> {
+        let (site, policy, refusal) =
+            (&arrival.site.config, &arrival.book.rules.policy, &self.rejection.refusal);
+        let status = refusal.reason.status();
+        let url = |path: &'static str| {
+            site.public_url.as_ref().map_or(path.into(), |base| [base, path].concat().into())
+        };
+        Problem {
+            title: status.canonical_reason().unwrap_or_default(),
+            status: status.as_u16(),
+            detail: refusal.detail.as_deref().unwrap_or(explanation(refusal.reason, site.approver)),
+            reason: refusal.reason.name(),
+            verb: refusal.verb,
+            selector: refusal.rule.map(|rule| policy[rule].selector.text()),
+            policy: url(WELL_KNOWN_PATH),
+            request_id: self.id.as_str(),
+            retry_after: self.retry_after(),
+            approval_url: self.rejection.approval.as_ref().map(|id| approval::url(&arrival.base_url(), id)),
+            api: &policy.api,
+            concierge: site.concierge.as_ref().map(|_| url("/agent.txt")),
+        }
+    }
+
+    fn with_headers(&self, mut response: Response<Bytes>, arrival: &Arrival<'_>) -> Response<Bytes> {
+        let headers = response.headers_mut();
+        if let Some(seconds) = self.retry_after() {
+            headers.insert(RETRY_AFTER, seconds.into());
+        }
+        if let Some(link) = &arrival.book.rules.link {
+            headers.insert(LINK, link.clone());
+        }
+        if arrival.agent.as_ref().is_some_and(|agent| agent.trust != Trust::Verified) {
+            headers.insert(const { HeaderName::from_static("accept-signature") }, ACCEPT_SIGNATURE);
+        }
+        headers.extend(self.rejection.quotas.headers());
+        response
+    }
+
+    /// Rounded up, so that an agent that waits this long is let in.
+    fn retry_after(&self) -> Option<u64> {
+        let wait = self.rejection.refusal.retry_after?;
+        Some(wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into()).max(1))
+    }
+}
+
+/// For a request that failed, whoever sent it.
+pub fn failure_response(status: StatusCode, explanation: &str) -> Response<Bytes> {
+    uncached(status, "text/plain; charset=utf-8", format!("{status}\n{explanation}\n").into())
+}
+
+fn uncached(status: StatusCode, content_type: &'static str, body: Bytes) -> Response<Bytes> {
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    let headers = response.headers_mut();
+    headers.reserve(USUAL_HEADERS);
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    headers.insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
+    response
+}
+
+#[derive(Serialize)]
+struct Problem<'a> {
+    title: &'static str,
+    status: u16,
+    detail: &'a str,
+    reason: &'static str,
+    verb: Verb,
+    selector: Option<&'a str>,
+    policy: Cow<'static, str>,
+    request_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retry_after: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approval_url: Option<String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    api: &'a [Api],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    concierge: Option<Cow<'static, str>>,
+}
+
+fn explanation(reason: Reason, approver: Approver) -> &'static str {
+    match (reason, approver) {
+        (Reason::Denied, _) => "This site's policy does not let agents do this.",
+        (Reason::Impostor, _) => "This request is not from the agent that it names.",
+        (Reason::OutsideWindow, _) => "Agents may do this only at other hours.",
+        (Reason::RateLimited, _) => "This agent has reached the rate that the policy allows.",
+        (Reason::TooConcurrent, _) => "This agent has as many such requests under way as the policy allows.",
+        (Reason::ApprovalRequired, Approver::Visitor) => {
+            "A person must approve this. Have them open the approval URL, then send the same request again."
+        }
+        (Reason::ApprovalRequired, Approver::Operator) => {
+            "The site's operator must approve this. Send the same request again once they have."
+        }
+        (Reason::PageRequired, _) => "Load the page that holds this form first, then submit it.",
+        (Reason::BodyTooLarge, _) => {
+            "This body must be checked against the policy, and is too large for that."
+        }
+        (Reason::BodyUnreadable, _) => "This body must be checked against the policy, and cannot be read.",
+    }
+}
+
+static PAGE: LazyLock<Templates> =
+    LazyLock::new(|| Templates::new(&[("refusal.html", include_str!("refusal.html"))]));
+
+/// With those that the connection adds.
+const USUAL_HEADERS: usize = 10;

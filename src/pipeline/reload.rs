@@ -1,0 +1,102 @@
+//! Loading the configuration, and loading it again when its files change.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::Signal;
+
+use super::Pipeline;
+use crate::config::{Flags, Inputs, Loader};
+use crate::diagnostic::{Located, Report};
+use crate::telemetry::log;
+
+pub struct Reloader {
+    loader: Loader,
+    pipeline: Arc<Pipeline>,
+    /// Of the last attempt, good or bad.
+    inputs: Inputs,
+}
+
+impl Reloader {
+    /// Starts the log, and a pipeline on the files as they are or, failing that, as they were last kept.
+    pub fn start(flags: Flags) -> anyhow::Result<(Self, Arc<Pipeline>)> {
+        let loader = Loader::new(flags);
+        let (inputs, loaded) = loader.load();
+        let (config, fault) = match loaded {
+            Ok(config) => (config, None),
+            Err(fault) => match loader.load_kept() {
+                Some(kept) => (kept, Some(fault)),
+                None => return Err(fault),
+            },
+        };
+        log::start(config.process.log_format)?;
+        let pipeline = Arc::new(Pipeline::new(config, loader.evidence.clone())?);
+        let reloader = Self { loader, pipeline: pipeline.clone(), inputs };
+        match fault {
+            Some(fault) => reloader.reject(&fault),
+            None => reloader.keep(),
+        }
+        Ok((reloader, pipeline))
+    }
+
+    /// Reloads on `hangup`, and when the files have changed and then stayed the same for a moment.
+    pub async fn run(mut self, mut hangup: Signal) {
+        let mut last_seen = self.inputs.clone();
+        loop {
+            let asked = tokio::time::timeout(POLL, hangup.recv()).await.is_ok();
+            // Off this thread, which also accepts connections.
+            let step = tokio::task::spawn_blocking(move || {
+                let seen = self.inputs.restamped();
+                if asked || seen != self.inputs && seen == last_seen {
+                    self.reload();
+                }
+                (self, seen)
+            });
+            let Ok(next) = step.await else { return };
+            (self, last_seen) = next;
+        }
+    }
+
+    fn reload(&mut self) {
+        let loaded;
+        (self.inputs, loaded) = self.loader.load();
+        match loaded.and_then(|config| self.pipeline.replace(config)) {
+            Ok(()) => {
+                self.keep();
+                self.pipeline.telemetry.reload_succeeded();
+                tracing::info!("reloaded");
+            }
+            Err(fault) => self.reject(&fault),
+        }
+    }
+
+    fn keep(&self) {
+        if let Err(error) = self.loader.keep(&self.inputs) {
+            tracing::warn!(error = format!("{error:#}"), "cannot keep a copy of the configuration");
+        }
+    }
+
+    fn reject(&self, fault: &anyhow::Error) {
+        let brief = fault
+            .downcast_ref::<Report>()
+            .map_or_else(|| format!("{fault:#}"), |report| brief(report).join("; "));
+        tracing::error!(fault = brief, "the files are rejected, and the last good ones stay in force");
+        self.pipeline.telemetry.reload_failed(format!("{fault:#}"));
+    }
+}
+
+/// A line for each diagnostic, as a log needs them.
+pub(super) fn brief(report: &Report) -> Vec<String> {
+    let line = |found: &Located<'_>| {
+        let place = found
+            .line
+            .zip(found.column)
+            .map(|(line, column)| format!(":{line}:{column}"))
+            .unwrap_or_default();
+        let help = found.help.map(|help| format!(" ({help})")).unwrap_or_default();
+        format!("{}{place}: {}{help}", report.file.name, found.message)
+    };
+    report.located().iter().map(line).collect()
+}
+
+const POLL: Duration = Duration::from_millis(250);

@@ -1,0 +1,115 @@
+//! A configuration joined to the state that it works on.
+
+use std::sync::Arc;
+
+use super::reload::brief;
+use crate::concierge::Concierge;
+use crate::config::{self, Backend, Config, Mode, Rulebook};
+use crate::identity::{Agent, Handling, Treatment};
+use crate::store::{Scope, Store};
+use crate::telemetry::{Recorder, SiteTelemetry, Telemetry};
+
+pub struct Snapshot {
+    pub config: Config,
+    /// In the order of `config.sites`.
+    pub sites: Vec<Site>,
+}
+
+impl Snapshot {
+    pub(super) fn new(
+        config: Config,
+        previous: Option<&Self>,
+        store: &Store,
+        telemetry: &Telemetry,
+    ) -> anyhow::Result<Self> {
+        let running = previous.map_or(&[][..], |previous| &previous.sites);
+        let site = |site: &Arc<config::Site>| {
+            Site::new(site.clone(), running.iter().find(|old| old.config.name == site.name), store, telemetry)
+        };
+        let sites = config.sites.iter().map(site).collect::<Result<_, _>>()?;
+        config.warnings.iter().flat_map(brief).for_each(|warning| tracing::warn!("{warning}"));
+        config.sites.iter().for_each(|site| name_what_cannot_hold(site));
+        Ok(Self { config, sites })
+    }
+
+    pub fn site_for(&self, authority: &str) -> Option<&Site> {
+        self.sites.get(self.config.site_number(authority)?)
+    }
+}
+
+pub struct Site {
+    pub config: Arc<config::Site>,
+    pub telemetry: Arc<SiteTelemetry>,
+    pub(super) concierge: Option<Concierge>,
+    states: Vec<(Arc<Scope>, Recorder)>,
+}
+
+impl Site {
+    fn new(
+        config: Arc<config::Site>,
+        old: Option<&Self>,
+        store: &Store,
+        telemetry: &Telemetry,
+    ) -> anyhow::Result<Self> {
+        let telemetry = telemetry.site(&config.name)?;
+        let state = |rules: &Rulebook| {
+            let recorder = Recorder::new(
+                telemetry.clone(),
+                &rules.name,
+                rules.policy.clone(),
+                config.mode == Mode::Shadow,
+            );
+            (store.scope(&config.name, &rules.gate, rules.fingerprint), recorder)
+        };
+        let concierge = config.concierge.as_ref().map(|settings| {
+            let unchanged =
+                old.and_then(|old| old.concierge.clone()).filter(|running| running.settings() == settings);
+            unchanged.map_or_else(|| Concierge::start(&config.name, settings), Ok)
+        });
+        Ok(Self {
+            states: config.rulebooks.iter().map(state).collect(),
+            concierge: concierge.transpose()?,
+            telemetry,
+            config,
+        })
+    }
+
+    /// The site's own policy first.
+    pub fn books(&self) -> impl Iterator<Item = Book<'_>> {
+        (0..self.states.len()).map(|number| self.book(number))
+    }
+
+    /// How a visitor is treated, and under which policy. A person is exempt.
+    pub(super) fn treat(&self, agent: Option<&Agent>) -> (Treatment<'_>, Book<'_>) {
+        let exempt = Treatment { handling: Handling::Exempt, ceiling: None };
+        let treatment = agent.map_or(exempt, |agent| self.config.treatments.of(agent));
+        (treatment, self.book(config::Site::rulebook_number(treatment.handling)))
+    }
+
+    fn book(&self, number: usize) -> Book<'_> {
+        let (scope, recorder) = &self.states[number];
+        Book { rules: &self.config.rulebooks[number], scope, recorder }
+    }
+}
+
+/// A rulebook, with what has been learned, charged and counted under it.
+#[derive(Clone, Copy)]
+pub struct Book<'a> {
+    pub rules: &'a Rulebook,
+    pub scope: &'a Scope,
+    pub recorder: &'a Recorder,
+}
+
+fn name_what_cannot_hold(site: &config::Site) {
+    if let Backend::ForwardAuth(_) = site.backend {
+        for rules in &site.rulebooks {
+            for rule in rules.gate.beyond_forward_auth() {
+                tracing::warn!(
+                    site = site.name,
+                    "forward-auth sees no page or body, so it cannot enforce: {}",
+                    rules.policy[rule]
+                );
+            }
+        }
+    }
+}
