@@ -3,7 +3,6 @@
 mod access;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Router;
 use axum::extract::State;
@@ -13,15 +12,12 @@ use http::request::Parts;
 use http::{StatusCode, header};
 use tokio::net::TcpListener;
 
-use crate::telemetry::Telemetry;
 use access::Access;
 
 /// What the admin listener reports on.
 pub struct Admin {
-    pub telemetry: Arc<Telemetry>,
+    pub pipeline: Arc<crate::pipeline::Pipeline>,
     pub token: Option<String>,
-    /// Set once shutdown has begun, which fails `/readyz`.
-    pub draining: Arc<AtomicBool>,
 }
 
 impl Admin {
@@ -37,7 +33,7 @@ impl Admin {
 }
 
 async fn readiness(State(shared): State<Arc<(Admin, Access)>>) -> (StatusCode, &'static str) {
-    match shared.0.draining.load(Ordering::Relaxed) {
+    match shared.0.pipeline.is_draining() {
         true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
         false => (StatusCode::OK, "ready\n"),
     }
@@ -47,8 +43,14 @@ async fn metrics(State(shared): State<Arc<(Admin, Access)>>, request: Parts) -> 
     if let Err(denial) = shared.1.check_metrics(&request) {
         return (denial.status(), denial.to_string()).into_response();
     }
-    match shared.0.telemetry.exposition().encode() {
+    match shared.0.pipeline.telemetry.exposition().encode() {
         Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
+}
+
+/// Answers on `listener` for as long as the future is polled.
+pub async fn serve(pipeline: Arc<crate::pipeline::Pipeline>, listener: TcpListener) -> std::io::Result<()> {
+    let token = pipeline.current().config.process.admin_token.clone();
+    Admin { pipeline, token }.serve(listener).await
 }

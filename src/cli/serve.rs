@@ -2,11 +2,17 @@
 
 use std::process::ExitCode;
 
+use crate::config::Flags;
+
+/// Stand in front of a site and hold AI agents to its policy
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    flags: Flags,
+}
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        anyhow::bail!("this command is not built yet")
+        crate::proxy::serve(self.flags, |_| ()).map(|()| ExitCode::SUCCESS)
     }
 }

@@ -1,1 +1,36 @@
-//! The Pingora edge: gather facts, ask the pipeline, apply the answer.
+//! The network edge, and the only module that knows Pingora: gather facts, ask the pipeline, apply the answer.
+
+// The process.
+mod server;
+
+mod listener;
+mod pool;
+mod rewriting;
+mod socket;
+mod tls;
+mod worker;
+
+// One request, in the order it passes through them.
+mod connection;
+
+mod inbound;
+
+mod request;
+
+mod agent;
+mod forward_auth;
+
+mod outbound;
+
+mod exchange;
+
+mod page;
+mod page_stream;
+mod robots;
+
+mod client;
+
+mod failure;
+mod hop;
+
+pub use server::{Addresses, serve};

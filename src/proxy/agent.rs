@@ -1,0 +1,93 @@
+//! An agent's request: judged before the origin sees any of it, and reviewed before the agent sees the answer.
+
+use std::time::Instant;
+
+use bytes::BytesMut;
+use http::request::Parts;
+use jiff::Timestamp;
+
+use super::client::Client;
+use super::exchange::Exchange;
+use super::failure::Failure;
+use super::request::Context;
+use super::rewriting::Room;
+use super::{page, robots};
+use crate::gate::{Body, MAX_HELD_BODY};
+use crate::pipeline::{PageRequest, Visit};
+
+pub async fn forward(
+    context: &Context<'_>,
+    client: &mut Client,
+    visit: &mut Visit<'_>,
+) -> Result<(), Failure> {
+    let (mut room, mut now) = (None, context.now);
+    let judges_body = !client.session.is_body_empty() && visit.needs_body(client.head());
+    if judges_body {
+        room = Box::pin(hold_body(context, client, MAX_HELD_BODY)).await?;
+        now = Timestamp::now();
+    }
+    let whole = client.session.is_body_done();
+    let body = match (judges_body, whole) {
+        (false, _) => Body::Absent,
+        (true, true) => Body::Whole(&client.held),
+        (true, false) => Body::Start(&client.held),
+    };
+    visit.admit(client.head(), body, now).await?;
+    let watcher = if judges_body && !whole { visit.watch(client.head(), &client.held) } else { None };
+
+    // Boxed so that a refusal does not pay for the room that the rest needs.
+    Box::pin(async {
+        if let Some(addition) = robots::addition(context, client) {
+            return robots::forward(context, client, addition).await;
+        }
+        let request = visit.is_governed().then(|| PageRequest::new(&context.arrival, client.head()));
+        let changes =
+            request.as_ref().filter(|_| !visit.is_shadowed()).map(|request| request.changes(client.head()));
+        let changes = changes.unwrap_or_default();
+
+        let asked = Instant::now();
+        let (exchange, head) = match watcher {
+            None => Exchange::start(context, client, &changes, None).await?,
+            Some(mut watcher) => {
+                let mut inspect =
+                    |head: &Parts, piece: Option<&[u8]>| Ok(visit.inspect(&mut watcher, head, piece, now)?);
+                Exchange::start(context, client, &changes, Some(&mut inspect)).await?
+            }
+        };
+        drop(room);
+        context.arrival.site.telemetry.origin_answered(asked.elapsed());
+
+        visit.review(client.head(), head.status, &head.headers, Timestamp::now()).await?;
+        match request {
+            Some(request) if visit.is_shadowed() => {
+                page::observe(context, client, exchange, head, request, visit).await
+            }
+            Some(request) => page::deliver(context, client, exchange, head, request, Some(visit)).await,
+            None => page::pass(context, client, exchange, head, BytesMut::new(), Some(visit)).await,
+        }
+    })
+    .await
+}
+
+/// Reads a request's body until it ends or has passed `cap`. Only a large one has to wait for room.
+pub async fn hold_body<'a>(
+    context: &Context<'a>,
+    client: &mut Client,
+    cap: usize,
+) -> Result<Option<Room<'a>>, Failure> {
+    let read = async {
+        client.read_body(cap.min(SMALL_BODY)).await?;
+        if client.session.is_body_done() || client.held.len() > cap {
+            return Ok(None);
+        }
+        let expected = client.declared_length().unwrap_or(cap).min(cap);
+        let room = context.worker.rewriting.room_for_body(expected).await?;
+        client.held.reserve(expected.saturating_sub(client.held.len()));
+        client.read_body(cap).await?;
+        Ok(Some(room))
+    };
+    // One deadline for all of it, or a trickle would hold its room for ever.
+    pingora::prelude::timeout(context.timeouts.client, read).await.map_err(|_| Failure::ClientStalled)?
+}
+
+const SMALL_BODY: usize = 16 << 10;

@@ -1,0 +1,151 @@
+//! The visitor's side of one request, the same over HTTP/1.0, 1.1 and 2.
+
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use http::header::{CONTENT_LENGTH, EXPECT, TRANSFER_ENCODING};
+use http::{HeaderValue, Method, StatusCode, Version};
+use pingora::apps::{HttpPersistentSettings, ReusedHttpStream};
+use pingora::http::{RequestHeader, ResponseHeader};
+use pingora::protocols::http::ServerSession;
+
+use super::failure::Failure;
+use super::hop;
+
+pub struct Client {
+    pub session: ServerSession,
+    /// What has been read of the body and not yet sent on.
+    pub held: BytesMut,
+    expectation: Expectation,
+}
+
+impl Client {
+    pub fn new(session: ServerSession) -> Self {
+        let waits = session
+            .get_header(EXPECT)
+            .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"100-continue"));
+        Self {
+            session,
+            held: BytesMut::new(),
+            expectation: if waits { Expectation::Waiting } else { Expectation::None },
+        }
+    }
+
+    pub fn head(&self) -> &RequestHeader {
+        self.session.req_header()
+    }
+
+    pub fn declared_length(&self) -> Option<usize> {
+        hop::content_length(&self.head().headers)
+    }
+
+    /// Reads into `held` until the body ends or has passed `cap`.
+    pub async fn read_body(&mut self, cap: usize) -> Result<(), Failure> {
+        if self.expectation == Expectation::Waiting {
+            self.inform(Box::new(http::Response::new(()).into_parts().0.into()), StatusCode::CONTINUE)
+                .await?;
+        }
+        while self.held.len() <= cap && !self.session.is_body_done() {
+            let piece = self.session.read_request_body().await.map_err(Failure::of_client)?;
+            self.held.extend_from_slice(&piece.unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    pub fn was_told_to_continue(&self) -> bool {
+        self.expectation == Expectation::Met
+    }
+
+    /// Sends an interim response, to clients that understand one.
+    pub async fn inform(&mut self, mut head: Box<ResponseHeader>, status: StatusCode) -> Result<(), Failure> {
+        if status == StatusCode::CONTINUE && self.expectation == Expectation::Waiting {
+            self.expectation = Expectation::Met;
+        }
+        if self.head().version != Version::HTTP_11 {
+            return Ok(());
+        }
+        head.set_status(status).map_err(Failure::of_client)?;
+        head.set_version(Version::HTTP_11);
+        // Pingora would take it for an early answer, and close the connection after the real one.
+        self.session.set_close_on_response_before_downstream_finish(false);
+        self.session.write_response_header(head).await.map_err(Failure::of_client)
+    }
+
+    /// Sends a response of doorward's own.
+    pub async fn answer(&mut self, response: http::Response<Bytes>) -> Result<(), Failure> {
+        let (mut head, body) = response.into_parts();
+        if has_body(head.status) && !(body.is_empty() && head.headers.contains_key(CONTENT_LENGTH)) {
+            head.headers.insert(CONTENT_LENGTH, body.len().into());
+        }
+        self.begin(Box::new(head.into())).await?;
+        self.send(body, true).await
+    }
+
+    /// Sends a response's head, framed for this client.
+    pub async fn begin(&mut self, mut head: Box<ResponseHeader>) -> Result<(), Failure> {
+        head.set_version(Version::HTTP_11);
+        let request = self.head();
+        if request.version == Version::HTTP_11
+            && request.method != Method::HEAD
+            && has_body(head.status)
+            && !head.headers.contains_key(CONTENT_LENGTH)
+        {
+            hop::set(&mut head, TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+        }
+        // A small unread body is worth reading past, to keep the connection.
+        let drainable = self.expectation != Expectation::Waiting
+            && self.declared_length().is_some_and(|length| length <= MAX_DRAINED);
+        self.session.set_close_on_response_before_downstream_finish(!drainable);
+        self.session.write_response_header(head).await.map_err(Failure::of_client)
+    }
+
+    pub async fn send(&mut self, mut data: Bytes, last: bool) -> Result<(), Failure> {
+        if self.head().method == Method::HEAD {
+            data.clear();
+        }
+        self.session.write_response_body(data, last).await.map_err(|_| Failure::ClientGone)
+    }
+
+    /// Whether it is too late to answer with anything else.
+    pub fn is_answered(&self) -> bool {
+        self.session.was_upgraded()
+            || self.session.response_written().is_some_and(|head| !head.status.is_informational())
+    }
+
+    /// Ends a complete response, and returns the connection if it can carry another request.
+    pub async fn finish(mut self) -> Option<ReusedHttpStream> {
+        self.session.set_total_drain_timeout(Some(LINGER));
+        let closing = self.session.get_keepalive().is_none();
+        if closing
+            && !self.session.is_body_done()
+            && !self.session.was_upgraded()
+            && self.expectation != Expectation::Waiting
+        {
+            // Closing on unread bytes resets the connection, which can destroy the response in transit.
+            let _ = self.session.drain_request_body().await;
+        }
+        let settings = HttpPersistentSettings::for_session(&self.session);
+        let stream = self.session.finish().await.ok()??;
+        Some(ReusedHttpStream::from_reusable_stream(stream, settings))
+    }
+
+    /// Ends an incomplete response so that the client can tell.
+    pub async fn abort(mut self) {
+        self.session.shutdown().await;
+    }
+}
+
+/// Of leave to send the body, with `Expect: 100-continue`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Expectation {
+    None,
+    Waiting,
+    Met,
+}
+
+pub fn has_body(status: StatusCode) -> bool {
+    !status.is_informational() && !matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED)
+}
+
+const MAX_DRAINED: usize = 1 << 20;
+const LINGER: Duration = Duration::from_secs(5);

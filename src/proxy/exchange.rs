@@ -1,0 +1,249 @@
+//! One request's trip to the origin: the upload goes on while the response is awaited and read.
+//!
+//! Pingora's proxy hooks cannot wait once a response has begun, and send a request's head before its
+//! body can be judged. So doorward drives Pingora's two sessions itself, for every visitor alike.
+
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use futures_util::FutureExt;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use pingora::http::{RequestHeader, ResponseHeader};
+use pingora::protocols::Stream;
+use pingora::protocols::http::v1::client::HttpSession;
+
+use super::client::Client;
+use super::failure::{Failure, OriginFault};
+use super::pool::{self, Pool};
+use super::request::Context;
+use super::{hop, outbound};
+use crate::config::{Timeouts, Upstream};
+use crate::pipeline::HeaderChange;
+use http::request::Parts;
+
+/// Where a request goes.
+#[derive(Clone, Copy)]
+pub struct Route<'a> {
+    pub pool: &'a Pool,
+    pub upstream: &'a Upstream,
+    pub timeouts: &'a Timeouts,
+}
+
+/// Sees each piece of the body that was not held, and then `None`, before the origin does.
+pub type Inspect<'a> = dyn FnMut(&Parts, Option<&[u8]>) -> Result<(), Failure> + Send + 'a;
+
+pub struct Exchange<'a> {
+    route: Route<'a>,
+    origin: HttpSession,
+    sending: Sending,
+}
+
+impl<'a> Exchange<'a> {
+    /// Sends the client's request with `changes` to its headers, and returns the head of the response.
+    pub async fn start(
+        context: &Context<'a>,
+        client: &mut Client,
+        changes: &[HeaderChange],
+        mut inspect: Option<&mut Inspect<'_>>,
+    ) -> Result<(Self, Box<ResponseHeader>), Failure> {
+        let route = context.route()?;
+        // The origin may close an idle connection just as a request sets out on it. One that cannot
+        // be sent twice therefore takes only a connection that was in use a moment ago.
+        let repeatable = client.head().method.is_idempotent() && client.session.is_body_done();
+        let max_idle = if repeatable { pool::MAX_IDLE } else { RECENTLY };
+        let mut idle = route.pool.reuse(route.upstream, max_idle, Instant::now());
+        loop {
+            let may_repeat = repeatable && idle.is_some();
+            let stream = match idle.take() {
+                Some(stream) => stream,
+                None => Box::pin(route.pool.connect(route.upstream, route.timeouts.connect)).await?,
+            };
+            let mut exchange = Self::over(stream, route);
+            let request = outbound::request(context, route.upstream, client, changes)?;
+            match exchange.ask(client, request, inspect.as_deref_mut()).await {
+                Ok(head) => {
+                    client.held = BytesMut::new();
+                    return Ok((exchange, head));
+                }
+                Err(Failure::Origin(OriginFault::Broken, _)) if may_repeat => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+    }
+
+    /// Passes the response on as the origin sends it. `start` is what has been read of its body.
+    pub async fn relay(
+        mut self,
+        client: &mut Client,
+        head: Box<ResponseHeader>,
+        mut start: BytesMut,
+    ) -> Result<(), Failure> {
+        let tunnel = head.status == StatusCode::SWITCHING_PROTOCOLS;
+        let events = head
+            .headers
+            .get(CONTENT_TYPE)
+            .is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        if start.is_empty() {
+            start.reserve(hop::content_length(&head.headers).unwrap_or(0).min(MAX_GATHERED));
+        }
+        client.begin(head).await?;
+        if tunnel || events {
+            self.origin.read_timeout = Some(self.route.timeouts.stream);
+            client.session.set_read_timeout(Some(self.route.timeouts.stream));
+        }
+        if tunnel {
+            self.origin.maybe_upgrade_body_writer();
+            self.sending = Sending::Open;
+        }
+        self.relay_body(client, start).await
+    }
+
+    /// The same, once the head has been sent.
+    pub async fn relay_body(mut self, client: &mut Client, mut unsent: BytesMut) -> Result<(), Failure> {
+        while !self.origin.is_body_done() {
+            if !unsent.is_empty() {
+                client.send(unsent.split().freeze(), false).await?;
+            }
+            self.read(client, &mut unsent).await?;
+        }
+        self.finish().await;
+        client.send(unsent.freeze(), true).await
+    }
+
+    /// Waits for more of the response, appends all that has arrived, and says whether that was the last.
+    pub async fn read(&mut self, client: &mut Client, into: &mut BytesMut) -> Result<bool, Failure> {
+        let start = into.len();
+        while into.len() == start && !self.origin.is_body_done() {
+            tokio::select! {
+                biased;
+                chunk = self.origin.read_body_ref() => {
+                    into.extend_from_slice(chunk.map_err(Failure::of_origin)?.unwrap_or_default());
+                }
+                piece = next_piece(client, self.sending) => self.pass_on(client, piece, None).await?,
+            }
+        }
+        while into.len() - start < MAX_GATHERED && !self.origin.is_body_done() {
+            let Some(chunk) = self.origin.read_body_ref().now_or_never() else { break };
+            into.extend_from_slice(chunk.map_err(Failure::of_origin)?.unwrap_or_default());
+        }
+        Ok(self.origin.is_body_done())
+    }
+
+    /// Keeps the connection for another request if both directions ended cleanly.
+    pub async fn finish(mut self) {
+        self.origin.respect_keepalive();
+        if self.sending == Sending::Done
+            && self.origin.will_keepalive()
+            && let Some(stream) = self.origin.reuse().await
+        {
+            self.route.pool.release(self.route.upstream, stream, Instant::now());
+        }
+    }
+
+    fn over(stream: Stream, route: Route<'a>) -> Self {
+        let mut origin = HttpSession::new(stream);
+        origin.read_timeout = Some(route.timeouts.origin);
+        origin.write_timeout = Some(route.timeouts.origin);
+        Self { route, origin, sending: Sending::Open }
+    }
+
+    async fn ask(
+        &mut self,
+        client: &mut Client,
+        request: RequestHeader,
+        mut inspect: Option<&mut Inspect<'_>>,
+    ) -> Result<Box<ResponseHeader>, Failure> {
+        self.origin.write_request_header(Box::new(request)).await.map_err(Failure::of_origin)?;
+        let whole = client.session.is_body_done();
+        self.upload(&client.held, whole).await;
+        loop {
+            let mut head = tokio::select! {
+                biased;
+                head = self.origin.read_resp_header_parts() => head.map_err(Failure::of_origin)?,
+                piece = next_piece(client, self.sending) => {
+                    self.pass_on(client, piece, inspect.as_deref_mut()).await?;
+                    continue;
+                }
+            };
+            match head.status {
+                StatusCode::SWITCHING_PROTOCOLS if self.origin.was_upgraded() => return Ok(head),
+                StatusCode::SWITCHING_PROTOCOLS => {
+                    return Err(Failure::origin(OriginFault::Broken, "an upgrade nobody asked for"));
+                }
+                status if status.is_informational() => client.inform(head, status).await?,
+                _ if hop::has_other_transfer_coding(&head.headers) => {
+                    return Err(Failure::origin(OriginFault::Broken, "a transfer coding other than chunked"));
+                }
+                _ => {
+                    if inspect.is_some() && self.sending == Sending::Open {
+                        self.sending = Sending::Stopped;
+                    }
+                    hop::strip(&mut head);
+                    return Ok(head);
+                }
+            }
+        }
+    }
+
+    async fn pass_on(
+        &mut self,
+        client: &mut Client,
+        piece: pingora::Result<Option<Bytes>>,
+        inspect: Option<&mut Inspect<'_>>,
+    ) -> Result<(), Failure> {
+        let piece = piece.map_err(Failure::of_client)?;
+        let last = piece.is_none() || client.session.is_body_done();
+        if last && client.session.was_upgraded() {
+            return Err(Failure::ClientGone);
+        }
+        let piece = piece.unwrap_or_default();
+        if let Some(inspect) = inspect {
+            inspect(client.head(), Some(&piece))?;
+            if last {
+                inspect(client.head(), None)?;
+            }
+        }
+        self.upload(&piece, last).await;
+        Ok(())
+    }
+
+    /// An origin that stops reading may still have an answer, so a failed write only ends the upload.
+    async fn upload(&mut self, piece: &[u8], last: bool) {
+        // Stands if the write fails, or is dropped half way.
+        self.sending = Sending::Stopped;
+        // An empty chunk would end a chunked body.
+        if !piece.is_empty() && self.origin.write_body(piece).await.is_err() {
+            return;
+        }
+        if !last {
+            self.sending = Sending::Open;
+        } else if let Ok(Ok(_)) =
+            pingora::prelude::timeout(self.route.timeouts.origin, self.origin.finish_body()).await
+        {
+            self.sending = Sending::Done;
+        }
+    }
+}
+
+/// More of the request's body or, once that has ended, the error of a client that hangs up.
+async fn next_piece(client: &mut Client, sending: Sending) -> pingora::Result<Option<Bytes>> {
+    match sending {
+        Sending::Open => client.session.read_request_body().await,
+        Sending::Done => client.session.read_body_or_idle(true).await,
+        Sending::Stopped => std::future::pending().await,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sending {
+    Open,
+    Done,
+    /// Before the end, so the connection cannot be used again.
+    Stopped,
+}
+
+/// Shorter than any common server's keep-alive timeout.
+const RECENTLY: Duration = Duration::from_secs(1);
+/// What has arrived is sent in one write, up to this much.
+const MAX_GATHERED: usize = 128 * 1024;

@@ -1,0 +1,115 @@
+//! The ways a request can fail, and what the visitor is told of each.
+
+use http::StatusCode;
+use pingora::ErrorType;
+
+use crate::pipeline::{Refused, Site};
+use crate::telemetry::OriginFailure;
+
+#[derive(Debug)]
+pub enum Failure {
+    /// Nobody is left to tell.
+    ClientGone,
+    ClientStalled,
+    BadRequest(&'static str),
+    UnsupportedMethod,
+    UnsupportedTransferCoding,
+    UnknownHost,
+    /// The memory for held bodies and pages stayed taken.
+    Busy,
+    Origin(OriginFault, String),
+    Refused(Box<Refused>),
+}
+
+impl Failure {
+    pub fn origin(fault: OriginFault, cause: impl ToString) -> Self {
+        Self::Origin(fault, cause.to_string())
+    }
+
+    /// Of a read from the origin or a write to it.
+    pub fn of_origin(error: Box<pingora::Error>) -> Self {
+        let fault = match error.etype {
+            ErrorType::ReadTimedout | ErrorType::WriteTimedout => OriginFault::Timeout,
+            _ => OriginFault::Broken,
+        };
+        // The error's context may quote the response.
+        Self::origin(fault, error.etype.as_str())
+    }
+
+    /// Of a read from the client or a write to it.
+    pub fn of_client(error: Box<pingora::Error>) -> Self {
+        match error.etype {
+            ErrorType::ReadTimedout => Self::ClientStalled,
+            ErrorType::Custom(_) => Self::BadRequest("The chunked body is malformed."),
+            _ => Self::ClientGone,
+        }
+    }
+
+    /// Whether what follows on the connection can no longer be trusted to be a request.
+    pub fn ends_connection(&self) -> bool {
+        matches!(
+            self,
+            Self::ClientStalled
+                | Self::BadRequest(_)
+                | Self::UnsupportedMethod
+                | Self::UnsupportedTransferCoding
+        )
+    }
+
+    /// Logs and counts what is the origin's doing.
+    pub fn record(&self, site: &Site) {
+        let Self::Origin(fault, cause) = self else { return };
+        let (kind, what) = match fault {
+            OriginFault::Unreachable => (Some(OriginFailure::Connect), "cannot connect to the origin"),
+            OriginFault::Timeout => (Some(OriginFailure::Timeout), "the origin timed out"),
+            OriginFault::Broken => {
+                (Some(OriginFailure::Response), "the origin's response broke off or is invalid")
+            }
+            OriginFault::Unrewritable => (None, "cannot rewrite a page"),
+        };
+        kind.into_iter().for_each(|kind| site.telemetry.origin_failed(kind));
+        tracing::warn!(site = site.config.name, cause, "{what}");
+    }
+
+    /// The status and explanation, which never names an internal address.
+    pub fn answer(&self) -> Option<(StatusCode, &'static str)> {
+        Some(match self {
+            Self::ClientGone | Self::Refused(_) => return None,
+            Self::ClientStalled => (StatusCode::REQUEST_TIMEOUT, "The request did not arrive in time."),
+            Self::BadRequest(why) => (StatusCode::BAD_REQUEST, why),
+            Self::UnsupportedMethod => (StatusCode::METHOD_NOT_ALLOWED, "CONNECT is not supported."),
+            Self::UnsupportedTransferCoding => {
+                (StatusCode::NOT_IMPLEMENTED, "The only supported transfer coding is chunked.")
+            }
+            Self::UnknownHost => (StatusCode::MISDIRECTED_REQUEST, "No site is configured for this host."),
+            Self::Busy => (StatusCode::SERVICE_UNAVAILABLE, "Too many agent requests are under way."),
+            Self::Origin(OriginFault::Unreachable, _) => {
+                (StatusCode::BAD_GATEWAY, "The proxy could not connect to the site's origin server.")
+            }
+            Self::Origin(OriginFault::Timeout, _) => {
+                (StatusCode::GATEWAY_TIMEOUT, "The site's origin server timed out.")
+            }
+            Self::Origin(OriginFault::Broken, _) => {
+                (StatusCode::BAD_GATEWAY, "The site's origin server broke off, or sent an invalid response.")
+            }
+            Self::Origin(OriginFault::Unrewritable, _) => (
+                StatusCode::BAD_GATEWAY,
+                "The site's origin server sent a page that the policy cannot be applied to.",
+            ),
+        })
+    }
+}
+
+impl From<Box<Refused>> for Failure {
+    fn from(refused: Box<Refused>) -> Self {
+        Self::Refused(refused)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OriginFault {
+    Unreachable,
+    Timeout,
+    Broken,
+    Unrewritable,
+}

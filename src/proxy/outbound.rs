@@ -1,0 +1,115 @@
+//! The request that the origin gets: the visitor's own, with who sent it and how.
+
+use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING, UPGRADE};
+use http::{HeaderName, HeaderValue, Version};
+use pingora::http::RequestHeader;
+
+use super::client::Client;
+use super::failure::Failure;
+use super::hop;
+use super::request::Context;
+use crate::config::Upstream;
+use crate::identity::Peer;
+use crate::pipeline::{
+    AGENT_HEADER, HeaderChange, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO,
+};
+
+pub fn request(
+    context: &Context<'_>,
+    upstream: &Upstream,
+    client: &mut Client,
+    changes: &[HeaderChange],
+) -> Result<RequestHeader, Failure> {
+    build(context, upstream, client, changes)
+        .map_err(|_| Failure::BadRequest("The request cannot be forwarded."))
+}
+
+fn build(
+    context: &Context<'_>,
+    upstream: &Upstream,
+    client: &mut Client,
+    changes: &[HeaderChange],
+) -> pingora::Result<RequestHeader> {
+    let has_body = !client.session.is_body_empty();
+    let (head, arrival) = (client.head(), &context.arrival);
+    let mut request = head.clone();
+    request.set_version(Version::HTTP_11);
+
+    let dropped =
+        head.headers.keys().filter(|&name| hop::is_hop_by_hop(name) || is_forged(name, arrival.client.peer));
+    for name in dropped.chain(&hop::nominated(&head.headers)) {
+        request.remove_header(name);
+    }
+    if client.was_told_to_continue() {
+        request.remove_header(&EXPECT);
+    }
+    if hop::wants_websocket(head) {
+        request.insert_header(CONNECTION, HeaderValue::from_static("Upgrade"))?;
+        request.insert_header(UPGRADE, HeaderValue::from_static("websocket"))?;
+    }
+    if has_body && !head.headers.contains_key(CONTENT_LENGTH) {
+        request.insert_header(TRANSFER_ENCODING, HeaderValue::from_static("chunked"))?;
+    }
+
+    if let Some(peer) = &context.peer.header {
+        let chain = match request.headers.contains_key(&X_FORWARDED_FOR) {
+            true => hop::joined(request.headers.get_all(&X_FORWARDED_FOR).iter().chain([peer]), ", "),
+            false => None,
+        };
+        request.insert_header("X-Forwarded-For", chain.as_ref().unwrap_or(peer))?;
+    }
+    if !request.headers.contains_key(&X_FORWARDED_PROTO) {
+        request.insert_header("X-Forwarded-Proto", HeaderValue::from_static(arrival.scheme))?;
+    }
+    match head.headers.get(HOST) {
+        Some(host) if !request.headers.contains_key(&X_FORWARDED_HOST) => {
+            request.insert_header("X-Forwarded-Host", host)?
+        }
+        Some(_) => {}
+        None => request.insert_header(HOST, upstream.authority())?,
+    }
+    if let Some(host) = &arrival.site.config.upstream_host {
+        request.insert_header(HOST, host.as_str())?;
+    }
+    if let Some(agent) = &arrival.agent {
+        request.insert_header(AGENT_HEADER, &*agent.name)?;
+        request.insert_header(TRUST_HEADER, HeaderValue::from_static(agent.trust.name()))?;
+    }
+    for (name, value) in changes {
+        match value {
+            Some(value) => request.insert_header(name, value)?,
+            None => drop(request.remove_header(name)),
+        }
+    }
+    Ok(request)
+}
+
+/// Whether the peer has no standing to send this header.
+fn is_forged(name: &HeaderName, peer: Peer) -> bool {
+    let name = name.as_str();
+    if name.contains('_') {
+        // CGI gives `X_Real_IP` and `X-Real-IP` one name, and proxies in front clean only the second.
+        return speaks_for_a_proxy(&name.replace('_', "-"));
+    }
+    match peer {
+        Peer::Trusted => name.starts_with("doorward-"),
+        // Without the scheme, a site behind a TLS balancer redirects for ever.
+        Peer::Private if name == "x-forwarded-proto" => false,
+        Peer::Private | Peer::Public => speaks_for_a_proxy(name),
+    }
+}
+
+fn speaks_for_a_proxy(name: &str) -> bool {
+    name.starts_with("doorward-")
+        || matches!(
+            name,
+            "forwarded"
+                | "x-forwarded-for"
+                | "x-forwarded-host"
+                | "x-forwarded-port"
+                | "x-forwarded-proto"
+                | "x-real-ip"
+                | "cf-connecting-ip"
+                | "true-client-ip"
+        )
+}

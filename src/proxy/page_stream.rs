@@ -1,0 +1,124 @@
+//! A page that is too slow or too large to hold, rewritten as it passes.
+
+use std::io;
+use std::pin::pin;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use jiff::Timestamp;
+use pingora::http::ResponseHeader;
+use tokio::sync::mpsc;
+
+use super::client::Client;
+use super::exchange::Exchange;
+use super::failure::Failure;
+use super::page::{self, Job};
+use super::request::Context;
+use crate::page::{Arrival, Format, PageError, Piece};
+use crate::pipeline::Visit;
+use crate::policy::RuleId;
+use crate::telemetry::PageWork;
+
+/// `start` is what has been read of the page.
+pub async fn deliver(
+    context: &Context<'_>,
+    client: &mut Client,
+    mut exchange: Exchange<'_>,
+    head: Box<ResponseHeader>,
+    mut job: Job,
+    start: BytesMut,
+    mut visit: Option<&mut Visit<'_>>,
+) -> Result<(), Failure> {
+    job.request.format = Format::Html;
+    // Which narrow read rules the page needs shows too late, so all are charged and the rest given back.
+    let spent = match &mut visit {
+        Some(visit) => {
+            visit.read(context.arrival.book.rules.gate.narrow_read_rules(), Timestamp::now()).await
+        }
+        None => Vec::new(),
+    };
+    let (input, mut output) = start_rewriter(context, job.clone(), spent).await?;
+    context.arrival.site.telemetry.page(PageWork::Streamed);
+
+    let mut feed = Feed { input, unsent: start, ended: false };
+    let mut overdue = pin!(tokio::time::sleep(HOLD_BACK));
+    let (mut head, mut needed, mut hurried) = (Some(head), Vec::new(), false);
+    loop {
+        let piece = tokio::select! {
+            biased;
+            piece = output.recv() => piece.unwrap_or(Ok(None)).map_err(|error| page::unrewritable(context, error))?,
+            () = &mut overdue, if !hurried => {
+                hurried = feed.input.try_send(Arrival::Overdue).is_ok();
+                overdue.as_mut().reset(tokio::time::Instant::now() + HOLD_BACK);
+                continue;
+            }
+            fed = feed.next(&mut exchange, client), if !feed.ended => {
+                fed?;
+                continue;
+            }
+        };
+        if let (Some(visit), Some(piece)) = (&visit, &piece) {
+            needed
+                .extend(piece.narrow_reads.iter().filter(|&rule| !needed.contains(rule)).collect::<Vec<_>>());
+            if let Some(lesson) = &piece.lesson {
+                visit.learn(lesson, Timestamp::now()).await;
+            }
+        }
+        if let Some(head) = head.take() {
+            page::begin(context, client, head, &job.request, None, visit.as_deref_mut()).await?;
+        }
+        let Some(piece) = piece else { break };
+        client.send(piece.bytes, false).await?;
+    }
+    if let Some(visit) = visit {
+        visit.keep_reads(&needed);
+    }
+    exchange.finish().await;
+    client.send(Bytes::new(), true).await
+}
+
+/// The rewriter's output ends with `Ok(None)` or an error.
+async fn start_rewriter(
+    context: &Context<'_>,
+    job: Job,
+    spent: Vec<RuleId>,
+) -> Result<(mpsc::Sender<Arrival>, mpsc::Receiver<Result<Option<Piece>, PageError>>), Failure> {
+    let ((input, mut arrivals), (pieces, output)) = (mpsc::channel(2), mpsc::channel(2));
+    let rewriter = context.arrival.book.rules.rewriter.clone();
+    let work = move || {
+        let outcome = rewriter.stream(
+            &job.request.recipe(&job.content_type, job.coding, &spent),
+            || arrivals.blocking_recv().unwrap_or(Arrival::Broken),
+            |piece| pieces.blocking_send(Ok(Some(piece))).map_err(|_| io::ErrorKind::BrokenPipe.into()),
+        );
+        let _ = pieces.blocking_send(outcome.map(|()| None));
+    };
+    context.worker.rewriting.stream(work).await?;
+    Ok((input, output))
+}
+
+/// The way from the origin to the rewriter.
+struct Feed {
+    input: mpsc::Sender<Arrival>,
+    unsent: BytesMut,
+    ended: bool,
+}
+
+impl Feed {
+    /// Passes on one piece. Nothing is lost if this is dropped half way.
+    async fn next(&mut self, exchange: &mut Exchange<'_>, client: &mut Client) -> Result<(), Failure> {
+        let Ok(slot) = self.input.reserve().await else {
+            self.ended = true;
+            return Ok(());
+        };
+        if self.unsent.is_empty() {
+            exchange.read(client, &mut self.unsent).await?;
+        }
+        self.ended = self.unsent.is_empty();
+        slot.send(if self.ended { Arrival::End } else { Arrival::Bytes(self.unsent.split().freeze()) });
+        Ok(())
+    }
+}
+
+/// How long an inline script may be held back, in case later text shows that it must be emptied.
+const HOLD_BACK: Duration = Duration::from_secs(1);

@@ -1,0 +1,131 @@
+//! One request from start to end: whose it is, where it goes, and what happens if it fails.
+
+use bytes::BytesMut;
+use jiff::Timestamp;
+use pingora::apps::ReusedHttpStream;
+
+use super::client::Client;
+use super::connection::Peer;
+use super::exchange::{Exchange, Route};
+use super::failure::Failure;
+use super::worker::Worker;
+use super::{agent, forward_auth, inbound, page, robots};
+use crate::config::{Advertise, Backend, Mode, Timeouts};
+use crate::gate::MAX_HELD_BODY;
+use crate::pipeline::{Arrival, Endpoint, PageRequest, Snapshot, Visit, failure_response};
+
+/// What every step of a request needs.
+pub struct Context<'a> {
+    pub worker: &'a Worker,
+    pub peer: &'a Peer,
+    pub timeouts: &'a Timeouts,
+    pub arrival: Arrival<'a>,
+    /// When the request arrived.
+    pub now: Timestamp,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        worker: &'a Worker,
+        peer: &'a Peer,
+        snapshot: &'a Snapshot,
+        head: &http::request::Parts,
+    ) -> Result<Self, Failure> {
+        let now = Timestamp::now();
+        let arrival = snapshot.receive(head, peer.address, peer.tls, now).ok_or(Failure::UnknownHost)?;
+        Ok(Self { worker, peer, timeouts: &snapshot.config.timeouts, arrival, now })
+    }
+
+    pub fn route(&self) -> Result<Route<'a>, Failure> {
+        match &self.arrival.site.config.backend {
+            Backend::Origin(upstream) => {
+                Ok(Route { pool: &self.worker.pool, upstream, timeouts: self.timeouts })
+            }
+            Backend::ForwardAuth(dialect) => Err(forward_auth::not_a_question(*dialect)),
+        }
+    }
+}
+
+/// Returns the connection if it can carry another request.
+pub async fn serve(worker: &Worker, peer: &Peer, mut client: Client) -> Option<ReusedHttpStream> {
+    let snapshot = worker.pipeline.current();
+    let Err(failure) = dispatch(worker, peer, &snapshot, &mut client).await else {
+        return client.finish().await;
+    };
+    if let Some((status, explanation)) = failure.answer().filter(|_| !client.is_answered()) {
+        if failure.ends_connection() {
+            client.session.set_keepalive(None);
+        }
+        if client.answer(failure_response(status, explanation)).await.is_ok() {
+            return client.finish().await;
+        }
+    }
+    client.abort().await;
+    None
+}
+
+async fn dispatch(
+    worker: &Worker,
+    peer: &Peer,
+    snapshot: &Snapshot,
+    client: &mut Client,
+) -> Result<(), Failure> {
+    inbound::admit(client.session.req_header_mut())?;
+    if let Some(question) = forward_auth::question(snapshot, client.head())? {
+        return Box::pin(forward_auth::answer(worker, peer, snapshot, client, question)).await;
+    }
+    let mut context = Context::new(worker, peer, snapshot, client.head())?;
+    let mut _room = None;
+    if context.arrival.has_signed_body(client.head()) {
+        _room = Box::pin(agent::hold_body(&context, client, MAX_HELD_BODY)).await?;
+        let whole = client.session.is_body_done();
+        context.arrival.check_signed_body(client.head(), whole.then_some(&client.held));
+    }
+    let mut visit = Visit::of(&context.arrival);
+    let outcome = match (context.arrival.endpoint(client.head()), &mut visit) {
+        (Some(endpoint), visit) => Box::pin(answer(&context, client, endpoint, visit.as_mut())).await,
+        (None, Some(visit)) => agent::forward(&context, client, visit).await,
+        (None, None) => forward(&context, client).await,
+    };
+    match &mut visit {
+        Some(visit) => visit.record(client.head(), context.now),
+        None => context.arrival.site.telemetry.person(),
+    }
+    match outcome {
+        Err(Failure::Refused(refused)) if !client.is_answered() => {
+            client.answer(refused.response(&context.arrival, client.head())).await
+        }
+        outcome => outcome.inspect_err(|failure| failure.record(context.arrival.site)),
+    }
+}
+
+/// A person's request.
+async fn forward(context: &Context<'_>, client: &mut Client) -> Result<(), Failure> {
+    let site = &context.arrival.site.config;
+    if let Some(addition) = robots::addition(context, client) {
+        return Box::pin(robots::forward(context, client, addition)).await;
+    }
+    if site.advertise == Advertise::Everyone && site.mode == Mode::Enforce {
+        let request = PageRequest::new(&context.arrival, client.head());
+        let (exchange, head) =
+            Exchange::start(context, client, &request.changes(client.head()), None).await?;
+        return Box::pin(page::deliver(context, client, exchange, head, request, None)).await;
+    }
+    let (exchange, head) = Exchange::start(context, client, &[], None).await?;
+    exchange.relay(client, head, BytesMut::new()).await
+}
+
+pub async fn answer(
+    context: &Context<'_>,
+    client: &mut Client,
+    endpoint: Endpoint,
+    visit: Option<&mut Visit<'_>>,
+) -> Result<(), Failure> {
+    if let Some(visit) = visit {
+        visit.admit_to(endpoint, client.head(), context.now)?;
+    }
+    let _room = agent::hold_body(context, client, endpoint.max_body_bytes()).await?;
+    let body = client.held.split().freeze();
+    let (head, store) = (client.head().as_owned_parts(), &context.worker.pipeline.store);
+    client.answer(context.arrival.answer(endpoint, head, body, store, Timestamp::now()).await).await
+}
