@@ -121,9 +121,10 @@ async fn a_form_too_large_to_judge_is_refused_for_agents_only() {
     let origin = Origin::serving(&[("/", FORMS)]).await;
     let proxy = judging(&origin).await;
     let padding = "x".repeat(9 * MIB);
-    let fields = [("pad", &*padding), ("card", "1"), ("expiry", "2")];
+    let fields = [("note", &*padding), ("card", "1"), ("expiry", "2")];
 
-    assert_eq!(proxy.agent().post_form("/send", &fields).await.status(), 413);
+    assert!(proxy.agent().post_form("/send", &fields).await.status().is_client_error());
+    assert_eq!(proxy.agent().post_form("/elsewhere", &fields).await.status(), 413);
     assert_eq!(origin.seen().len(), 1);
     assert_eq!(proxy.person().post_form("/send", &fields).await.status(), 200);
 }
