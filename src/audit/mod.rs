@@ -1,1 +1,3 @@
 //! Crawling and judging a site.
+
+pub mod access_log;

@@ -37,7 +37,7 @@ impl Fetcher {
     /// Restores the saved copies of the feeds configured so far, so that the first request has them.
     pub fn new(settings: FetchSettings, evidence: Arc<Evidence>) -> Self {
         let saved = SavedFeeds::new(settings.state_dir.as_deref());
-        restore_saved_feeds(&evidence, settings.state_dir.as_deref());
+        restore_saved_feeds(&evidence.feeds(), settings.state_dir.as_deref());
         let questions = (!settings.offline).then(|| evidence.reverse_dns().questions());
         Self { evidence, saved, dns_servers: settings.dns_servers, questions }
     }

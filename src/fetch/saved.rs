@@ -1,17 +1,18 @@
 //! The last good copy of each feed, kept in the state folder across restarts.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use jiff::Timestamp;
 
 use crate::diagnostic::Source;
-use crate::identity::{Evidence, Feed};
+use crate::identity::Feed;
 
 /// Gives every feed that has no copy the one saved in the state folder, and fetches nothing.
-pub fn restore_saved_feeds(evidence: &Evidence, state_dir: Option<&Path>) {
+pub fn restore_saved_feeds<'a>(feeds: impl IntoIterator<Item = &'a Arc<Feed>>, state_dir: Option<&Path>) {
     let saved = SavedFeeds::new(state_dir);
-    evidence.feeds().iter().for_each(|feed| saved.restore(feed));
+    feeds.into_iter().for_each(|feed| saved.restore(feed));
 }
 
 /// Does nothing without a state folder. A copy's modification time is when it was fetched.

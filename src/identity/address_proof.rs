@@ -13,7 +13,7 @@ use crate::diagnostic::Source;
 /// One catalogue entry's ranges and domains.
 pub struct AddressProof {
     fixed: Option<Ranges>,
-    feeds: Vec<Arc<Feed>>,
+    pub feeds: Vec<Arc<Feed>>,
     complete: bool,
     domains: Arc<[String]>,
     dns: Arc<ReverseDns>,

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use http::header::USER_AGENT;
 use http::request::Parts;
@@ -13,7 +14,7 @@ use super::catalogue::{CAP_CLIENT, Catalogue, MARKDOWN_CLIENT, UNLISTED_SIGNER};
 use super::signature::{Message, SIGNATURE_AGENT, Signed, Verifier};
 use super::tokens::Tokens;
 use super::{
-    Agent, AgentSettings, Evidence, RangeSource, SettingsError, SignerSettings, Trust, prefers_markdown,
+    Agent, AgentSettings, Evidence, Feed, RangeSource, SettingsError, SignerSettings, Trust, prefers_markdown,
 };
 
 pub struct Identifier {
@@ -61,6 +62,10 @@ impl Identifier {
     /// The files that were read, for a reload to watch.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
+    }
+
+    pub fn range_feeds(&self) -> impl Iterator<Item = &Arc<Feed>> {
+        self.proofs.iter().flat_map(|proof| &proof.feeds)
     }
 
     /// The agent behind a request, or `None` for everyone else, who cost no lock and no allocation.

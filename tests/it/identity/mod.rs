@@ -6,6 +6,7 @@
 mod corpus;
 mod feeds;
 pub mod name_server;
+mod report;
 mod reverse_dns;
 mod settings;
 mod signatures;

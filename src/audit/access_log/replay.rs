@@ -1,0 +1,190 @@
+//! Judges logged requests as the proxy would have, on the log's own clock.
+//!
+//! A log holds no pages, bodies or durations, so nothing is learned and `burst` is not replayed.
+
+use foldhash::HashMap;
+use governor::clock::FakeRelativeClock;
+use governor::middleware::NoOpMiddleware;
+use governor::nanos::Nanos;
+use governor::state::{InMemoryState, NotKeyed};
+use http::header::REFERER;
+use http::request::Parts;
+use jiff::{SignedDuration, Timestamp};
+use smallvec::SmallVec;
+
+use super::line::Line;
+use crate::action::Learned;
+use crate::config::{Config, Rulebook, Site};
+use crate::gate::{self, Body, Reason};
+use crate::identity::{Agent, Ceiling, Handling, Trust};
+use crate::limit::{Budget, Ledger, token_bucket};
+use crate::policy::RuleId;
+
+pub struct Replay<'a> {
+    config: &'a Config,
+    /// By site, rulebook and rule.
+    budgets: Vec<Vec<Vec<Option<Budget>>>>,
+    nothing_learned: Learned,
+    limits: Limits<'a>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(config: &'a Config) -> Self {
+        let budgets = config.sites.iter().map(|site| {
+            let of = |book: &Rulebook| {
+                book.policy.rules().map(|(id, rule)| Budget::of(&site.name, id, rule)).collect()
+            };
+            site.rulebooks.iter().map(of).collect()
+        });
+        Self {
+            config,
+            budgets: budgets.collect(),
+            nothing_learned: Learned::default(),
+            limits: Limits::default(),
+        }
+    }
+
+    pub fn judge(&mut self, line: &Line, agent: &Agent, time: Timestamp) -> Verdict<'a> {
+        let referer = line.referer().and_then(|referer| http::Uri::try_from(&*referer).ok());
+        let Some((site_number, host)) = self.site_of(line, referer.as_ref()) else {
+            return Verdict::Unjudged;
+        };
+        let Some(head) = head_of(line) else { return Verdict::Unjudged };
+        let site = &self.config.sites[site_number];
+        let treatment = site.treatments.of(agent);
+        let book_number = Site::rulebook_number(treatment.handling);
+        let book = &site.rulebooks[book_number];
+        let refuse = |reason, cause| Verdict::Refused(Grounds { site: &site.name, book, reason, cause });
+        let by_rule = |rule: Option<RuleId>| rule.map_or(Cause::NoRule, Cause::Rule);
+
+        let mut due = SmallVec::<[Budget; 2]>::new();
+        match treatment.handling {
+            Handling::Refuse if head.uri != "/robots.txt" || !head.method.is_safe() => {
+                let reason = if agent.trust == Trust::Impostor { Reason::Impostor } else { Reason::Denied };
+                return refuse(reason, Cause::Treatment);
+            }
+            Handling::Refuse | Handling::Exempt => {}
+            Handling::Govern | Handling::Policy(_) => {
+                let request = gate::Request { head: &head, host, body: Body::Absent };
+                let pass = match book.gate.judge(&request, agent, &self.nothing_learned, time) {
+                    Ok(pass) => pass,
+                    Err(refusal) => return refuse(refusal.reason, by_rule(refusal.rule)),
+                };
+                if let Some(needed) = pass.approval {
+                    return refuse(Reason::ApprovalRequired, by_rule(needed.rule));
+                }
+                let budgets = &self.budgets[site_number][book_number];
+                due.extend(pass.charges.iter().filter_map(|rule| budgets[rule.index()]));
+                due.sort_by_key(|budget| budget.key);
+                due.dedup_by_key(|budget| budget.key);
+            }
+        }
+        match self.limits.spend(agent, &due, treatment.ceiling, time) {
+            Ok(()) => Verdict::Allowed,
+            Err(cause) => refuse(Reason::RateLimited, cause),
+        }
+    }
+
+    /// Most logs name no host. They are taken for the first site's, and any `Referer` for that site's
+    /// own unless it has `hosts`.
+    fn site_of<'h>(&self, line: &Line<'h>, referer: Option<&'h http::Uri>) -> Option<(usize, &'h str)>
+    where
+        'a: 'h,
+    {
+        if let Some(host) = line.host() {
+            return Some((self.config.site_number(host)?, host));
+        }
+        let configured = self.config.sites.first()?.hosts.first().map(String::as_str);
+        Some((
+            0,
+            configured.or(referer.and_then(|uri| Some(uri.authority()?.as_str()))).unwrap_or("localhost"),
+        ))
+    }
+}
+
+fn head_of(line: &Line) -> Option<Parts> {
+    let (method, target) = line.request()?;
+    let (mut head, ()) = http::Request::builder().method(method).uri(&*target).body(()).ok()?.into_parts();
+    if let Some(referer) = line.referer().and_then(|referer| (*referer).try_into().ok()) {
+        head.headers.insert(REFERER, referer);
+    }
+    Some(head)
+}
+
+pub enum Verdict<'a> {
+    Allowed,
+    Refused(Grounds<'a>),
+    /// The request was malformed, or for a host that no site has.
+    Unjudged,
+}
+
+pub struct Grounds<'a> {
+    pub site: &'a str,
+    pub book: &'a Rulebook,
+    pub reason: Reason,
+    pub cause: Cause,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Cause {
+    Rule(RuleId),
+    /// `strict`, or the site's settings.
+    NoRule,
+    Treatment,
+    Ceiling,
+}
+
+#[derive(Default)]
+struct Limits<'a> {
+    ledger: Ledger,
+    buckets: HashMap<&'a Ceiling, Bucket>,
+    bucket_clock: FakeRelativeClock,
+    latest: Option<Timestamp>,
+}
+
+impl<'a> Limits<'a> {
+    fn spend(
+        &mut self,
+        agent: &Agent,
+        due: &[Budget],
+        ceiling: Option<&'a Ceiling>,
+        time: Timestamp,
+    ) -> Result<(), Cause> {
+        let now = self.advance(time);
+        let (receipt, _) =
+            self.ledger.admit(agent, due, now).map_err(|exceeded| Cause::Rule(exceeded.rule))?;
+        let is_over = ceiling.is_some_and(|ceiling| {
+            let fresh = || Bucket::direct_with_clock(token_bucket(ceiling.limit), self.bucket_clock.clone());
+            self.buckets.entry(ceiling).or_insert_with(fresh).check().is_err()
+        });
+        if is_over {
+            self.ledger.refund(receipt);
+            return Err(Cause::Ceiling);
+        }
+        self.ledger.release(receipt);
+        Ok(())
+    }
+
+    /// Servers log a little out of order, which the clock ignores. A long step back is the start of
+    /// an older file, which the limits of a newer one must not reach into.
+    fn advance(&mut self, time: Timestamp) -> Timestamp {
+        let latest = self.latest.unwrap_or(time);
+        let step = time.duration_since(latest);
+        let now = if step.is_negative() && step > -MAX_DISORDER {
+            latest
+        } else if step.is_negative() || step > MAX_STEP {
+            *self = Self::default();
+            time
+        } else {
+            self.bucket_clock.advance(step.unsigned_abs());
+            time
+        };
+        *self.latest.insert(now)
+    }
+}
+
+type Bucket = governor::RateLimiter<NotKeyed, InMemoryState, FakeRelativeClock, NoOpMiddleware<Nanos>>;
+
+const MAX_DISORDER: SignedDuration = SignedDuration::from_hours(1);
+/// governor's clock holds 584 years, and a damaged date could overflow it.
+const MAX_STEP: SignedDuration = SignedDuration::from_hours(366 * 24);

@@ -1,0 +1,55 @@
+//! Columns of text, and the choice between them and JSON.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    /// Prints `value` as JSON, or else what `text` makes of it. A closed pipe is not an error.
+    pub fn print<T: Serialize>(self, value: &T, text: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
+        let output = match self {
+            Self::Text => text(value),
+            Self::Json => serde_json::to_string_pretty(value)?,
+        };
+        match writeln!(io::stdout().lock(), "{}", output.trim_end()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A heading, and whether the cells under it are text or numbers.
+#[derive(Clone, Copy)]
+pub enum Column {
+    Left(&'static str),
+    Right(&'static str),
+}
+
+/// Cells beyond the last column are left out, and control characters are shown as escapes.
+pub fn table<const N: usize>(columns: &[Column], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let printable =
+        |cell: String| if cell.contains(char::is_control) { cell.escape_debug().collect() } else { cell };
+    let headings = columns.iter().map(|(Column::Left(heading) | Column::Right(heading))| heading.to_string());
+    let mut lines = vec![headings.collect::<Vec<_>>()];
+    lines.extend(rows.into_iter().map(|row| row.map(printable).into()));
+
+    let width = |place: usize| lines.iter().filter_map(|cells| Some(cells.get(place)?.chars().count())).max();
+    let widths: Vec<_> = (0..columns.len()).filter_map(width).collect();
+    let padded = |cells: &Vec<String>| {
+        let cells = cells.iter().zip(columns).zip(&widths).map(|((cell, column), &width)| {
+            let padding = " ".repeat(width - cell.chars().count());
+            match column {
+                Column::Left(_) => format!("{cell}{padding}  "),
+                Column::Right(_) => format!("{padding}{cell}  "),
+            }
+        });
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    lines.iter().map(padded).collect()
+}
