@@ -1,10 +1,13 @@
 //! Who may use the admin listener, and from which pages.
 
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::request::Parts;
 use http::uri::Authority;
-use http::{StatusCode, header};
+use http::{HeaderMap, StatusCode, header};
+
+use crate::approval::is_same_origin;
 
 pub(super) struct Access {
     /// Hashed, since hashes compare in constant time.
@@ -24,28 +27,32 @@ impl Access {
     }
 
     /// A scraper needs no token, and elsewhere than on loopback may use any name for this host.
-    pub(super) fn check_metrics(&self, request: &Parts) -> Result<(), Denial> {
-        if !self.on_loopback || self.has_token(request) { Ok(()) } else { check_host(request) }
+    pub(super) fn check_metrics(&self, headers: &HeaderMap) -> Result<(), Denial> {
+        if !self.on_loopback || self.has_token(headers) { Ok(()) } else { check_host(headers) }
     }
 
-    pub(super) fn check_dashboard(&self, request: &Parts) -> Result<(), Denial> {
-        if is_from_another_site(request) {
+    pub(super) fn check_dashboard(&self, request: &Request) -> Result<(), Denial> {
+        let headers = request.headers();
+        // A page that links here learns nothing by it, and a GET changes nothing.
+        let follows_link =
+            request.method().is_safe() && text_of(headers, "sec-fetch-dest") == Some("document");
+        if !follows_link && !is_same_origin(headers, request.uri(), None) {
             return Err(Denial::CrossSite);
         }
         match self.token {
-            Some(_) if self.has_token(request) => Ok(()),
+            Some(_) if self.has_token(headers) => Ok(()),
             Some(_) => Err(Denial::TokenNeeded),
-            None if self.on_loopback => check_host(request),
+            None if self.on_loopback => check_host(headers),
             None => Err(Denial::DashboardOff),
         }
     }
 
-    fn has_token(&self, request: &Parts) -> bool {
-        self.token.is_some() && offered_token(request) == self.token
+    fn has_token(&self, headers: &HeaderMap) -> bool {
+        self.token.is_some() && offered_token(headers) == self.token
     }
 }
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 pub(super) enum Denial {
     #[error("Give the admin token as a bearer token, or as the password with any user name.")]
     TokenNeeded,
@@ -59,17 +66,23 @@ pub(super) enum Denial {
     CrossSite,
 }
 
-impl Denial {
-    pub(super) fn status(&self) -> StatusCode {
+impl IntoResponse for Denial {
+    fn into_response(self) -> Response {
+        let text = format!("{self}\n");
         match self {
-            Self::TokenNeeded => StatusCode::UNAUTHORIZED,
-            Self::DashboardOff | Self::ForeignHost | Self::CrossSite => StatusCode::FORBIDDEN,
+            Self::TokenNeeded => {
+                let challenge = [(header::WWW_AUTHENTICATE, r#"Basic realm="doorward", charset="UTF-8""#)];
+                (StatusCode::UNAUTHORIZED, challenge, text).into_response()
+            }
+            Self::DashboardOff | Self::ForeignHost | Self::CrossSite => {
+                (StatusCode::FORBIDDEN, text).into_response()
+            }
         }
     }
 }
 
-fn offered_token(request: &Parts) -> Option<blake3::Hash> {
-    let (scheme, credentials) = text_of(request, "authorization")?.split_once(' ')?;
+fn offered_token(headers: &HeaderMap) -> Option<blake3::Hash> {
+    let (scheme, credentials) = text_of(headers, "authorization")?.split_once(' ')?;
     match scheme.to_ascii_lowercase().as_str() {
         "bearer" => Some(blake3::hash(credentials.trim().as_bytes())),
         "basic" => {
@@ -81,8 +94,8 @@ fn offered_token(request: &Parts) -> Option<blake3::Hash> {
 }
 
 /// Any other name could be one that a web page has rebound to this machine.
-fn check_host(request: &Parts) -> Result<(), Denial> {
-    let Some(host) = request.headers.get(header::HOST) else { return Ok(()) };
+fn check_host(headers: &HeaderMap) -> Result<(), Denial> {
+    let Some(host) = headers.get(header::HOST) else { return Ok(()) };
     let authority = Authority::try_from(host.as_bytes()).map_err(|_| Denial::ForeignHost)?;
     match url::Host::parse(authority.host()) {
         Ok(url::Host::Ipv4(_) | url::Host::Ipv6(_)) => Ok(()),
@@ -91,19 +104,6 @@ fn check_host(request: &Parts) -> Result<(), Denial> {
     }
 }
 
-/// Following a link to the dashboard is allowed: the linking page learns nothing, and a GET changes nothing.
-fn is_from_another_site(request: &Parts) -> bool {
-    match text_of(request, "sec-fetch-site") {
-        Some("same-origin" | "none") => false,
-        Some(_) => !(request.method.is_safe() && text_of(request, "sec-fetch-dest") == Some("document")),
-        // Browsers send those headers only to https and localhost.
-        None => request.headers.get(header::ORIGIN).is_some_and(|origin| {
-            let authority = origin.to_str().ok().and_then(|origin| Some(origin.split_once("://")?.1));
-            authority.is_none() || authority != text_of(request, "host")
-        }),
-    }
-}
-
-fn text_of<'a>(request: &'a Parts, name: &str) -> Option<&'a str> {
-    str::from_utf8(request.headers.get(name)?.as_bytes()).ok()
+fn text_of<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    str::from_utf8(headers.get(name)?.as_bytes()).ok()
 }

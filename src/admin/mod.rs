@@ -1,56 +1,104 @@
 //! The admin listener: metrics, probes and the dashboard.
 
 mod access;
+mod dashboard;
+mod frame;
+mod listener;
+mod metrics;
+mod preview;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
-use axum::extract::State;
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use bytes::Bytes;
+use http::StatusCode;
 use http::request::Parts;
-use http::{StatusCode, header};
+use jiff::Timestamp;
 use tokio::net::TcpListener;
 
-use access::Access;
+use crate::approval;
+use crate::pipeline::Pipeline;
+use access::{Access, Denial};
+use listener::Capped;
 
-/// What the admin listener reports on.
-pub struct Admin {
-    pub pipeline: Arc<crate::pipeline::Pipeline>,
-    pub token: Option<String>,
-}
+/// Answers on `listener`, and keeps the dashboard's history, for as long as the future is polled.
+pub async fn serve(pipeline: Arc<Pipeline>, listener: TcpListener) -> std::io::Result<()> {
+    let on_loopback = listener.local_addr()?.ip().to_canonical().is_loopback();
+    let access = Arc::new(Access::new(pipeline.current().config.process.admin_token.as_deref(), on_loopback));
+    if access.dashboard_is_off() {
+        tracing::info!(
+            "the dashboard is off: the admin listener is not on loopback, and admin_token is not set"
+        );
+    }
+    // A layer covers what stands above it.
+    let router = Router::new()
+        .route("/", get(dashboard::show))
+        .route("/preview", get(preview::offer).post(preview::show))
+        .route("/approvals/{id}", get(review).post(review))
+        .fallback((StatusCode::NOT_FOUND, "There is no such page.\n"))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(from_fn_with_state(access.clone(), guard_dashboard))
+        .route("/metrics", get(metrics::show).layer(from_fn_with_state(access, guard_metrics)))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .with_state(pipeline.clone());
 
-impl Admin {
-    /// Answers on `listener` for as long as the future is polled.
-    pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
-        let access = Access::new(self.token.as_deref(), listener.local_addr()?.ip().is_loopback());
-        let router = Router::new()
-            .route("/healthz", get("ok\n"))
-            .route("/readyz", get(readiness))
-            .route("/metrics", get(metrics));
-        axum::serve(listener, router.with_state(Arc::new((self, access)))).await
+    tokio::select! {
+        ended = axum::serve(Capped::new(listener), router) => ended,
+        () = keep_history(&pipeline) => Ok(()),
     }
 }
 
-async fn readiness(State(shared): State<Arc<(Admin, Access)>>) -> (StatusCode, &'static str) {
-    match shared.0.pipeline.is_draining() {
-        true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
-        false => (StatusCode::OK, "ready\n"),
+async fn guard_dashboard(
+    State(access): State<Arc<Access>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Denial> {
+    access.check_dashboard(&request)?;
+    Ok(next.run(request).await)
+}
+
+async fn guard_metrics(
+    State(access): State<Arc<Access>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Denial> {
+    access.check_metrics(request.headers())?;
+    Ok(next.run(request).await)
+}
+
+async fn readiness(State(pipeline): State<Arc<Pipeline>>) -> (StatusCode, &'static str) {
+    if pipeline.is_draining() {
+        (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
+    } else {
+        (StatusCode::OK, "ready\n")
     }
 }
 
-async fn metrics(State(shared): State<Arc<(Admin, Access)>>, request: Parts) -> Response {
-    if let Err(denial) = shared.1.check_metrics(&request) {
-        return (denial.status(), denial.to_string()).into_response();
-    }
-    match shared.0.pipeline.telemetry.exposition().encode() {
-        Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+async fn review(State(pipeline): State<Arc<Pipeline>>, head: Parts, body: Bytes) -> impl IntoResponse {
+    let request = Request::from_parts(head, body);
+    approval::review(request, pipeline.store.approvals(), Timestamp::now()).await.map(Body::from)
+}
+
+async fn keep_history(pipeline: &Pipeline) {
+    loop {
+        tokio::time::sleep(SAMPLE_EVERY).await;
+        pipeline.telemetry.sample(Timestamp::now());
     }
 }
 
-/// Answers on `listener` for as long as the future is polled.
-pub async fn serve(pipeline: Arc<crate::pipeline::Pipeline>, listener: TcpListener) -> std::io::Result<()> {
-    let token = pipeline.current().config.process.admin_token.clone();
-    Admin { pipeline, token }.serve(listener).await
+/// For work that grows with the policy or the page: this runtime also accepts the proxy's connections.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<T> {
+    tokio::task::spawn_blocking(work).await?
 }
+
+const MAX_BODY_BYTES: usize = 16 << 10;
+const SAMPLE_EVERY: Duration = Duration::from_secs(1);

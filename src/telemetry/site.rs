@@ -164,12 +164,11 @@ impl SiteTelemetry {
         let mut requests = metrics.counter("doorward_requests_total", "Agents' requests, by verdict.");
         for (series, count) in self.agents.totals() {
             let outcome = series.outcome;
-            let category = serde_json::json!(outcome.category);
             let labels = [
                 site,
                 ("mode", outcome.mode()),
                 ("agent", &series.agent),
-                ("category", category.as_str().unwrap_or_default()),
+                ("category", outcome.category.name()),
                 ("trust", outcome.trust.name()),
                 ("verb", outcome.verb_name()),
                 ("decision", outcome.decision()),

@@ -1,0 +1,102 @@
+//! The overview of one site.
+
+mod chart;
+mod rows;
+mod traffic;
+
+use std::sync::Arc;
+
+use axum::extract::{Query, State};
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::frame::{self, Chosen, Frame};
+use super::metrics::feeds_in_use;
+use crate::config::Backend;
+use crate::pipeline::Pipeline;
+use crate::store::Approval;
+use crate::telemetry::Period;
+use chart::{Chart, Split};
+use rows::{ApprovalRow, FeedRow, PolicyTable, RefusalRow, WriteRow};
+use traffic::Traffic;
+
+pub(super) async fn show(
+    State(pipeline): State<Arc<Pipeline>>,
+    chosen: Chosen,
+    Query(view): Query<View>,
+) -> Response {
+    let now = Timestamp::now();
+    let approvals = pipeline.store.approvals().pending(now).await;
+    let render =
+        move || Ok(frame::respond("overview.html", Overview::new(&pipeline, &chosen, view, approvals, now)));
+    super::off_thread(render).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
+}
+
+/// The choices that the page's tabs put in its URL.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct View {
+    period: Period,
+    split: Split,
+    live: bool,
+}
+
+#[derive(Serialize)]
+struct Overview<'a> {
+    frame: Frame<'a>,
+    #[serde(flatten)]
+    view: View,
+    upstream: Option<String>,
+    reload_fault: Option<String>,
+    redis_down: bool,
+    traffic: Traffic,
+    chart: Chart,
+    approvals: Vec<ApprovalRow>,
+    policies: Vec<PolicyTable>,
+    refusals: Vec<RefusalRow>,
+    writes: Vec<WriteRow>,
+    feeds: Vec<FeedRow>,
+}
+
+impl<'a> Overview<'a> {
+    fn new(
+        pipeline: &Pipeline,
+        chosen: &'a Chosen,
+        view: View,
+        approvals: Vec<Approval>,
+        now: Timestamp,
+    ) -> Self {
+        let site = chosen.site();
+        let history = site.telemetry.history(view.period, now);
+        let approvals = approvals.into_iter().filter(|approval| approval.site == site.config.name);
+        Self {
+            frame: chosen.frame(),
+            view,
+            upstream: match &site.config.backend {
+                Backend::Origin(upstream) => Some(upstream.to_string()),
+                Backend::ForwardAuth(_) => None,
+            },
+            reload_fault: pipeline.telemetry.reload_fault(),
+            redis_down: pipeline.store.health().is_some_and(|redis| !redis.up),
+            traffic: Traffic::of(&history),
+            chart: Chart::of(&history, view.split),
+            approvals: approvals.map(|approval| ApprovalRow::new(approval, now)).collect(),
+            policies: site.books().map(PolicyTable::new).collect(),
+            refusals: site
+                .telemetry
+                .recent_refusals()
+                .into_iter()
+                .map(|row| RefusalRow::new(row, now))
+                .collect(),
+            writes: site
+                .telemetry
+                .unmatched_writes()
+                .into_iter()
+                .map(|row| WriteRow::new(row, now))
+                .collect(),
+            feeds: feeds_in_use(&pipeline.evidence).values().map(|feed| FeedRow::new(feed, now)).collect(),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! `/metrics`: what telemetry has counted, and the state of the rest at this moment.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::IntoResponse;
+use http::{StatusCode, header};
+use jiff::Timestamp;
+
+use crate::identity::{Evidence, Feed};
+use crate::pipeline::Pipeline;
+
+pub(super) async fn show(State(pipeline): State<Arc<Pipeline>>) -> impl IntoResponse {
+    match super::off_thread(move || encode(&pipeline, Timestamp::now())).await {
+        Ok(text) => Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text)),
+        Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
+    }
+}
+
+fn encode(pipeline: &Pipeline, now: Timestamp) -> anyhow::Result<String> {
+    let mut metrics = pipeline.telemetry.exposition();
+    let mut learned = metrics.gauge("doorward_learned_actions", "Actions learned from the pages served.");
+    for site in &pipeline.current().sites {
+        for book in site.books() {
+            let labels = [("site", site.config.name.as_str()), ("policy", &book.rules.name)];
+            learned.add(&labels, book.scope.learned().len() as f64);
+        }
+    }
+    for (label, feed) in feeds_in_use(&pipeline.evidence) {
+        let up = feed.fetched_at().is_some() && feed.last_error().is_none();
+        metrics
+            .gauge("doorward_feed_up", "Whether the latest fetch of a feed or key directory worked.")
+            .add(&[("feed", &label)], f64::from(up));
+        if let Some(fetched_at) = feed.fetched_at() {
+            metrics
+                .gauge("doorward_feed_age_seconds", "Age of the copy in use of a feed or key directory.")
+                .add(&[("feed", &label)], now.duration_since(fetched_at).as_secs() as f64);
+        }
+    }
+    if let Some(redis) = pipeline.store.health() {
+        metrics
+            .gauge("doorward_redis_up", "0 while limits fall back to this process.")
+            .add(&[], f64::from(redis.up));
+        metrics
+            .counter("doorward_redis_fallbacks_total", "Times that Redis stopped answering.")
+            .add(&[], redis.outages as f64);
+    }
+    Ok(metrics.encode()?)
+}
+
+/// Those that have been fetched or tried, by label. The rest are not down: nothing has needed them.
+pub(super) fn feeds_in_use(evidence: &Evidence) -> BTreeMap<String, Arc<Feed>> {
+    let tried = evidence
+        .feeds()
+        .into_iter()
+        .filter(|feed| feed.fetched_at().is_some() || feed.last_error().is_some());
+    tried.map(|feed| (feed.label(), feed)).collect()
+}
