@@ -185,7 +185,7 @@ const SHARDS: usize = 256;
 const MAX_ACCOUNTS: usize = SHARDS * 7168;
 /// One account in this many is kept for verified agents, which a flood of claimants must not shut out.
 const RESERVED_PART: usize = 16;
-const MAX_HISTORY_BYTES: usize = 48 << 20;
+const MAX_HISTORY_BYTES: usize = 32 << 20;
 /// A crowded shard is swept by the request that finds it so, at most once in this many microseconds.
 const SWEEP_PAUSE: u64 = 1_000_000;
 const FULL_RETRY: Duration = Duration::from_secs(60);

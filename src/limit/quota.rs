@@ -48,24 +48,26 @@ impl Quotas {
 
     /// `RateLimit-Policy` and `RateLimit`, or nothing if no rate limit applied.
     pub fn headers(&self) -> impl Iterator<Item = (HeaderName, HeaderValue)> + use<> {
-        let policy = self
-            .list(|quota| [('q', quota.limit.max_requests.get()), ('w', quota.limit.window_seconds.get())]);
-        let standing = self.list(|quota| [('r', quota.remaining), ('t', quota.reset_seconds)]);
+        let policy = self.list(|quota| {
+            [(";q=", quota.limit.max_requests.get()), (";w=", quota.limit.window_seconds.get())]
+        });
+        let standing = self.list(|quota| [(";r=", quota.remaining), (";t=", quota.reset_seconds)]);
         [(RATE_LIMIT_POLICY, policy), (RATE_LIMIT, standing)]
             .into_iter()
             .filter_map(|(name, value)| Some((name, value?)))
     }
 
-    fn list(&self, parameters: impl Fn(&Quota) -> [(char, u64); 2]) -> Option<HeaderValue> {
+    fn list(&self, parameters: impl Fn(&Quota) -> [(&'static str, u64); 2]) -> Option<HeaderValue> {
         if self.0.is_empty() {
             return None;
         }
         let mut list = String::with_capacity(64);
         for quota in &self.0 {
-            let separator = if list.is_empty() { "" } else { ", " };
-            write!(list, "{separator}\"{}-{}\"", quota.verb, quota.rule.index() + 1).ok()?;
+            list.extend([if list.is_empty() { "\"" } else { ", \"" }, quota.verb.name()]);
+            write!(list, "-{}\"", quota.rule.index() + 1).ok()?;
             for (key, value) in parameters(quota) {
-                write!(list, ";{key}={}", value.min(MAX_FIELD_INTEGER)).ok()?;
+                list.push_str(key);
+                write!(list, "{}", value.min(MAX_FIELD_INTEGER)).ok()?;
             }
         }
         list.try_into().ok()
