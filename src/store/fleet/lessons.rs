@@ -25,8 +25,10 @@ pub struct LessonLog {
     keys: [String; 5],
     /// Everything up to this position is in `learned`.
     position: AtomicU64,
-    /// The first position of the log being mirrored. Held while catching up, which one task does for all.
-    origin: tokio::sync::Mutex<u64>,
+    /// The first position of the log being mirrored.
+    origin: AtomicU64,
+    /// One task catches up for all.
+    mirroring: tokio::sync::Mutex<()>,
     /// When each lesson was last added, in Unix seconds.
     added: Cache<[u8; 16], i64>,
     backlog: Mutex<Backlog>,
@@ -43,7 +45,8 @@ impl LessonLog {
             keys: keys.map(|part| format!("{site_prefix}:lessons:{policy}:{part}")),
             site_prefix,
             position: AtomicU64::new(0),
-            origin: tokio::sync::Mutex::new(0),
+            origin: AtomicU64::new(0),
+            mirroring: tokio::sync::Mutex::new(()),
             added: Cache::new(REMEMBERED_LESSONS),
             backlog: Mutex::default(),
         }
@@ -111,27 +114,24 @@ impl LessonLog {
                 None => call.arg("pages").arg(hex(&digest)).arg(json),
             };
         }
-        let Ok((before, after)) = self.link.exchange::<(u64, u64)>(call).await else {
+        let Ok((origin, before, after)) = self.link.exchange::<(u64, u64, u64)>(call).await else {
             return self.backlog.lock().push(lesson);
         };
+        self.was_lost(origin);
         // A replica that was up to date need not read its own lesson back.
         let _ = self.position.compare_exchange(before, after, AcqRel, Acquire);
         self.added.insert(lesson.digest(), second);
     }
 
     async fn mirror(&self, wanted: Option<u64>) -> Result<(), Unavailable> {
-        let mut known_origin = self.origin.lock().await;
+        let _alone = self.mirroring.lock().await;
         let mut goal = wanted.unwrap_or(u64::MAX);
         while self.position() < goal {
             let mut call = self.call(&READ);
             call.arg(self.position()).arg(BYTES_PER_READ);
             let (origin, head, reached, lessons): (u64, u64, u64, Vec<(i64, Vec<u8>)>) =
                 self.link.exchange(call).await?;
-            let previous_origin = std::mem::replace(&mut *known_origin, origin);
-            if previous_origin != 0 && previous_origin != origin {
-                // Redis lost the log, so what this replica added to it has to be added again.
-                self.added.clear();
-                self.position.store(0, Release);
+            if self.was_lost(origin) {
                 continue;
             }
             for (position, json) in lessons {
@@ -145,6 +145,16 @@ impl LessonLog {
             goal = goal.min(head);
         }
         Ok(())
+    }
+
+    /// Notices that Redis has lost the log, after which what this replica added has to be added again.
+    fn was_lost(&self, origin: u64) -> bool {
+        let lost = ![0, origin].contains(&self.origin.swap(origin, AcqRel));
+        if lost {
+            self.added.clear();
+            self.position.store(0, Release);
+        }
+        lost
     }
 
     fn call(&self, script: &'static Script) -> Call {
@@ -200,7 +210,7 @@ static APPEND: LazyLock<Script> = LazyLock::new(|| {
             redis.call('HSETNX', summary, 'origin', head)
         end
         for _, key in ipairs(KEYS) do redis.call('EXPIRE', key, ARGV[1]) end
-        return {before, head}
+        return {redis.call('HGET', summary, 'origin') or 0, before, head}
         ",
     )
 });

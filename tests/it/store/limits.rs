@@ -16,6 +16,7 @@ on_both_stores!(
     a_request_is_charged_to_all_its_rules_or_to_none,
     what_turns_out_to_be_an_asset_is_refunded,
     a_place_in_flight_is_freed_however_the_request_ends,
+    an_agent_that_waits_for_each_answer_is_never_too_concurrent,
     a_reload_keeps_the_budget_of_an_unchanged_rule,
     a_ceiling_holds_across_addresses_and_spares_the_verified_agent,
 );
@@ -110,6 +111,19 @@ async fn a_place_in_flight_is_freed_however_the_request_ends(backend: Backend) {
     drop(slow);
     for _ in 0..5 {
         assert_ne!(status(&agent, "/").await, 429);
+    }
+}
+
+async fn an_agent_that_waits_for_each_answer_is_never_too_concurrent(backend: Backend) {
+    let origin = Origin::serving(&[("/", "<p>Hello")]).await;
+    let rules = [allow_with("read_content", "*", json!({ "burst": 1 }))];
+    let doorward = backend.setup(&origin, &policy(&rules)).top("threads = 4").start().await;
+
+    let connections: Vec<_> = (0..4).map(|_| doorward.agent()).collect();
+    for (agent, target) in connections.iter().cycle().zip(["/", "/", "/text"].repeat(40)) {
+        let response = agent.get(target).await;
+        assert_eq!(response.status(), 200);
+        response.bytes().await.unwrap();
     }
 }
 

@@ -83,13 +83,20 @@ impl SlowOrigin {
         let waiting = || self.origin.seen().iter().filter(|seen| seen.target == "/slow").count();
         let (before, request) = (waiting(), doorward.agent().request(Method::GET, "/slow"));
         let task = tokio::spawn(async { drop(request.send().await) });
-        eventually("the origin has the slow request", async || waiting() > before).await;
+        eventually("the origin has the slow request", async || {
+            assert!(!task.is_finished(), "the slow request was refused");
+            waiting() > before
+        })
+        .await;
         task
     }
 }
 
 async fn status(visitor: &Visitor, target: &str) -> u16 {
-    visitor.get(target).await.status().as_u16()
+    let response = visitor.get(target).await;
+    let status = response.status().as_u16();
+    response.bytes().await.unwrap();
+    status
 }
 
 /// Sends `total` requests at once, spread over `visitors`, and counts the 200s. The rest must be 429s.
