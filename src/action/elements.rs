@@ -19,6 +19,21 @@ pub struct PageElements {
     pub media: Vec<Media>,
 }
 
+impl PageElements {
+    /// Roughly the bytes it takes in memory.
+    pub fn weight(&self) -> usize {
+        let links = self.links.iter().map(|link| 2 * size_of::<Link>() + link.href.len());
+        let media = self.media.iter().map(|media| 2 * size_of::<Media>() + media.src.len());
+        let forms =
+            self.forms.iter().map(|form| 2 * size_of::<Form>() + form.action.as_ref().map_or(0, String::len));
+        let controls = self.forms.iter().flat_map(|form| &form.controls).map(|control| {
+            let texts = control.served.iter().chain(&control.name).chain(&control.choice);
+            2 * size_of::<Control>() + texts.map(String::len).sum::<usize>()
+        });
+        links.chain(media).chain(forms).chain(controls).sum()
+    }
+}
+
 /// An `<a>` or `<area>` with an `href`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Link {

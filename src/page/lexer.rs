@@ -117,16 +117,5 @@ pub(super) fn normalise(text: Cow<'_, str>) -> Cow<'_, str> {
     text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "\u{fffd}").into()
 }
 
-/// Where the name of the tag that opens at `start` ends.
-pub(super) fn name_end(page: &[u8], start: usize) -> usize {
-    let name = page.get(start + 2..).unwrap_or_default();
-    let length = name.iter().position(|&byte| ends_name(byte));
-    length.map_or(page.len(), |length| start + 2 + length)
-}
-
-pub(super) fn ends_name(byte: u8) -> bool {
-    byte <= b'>' && (byte == b'>' || byte == b'/' || byte.is_ascii_whitespace())
-}
-
 const NEUTRAL_NAME: &[u8] = b"<br";
 static EVERY_ELEMENT: LazyLock<Option<Selector>> = LazyLock::new(|| "*".parse().ok());

@@ -1,5 +1,6 @@
 //! Finished copies, found again by the origin's bytes.
 
+use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -8,10 +9,16 @@ use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
 use smallvec::SmallVec;
 
+use super::plan::Plan;
+use super::reuse::reuse;
+use super::rewriter::Page;
 use super::{AgentCopy, PageError, Recipe, Rewriter};
+use crate::action::Lesson;
 
 /// What the copies and the pages they were made from may weigh together.
-const MAX_COPIES_BYTES: u64 = 20 << 20;
+const MAX_COPIES_BYTES: u64 = 16 << 20;
+/// What the pages and plans that are kept for reuse may weigh together.
+const MAX_ORIGINALS_BYTES: u64 = 10 << 20;
 
 /// Remembers copies for every site of the process.
 ///
@@ -19,6 +26,16 @@ const MAX_COPIES_BYTES: u64 = 20 << 20;
 /// stale or another visitor's. A page that is seen once never displaces one that is seen again.
 pub struct Memo {
     copies: Shelf<Entry>,
+    /// The last page that was planned at each path, whatever its query.
+    originals: Shelf<Original>,
+}
+
+struct Original {
+    url: String,
+    /// As [`Page`] holds it.
+    page: Bytes,
+    plan: Plan,
+    lesson: Arc<Lesson>,
 }
 
 struct Entry {
@@ -29,7 +46,7 @@ struct Entry {
 
 impl Default for Memo {
     fn default() -> Self {
-        Self { copies: shelf(MAX_COPIES_BYTES) }
+        Self { copies: shelf(MAX_COPIES_BYTES), originals: shelf(MAX_ORIGINALS_BYTES) }
     }
 }
 
@@ -49,10 +66,44 @@ impl Memo {
     ) -> Result<Arc<AgentCopy>, PageError> {
         // The caller's buffer may be far larger than the page.
         let body = Bytes::copy_from_slice(body);
-        let copy = Arc::new(rewriter.rewrite(recipe, &body)?);
+        let copy = Arc::new(self.make_copy(rewriter, recipe, &recipe.coding.decode(&body)?)?);
         let weight = body.len() + copy.body.len() + copy.lesson.weight();
         let key = Key::of((rewriter.id, recipe, body.len()));
         self.copies.insert(key, (Arc::new(Entry { body, copy: Arc::clone(&copy) }), weight));
+        Ok(copy)
+    }
+
+    fn make_copy(&self, rewriter: &Rewriter, recipe: &Recipe, body: &Bytes) -> Result<AgentCopy, PageError> {
+        let page = Page::new(body, recipe)?;
+        let path = recipe.url.split('?').next();
+        let key = Key::of((
+            rewriter.id,
+            path,
+            recipe.is_xhtml(),
+            recipe.format,
+            recipe.withhold,
+            page.charset.name(),
+        ));
+        if let Some((original, _)) = self.originals.get(&key)
+            && let Some(reused) = reuse(&original.page, &original.plan, &page, rewriter.policy.matcher())
+        {
+            let lesson = match &reused.elements {
+                Cow::Borrowed(_) if original.url == recipe.url => Arc::clone(&original.lesson),
+                elements => rewriter.lesson(elements, recipe)?,
+            };
+            return rewriter.make_copy(recipe, &page, &original.plan, &reused.edits, lesson);
+        }
+
+        let plan = rewriter.plan(recipe, &page)?;
+        let lesson = rewriter.lesson(&plan.elements, recipe)?;
+        let copy = rewriter.make_copy(recipe, &page, &plan, &plan.edits, Arc::clone(&lesson))?;
+        let page = match page.bytes {
+            Cow::Borrowed(_) => body.clone(),
+            Cow::Owned(transcoded) => transcoded.into(),
+        };
+        let weight = page.len() + plan.weight() + lesson.weight();
+        self.originals
+            .insert(key, (Arc::new(Original { url: recipe.url.to_owned(), page, plan, lesson }), weight));
         Ok(copy)
     }
 }

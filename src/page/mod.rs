@@ -4,10 +4,13 @@
 //! bytes → tree → plan → edits applied to the origin's bytes → Markdown → coding
 //! ```
 //!
-//! The tree holds source ranges, not text, and comes from html5ever (`dom`). The plan (`plan`) runs the
-//! cascade over it and yields byte-range edits and the elements to learn, so every byte outside an edit
-//! is the origin's.
+//! The tree holds source ranges, not text. It comes from `skim`, which reads only the tags that can matter,
+//! or, where that cannot be proved enough, from html5ever (`dom`). The `plan` runs the cascade over it and
+//! yields byte-range edits and the elements to learn, so every byte outside an edit is the origin's.
+//!
+//! The `memo` spares all of this for a page seen before, and `reuse` most of it for one nearly so.
 
+mod bounds;
 mod charset;
 mod coding;
 mod dom;
@@ -18,10 +21,14 @@ mod memo;
 mod names;
 mod plan;
 mod recipe;
+mod reuse;
 mod rewriter;
+mod skim;
 mod sniff;
 mod stream;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub use charset::text;

@@ -9,12 +9,13 @@ use encoding_rs::{Encoding, UTF_8};
 use url::Url;
 
 use super::charset::{self, Transcoder};
-use super::edit::Window;
+use super::edit::{Edit, Window};
 use super::plan::{Plan, Planner};
+use super::skim::skim;
 use super::{Coding, Format, PageError, Recipe, Withhold, dom, markdown, sniff};
 use crate::action::elements::PageElements;
 use crate::action::{Interest, Lesson};
-use crate::policy::{Policy, RuleId, Verb};
+use crate::policy::{Decision, Policy, RuleId, Verb};
 
 /// Makes agents' copies of one site's pages under one policy.
 #[derive(Debug)]
@@ -27,6 +28,8 @@ pub struct Rewriter {
     /// The rules that match the `html` or `body` of every page.
     page_wide: Vec<RuleId>,
     guards_reading: bool,
+    /// Whatever no rule allows is withheld, so every text of a page matters.
+    pub(super) hides_root: bool,
 }
 
 #[derive(Debug)]
@@ -55,6 +58,7 @@ impl Rewriter {
         let spent: Vec<_> = limited.map(|(id, _)| id).collect();
         let mut rewriter = Self {
             guards_reading: false,
+            hides_root: !Decision::above_root(&policy).child(&policy, Verb::ReadContent, &html).allowed,
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             interest,
             head_links: head_links.into(),
@@ -81,22 +85,23 @@ impl Rewriter {
     /// The copy of a whole page, worked out afresh.
     pub fn rewrite(&self, recipe: &Recipe, body: &Bytes) -> Result<AgentCopy, PageError> {
         let body = recipe.coding.decode(body)?;
-        let page = Page::new(&body, recipe);
+        let page = Page::new(&body, recipe)?;
         let plan = self.plan(recipe, &page)?;
-        self.make_copy(recipe, &page, &plan, self.lesson(&plan.elements, recipe)?)
+        self.make_copy(recipe, &page, &plan, &plan.edits, self.lesson(&plan.elements, recipe)?)
     }
 
     pub(super) fn plan(&self, recipe: &Recipe, page: &Page) -> Result<Plan, PageError> {
-        if sniff::looks_binary(&page.bytes) {
-            return Err(PageError::NotText);
-        }
         if page.bytes.is_empty() {
             return Ok(Plan::default());
         }
-        let matcher = self.policy.matcher().for_page(&page.bytes.to_ascii_lowercase());
+        let lower = page.bytes.to_ascii_lowercase();
+        let mut matcher = self.policy.matcher().for_page(&lower);
         let at_stake = self.can_withhold(matcher.rules(), recipe.withhold, READS);
+        let can_skim = !recipe.is_xhtml() && !(at_stake && self.hides_root);
+        let skimmed = can_skim.then(|| skim(self, &mut matcher, page, &lower, at_stake)).flatten();
+        drop(lower);
+        let tree = skimmed.map_or_else(|| dom::parse(&page.bytes, page.encoding(), recipe.is_xhtml()), Ok);
         let planner = Planner::new(self, matcher, recipe, page.encoding());
-        let tree = dom::parse(&page.bytes, page.encoding(), recipe.is_xhtml());
         match tree.and_then(|tree| planner.plan(tree, &page.bytes)) {
             Ok(mut plan) => {
                 plan.elements.encoding = Some(page.charset);
@@ -116,9 +121,10 @@ impl Rewriter {
         recipe: &Recipe,
         page: &Page,
         plan: &Plan,
+        edits: &[Edit],
         lesson: Arc<Lesson>,
     ) -> Result<AgentCopy, PageError> {
-        let html = Window::whole(&page.bytes).apply(&plan.edits, page.bytes.len());
+        let html = Window::whole(&page.bytes).apply(edits, page.bytes.len());
         let (copy, tokens) = match (recipe.format, Transcoder::new(page.charset)) {
             (Format::Html, None) => (html, None),
             (Format::Html, Some(mut transcoder)) => (transcoder.encode(&html, true), None),
@@ -176,10 +182,11 @@ pub(super) struct Page<'b> {
 }
 
 impl<'b> Page<'b> {
-    pub fn new(body: &'b [u8], recipe: &Recipe) -> Self {
+    pub fn new(body: &'b [u8], recipe: &Recipe) -> Result<Self, PageError> {
         let charset = charset::of(body, recipe.content_type);
         let transcoded = Transcoder::new(charset).map(|mut transcoder| transcoder.decode(body, true));
-        Self { bytes: transcoded.map_or(Cow::Borrowed(body), Cow::Owned), charset }
+        let bytes = transcoded.map_or(Cow::Borrowed(body), Cow::Owned);
+        if sniff::looks_binary(&bytes) { Err(PageError::NotText) } else { Ok(Self { bytes, charset }) }
     }
 
     pub fn encoding(&self) -> &'static Encoding {

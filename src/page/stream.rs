@@ -210,6 +210,8 @@ impl<'r> Stream<'r> {
         if !self.planner.verdicts.matcher.is_structural() {
             tree.retain(&open);
         }
+        tree.landmarks.clear();
+        self.planner.consulted.clear();
         drop(tree);
         let piece = self.piece(Some(&open))?;
         Ok((self.release(end, false), piece))

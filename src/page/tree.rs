@@ -13,6 +13,7 @@ use html5ever::{LocalName, local_name};
 use selectors::OpaqueElement;
 
 use super::PageError;
+use super::bounds::Landmark;
 use crate::policy::Element;
 
 /// The most nodes and attributes held at once.
@@ -31,6 +32,8 @@ pub(super) struct Tree {
     /// Some node has new ancestors, siblings or attributes since the planner last looked.
     pub rearranged: bool,
     pub quirks: bool,
+    /// All the markup read so far, whether or not it made a node.
+    pub landmarks: Vec<Landmark>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -88,6 +91,7 @@ impl Tree {
             fresh: Vec::new(),
             rearranged: false,
             quirks: false,
+            landmarks: Vec::new(),
         };
         tree.create(Kind::Document, 0..0);
         tree

@@ -12,7 +12,7 @@ use std::ops::Index;
 pub use cascade::{Decision, Decisions, Match, Rank};
 pub use reach::AttributeTest;
 pub use rule::{Modifiers, RateLimit, Rule, RuleId, TimeWindow};
-pub use selector::{Element, Matcher, Matches, PageMatcher, Selector, SelectorError};
+pub use selector::{Element, Matcher, Matches, PageMatcher, Selector, SelectorError, Sites};
 pub use verb::Verb;
 
 /// Where agents look for the policy.

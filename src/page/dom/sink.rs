@@ -8,7 +8,7 @@ use html5ever::tendril::StrTendril;
 use html5ever::tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeSink};
 use html5ever::{Attribute, ExpandedName, LocalName, Namespace, QualName, local_name, ns};
 
-use crate::page::names;
+use crate::page::names::{self, Group};
 use crate::page::tree::{Kind, NodeId, Tag, Tree};
 
 pub(super) struct Sink {
@@ -64,7 +64,7 @@ impl Sink {
             NodeOrText::AppendNode(child) => {
                 tree.rearranged |= next.is_some();
                 tree.insert(parent, child.id, next);
-                if names::is_formatting(child.name.as_bytes()) {
+                if names::group(child.name.as_bytes()) == Group::Formatting {
                     // The tree builder compares it with each open one, unseen by this sink.
                     let ancestors = tree.element(child.id).into_iter().flat_map(|child| child.ancestors());
                     tree.spend(32 * ancestors.filter(|ancestor| ancestor.tag.name == child.name).count());

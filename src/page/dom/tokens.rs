@@ -9,8 +9,9 @@ use html5ever::tree_builder::{ElementFlags, NodeOrText, TreeBuilder, TreeBuilder
 use html5ever::{QualName, local_name, ns};
 
 use super::sink::{Handle, Sink};
+use crate::page::bounds::{Landmark, Markup};
 use crate::page::edit::Window;
-use crate::page::names;
+use crate::page::names::{self, Group};
 use crate::page::tree::{Kind, NodeId, Tree};
 
 pub(super) struct Tokens {
@@ -85,7 +86,15 @@ impl Tokens {
             Token::TagToken(tag) if tag.kind == TagKind::StartTag => Some(tag.clone()),
             _ => None,
         };
+        let is_comment = matches!(token, Token::CommentToken(_));
         let result = self.build(token);
+        let kind = match result {
+            TokenSinkResult::RawData(_) => Markup::RawStartTag,
+            _ if start_tag.is_some() => Markup::StartTag,
+            _ if is_comment => Markup::Comment,
+            _ => Markup::Other,
+        };
+        self.tree().landmarks.push(Landmark::new(kind, source.clone()));
 
         // Only now, since text in a table is placed when the next token arrives.
         if let Some(text) = sink.text.take() {
@@ -136,7 +145,7 @@ impl Tokens {
                 sink.append(&parent, NodeOrText::AppendNode(sink.create_comment(text)))
             }
             Token::TagToken(tag) if tag.kind == TagKind::StartTag => {
-                let stays_open = !tag.self_closing && !names::is_void(tag.name.as_bytes());
+                let stays_open = !tag.self_closing && names::group(tag.name.as_bytes()) != Group::Void;
                 let name = QualName::new(None, ns!(html), tag.name);
                 let element = sink.create_element(name, tag.attrs, ElementFlags::default());
                 sink.append(&parent, NodeOrText::AppendNode(element.clone()));

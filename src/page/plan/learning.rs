@@ -6,8 +6,8 @@ use encoding_rs::Encoding;
 use foldhash::HashMap;
 use html5ever::local_name;
 
-use crate::action::Interest;
 use crate::action::elements::{Control, ControlKind, Form, Link, Media, PageElements};
+use crate::action::{Interest, is_token_name};
 use crate::page::tree::{ElementRef, NodeId, Tag, Tree};
 use crate::policy::{Decisions, Element};
 
@@ -25,6 +25,18 @@ pub(in crate::page) struct Learner<'r> {
     remembered: usize,
     /// The `<select>` or `<textarea>` whose content is being read.
     reading: Option<Reading>,
+    /// In source order.
+    pub hidden_inputs: Vec<HiddenInput>,
+}
+
+/// Where a hidden input is, in the page and among the elements.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::page) struct HiddenInput {
+    pub start: usize,
+    pub form: usize,
+    pub control: usize,
+    /// Its value is not learned.
+    pub is_token: bool,
 }
 
 struct FormState {
@@ -62,6 +74,7 @@ impl<'r> Learner<'r> {
             waiting: HashMap::default(),
             remembered: 0,
             reading: None,
+            hidden_inputs: Vec::new(),
         }
     }
 
@@ -168,6 +181,11 @@ impl<'r> Learner<'r> {
         let Some(&owner) = owner else { return };
         let state = &mut self.forms[owner];
         let place = (owner, state.form.controls.len());
+        if control.kind == ControlKind::Hidden {
+            let is_token = control.name.as_deref().is_none_or(is_token_name);
+            let start = element.tree[element.id].source.start;
+            self.hidden_inputs.push(HiddenInput { start, form: place.0, control: place.1, is_token });
+        }
         state.form.controls.push(control);
         state.changed = true;
 

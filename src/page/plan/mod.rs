@@ -13,26 +13,45 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use html5ever::local_name;
 
+use super::bounds::{self, Landmark};
 use super::edit::{Edit, Window};
 use super::lexer::{self, Lexer};
 use super::tree::{ElementRef, Kind, NodeId, Tag, Tree};
 use super::{Format, PageError, Recipe, Rewriter, Withhold};
 use crate::action::elements::PageElements;
 use crate::policy::{Element, PageMatcher, RuleId, Verb};
-pub(super) use learning::Learner;
+use learning::{HiddenInput, Learner};
 pub use passages::Passages;
 use verdicts::{Reading, Verdict, Verdicts};
 pub(super) use withholding::TextFate;
 
 /// What is to be done with a whole page.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub(super) struct Plan {
     /// In source order.
     pub edits: Vec<Edit>,
     pub elements: PageElements,
     pub narrow_reads: Vec<RuleId>,
     pub withheld: bool,
+    /// The page's markup, in order.
+    pub landmarks: Vec<Landmark>,
+    /// Where the texts and comments begin that were read or removed, in order.
+    pub consulted: Vec<usize>,
+    pub hidden_inputs: Vec<HiddenInput>,
+    distinct_cases: usize,
 }
+
+impl Plan {
+    /// Roughly the bytes it takes in memory.
+    pub fn weight(&self) -> usize {
+        let lists =
+            self.landmarks.capacity() * size_of::<Landmark>() + self.edits.capacity() * size_of::<Edit>();
+        lists + size_of_val(&*self.consulted) + self.elements.weight() + self.distinct_cases * BYTES_PER_CASE
+    }
+}
+
+/// An element's decisions and tags, which every element like it shares.
+const BYTES_PER_CASE: usize = 1024;
 
 pub(super) struct Planner<'r> {
     rewriter: &'r Rewriter,
@@ -48,6 +67,7 @@ pub(super) struct Planner<'r> {
     pub undecided_scripts: Vec<Range<usize>>,
     pub edits: Vec<Edit>,
     pub narrow_reads: Vec<RuleId>,
+    pub consulted: Vec<usize>,
     lexer: Option<Lexer>,
     linked: bool,
     withheld: bool,
@@ -72,6 +92,7 @@ impl<'r> Planner<'r> {
             undecided_scripts: Vec::new(),
             edits: Vec::new(),
             narrow_reads: Vec::new(),
+            consulted: Vec::new(),
             lexer: None,
             linked: false,
             withheld: false,
@@ -81,14 +102,20 @@ impl<'r> Planner<'r> {
     /// Plans for a whole page.
     pub fn plan(mut self, mut tree: Tree, page: &[u8]) -> Result<Plan, PageError> {
         self.visit_fresh(&mut tree, Window::whole(page))?;
+        let landmarks = std::mem::take(&mut tree.landmarks);
         drop(tree);
         self.decide_scripts(Window::whole(page), true);
         self.sort_edits();
+        self.consulted.sort_unstable();
         Ok(Plan {
             elements: self.learner.take(|_| false),
             edits: self.edits,
             narrow_reads: self.narrow_reads,
             withheld: self.withheld,
+            landmarks,
+            distinct_cases: self.verdicts.len(),
+            consulted: self.consulted,
+            hidden_inputs: self.learner.hidden_inputs,
         })
     }
 
@@ -127,6 +154,7 @@ impl<'r> Planner<'r> {
     /// that every passage is known, it also empties those that hold any prose.
     pub fn decide_scripts(&mut self, page: Window, complete: bool) {
         for script in std::mem::take(&mut self.undecided_scripts) {
+            self.consulted.extend((!self.passages.is_empty()).then_some(script.start));
             let text = || self.decode(page, script.clone());
             let repeats = !self.passages.is_empty() && self.passages.found_in(&text());
             if repeats || !complete && passages::holds_prose(&text()) {
@@ -190,11 +218,15 @@ impl<'r> Planner<'r> {
     }
 
     fn text(&mut self, tree: &Tree, parent: NodeId, source: Range<usize>, page: Window) {
-        if self.learner.reads_text(tree, parent) {
+        let (is_value, fate) = (self.learner.reads_text(tree, parent), self.fate(tree, parent));
+        if is_value || matches!(fate, TextFate::Removed | TextFate::Withheld) {
+            self.consulted.push(source.start);
+        }
+        if is_value {
             let text = lexer::normalise(self.decode(page, source.clone()));
             self.learner.add_text(&htmlize::unescape(text));
         }
-        match self.fate(tree, parent) {
+        match fate {
             TextFate::Kept => {}
             TextFate::KeptUnlessRepeating => self.undecided_scripts.push(source),
             TextFate::Removed => self.edits.push(Edit::remove(source)),
@@ -215,6 +247,7 @@ impl<'r> Planner<'r> {
                 withholding::drops_attribute(tag, name, value, content, metadata)
             });
         } else if content != Reading::Served && parent != NodeId::DOCUMENT {
+            self.consulted.push(node.source.start);
             self.edits.push(Edit::remove(node.source.clone()));
         }
     }
@@ -241,7 +274,7 @@ impl<'r> Planner<'r> {
             return;
         }
         let bytes = page.get(source.clone());
-        let name_end = lexer::name_end(bytes, 0);
+        let name_end = bounds::name_end(bytes, 0);
         let at = |offset: usize| source.start + offset;
         let Some(lexed) = self.lexer.get_or_insert_with(Lexer::new).read(bytes, name_end) else {
             return self.edits.push(Edit::remove(at(name_end)..source.end - 1));
@@ -266,11 +299,41 @@ impl<'r> Planner<'r> {
     }
 }
 
+/// Whether an attribute has a say in a plan other than through selectors and withholding.
+pub(super) fn reads_attribute(element: &str, attribute: &str) -> bool {
+    match element {
+        "a" | "area" | "base" => matches!(attribute, "href" | "xlink:href" | "rel" | "download"),
+        "form" => matches!(attribute, "id" | "action" | "method") || attribute.starts_with("tool"),
+        "button" | "input" | "optgroup" | "option" | "select" | "textarea" => matches!(
+            attribute,
+            "checked"
+                | "disabled"
+                | "form"
+                | "formaction"
+                | "formmethod"
+                | "max"
+                | "min"
+                | "multiple"
+                | "name"
+                | "selected"
+                | "size"
+                | "step"
+                | "type"
+                | "value"
+        ),
+        "audio" | "source" | "video" => attribute == "src",
+        "script" => attribute == "type",
+        "meta" => attribute == "name",
+        "annotation-xml" => attribute == "encoding",
+        _ => false,
+    }
+}
+
 /// Where in a start tag attributes can be added: after the last, unless that one awaits its value.
 fn attribute_slot(source: &[u8], tag: &Tag) -> usize {
     let closing = if tag.self_closing { "/>" } else { ">" };
     let open = source[..source.len().saturating_sub(closing.len())].trim_ascii_end();
-    if open.ends_with(b"=") { lexer::name_end(source, 0) } else { open.len() }
+    if open.ends_with(b"=") { bounds::name_end(source, 0) } else { open.len() }
 }
 
 impl Withhold<'_> {

@@ -82,6 +82,10 @@ impl<'r> Verdicts<'r> {
         verdicts
     }
 
+    pub fn len(&self) -> usize {
+        self.verdicts.len()
+    }
+
     /// Forgets what no longer holds now that the tree has these new nodes.
     pub fn refresh(&mut self, tree: &mut Tree, fresh: &[NodeId]) {
         self.matcher.set_quirks(tree.quirks);

@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use selectors::matching::{
     MatchingContext, MatchingForInvalidation, MatchingMode, NeedsSelectorFlags, QuirksMode, SelectorCaches,
     matches_selector,
 };
 use smallvec::SmallVec;
 
-use super::element::{Element, Subject};
+use super::element::{Element, Subject, without_prefix};
 use super::index::{Bucket, Index};
-use super::occurrence::Clues;
+use super::occurrence::{self, Clues, Occurrences};
 use super::shape::Shape;
 use super::syntax::Dialect;
 use crate::policy::{Match, Rule, RuleId};
@@ -25,6 +25,7 @@ pub struct Matcher {
     members: Vec<Member>,
     index: Index,
     clues: Clues,
+    attributes: HashSet<String>,
     everything: Shortlist,
     /// The members that can match in a document of `html`, `body` and one element.
     bare: Shortlist,
@@ -72,8 +73,10 @@ impl Matcher {
                 compound.attributes.is_empty() && always_there
             })
         };
+        let attributes = members.iter().flat_map(|member| &member.shape.attributes);
         Self {
             clues: Clues::new(members.iter().map(|member| &member.shape)),
+            attributes: attributes.map(|name| without_prefix(name).to_owned()).collect(),
             everything: Shortlist::of(&members, |_| true),
             bare: Shortlist::of(&members, fits_bare),
             members,
@@ -94,9 +97,14 @@ impl Matcher {
 
     /// Leaves out the selectors that cannot match in this HTML, whose ASCII is given in lower case.
     pub fn for_page(&self, lower_case: &[u8]) -> PageMatcher<'_> {
-        let possible = self.clues.possible_in(lower_case);
+        let Occurrences { possible, places } = self.clues.search(lower_case);
         let shortlist = Shortlist::of(&self.members, |position| possible[position]);
-        PageMatcher::new(self, Cow::Owned(shortlist))
+        PageMatcher { places, ..PageMatcher::new(self, Cow::Owned(shortlist)) }
+    }
+
+    /// Whether any selector tests this attribute, which is given in lower case.
+    pub fn mentions(&self, attribute: &str) -> bool {
+        self.attributes.contains(without_prefix(attribute))
     }
 
     pub(super) fn for_bare_element(&self) -> PageMatcher<'_> {
@@ -123,11 +131,38 @@ pub struct PageMatcher<'a> {
     shortlist: Cow<'a, Shortlist>,
     quirks: QuirksMode,
     caches: SelectorCaches,
+    places: Option<Vec<usize>>,
+}
+
+/// Which of a page's start tags can be [involved](PageMatcher::involves) in a match.
+pub struct Sites<'a> {
+    /// Those that contain one of these offsets, which are in order.
+    pub places: Vec<usize>,
+    /// And those with one of these names, which are sorted.
+    names: Vec<&'a [u8]>,
+}
+
+impl Sites<'_> {
+    pub fn names(&self, name: &[u8]) -> bool {
+        match self.names.len() {
+            0..8 => self
+                .names
+                .iter()
+                .any(|known| known.len() == name.len() && known[0] == name[0] && *known == name),
+            _ => self.names.binary_search(&name).is_ok(),
+        }
+    }
 }
 
 impl<'a> PageMatcher<'a> {
     fn new(matcher: &'a Matcher, shortlist: Cow<'a, Shortlist>) -> Self {
-        Self { matcher, shortlist, quirks: QuirksMode::NoQuirks, caches: SelectorCaches::default() }
+        Self {
+            matcher,
+            shortlist,
+            quirks: QuirksMode::NoQuirks,
+            caches: SelectorCaches::default(),
+            places: None,
+        }
     }
 
     /// In quirks mode, ids and classes match in any case.
@@ -173,16 +208,23 @@ impl<'a> PageMatcher<'a> {
         self.members().filter(|member| member.shape.looks_ahead).map(|member| member.found.rule)
     }
 
-    /// The names of the elements that can be [involved](Self::involves); `None` if any can.
-    pub fn tags(&self) -> Option<Vec<&'a str>> {
-        let mut tags = Vec::new();
+    /// Gives up the sites that [`Matcher::for_page`] found. `None` unless an element's start tag and those
+    /// of its ancestors are all that decides whether it matches.
+    pub fn sites(&mut self) -> Option<Sites<'a>> {
+        let mut names = Vec::new();
         for compound in self.members().filter(|m| !m.found.universal).flat_map(|m| &m.shape.compounds) {
-            if compound.tags.is_empty() {
-                return None;
+            if occurrence::word(compound).is_none() {
+                let implied =
+                    |tag: &String| matches!(tag.as_str(), "colgroup" | "tbody" | "tr") || !tag.is_ascii();
+                if compound.tags.is_empty() || compound.tags.iter().any(implied) {
+                    return None;
+                }
+                names.extend(compound.tags.iter().map(String::as_bytes));
             }
-            tags.extend(compound.tags.iter().map(String::as_str));
         }
-        Some(tags)
+        names.sort_unstable();
+        names.dedup();
+        (!self.is_structural()).then_some(Sites { places: self.places.take()?, names })
     }
 
     fn members(&self) -> impl Iterator<Item = &'a Member> {

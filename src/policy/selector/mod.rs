@@ -16,7 +16,7 @@ mod tests;
 use selectors::parser::SelectorList;
 
 pub use element::Element;
-pub use matcher::{Matcher, Matches, PageMatcher};
+pub use matcher::{Matcher, Matches, PageMatcher, Sites};
 use shape::Shape;
 use syntax::Dialect;
 

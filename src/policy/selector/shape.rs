@@ -15,7 +15,7 @@ pub(super) struct Shape {
     /// It depends on markup that comes after the element's start tag.
     pub looks_ahead: bool,
     /// Every attribute it mentions.
-    attributes: Vec<String>,
+    pub attributes: Vec<String>,
 }
 
 /// What an element must have to match one compound. Names are in lower case.

@@ -91,7 +91,7 @@ fn only_some_selectors_need_the_page() {
 
 #[test]
 fn selectors_absent_from_a_page_are_left_out() {
-    let policy = denying(&[".paywall", "#Pay a", "video", "tbody", "[download]"]);
+    let policy = denying(&[".paywall", "#Pay a", "p + video", "tbody", "[download]"]);
     let left = |page: &str| -> Vec<_> {
         policy.matcher().for_page(page.as_bytes()).rules().map(|rule| rule.index()).collect()
     };
