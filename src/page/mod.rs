@@ -26,7 +26,6 @@ mod rewriter;
 mod skim;
 mod sniff;
 mod stream;
-mod survey;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -34,12 +33,11 @@ mod tree;
 pub use charset::text;
 pub use coding::Coding;
 pub use memo::Memo;
-pub use plan::Passages;
+pub use plan::letters;
 pub use recipe::{Format, Recipe, Withhold, is_html};
 pub use rewriter::{AgentCopy, Rewriter};
 pub use sniff::starts_like_html;
 pub use stream::{Arrival, Piece};
-pub use survey::withheld_text;
 
 /// The most of a page that is held at once, after inflating.
 pub const MAX_PAGE_BYTES: usize = 16 << 20;

@@ -21,9 +21,10 @@ use super::{Format, PageError, Recipe, Rewriter, Withhold};
 use crate::action::elements::PageElements;
 use crate::policy::{Element, PageMatcher, RuleId, Verb};
 use learning::{HiddenInput, Learner};
-pub use passages::Passages;
+use passages::Passages;
+pub use passages::letters;
 use verdicts::{Reading, Verdict, Verdicts};
-pub(super) use withholding::TextFate;
+use withholding::TextFate;
 
 /// What is to be done with a whole page.
 #[derive(Debug, Default)]
@@ -252,7 +253,7 @@ impl<'r> Planner<'r> {
         }
     }
 
-    pub fn fate(&mut self, tree: &Tree, parent: NodeId) -> TextFate {
+    fn fate(&mut self, tree: &Tree, parent: NodeId) -> TextFate {
         let Some(element) = tree.element(parent) else { return TextFate::Kept };
         let verdict = self.verdicts.of(tree, parent);
         match withholding::text_fate(element.tag, &self.verdicts[verdict]) {

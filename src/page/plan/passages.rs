@@ -17,7 +17,7 @@ const MAX_PASSAGES: usize = 1 << 21;
 
 /// Withheld text, kept only as far as it takes to recognise it elsewhere.
 #[derive(Default)]
-pub struct Passages {
+pub(super) struct Passages {
     /// Hashes of the passages, and of their first `SHORT` bytes.
     hashes: HashSet<u64>,
     hasher: RandomState,
@@ -70,7 +70,8 @@ pub(super) fn holds_prose(script: &str) -> bool {
     words >= 3 || foreign >= 6
 }
 
-fn letters(text: &str) -> String {
+/// A text's letters and digits in lower case, with JavaScript, JSON, URL and HTML escapes undone.
+pub fn letters(text: &str) -> String {
     unescape(text).chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
