@@ -20,6 +20,9 @@ pub struct Args {
     /// Where to serve the dashboard and metrics
     #[arg(long, env = "DOORWARD_ADMIN_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:9090", value_parser = tcp_address)]
     admin_listen: SocketAddr,
+    /// Opens the dashboard when it is not on loopback
+    #[arg(long, env = "DOORWARD_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    admin_token: Option<String>,
 }
 
 impl Args {
@@ -34,6 +37,7 @@ impl Args {
             config: Some(demo.config_file()),
             listen: vec![Address::Tcp(self.listen)],
             admin_listen: Some(self.admin_listen),
+            admin_token: self.admin_token,
             ..Flags::default()
         };
         proxy::serve(flags, |addresses| {

@@ -68,6 +68,13 @@ impl Recorder {
         id
     }
 
+    /// Notes, besides its verdict, that these rules took something out of a page.
+    pub fn withheld(&self, rules: &[RuleId]) {
+        for hits in rules.iter().filter_map(|&rule| self.hits(rule)) {
+            hits.withheld.fetch_add(1, Relaxed);
+        }
+    }
+
     /// Notes, besides its verdict, that a write matched no form or route. `fields` are names only.
     pub fn unmatched_write<'a>(&self, visit: &Visit<'_>, fields: impl IntoIterator<Item = &'a str>) {
         self.site.unmatched_writes.fetch_add(1, Relaxed);
@@ -164,6 +171,7 @@ impl Visit<'_> {
 pub struct RuleHits {
     allowed: AtomicU64,
     refused: AtomicU64,
+    withheld: AtomicU64,
 }
 
 impl RuleHits {
@@ -173,6 +181,10 @@ impl RuleHits {
 
     pub fn refused(&self) -> u64 {
         self.refused.load(Relaxed)
+    }
+
+    pub fn withheld(&self) -> u64 {
+        self.withheld.load(Relaxed)
     }
 }
 

@@ -182,7 +182,9 @@ impl SiteTelemetry {
             metrics.counter("doorward_rule_hits_total", "Requests that a rule decided or limited.");
         for (rule, hits) in self.rules.lock().iter() {
             let Some(hits) = hits.upgrade() else { continue };
-            for (result, count) in [("allowed", hits.allowed()), ("refused", hits.refused())] {
+            for (result, count) in
+                [("allowed", hits.allowed()), ("refused", hits.refused()), ("withheld", hits.withheld())]
+            {
                 let labels = [
                     ("site", self.name.as_str()),
                     ("policy", &rule.policy),

@@ -39,6 +39,7 @@ struct RuleRow {
     coverage: &'static str,
     allowed: u64,
     refused: u64,
+    withheld: u64,
 }
 
 impl RuleRow {
@@ -52,6 +53,7 @@ impl RuleRow {
             coverage: book.rules.gate.coverage(id).name(),
             allowed: hits.map_or(0, RuleHits::allowed),
             refused: hits.map_or(0, RuleHits::refused),
+            withheld: hits.map_or(0, RuleHits::withheld),
         }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level};
 
-use super::{Format, is_own};
+use super::Format;
 use crate::telemetry::clip;
 
 pub(super) struct Line {
@@ -26,7 +26,7 @@ impl Line {
     pub(super) fn of(event: &Event<'_>) -> Self {
         let metadata = event.metadata();
         let mut line = Self::new(*metadata.level(), String::new());
-        line.from_library = !is_own(metadata.target());
+        line.from_library = !metadata.target().starts_with(env!("CARGO_CRATE_NAME"));
         line.fields.reserve(metadata.fields().len());
         event.record(&mut line);
         line

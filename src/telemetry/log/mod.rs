@@ -14,8 +14,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Context as _;
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use tracing::{Event, Subscriber};
+use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
+use tracing::{Event, Subscriber, callsite};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
@@ -63,38 +63,35 @@ pub(super) fn count_dropped(lines: u64) {
     DROPPED.fetch_add(lines, Relaxed);
 }
 
-/// Verdicts, libraries and doorward's own messages have separate budgets, so that visitors, who can
-/// provoke the first two, cannot crowd out the news that a reload failed.
+/// Each place in the code that logs has a budget of its own, so that a flood of refusals or of
+/// origin errors cannot crowd out the news that a reload failed.
 struct Budgeted {
     verdicts: DefaultDirectRateLimiter,
-    own: DefaultDirectRateLimiter,
-    libraries: DefaultDirectRateLimiter,
+    others: DefaultKeyedRateLimiter<callsite::Identifier>,
     writer: Writer,
 }
 
 impl Budgeted {
     fn new(writer: Writer) -> Self {
-        let [verdicts, own, libraries] = [VERDICT_LINES, OTHER_LINES, OTHER_LINES].map(RateLimiter::direct);
-        Self { verdicts, own, libraries, writer }
+        Self {
+            verdicts: RateLimiter::direct(VERDICT_LINES),
+            others: RateLimiter::keyed(LINES_PER_MESSAGE),
+            writer,
+        }
     }
 }
 
 impl<S: Subscriber> Layer<S> for Budgeted {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let budget = match event.metadata().target() {
-            VERDICTS => &self.verdicts,
-            target if is_own(target) => &self.own,
-            _ => &self.libraries,
+        let within_budget = match event.metadata().target() {
+            VERDICTS => self.verdicts.check(),
+            _ => self.others.check_key(&event.metadata().callsite()),
         };
-        match budget.check() {
+        match within_budget {
             Ok(()) => self.writer.send(Line::of(event)),
             Err(_) => count_dropped(1),
         }
     }
-}
-
-fn is_own(target: &str) -> bool {
-    target.starts_with(env!("CARGO_CRATE_NAME"))
 }
 
 static WRITER: OnceLock<Writer> = OnceLock::new();
@@ -106,8 +103,8 @@ const DEFAULT_LEVELS: [&str; 2] = ["warn", "doorward=info"];
 
 const VERDICT_LINES: Quota =
     Quota::per_second(NonZeroU32::new(2_000).unwrap()).allow_burst(NonZeroU32::new(20_000).unwrap());
-const OTHER_LINES: Quota =
-    Quota::per_second(NonZeroU32::new(50).unwrap()).allow_burst(NonZeroU32::new(1_000).unwrap());
+const LINES_PER_MESSAGE: Quota =
+    Quota::per_second(NonZeroU32::new(20).unwrap()).allow_burst(NonZeroU32::new(1_000).unwrap());
 
 #[cfg(test)]
 mod tests;

@@ -54,9 +54,9 @@ fn what_libraries_quote_of_a_request_is_left_out() {
 }
 
 #[test]
-fn a_flood_from_libraries_leaves_room_for_own_messages() {
+fn a_flood_of_one_message_leaves_room_for_others() {
     let lines = logged(Format::Text, || {
-        (0..100_000).for_each(|_| tracing::error!(target: "pingora", "noise"));
+        (0..100_000).for_each(|_| tracing::error!("the origin is down"));
         tracing::error!("the reload failed");
     });
     assert!((1_000..50_000).contains(&lines.len()), "{}", lines.len());

@@ -42,8 +42,8 @@ async fn it_shows_traffic_rules_refusals_and_approvals() {
         ("#traffic .legend", "ChatGPT-User GPTBot"),
         ("#verdicts", "Verdicts allowed 3 · 60% approval_required 1 · 20% denied 1 · 20%"),
         ("#agents tbody", "ChatGPT-User assistant 3 1 GPTBot training crawler 2 1"),
-        (".rules tbody tr:nth-child(3)", "deny follow_link a[href^='/account'] enforced 0 1"),
-        (".rules tbody tr:nth-child(5)", "deny scroll_page .feed advisory 0 0"),
+        (".rules tbody tr:nth-child(3)", "deny follow_link a[href^='/account'] enforced 0 1 0"),
+        (".rules tbody tr:nth-child(5)", "deny scroll_page .feed advisory 0 0 0"),
     ] {
         assert_eq!(words(&browser, selector).await, expected);
     }

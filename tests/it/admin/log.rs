@@ -50,6 +50,18 @@ async fn shadow_mode_logs_every_verdict_and_no_person() {
 }
 
 #[tokio::test]
+async fn rust_log_silences_verdicts_and_turns_on_pingoras_detail() {
+    let (_origin, setup) = shop().await;
+    let mut proxy = setup.env("RUST_LOG", "pingora_core=debug, doorward::verdict=off").start().await;
+    assert_eq!(proxy.agent().get("/account").await.status(), 403);
+    proxy.agent().text("/").await;
+    proxy.process.signal("TERM");
+    proxy.process.prints("finishing the requests").await;
+    let log = proxy.process.output();
+    assert!(log.contains("source=pingora_core") && !log.contains("request_id="), "{log}");
+}
+
+#[tokio::test]
 async fn a_log_that_nobody_reads_stops_neither_requests_nor_the_exit() {
     struct Ended(Child);
     impl Drop for Ended {
