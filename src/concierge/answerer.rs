@@ -1,9 +1,8 @@
 //! Where replies come from.
 
 use anyhow::{anyhow, ensure};
-use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::message::{Login, Outcome, Question, Turn};
@@ -31,23 +30,34 @@ impl<'a> Answerer<'a> {
 
 /// One call of the webhook. It is never repeated: answering may have done something.
 pub struct WebhookCall {
-    pub url: Url,
-    pub question: Question,
-    pub history: Vec<Turn>,
-    pub login: Option<Login>,
+    url: Url,
+    body: Vec<u8>,
 }
 
 impl WebhookCall {
+    pub fn new(
+        url: &Url,
+        question: &Question,
+        history: &[Turn],
+        login: Option<&Login>,
+    ) -> serde_json::Result<Self> {
+        let account = login.map(|login| login.account.as_str());
+        let scope = login.map(|login| if login.may_write { "write" } else { "read" });
+        let body = serde_json::to_vec(&WebhookRequest { question, history, account, scope })?;
+        Ok(Self { url: url.clone(), body })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.body.len()
+    }
+
     pub async fn make(self, client: &reqwest::Client, settings: &Settings) -> Outcome {
-        let body = json!({
-            "message": self.question.message,
-            "context": self.question.context,
-            "history": self.history,
-            "account": self.login.as_ref().map(|login| &login.account),
-            "scope": self.login.as_ref().map(|login| if login.may_write { "write" } else { "read" }),
-        });
         let secret = settings.webhook_secret.as_ref().map(|secret| secret.0.as_str());
-        let mut request = client.post(self.url).json(&body).timeout(settings.webhook_timeout);
+        let mut request = client
+            .post(self.url)
+            .header("content-type", "application/json")
+            .body(self.body)
+            .timeout(settings.webhook_timeout);
         if let Some(secret) = secret {
             request = request.header("x-cap-secret", secret);
         }
@@ -59,6 +69,15 @@ impl WebhookCall {
             }
         }
     }
+}
+
+#[derive(Serialize)]
+struct WebhookRequest<'a> {
+    #[serde(flatten)]
+    question: &'a Question,
+    history: &'a [Turn],
+    account: Option<&'a str>,
+    scope: Option<&'static str>,
 }
 
 #[derive(Deserialize)]

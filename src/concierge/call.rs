@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, Request, header};
-use serde_json::{Map, Value};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::message::Question;
 use super::problem::Problem;
@@ -94,42 +95,45 @@ impl Ask {
         if body.len() > MAX_BODY_BYTES {
             return Err(Problem::Invalid("The body is too large."));
         }
-        let mut fields: Map<String, Value> =
-            serde_json::from_slice(body).map_err(|_| Problem::Invalid("The body must be a JSON object."))?;
-        let message = message_text(fields.get("message").and_then(Value::as_str))?;
-        let context = match fields.remove("context") {
-            None | Some(Value::Null) => Map::new(),
-            Some(Value::Object(context)) => context,
-            Some(_) => return Err(Problem::Invalid("context must be an object.")),
-        };
-        let previous_id = match fields.remove("previous_message_id") {
-            None | Some(Value::Null) => None,
-            Some(Value::String(id)) => Some(message_id(&id)?),
-            Some(_) => return Err(Problem::Invalid("previous_message_id must be a string.")),
-        };
+        let fields: Fields<'_> = Some(body)
+            .filter(|body| body.trim_ascii_start().starts_with(b"{"))
+            .and_then(|body| serde_json::from_slice(body).ok())
+            .ok_or(Problem::Invalid(
+                "The body must be a JSON object, with message and any previous_message_id as text.",
+            ))?;
+        let question = question(fields.message.as_deref(), fields.context.map_or("{}", RawValue::get))?;
+        let previous_id = fields.previous_message_id.as_deref().map(message_id).transpose()?;
         let idempotency_key = match text(headers, "idempotency-key") {
             Some(key) if !is_word(key, MAX_KEY_BYTES, b"_.:-") => {
                 return Err(Problem::Invalid("Idempotency-Key takes up to 128 letters, digits and _ . : -"));
             }
             key => key.map(str::to_owned),
         };
-        Ok(Self { question: Question { message, context }, previous_id, idempotency_key })
+        Ok(Self { question, previous_id, idempotency_key })
     }
 
     fn from_url(message: Option<&str>) -> Result<Self, Problem> {
-        let question = Question { message: message_text(message)?, context: Map::new() };
-        Ok(Self { question, previous_id: None, idempotency_key: None })
+        Ok(Self { question: question(message, "{}")?, previous_id: None, idempotency_key: None })
     }
 }
 
-fn message_text(message: Option<&str>) -> Result<String, Problem> {
-    match message.unwrap_or_default().trim() {
-        "" => Err(Problem::Invalid("message must be some text.")),
-        message if message.chars().count() > MAX_MESSAGE_CHARS => {
-            Err(Problem::Invalid("message is longer than 8000 characters."))
-        }
-        message => Ok(message.to_owned()),
+#[derive(Deserialize)]
+struct Fields<'a> {
+    message: Option<String>,
+    #[serde(borrow)]
+    context: Option<&'a RawValue>,
+    previous_message_id: Option<String>,
+}
+
+fn question(message: Option<&str>, context: &str) -> Result<Question, Problem> {
+    let message = message.unwrap_or_default().trim();
+    if !(1..=MAX_MESSAGE_CHARS).contains(&message.chars().count()) {
+        return Err(Problem::Invalid("message must be text of 1 to 8000 characters."));
     }
+    let context =
+        RawValue::from_string(context.to_owned()).ok().filter(|context| context.get().starts_with('{'));
+    let context = context.ok_or(Problem::Invalid("context must be an object."))?;
+    Ok(Question { message: message.to_owned(), context })
 }
 
 fn message_id(id: &str) -> Result<String, Problem> {

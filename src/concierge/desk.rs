@@ -6,8 +6,9 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use tokio::sync::{Semaphore, SetOnce};
+use tokio::sync::{OwnedSemaphorePermit, SetOnce};
 use tokio::time::{Instant, sleep, timeout};
+use url::Url;
 
 use super::answerer::{Answerer, WebhookCall};
 use super::archive::{Archive, CONNECTION_WAIT};
@@ -16,7 +17,7 @@ use super::message::{Message, Outcome, Owner};
 use super::oauth::introspect;
 use super::problem::Problem;
 use super::settings::Settings;
-use super::throttle::Throttle;
+use super::throttle::{Places, Throttle};
 use crate::fetch::http_client;
 use crate::store::random_token;
 
@@ -26,7 +27,7 @@ pub struct Desk {
     migrated: SetOnce<()>,
     throttle: Throttle,
     client: reqwest::Client,
-    webhook_calls: Arc<Semaphore>,
+    webhook_calls: Places,
 }
 
 impl Desk {
@@ -42,7 +43,7 @@ impl Desk {
                 .redirect(reqwest::redirect::Policy::none())
                 .build()
                 .map_err(io::Error::other)?,
-            webhook_calls: Arc::new(Semaphore::new(MAX_WEBHOOK_CALLS)),
+            webhook_calls: Places::new(MAX_WEBHOOK_CALLS, BYTES_PER_WEBHOOK_CALL),
         })
     }
 
@@ -74,16 +75,7 @@ impl Desk {
                 message.outcome = Some(outcome);
                 None
             }
-            Answerer::Webhook(url) => {
-                let place =
-                    self.webhook_calls.clone().try_acquire_owned().map_err(|_| Problem::Unavailable)?;
-                let history = match &ask.previous_id {
-                    Some(previous) => self.archive.thread(previous).await?,
-                    None => Vec::new(),
-                };
-                let (url, question, login) = (url.clone(), ask.question.clone(), owner.login.clone());
-                Some((WebhookCall { url, question, history, login }, place))
-            }
+            Answerer::Webhook(url) => Some(self.prepare_call(url, &owner, &ask).await?),
         };
         if !self.archive.insert(&message, &owner, &ask).await? {
             return self.replay(&owner, &ask).await?.ok_or(Problem::Unavailable);
@@ -161,6 +153,22 @@ impl Desk {
         self.archive.find(owner, &message.id).await?.ok_or(NO_SUCH_MESSAGE)
     }
 
+    async fn prepare_call(
+        &self,
+        url: &Url,
+        owner: &Owner,
+        ask: &Ask,
+    ) -> Result<(WebhookCall, OwnedSemaphorePermit), Problem> {
+        let history = match &ask.previous_id {
+            Some(previous) => self.archive.thread(previous).await?,
+            None => Vec::new(),
+        };
+        let call = WebhookCall::new(url, &ask.question, &history, owner.login.as_ref())
+            .map_err(|_| Problem::Unavailable)?;
+        let place = self.webhook_calls.take(call.bytes())?;
+        Ok((call, place))
+    }
+
     /// Calls the webhook, giving signs of life meanwhile, and stores the outcome.
     async fn answer(&self, id: &str, call: WebhookCall) {
         let heartbeat = async {
@@ -212,6 +220,7 @@ pub async fn tend(desk: Weak<Desk>) {
 
 const MAX_EARLIER_TURNS: i64 = 20;
 const MAX_WEBHOOK_CALLS: usize = 256;
+const BYTES_PER_WEBHOOK_CALL: usize = 128 << 10;
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_secs(5);
 const STORE_ATTEMPTS: usize = 10;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::value::RawValue;
 
 #[derive(Debug, Clone)]
 pub struct Message {
@@ -19,7 +19,8 @@ pub struct Message {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Question {
     pub message: String,
-    pub context: Map<String, Value>,
+    /// An object, left unparsed: as a tree it could take thirty times the memory.
+    pub context: Box<RawValue>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

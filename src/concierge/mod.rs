@@ -19,16 +19,17 @@ mod throttle;
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response};
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::Semaphore;
 
 use self::call::Call;
 use self::desk::Desk;
 use self::problem::Problem;
 pub use self::settings::Settings;
+use self::throttle::Places;
 
 /// Where the endpoints are, below the site's address.
 pub const BASE_PATH: &str = "/cap/v1";
@@ -45,7 +46,7 @@ pub fn serves(path: &str) -> bool {
 pub struct Concierge {
     desk: Arc<Desk>,
     runtime: Handle,
-    open_requests: Arc<Semaphore>,
+    open_requests: Places,
 }
 
 impl Concierge {
@@ -62,7 +63,11 @@ impl Concierge {
         std::thread::Builder::new()
             .name("concierge".into())
             .spawn(move || runtime.block_on(desk::tend(tended)))?;
-        Ok(Self { desk: desk?, runtime: handle, open_requests: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)) })
+        Ok(Self {
+            desk: desk?,
+            runtime: handle,
+            open_requests: Places::new(MAX_OPEN_REQUESTS, BYTES_PER_OPEN_REQUEST),
+        })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -76,12 +81,10 @@ impl Concierge {
         base_url: &str,
         client: Option<IpAddr>,
     ) -> Response<Bytes> {
-        let Ok(place) = self.open_requests.clone().try_acquire_owned() else {
-            return response::problem(Problem::Unavailable);
-        };
+        let place = self.open_requests.take(request.body().len());
         let (desk, base_url) = (self.desk.clone(), base_url.to_owned());
-        let work = self.runtime.spawn(async move {
-            let _place = place;
+        let work = async move {
+            let _place = place?;
             Ok(match Call::read(&request)? {
                 Call::Preflight => response::preflight(),
                 Call::Help => response::help(&desk.settings.name, &base_url),
@@ -90,9 +93,16 @@ impl Concierge {
                 }
                 Call::Read(caller, id) => response::message(&desk.read(&caller, &id).await?),
             })
-        });
-        work.await.unwrap_or(Err(Problem::Unavailable)).unwrap_or_else(response::problem)
+        };
+        let deadline = self.settings().wait + HUNG_DATABASE_WAIT;
+        match self.runtime.spawn(async move { tokio::time::timeout(deadline, work).await }).await {
+            Ok(Ok(answer)) => answer.unwrap_or_else(response::problem),
+            _ => response::problem(Problem::Unavailable),
+        }
     }
 }
 
 const MAX_OPEN_REQUESTS: usize = 2048;
+const BYTES_PER_OPEN_REQUEST: usize = 8 << 10;
+/// What a request may take beyond the configured `wait`.
+const HUNG_DATABASE_WAIT: Duration = Duration::from_secs(15);

@@ -117,7 +117,9 @@ impl LessonLog {
         let Ok((origin, before, after)) = self.link.exchange::<(u64, u64, u64)>(call).await else {
             return self.backlog.lock().push(lesson);
         };
-        self.was_lost(origin);
+        if self.is_new_log(origin) {
+            self.start_over();
+        }
         // A replica that was up to date need not read its own lesson back.
         let _ = self.position.compare_exchange(before, after, AcqRel, Acquire);
         self.added.insert(lesson.digest(), second);
@@ -128,10 +130,13 @@ impl LessonLog {
         let mut goal = wanted.unwrap_or(u64::MAX);
         while self.position() < goal {
             let mut call = self.call(&READ);
-            call.arg(self.position()).arg(BYTES_PER_READ);
+            let from = self.position();
+            call.arg(from).arg(BYTES_PER_READ);
             let (origin, head, reached, lessons): (u64, u64, u64, Vec<(i64, Vec<u8>)>) =
                 self.link.exchange(call).await?;
-            if self.was_lost(origin) {
+            // A log that has gone backwards is a standby's copy, after a failover.
+            if self.is_new_log(origin) || head < from {
+                self.start_over();
                 continue;
             }
             for (position, json) in lessons {
@@ -147,14 +152,14 @@ impl LessonLog {
         Ok(())
     }
 
-    /// Notices that Redis has lost the log, after which what this replica added has to be added again.
-    fn was_lost(&self, origin: u64) -> bool {
-        let lost = ![0, origin].contains(&self.origin.swap(origin, AcqRel));
-        if lost {
-            self.added.clear();
-            self.position.store(0, Release);
-        }
-        lost
+    fn is_new_log(&self, origin: u64) -> bool {
+        ![0, origin].contains(&self.origin.swap(origin, AcqRel))
+    }
+
+    /// Redis has lost lessons, so what this replica added has to be added again.
+    fn start_over(&self) {
+        self.added.clear();
+        self.position.store(0, Release);
     }
 
     fn call(&self, script: &'static Script) -> Call {

@@ -6,7 +6,7 @@ use http::{HeaderMap, Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::{Caller, Database, Reply, Webhook, start};
-use crate::support::{Origin, Setup, free_port, policy};
+use crate::support::{Origin, Setup, eventually, free_port, policy};
 
 on_both_databases!(
     the_webhook_gets_the_question_and_the_threads_history,
@@ -97,6 +97,21 @@ async fn a_broken_webhook_fails_the_message_and_leaks_nothing(database: Database
     assert_eq!(caller.ask("nothing").await.json["reply"], "");
     doorward.process.prints("webhook failed").await;
     assert!(!doorward.process.output().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn large_questions_fill_the_webhooks_places_sooner_and_free_them_when_answered() {
+    let webhook = Webhook::held().await;
+    let doorward = start(&webhook.setup(&Database::Sqlite, "wait = '0s'")).await;
+    let caller = Caller::new(&doorward, "a");
+    let large = json!({ "message": "Hello", "context": { "padding": "x".repeat(130 << 10) } });
+
+    for _ in 0..128 {
+        assert_eq!(caller.post(large.clone()).await.status, 202);
+    }
+    assert_eq!(caller.ask("Hello").await.error(), (503, "unavailable"));
+    webhook.release(1);
+    eventually("there is a place again", async || caller.ask("Hello").await.status == 202).await;
 }
 
 #[tokio::test]
