@@ -163,6 +163,11 @@ impl<'a> Visit<'a> {
         self.reads.extract_if(.., |(rule, _)| !needed.contains(rule)).for_each(|(_, permit)| permit.refund());
     }
 
+    /// Hands over what counts the request as in flight, once nothing more can be refunded.
+    pub fn take_permits(&mut self) -> impl Iterator<Item = Permit> {
+        self.permits.drain(..).chain(self.reads.drain(..).map(|(_, permit)| permit))
+    }
+
     /// Must end before the agent gets the part of the page that taught the lesson.
     pub async fn learn(&self, lesson: &Arc<Lesson>, now: Timestamp) {
         self.arrival.book.scope.teach(lesson, now).await;

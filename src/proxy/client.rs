@@ -11,11 +11,15 @@ use pingora::protocols::http::ServerSession;
 
 use super::failure::Failure;
 use super::hop;
+use crate::store::Permit;
+use smallvec::SmallVec;
 
 pub struct Client {
     pub session: ServerSession,
     /// What has been read of the body and not yet sent on.
     pub held: BytesMut,
+    /// Released just before the response ends, or the agent's next request could find them still held.
+    pub permits: SmallVec<[Permit; 1]>,
     expectation: Expectation,
 }
 
@@ -27,6 +31,7 @@ impl Client {
         Self {
             session,
             held: BytesMut::new(),
+            permits: SmallVec::new(),
             expectation: if waits { Expectation::Waiting } else { Expectation::None },
         }
     }
@@ -84,12 +89,11 @@ impl Client {
     /// Sends a response's head, framed for this client.
     pub async fn begin(&mut self, mut head: Box<ResponseHeader>) -> Result<(), Failure> {
         head.set_version(Version::HTTP_11);
-        let request = self.head();
-        if request.version == Version::HTTP_11
-            && request.method != Method::HEAD
-            && has_body(head.status)
-            && !head.headers.contains_key(CONTENT_LENGTH)
-        {
+        let (request, length) = (self.head(), hop::content_length(&head.headers));
+        if request.method == Method::HEAD || !has_body(head.status) || length == Some(0) {
+            // This is the whole response, unless it opens a tunnel.
+            self.permits.retain(|_| head.status == StatusCode::SWITCHING_PROTOCOLS);
+        } else if request.version == Version::HTTP_11 && length.is_none() {
             hop::set(&mut head, TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
         }
         // A small unread body is worth reading past, to keep the connection.
@@ -103,6 +107,17 @@ impl Client {
         if self.head().method == Method::HEAD {
             data.clear();
         }
+        // The write timeout covers one write, and must not cut off a slow and steady reader.
+        while data.len() > MAX_WRITE {
+            self.write(data.split_to(MAX_WRITE), false).await?;
+        }
+        if last {
+            self.permits.clear();
+        }
+        self.write(data, last).await
+    }
+
+    async fn write(&mut self, data: Bytes, last: bool) -> Result<(), Failure> {
         self.session.write_response_body(data, last).await.map_err(|_| Failure::ClientGone)
     }
 
@@ -148,4 +163,5 @@ pub fn has_body(status: StatusCode) -> bool {
 }
 
 const MAX_DRAINED: usize = 1 << 20;
+const MAX_WRITE: usize = 512 << 10;
 const LINGER: Duration = Duration::from_secs(5);

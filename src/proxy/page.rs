@@ -145,6 +145,7 @@ pub async fn observe(
         let _ = copy_for(context, &job, &body, Some(visit)).await;
     }
     visit.record(client.head(), context.now);
+    client.permits.extend(visit.take_permits());
     client.send(body.slice(sent..), true).await
 }
 
@@ -155,9 +156,10 @@ pub async fn pass(
     exchange: Exchange<'_>,
     mut head: Box<ResponseHeader>,
     start: BytesMut,
-    visit: Option<&mut Visit<'_>>,
+    mut visit: Option<&mut Visit<'_>>,
 ) -> Result<(), Failure> {
-    conclude(context, client, &mut head, visit);
+    conclude(context, client, &mut head, visit.as_deref_mut());
+    client.permits.extend(visit.into_iter().flat_map(Visit::take_permits));
     exchange.relay(client, head, start).await
 }
 
@@ -168,12 +170,15 @@ pub async fn begin(
     head: Box<ResponseHeader>,
     request: &PageRequest,
     copy: Option<&AgentCopy>,
-    visit: Option<&mut Visit<'_>>,
+    mut visit: Option<&mut Visit<'_>>,
 ) -> Result<(), Failure> {
     let mut parts = http::response::Parts::from(*head);
     request.describe(&mut parts.headers, copy.map(|copy| copy.body.len()), copy.and_then(|copy| copy.tokens));
     let mut head = Box::new(parts.into());
-    conclude(context, client, &mut head, visit);
+    conclude(context, client, &mut head, visit.as_deref_mut());
+    // A streamed page may yet give some of its charges back.
+    let settled = copy.is_some() || client.head().method == Method::HEAD || !has_body(head.status);
+    client.permits.extend(visit.filter(|_| settled).into_iter().flat_map(Visit::take_permits));
     client.begin(head).await
 }
 

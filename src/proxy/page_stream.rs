@@ -72,6 +72,7 @@ pub async fn deliver(
     }
     if let Some(visit) = visit {
         visit.keep_reads(&needed);
+        client.permits.extend(visit.take_permits());
     }
     exchange.finish().await;
     client.send(Bytes::new(), true).await

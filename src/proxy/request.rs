@@ -52,6 +52,7 @@ pub async fn serve(worker: &Worker, peer: &Peer, mut client: Client) -> Option<R
     let Err(failure) = dispatch(worker, peer, &snapshot, &mut client).await else {
         return client.finish().await;
     };
+    client.permits.clear();
     if let Some((status, explanation)) = failure.answer().filter(|_| !client.is_answered()) {
         if failure.ends_connection() {
             client.session.set_keepalive(None);
