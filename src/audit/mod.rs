@@ -1,3 +1,19 @@
-//! Crawling and judging a site.
+//! Judging a site from outside the request path: its files, its pages and its logs.
 
 pub mod access_log;
+mod check;
+mod init;
+mod scan;
+mod site;
+mod words;
+
+pub use check::{Checker, Outcome};
+pub use init::{InitSettings, init};
+pub use scan::{Finding, Kind, Scan, ScanSettings};
+pub use site::{ClientSettings, CrawlSettings, parse_address};
+use words::{counted, printable};
+
+/// The audits are commands that run once, so each brings its own runtime.
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}

@@ -1,12 +1,49 @@
 //! `doorward check`
 
+use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::site::{FailOn, NetworkArgs};
+use super::table;
+use crate::audit::Checker;
+use crate::diagnostic::Severity;
+use crate::discovery::Format;
+
+/// Check discovery files and configs. Exits with 0 if all are valid, 1 if one is not, and 2 on misuse.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Files, folders, or the URLs of files or sites.
+    #[arg(required = true, value_name = "FILE")]
+    targets: Vec<PathBuf>,
+    /// How to print the result.
+    #[arg(long, env = "DOORWARD_FORMAT", value_enum, default_value = "text")]
+    format: table::Format,
+    /// The files' format, where neither name nor content tells.
+    #[arg(long = "as", env = "DOORWARD_AS", value_name = "NAME", value_parser = format_by_name())]
+    kind: Option<Format>,
+    /// The least severity that makes the exit status 1.
+    #[arg(long, env = "DOORWARD_FAIL_ON", value_enum, default_value = "error")]
+    fail_on: FailOn,
+    #[command(flatten)]
+    network: NetworkArgs,
+}
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        anyhow::bail!("this command is not built yet")
+        let outcome = Checker { format: self.kind, network: self.network.into() }.run(&self.targets);
+        let in_colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let text = |_: &_| if in_colour { format!("{outcome:#}") } else { outcome.to_string() };
+        self.format.print(&outcome.to_json(), text)?;
+        outcome.failures.iter().for_each(|failure| eprintln!("error: {failure}"));
+        let fails = outcome.worst() >= Some(Severity::from(self.fail_on));
+        Ok(ExitCode::from(if outcome.failures.is_empty() { u8::from(fails) } else { 2 }))
     }
+}
+
+fn format_by_name() -> impl TypedValueParser<Value = Format> {
+    let names = PossibleValuesParser::new(Format::EVERY.map(Format::file_name));
+    names.try_map(|name| Format::from_name(name.as_ref()).ok_or("not a format"))
 }

@@ -1,12 +1,38 @@
 //! `doorward init`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use url::Url;
+
+use super::site::{CrawlArgs, NetworkArgs};
+use super::table::Format;
+use crate::audit::{InitSettings, init, parse_address};
+
+/// Write a first policy, config and discovery files. No file is ever overwritten.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The site to propose rules for, which becomes the upstream.
+    #[arg(value_parser = parse_address)]
+    url: Option<Url>,
+    /// Where visitors reach the site, if not at URL.
+    #[arg(long, env = "DOORWARD_PUBLIC_URL", value_name = "URL", value_parser = parse_address)]
+    public_url: Option<Url>,
+    /// The folder to write into.
+    #[arg(long, env = "DOORWARD_DIR", default_value = ".")]
+    dir: PathBuf,
+    #[command(flatten)]
+    crawl: CrawlArgs,
+    #[command(flatten)]
+    network: NetworkArgs,
+}
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        anyhow::bail!("this command is not built yet")
+        let Self { url, public_url, dir, crawl, network } = self;
+        let settings =
+            InitSettings { url, public_url, folder: dir, crawl: crawl.into(), network: network.into() };
+        Format::Text.print(&init(&settings, jiff::Timestamp::now())?, String::clone)?;
+        Ok(ExitCode::SUCCESS)
     }
 }

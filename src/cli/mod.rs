@@ -11,6 +11,7 @@ mod report;
 mod rewrite;
 mod scan;
 mod serve;
+mod site;
 mod table;
 
 use std::process::ExitCode;

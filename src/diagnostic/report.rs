@@ -65,23 +65,22 @@ impl Report {
         located
     }
 
-    fn annotate<'a>(&'a self, found: &Located<'a>) -> Group<'a> {
+    /// The heading is rendered apart, since the renderer would count the column within the excerpt.
+    fn render(&self, found: &Located<'_>, renderer: &Renderer) -> String {
         let level = match found.severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
             Severity::Note => Level::NOTE,
         };
-        let (title, origin) = (level.primary_title(found.message), Origin::path(&self.file.name));
-        let group = match (&found.span, found.line, found.column) {
-            (Some(span), Some(line), Some(column)) => {
-                let (text, span) = excerpt(&self.file.text, span);
-                let snippet =
-                    Snippet::source(text).line_start(line).annotation(AnnotationKind::Primary.span(span));
-                title.element(origin.line(line).char_column(column)).element(snippet)
-            }
-            _ => title.element(origin),
+        let (title, origin) = (level.clone().primary_title(found.message), Origin::path(&self.file.name));
+        let help = found.help.map(|help| Level::HELP.message(help));
+        let (Some(span), Some(line), Some(column)) = (&found.span, found.line, found.column) else {
+            return renderer.render(&[title.element(origin).elements(help)]);
         };
-        group.elements(found.help.map(|help| Level::HELP.message(help)))
+        let (text, span) = excerpt(&self.file.text, span);
+        let snippet = Snippet::source(text).line_start(line).annotation(AnnotationKind::Primary.span(span));
+        let heading = renderer.render(&[title.element(origin.line(line).char_column(column))]);
+        format!("{heading}\n{}", renderer.render(&[Group::with_level(level).element(snippet).elements(help)]))
     }
 }
 
@@ -91,7 +90,7 @@ impl fmt::Display for Report {
         let mut located = self.located();
         located.sort_by_key(|found| Reverse(found.severity));
         for found in located.iter().take(MAX_SHOWN) {
-            writeln!(f, "{}\n", renderer.render(&[self.annotate(found)]))?;
+            writeln!(f, "{}\n", self.render(found, &renderer))?;
         }
         match located.len().saturating_sub(MAX_SHOWN) {
             0 => Ok(()),

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{Agenticweb, AgentsJson, Format, agent_card, agent_txt, llms_txt};
 use crate::diagnostic::{Diagnostic, Node, quote};
@@ -9,7 +10,7 @@ use crate::policy::Policy;
 
 #[derive(Debug)]
 pub enum Document {
-    Policy(Box<Policy>),
+    Policy(Arc<Policy>),
     Agenticweb(Agenticweb),
     AgentsJson(AgentsJson),
     /// A file of which only the endpoints matter to anything else.
@@ -21,7 +22,7 @@ impl Document {
     /// enforced.
     pub fn check(format: Format, text: &str, found: &mut Vec<Diagnostic>) -> Option<Self> {
         Some(match format {
-            Format::Policy => Self::Policy(Box::new(Policy::check(text, found)?)),
+            Format::Policy => Self::Policy(Arc::new(Policy::check(text, found)?)),
             Format::Agenticweb => Self::Agenticweb(Agenticweb::check(text, found)?),
             Format::AgentsJson => Self::AgentsJson(AgentsJson::check(&Node::from_json(text, found)?, found)),
             Format::AgentCard => Self::Listing(agent_card::check(&Node::from_json(text, found)?, found)),

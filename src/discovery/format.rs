@@ -26,10 +26,18 @@ impl Format {
         Self::EVERY.into_iter().find(|format| format.path() == path)
     }
 
-    /// By the end of a file's name, so that `staging.agents.json` counts.
-    pub fn from_name(name: &str) -> Option<Self> {
-        let name = name.to_ascii_lowercase();
-        Self::EVERY.into_iter().find(|format| name.ends_with(format.file_name()))
+    /// By the end of a file's name, so that `staging.agents.json` counts, or by a folder named for the format.
+    pub fn from_name(path: &Path) -> Option<Self> {
+        let letters = |name: &str| name.to_ascii_lowercase().replace(['-', '_', '.'], "");
+        let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
+        let folder = letters(&path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy());
+        let names_folder = |format: &Self| match format {
+            Self::Policy => folder == "agentpermissions",
+            Self::Agenticweb => folder == "agenticweb",
+            _ => folder == letters(format.file_name()),
+        };
+        let by_file = Self::EVERY.into_iter().find(|format| name.ends_with(format.file_name()));
+        by_file.or_else(|| Self::EVERY.into_iter().find(names_folder))
     }
 
     /// By the signs that only one format has.
@@ -85,12 +93,6 @@ impl Format {
             Self::AgentTxt => Some("agent"),
             Self::AgentsJson | Self::AgentCard | Self::LlmsTxt => None,
         }
-    }
-
-    /// The file of this format in `folder`, or in its `.well-known`.
-    pub fn find_in(self, folder: &Path) -> Option<PathBuf> {
-        // A link that leads nowhere counts as found, so that reading it says what is wrong.
-        self.places_in(folder).into_iter().find(|path| path.symlink_metadata().is_ok())
     }
 
     pub(super) fn places_in(self, folder: &Path) -> [PathBuf; 2] {

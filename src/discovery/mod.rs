@@ -48,8 +48,7 @@ impl Discovery {
         discovery.published.add(Format::Policy, policy.text.clone());
         let Some(folder) = folder else { return Ok(discovery) };
         folder.read_dir().with_context(|| format!("cannot read the folder {}", folder.display()))?;
-        for format in Format::BESIDE_POLICY {
-            let Some(path) = format.find_in(folder) else { continue };
+        for (format, path) in Self::files_in(folder) {
             let file = Source::read(&path)?;
             let mut found = Vec::new();
             match Document::check(format, &file.text, &mut found) {
@@ -66,6 +65,15 @@ impl Discovery {
             discovery.published.add(format, file.text);
         }
         Ok(discovery)
+    }
+
+    /// The files that [`Discovery::load`] reads from `folder` or its `.well-known`.
+    pub fn files_in(folder: &Path) -> impl Iterator<Item = (Format, PathBuf)> {
+        // A link that leads nowhere counts as found, so that reading it says what is wrong.
+        let find = |format: Format| {
+            format.places_in(folder).into_iter().find(|path| path.symlink_metadata().is_ok())
+        };
+        Format::BESIDE_POLICY.into_iter().filter_map(move |format| Some((format, find(format)?)))
     }
 
     /// Every path that [`Discovery::load`] may read in `folder`, present or not: what a reload should watch.

@@ -10,6 +10,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode};
 
 use super::{Cors, Format};
+use crate::header::members;
 
 #[derive(Debug, Clone)]
 pub struct Published {
@@ -117,9 +118,7 @@ struct File {
 impl File {
     /// The weak comparison of RFC 9110, since a cache that compresses weakens the tag.
     fn is_held_by(&self, request: &HeaderMap) -> bool {
-        let values = request.get_all(IF_NONE_MATCH).iter().filter_map(|value| value.to_str().ok());
-        let mut tags = values.flat_map(|value| value.split(',')).map(str::trim);
-        tags.any(|tag| tag == "*" || tag.trim_start_matches("W/") == self.etag)
+        members(request, IF_NONE_MATCH).any(|tag| tag == "*" || tag.trim_start_matches("W/") == self.etag)
     }
 }
 

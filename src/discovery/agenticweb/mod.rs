@@ -39,7 +39,7 @@ impl Agenticweb {
     }
 
     /// A warning if the file restricts URLs, but nothing says which host is this site.
-    pub(super) fn unplaced_restriction(&self, hosts: &[&str]) -> Option<Diagnostic> {
+    pub fn unplaced_restriction(&self, hosts: &[&str]) -> Option<Diagnostic> {
         let restricts = |entry: &&Entry| !entry.url.starts_with('/') && entry.permissions.restricts();
         let entry =
             self.entries.iter().find(restricts).filter(|_| hosts.is_empty() && self.website.is_none())?;

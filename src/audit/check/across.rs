@@ -1,0 +1,181 @@
+//! What `agents.json` invites agents to do, held against what the site lets them do.
+
+use cssparser::{Parser, Token};
+use http::Method;
+use http::header::CONTENT_TYPE;
+use jiff::Timestamp;
+use url::{Position, Url};
+
+use crate::action::{Hosts, Learned};
+use crate::audit::site::decision_for;
+use crate::diagnostic::{Diagnostic, quote};
+use crate::discovery::{AgentsJson, Step};
+use crate::gate::{Body, Gate, Reason, Request};
+use crate::identity::{Agent, Category, Trust};
+use crate::policy::{Policy, Rank, Rule, Selector, Verb};
+
+/// The tools, and the pages that flows open, that `gate` refuses. `hosts` are the site's.
+pub fn forbidden_requests(gate: &Gate, agents: &AgentsJson, hosts: &[String]) -> Vec<Diagnostic> {
+    let named = agents.url.as_ref().and_then(|url| Url::parse(url).ok());
+    let base = named.or_else(|| Url::parse("http://site.invalid").ok());
+    let locate = |written: &str| {
+        let url = base.as_ref()?.join(&written.replace(['{', '}'], "")).ok()?;
+        Hosts::new(hosts).local_part(url.as_str(), base.as_ref()?.host_str()?).is_some().then_some(url)
+    };
+    let mut found = Vec::new();
+    for tool in &agents.tools {
+        if let Some(why) =
+            locate(&tool.endpoint).and_then(|url| refusal_of(gate, &tool.method, &url, &tool.parameters))
+        {
+            let message = format!("the tool {} is forbidden by {why}", quote(&tool.name));
+            let help = "drop the tool, or list its path under `open` in the config";
+            found.push(Diagnostic::warning(message).at(tool.span.clone()).help(help));
+        }
+    }
+    for flow in &agents.flows {
+        for (step, span) in &flow.steps {
+            let Step::Navigate(target) = step else { continue };
+            let why = locate(target).and_then(|url| refusal_of(gate, &Method::GET, &url, &[]));
+            found.extend(why.map(|why| forbidden_step(&flow.name, &why).at(span.clone())));
+        }
+    }
+    found
+}
+
+/// What denies this request to an assistant that has seen no page, if anything does.
+pub fn refusal_of(gate: &Gate, method: &Method, url: &Url, fields: &[String]) -> Option<String> {
+    let mut url = url.clone();
+    if method.is_safe() && !fields.is_empty() {
+        url.query_pairs_mut().extend_pairs(fields.iter().map(|name| (name, "1")));
+    }
+    let json = serde_json::Value::from_iter(fields.iter().map(|name| (name.clone(), "1"))).to_string();
+    let body = if method.is_safe() { Body::Absent } else { Body::Whole(json.as_bytes()) };
+    let head = http::Request::builder().method(method).uri(&url[Position::BeforePath..Position::AfterQuery]);
+    let (head, ()) = head.header(CONTENT_TYPE, "application/json").body(()).ok()?.into_parts();
+    let request = Request { head: &head, host: url.host_str()?, body };
+    let agent = Agent {
+        name: "an agent".into(),
+        category: Category::Assistant,
+        trust: Trust::Claimed,
+        address: None,
+    };
+    let refusal = gate.judge(&request, &agent, &Learned::default(), Timestamp::UNIX_EPOCH).err()?;
+    (refusal.reason == Reason::Denied).then(|| match (refusal.rule, refusal.detail) {
+        (None, Some(detail)) => format!("the site ({})", detail.trim_end_matches('.')),
+        (rule, _) => culprit(rule.map(|rule| &gate.policy()[rule])),
+    })
+}
+
+/// The steps that the policy denies on whatever page they run, as far as their selectors tell.
+pub fn forbidden_steps(policy: &Policy, agents: &AgentsJson) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    for flow in &agents.flows {
+        for (step, span) in &flow.steps {
+            let Step::Act(verb, selector) = step else { continue };
+            let why = ["div", "form"]
+                .into_iter()
+                .find_map(|container| sure_denial(policy, *verb, selector, container));
+            found.extend(why.map(|why| forbidden_step(&flow.name, &why).at(span.clone())));
+        }
+    }
+    found
+}
+
+pub fn forbidden_step(flow: &str, why: &str) -> Diagnostic {
+    Diagnostic::warning(format!("a step of the flow {} is forbidden by {why}", quote(flow)))
+        .help("an agent that follows the flow will be refused; drop the flow, or allow the step")
+}
+
+pub fn culprit(rule: Option<&Rule>) -> String {
+    rule.map_or_else(|| "`strict`".to_owned(), |rule| format!("the rule {}", quote(&rule.to_string())))
+}
+
+fn sure_denial(policy: &Policy, verb: Verb, selector: &Selector, container: &str) -> Option<String> {
+    let mut lineage = sketch(selector.text());
+    let mut subject = lineage.pop()?;
+    if subject.tag.is_empty() {
+        subject.tag = match verb {
+            Verb::SetInputValue => "input",
+            Verb::ClickElement if subject.attributes.contains("submit") => "button",
+            _ => "div",
+        }
+        .to_owned();
+    }
+    let verb = match (verb, subject.tag.as_str()) {
+        (Verb::ClickElement, "a") => Verb::FollowLink,
+        (Verb::ClickElement, _) if subject.attributes.contains("type=\"submit\"") => Verb::SubmitForm,
+        (Verb::ClickElement, "button") if !lineage.is_empty() && !subject.attributes.contains("type=") => {
+            Verb::SubmitForm
+        }
+        _ => verb,
+    };
+    let markup: String = lineage.iter().chain([&subject]).map(|element| element.markup(container)).collect();
+    let decision = decision_for(policy, &policy.decide_snippet(&markup)?, verb);
+    // The real page has more than the selector says, which a stronger allow might match.
+    let could_lift = |rule: &Rule| {
+        let rank = if rule.verb == Verb::All { Rank::AllVerbs } else { Rank::NamedVerb };
+        let applies = rule.verb.covers(verb)
+            || rule.verb == Verb::ClickElement && matches!(verb, Verb::SubmitForm | Verb::FollowLink);
+        rule.allowed
+            && applies
+            && rule.selector.specificities().any(|specificity| rank(specificity) > decision.rank)
+    };
+    let is_sure = !decision.allowed && !policy.rules().any(|(_, rule)| could_lift(rule));
+    is_sure.then(|| culprit(decision.rule.map(|rule| &policy[rule])))
+}
+
+/// The least that an element must be, for one compound of a selector to match it.
+#[derive(Default)]
+struct Sketch {
+    tag: String,
+    classes: String,
+    attributes: String,
+}
+
+impl Sketch {
+    fn markup(&self, default_tag: &str) -> String {
+        let tag = if self.tag.is_empty() { default_tag } else { &self.tag };
+        format!("<{tag} class=\"{}\"{}>", htmlize::escape_attribute(self.classes.trim()), self.attributes)
+    }
+
+    fn set(&mut self, name: &str, value: &str) {
+        self.attributes += &format!(" {name}=\"{}\"", htmlize::escape_attribute(value));
+    }
+}
+
+/// The ancestors and then the subject of a selector's first member. Pseudo-classes are left out.
+fn sketch(selector: &str) -> Vec<Sketch> {
+    let mut parser = Parser::new(selector.trim());
+    let (mut lineage, mut current, mut previous) = (Vec::new(), None::<Sketch>, Token::Comma);
+    while let Ok(token) = parser.next_including_whitespace().cloned() {
+        match (&previous, &token) {
+            (_, Token::Comma) => break,
+            (_, Token::WhiteSpace(_) | Token::Delim('>')) => lineage.extend(current.take()),
+            // What came before is a sibling, not an ancestor.
+            (_, Token::Delim('+' | '~')) => drop(current.take().or_else(|| lineage.pop())),
+            (Token::Colon, _) => drop(current.get_or_insert_default()),
+            (Token::Delim('.'), Token::Ident(class)) => {
+                current.get_or_insert_default().classes += &format!(" {class}")
+            }
+            (_, Token::Ident(tag)) => current.get_or_insert_default().tag = tag.to_ascii_lowercase(),
+            (_, Token::IDHash(id)) => current.get_or_insert_default().set("id", id),
+            (_, Token::SquareBracketBlock) => {
+                let words = parser.parse_nested_block(|block| {
+                    let tokens = std::iter::from_fn(|| block.next().ok().cloned());
+                    let words = tokens.filter_map(|token| match token {
+                        Token::Ident(word) | Token::QuotedString(word) => Some(word.to_string()),
+                        _ => None,
+                    });
+                    Ok::<Vec<_>, cssparser::ParseError<()>>(words.collect())
+                });
+                if let Some((name, value)) = words.unwrap_or_default().split_first() {
+                    current.get_or_insert_default().set(name, value.first().map_or("", String::as_str));
+                }
+            }
+            _ => drop(current.get_or_insert_default()),
+        }
+        previous = token;
+    }
+    lineage.extend(current);
+    lineage
+}

@@ -1,0 +1,233 @@
+//! From the arguments of `check` to checked files.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+use super::across::{forbidden_requests, forbidden_steps};
+use super::{Checked, Outcome, gate_for};
+use crate::audit::site::{Client, ClientSettings, Found, Visitor, discover, parse_address};
+use crate::config::{Config, Site};
+use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, ReadError, Report, Source};
+use crate::discovery::{Discovery, Format};
+use crate::gate::Gate;
+
+pub struct Checker {
+    /// Overrides detection, for files named one by one.
+    pub format: Option<Format>,
+    pub network: ClientSettings,
+}
+
+impl Checker {
+    /// A folder, a site and each site of a config are checked as one set, and so are the files named singly.
+    pub fn run(&self, targets: &[PathBuf]) -> Outcome {
+        let (mut outcome, mut loose) = (Outcome::default(), Vec::new());
+        for target in targets {
+            let address = target.to_str().filter(|text| text.contains("://"));
+            let checked = match address {
+                Some(address) => self.url(address, &mut loose),
+                None if target.is_dir() => folder(target),
+                None => self.file(target, &mut loose),
+            };
+            match checked {
+                Ok(files) => outcome.files.extend(files),
+                Err(error) => outcome.failures.push(format!("{error:#}")),
+            }
+        }
+        outcome.files.extend(relate(loose, &[]));
+        outcome
+    }
+
+    fn file(&self, path: &Path, loose: &mut Vec<Checked>) -> anyhow::Result<Vec<Checked>> {
+        let known = self.format.or_else(|| Format::from_name(path));
+        match Source::read(path) {
+            Ok(file) if known.is_none() && is_config(path, &file) => return Ok(config(path, file)),
+            Ok(file) => loose.push(Checked::new(known.unwrap_or_else(|| guess(&file)), file)),
+            Err(error) if error.cause.kind() == ErrorKind::InvalidData => {
+                loose.push(unreadable(known, &error))
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(Vec::new())
+    }
+
+    /// The address of one file, or of a site whose files are then discovered.
+    fn url(&self, address: &str, loose: &mut Vec<Checked>) -> anyhow::Result<Vec<Checked>> {
+        let url = parse_address(address).map_err(anyhow::Error::msg)?;
+        let known = self.format.or_else(|| Format::from_name(Path::new(url.path())));
+        crate::audit::block_on(async {
+            let mut client = Client::new(url.clone(), self.network.clone())?;
+            if known.is_some() || url.path() != "/" {
+                let fetched = client
+                    .follow(&url, Visitor::Person)
+                    .await
+                    .with_context(|| format!("cannot reach {url}"))?;
+                ensure!(fetched.status.is_success(), "{url} answered {}", fetched.status);
+                if known.is_some() || !fetched.is_html() {
+                    loose.push(match Source::decode(url.as_str(), &fetched.body) {
+                        Ok(file) => Checked::new(known.unwrap_or_else(|| guess(&file)), file),
+                        Err(error) => unreadable(known, &error),
+                    });
+                    return Ok(Vec::new());
+                }
+            }
+            let (home, mut notes) = (client.enter().await?, Vec::new());
+            let mut files: Vec<_> =
+                discover(&client, &home, &mut notes).await.into_iter().map(Checked::from).collect();
+            let first = files.first_mut().with_context(|| format!("{url} has no discovery files"))?;
+            first.report.diagnostics.extend(notes.into_iter().map(Diagnostic::note));
+            Ok(relate(files, client.start.host_str().as_slice()))
+        })
+    }
+}
+
+impl From<Found> for Checked {
+    fn from(found: Found) -> Self {
+        match found.file {
+            Ok(file) => Self::new(found.format, file),
+            Err(why) => Self::unreadable(Some(found.format), found.url.as_str(), &why),
+        }
+    }
+}
+
+/// Its configs, and then whatever else in it or in its `.well-known` is recognisably a discovery file.
+fn folder(folder: &Path) -> anyhow::Result<Vec<Checked>> {
+    let entries =
+        folder.read_dir().with_context(|| format!("cannot read the folder {}", folder.display()))?;
+    let hidden = folder.join(".well-known").read_dir().into_iter().flatten();
+    let mut paths: Vec<_> = entries.chain(hidden).filter_map(|entry| Some(entry.ok()?.path())).collect();
+    paths.retain(|path| {
+        path.is_file() && ["json", "md", "txt", "toml"].iter().any(|kind| has_extension(path, kind))
+    });
+    paths.sort();
+    let (mut configured, mut loose) = (Vec::new(), Vec::new());
+    for path in paths {
+        let named = Format::from_name(&path);
+        if named.is_none() && path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES as u64) {
+            continue;
+        }
+        match Source::read(&path) {
+            Ok(file) if has_extension(&path, "toml") && file.text.contains("[[site]]") => {
+                configured.extend(config(&path, file))
+            }
+            Ok(file) => loose.extend(
+                named.or_else(|| Format::from_content(&file.text)).map(|format| Checked::new(format, file)),
+            ),
+            Err(error) => loose.extend(named.map(|format| unreadable(Some(format), &error))),
+        }
+    }
+    let path_of = |file: &Checked| Path::new(&file.report.file.name).canonicalize().ok();
+    let covered: Vec<_> = configured.iter().map(path_of).collect();
+    loose.retain(|file| !covered.contains(&path_of(file)));
+    configured.extend(relate(loose, &[]));
+    ensure!(!configured.is_empty(), "{} holds no discovery file or config", folder.display());
+    Ok(configured)
+}
+
+/// The config, and every file that it names.
+fn config(path: &Path, file: Source) -> Vec<Checked> {
+    let mut own = Checked::reported(None, Report { file, diagnostics: Vec::new() });
+    let mut named = Vec::new();
+    match Config::load(path).map_err(anyhow::Error::downcast::<Report>) {
+        Ok(config) => {
+            let about_itself =
+                config.warnings.into_iter().filter(|report| report.file.name == own.report.file.name);
+            let warnings: Vec<_> = about_itself.flat_map(|report| report.diagnostics).collect();
+            own.report.diagnostics = warnings;
+            named.extend(config.sites.iter().flat_map(|site| files_of(site)));
+        }
+        Err(Ok(report)) if report.file.name == own.report.file.name => own.report = report,
+        Err(Ok(report)) => {
+            own.report
+                .diagnostics
+                .push(Diagnostic::error(format!("it names an invalid file, {}", report.file.name)));
+            let format =
+                Format::from_name(Path::new(&report.file.name)).unwrap_or_else(|| guess(&report.file));
+            named.push(Checked::reported(Some(format), report));
+        }
+        Err(Err(error)) => own.report.diagnostics.push(Diagnostic::error(format!("{error:#}"))),
+    }
+    named.insert(0, own);
+    named
+}
+
+fn files_of(site: &Site) -> Vec<Checked> {
+    let mut files = Vec::new();
+    for rulebook in &site.rulebooks {
+        let mut policy = Checked::new(Format::Policy, rulebook.source.clone());
+        policy.consult(&rulebook.gate);
+        files.push(policy);
+    }
+    let hosts = hosts_of(site);
+    let mut published = published_by(site);
+    if let Some(own) = site.rulebooks.first() {
+        published.iter_mut().for_each(|file| hold_against(file, &own.gate, &hosts));
+    }
+    for file in &mut published {
+        if let Some(crate::discovery::Document::Agenticweb(agenticweb)) = &file.document {
+            file.report
+                .diagnostics
+                .extend(agenticweb.unplaced_restriction(&Vec::from_iter(hosts.iter().map(String::as_str))));
+        }
+    }
+    files.extend(published);
+    files
+}
+
+fn published_by(site: &Site) -> Vec<Checked> {
+    let found = site.discovery_dir.iter().flat_map(|folder| Discovery::files_in(folder));
+    let check = |(format, path): (Format, PathBuf)| match Source::read(&path) {
+        Ok(file) => Checked::new(format, file),
+        Err(error) => unreadable(Some(format), &error),
+    };
+    found.map(check).collect()
+}
+
+fn hosts_of(site: &Site) -> Vec<String> {
+    let public =
+        site.public_url.as_ref().and_then(|url| Some(url::Url::parse(url).ok()?.host_str()?.to_owned()));
+    site.hosts.iter().cloned().chain(public).collect()
+}
+
+/// Lints each policy of a set and, if there is just one, holds the other files against it.
+fn relate(mut files: Vec<Checked>, hosts: &[&str]) -> Vec<Checked> {
+    let gates: Vec<_> = files.iter().map(|file| Some(gate_for(file.policy()?, &files, hosts))).collect();
+    for (file, gate) in files.iter_mut().zip(&gates) {
+        gate.iter().for_each(|gate| file.consult(gate));
+    }
+    if let [gate] = gates.iter().flatten().collect::<Vec<_>>()[..] {
+        let hosts: Vec<_> = hosts.iter().map(|&host| host.to_owned()).collect();
+        files.iter_mut().for_each(|file| hold_against(file, gate, &hosts));
+    }
+    files
+}
+
+fn hold_against(file: &mut Checked, gate: &Gate, hosts: &[String]) {
+    let Some(agents) = file.agents_json() else { return };
+    let found = [forbidden_requests(gate, agents, hosts), forbidden_steps(gate.policy(), agents)];
+    file.report.diagnostics.extend(found.into_iter().flatten());
+}
+
+/// For a file that the user named: if nothing in it tells, the format that its extension makes likeliest.
+fn guess(file: &Source) -> Format {
+    let (name, text) = (Path::new(&file.name), file.text.trim_start());
+    Format::from_content(text).unwrap_or(match text.chars().next() {
+        _ if has_extension(name, "md") => Format::Agenticweb,
+        Some('#') => Format::LlmsTxt,
+        _ if has_extension(name, "txt") => Format::AgentTxt,
+        _ => Format::Policy,
+    })
+}
+
+fn is_config(path: &Path, file: &Source) -> bool {
+    has_extension(path, "toml") || file.text.lines().any(|line| line.trim() == "[[site]]")
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+fn unreadable(format: Option<Format>, error: &ReadError) -> Checked {
+    Checked::unreadable(format, &error.name, &error.cause.to_string())
+}

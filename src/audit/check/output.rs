@@ -1,0 +1,64 @@
+//! What `check` prints.
+
+use std::fmt;
+
+use serde_json::{Value, json};
+
+use super::Checked;
+use crate::audit::{counted, printable};
+use crate::diagnostic::Severity;
+use crate::discovery::Format;
+
+/// Displays as text; `{:#}` adds colour.
+#[derive(Default)]
+pub struct Outcome {
+    pub files: Vec<Checked>,
+    /// Why an argument led to no file.
+    pub failures: Vec<String>,
+}
+
+impl Outcome {
+    pub fn worst(&self) -> Option<Severity> {
+        self.files.iter().flat_map(|file| &file.report.diagnostics).map(|found| found.severity).max()
+    }
+
+    pub fn to_json(&self) -> Value {
+        let file = |file: &Checked| {
+            json!({
+                "file": file.report.file.name,
+                "format": file.format.map(Format::file_name),
+                "valid": !file.report.has_errors(),
+                "diagnostics": file.report.located(),
+                "rules": file.rules,
+                "routes": file.routes,
+            })
+        };
+        json!({
+            "valid": self.failures.is_empty() && self.worst() < Some(Severity::Error),
+            "files": self.files.iter().map(file).collect::<Vec<_>>(),
+            "failures": self.failures,
+        })
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for file in &self.files {
+            file.report.fmt(f)?;
+            let verdict = if file.report.has_errors() { "invalid" } else { "valid" };
+            let is_config = file.format.is_none() && !file.report.file.text.is_empty();
+            let kind = file.format.map_or(if is_config { "config" } else { "file" }, Format::file_name);
+            write!(f, "{}: {verdict} {kind}", printable(&file.report.file.name))?;
+            for severity in [Severity::Error, Severity::Warning] {
+                let count = file.report.diagnostics.iter().filter(|found| found.severity == severity).count();
+                if count > 0 {
+                    write!(f, ", {}", counted(count, severity.name()))?;
+                }
+            }
+            writeln!(f)?;
+            file.rules.iter().try_for_each(|rule| writeln!(f, "  {rule}"))?;
+            file.routes.iter().try_for_each(|route| writeln!(f, "  route     {}", printable(route)))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! The rule that each of a site's forms should have.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
+
+use serde_json::{Value, json};
+
+use crate::audit::printable;
+use crate::audit::site::{Form, Purpose};
+use crate::policy::Selector;
+
+pub struct Proposal<'a> {
+    pub selector: &'a str,
+    /// The first that the selector names.
+    pub form: &'a Form,
+    pub all_forms: Vec<&'a Form>,
+}
+
+impl Proposal<'_> {
+    pub fn is_allowed(&self) -> bool {
+        !self.form.purpose.is_sensitive()
+    }
+
+    pub fn rule(&self) -> Value {
+        let mut rule =
+            json!({ "verb": "submit_form", "selector": self.selector, "allowed": self.is_allowed() });
+        match self.form.purpose {
+            Purpose::Message => rule["modifiers"] = json!({ "human_in_the_loop": true }),
+            Purpose::Change | Purpose::Query => rule["modifiers"] = per_minute(SUBMISSIONS_PER_MINUTE),
+            Purpose::Payment | Purpose::SignUp | Purpose::Login => {}
+        }
+        rule
+    }
+}
+
+impl fmt::Display for Proposal<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} form {}: ", self.form.purpose.name(), printable(self.selector))?;
+        match self.form.purpose {
+            Purpose::Message => f.write_str("needs a person's approval"),
+            Purpose::Change | Purpose::Query => write!(f, "allowed {SUBMISSIONS_PER_MINUTE} times a minute"),
+            Purpose::Payment | Purpose::SignUp | Purpose::Login => f.write_str("denied"),
+        }
+    }
+}
+
+/// One proposal per selector, the denies last so that they win ties.
+pub fn propose(forms: &[Form]) -> Vec<Proposal<'_>> {
+    let treatment = |form: &Form| if form.purpose.is_sensitive() { Purpose::Login } else { form.purpose };
+    let mut treatments = HashMap::<_, HashSet<_>>::new();
+    for form in forms {
+        for selector in &form.selectors {
+            treatments.entry(selector).or_default().insert(treatment(form));
+        }
+    }
+    let mut proposals = BTreeMap::new();
+    // A search that is sent to another site is none of this one's business.
+    for form in forms.iter().filter(|form| form.example.is_some() || form.purpose != Purpose::Query) {
+        let mut usable = form.selectors.iter().filter(|selector| Selector::parse(selector).is_ok());
+        // Better to deny a neighbour too than to leave a sensitive form open.
+        let fallback = usable.clone().next().filter(|_| form.purpose.is_sensitive());
+        let Some(selector) = usable.find(|selector| treatments[selector].len() == 1).or(fallback) else {
+            continue;
+        };
+        proposals
+            .entry(selector)
+            .or_insert(Proposal { selector, form, all_forms: Vec::new() })
+            .all_forms
+            .push(form);
+    }
+    let mut proposals: Vec<_> = proposals.into_values().collect();
+    proposals.sort_by_key(|proposal| proposal.form.purpose);
+    proposals.truncate(MAX_RULES);
+    proposals.sort_by_key(|proposal| !proposal.is_allowed());
+    proposals
+}
+
+pub fn per_minute(requests: u32) -> Value {
+    json!({ "rate_limit": { "max_requests": requests, "window_seconds": 60 } })
+}
+
+const SUBMISSIONS_PER_MINUTE: u32 = 20;
+/// The sensitive forms come first.
+const MAX_RULES: usize = 100;

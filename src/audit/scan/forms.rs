@@ -1,0 +1,54 @@
+//! Login, payment and sign-up forms that the policy leaves to agents without saying so.
+
+use std::collections::BTreeMap;
+
+use scraper::ElementRef;
+
+use super::{Finding, Kind};
+use crate::audit::counted;
+use crate::audit::site::{Form, FormIdentity};
+use crate::diagnostic::{Diagnostic, quote};
+use crate::policy::{Decision, Decisions, Policy, Verb};
+
+/// Whether the policy stops the form or was written with it in mind. A blanket allow was not.
+pub fn is_covered<'a>(
+    policy: &Policy,
+    submit: &Decision,
+    controls: &mut impl Iterator<Item = (ElementRef<'a>, &'a Decisions)>,
+) -> bool {
+    let is_aimed = submit.rule.is_some_and(|rule| {
+        let selector = &policy[rule].selector;
+        !selector.is_universal() && !["html", "body"].iter().any(|tag| selector.names(tag))
+    });
+    let is_locked = |(control, decisions): (ElementRef<'_>, &Decisions)| {
+        control.value().name() == "input" && !decisions[Verb::SetInputValue].allowed
+    };
+    !submit.allowed || submit.needs_approval(policy) || is_aimed || controls.any(is_locked)
+}
+
+/// Each form once, with the number of pages it is on.
+#[derive(Default)]
+pub struct Uncovered(BTreeMap<FormIdentity, (Form, usize)>);
+
+impl Uncovered {
+    pub fn add(&mut self, forms: Vec<Form>) {
+        for form in forms {
+            self.0.entry(form.identity()).or_insert((form, 0)).1 += 1;
+        }
+    }
+
+    pub fn findings(self) -> impl Iterator<Item = Finding> {
+        self.0.into_values().map(|(form, pages)| {
+            let selector = form.selectors.first().map_or("form", String::as_str);
+            let message = format!(
+                "no rule covers the {} form {}, on {}",
+                form.purpose.name(),
+                quote(selector),
+                counted(pages, "page")
+            );
+            let rule = serde_json::json!({ "verb": "submit_form", "selector": selector, "allowed": false });
+            let warning = Diagnostic::warning(message).help(format!("to keep agents out of it, add {rule}"));
+            Finding::new(Kind::UncoveredForm, warning, form.page.as_str())
+        })
+    }
+}

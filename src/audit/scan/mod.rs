@@ -1,0 +1,247 @@
+//! `doorward scan`: a live site held against its own discovery files.
+
+mod cache;
+mod endpoints;
+mod finding;
+mod flows;
+mod forms;
+mod output;
+mod rules;
+mod twins;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+pub use finding::{Finding, Kind};
+use serde::Serialize;
+use url::Url;
+
+use super::check::{Checked, forbidden_requests, gate_for};
+use super::counted;
+use super::site::{Client, ClientSettings, Crawl, CrawlSettings, Fetched, Visit, discover};
+use crate::config::{Config, Site};
+use crate::diagnostic::{Diagnostic, Report, Severity, Source};
+use crate::discovery::{Document, Format};
+use crate::gate::Gate;
+use crate::policy::Policy;
+
+pub struct ScanSettings {
+    pub url: Url,
+    /// Judged in place of the policy that the site publishes.
+    pub policy: Option<PathBuf>,
+    /// Supplies the policy, routes, presets and open paths.
+    pub config: Option<PathBuf>,
+    pub crawl: CrawlSettings,
+    pub network: ClientSettings,
+}
+
+/// The result. Displays as text.
+#[derive(Debug, Default, Serialize)]
+pub struct Scan {
+    site: String,
+    pages: usize,
+    /// Whether every page that was found was also read.
+    complete: bool,
+    files: Vec<FileSummary>,
+    pub findings: Vec<Finding>,
+    rules: Vec<rules::RuleReport>,
+    /// What was not or could not be checked, and what is worth knowing but no fault.
+    notes: Vec<String>,
+}
+
+impl Scan {
+    /// An error means that the scan could not start.
+    pub fn run(settings: &ScanSettings) -> anyhow::Result<Self> {
+        let site = settings
+            .config
+            .as_ref()
+            .map(|path| configured_site(&Config::load(path)?, &settings.url))
+            .transpose()?;
+        let rulebook = site.as_ref().and_then(|site| site.rulebooks.first());
+        let given = settings.policy.as_deref().map(Source::read).transpose()?;
+        let given = given.or_else(|| rulebook.map(|rulebook| rulebook.source.clone()));
+        super::block_on(async {
+            let mut client = Client::new(settings.url.clone(), settings.network.clone())?;
+            let home = client.enter().await?;
+            let mut scan = Self { site: client.start.to_string(), ..Self::default() };
+            let files = scan.gather(&client, &home, given).await;
+            let policy = files.iter().find_map(|file| Some((file.policy()?, &file.report.file)));
+            let lenient = Arc::new(Policy::new(false, Vec::new()));
+            let plain = gate_for(
+                policy.map_or(&lenient, |(policy, _)| policy),
+                &files,
+                client.start.host_str().as_slice(),
+            );
+            let subject = Subject {
+                client: &client,
+                gate: rulebook.map_or(&plain, |rulebook| &rulebook.gate),
+                policy: policy.map_or(&lenient, |(policy, _)| policy),
+                policy_file: policy.map(|(_, file)| file),
+                aliases: aliases(&files, site.as_deref()),
+                files: &files,
+            };
+            scan.judge(&subject, &settings.crawl).await;
+            if scan.pages == 0 {
+                let message =
+                    format!("no page could be read: the first answered {} and not with HTML", home.status);
+                scan.findings.push(Finding::new(
+                    Kind::NoPages,
+                    Diagnostic::error(message),
+                    home.url.as_str(),
+                ));
+            }
+            scan.findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.kind));
+            Ok(scan)
+        })
+    }
+
+    /// The site's files, with `given` in place of its policy.
+    async fn gather(&mut self, client: &Client, home: &Fetched, given: Option<Source>) -> Vec<Checked> {
+        let mut files: Vec<_> =
+            given.map(|file| ("option", Checked::new(Format::Policy, file))).into_iter().collect();
+        let has_policy = !files.is_empty();
+        for found in discover(client, home, &mut self.notes).await {
+            if !(has_policy && found.format == Format::Policy) {
+                files.push((found.by, found.into()));
+            }
+        }
+        if files.iter().all(|(_, file)| file.format != Some(Format::Policy)) {
+            let missing = Diagnostic::error("the site publishes no agent-permissions.json")
+                .help(format!("`doorward init {}` proposes one", client.start));
+            self.findings.push(Finding::new(
+                Kind::MissingPolicy,
+                missing,
+                client.url(Format::Policy.path()).as_str(),
+            ));
+        }
+        for (found_by, file) in &files {
+            let (format, valid) = (file.format.map(Format::file_name), !file.report.has_errors());
+            self.files.push(FileSummary { format, url: file.report.file.name.clone(), found_by, valid });
+            let kind = if valid { Kind::DoubtfulFile } else { Kind::InvalidFile };
+            self.add(kind, &file.report.file, file.report.diagnostics.clone());
+        }
+        files.into_iter().map(|(_, file)| file).collect()
+    }
+
+    async fn judge(&mut self, subject: &Subject<'_>, settings: &CrawlSettings) {
+        let policy = subject.policy.clone();
+        let read = move |visit: Visit<'_>| rules::Reading::of(&policy, visit.page);
+        let mut usage = rules::Usage::new(subject.policy);
+        let (mut forms, mut texts) = (forms::Uncovered::default(), twins::Texts::default());
+        let keep = |reading: rules::Reading| {
+            usage.add(reading.usage);
+            forms.add(reading.uncovered);
+            texts.add(reading.text);
+        };
+        let crawl = Crawl::run(subject.client, settings, read, keep).await;
+        self.pages = crawl.pages;
+        self.complete = crawl.unvisited + crawl.closed_by_robots + crawl.failures == 0;
+        self.notes.extend(crawl.shortfalls());
+
+        if let Some(file) = subject.policy_file {
+            let lint = subject.gate.lint();
+            for (kind, diagnostic) in usage.faults(subject.policy, &lint, &crawl) {
+                self.add(kind, file, vec![diagnostic]);
+            }
+            self.add(Kind::DoubtfulRule, file, lint);
+            self.rules = usage.reports(subject.gate);
+            cache::check(subject, texts.pages_that_withhold(), self).await;
+        }
+        self.findings.extend(forms.findings());
+        twins::check(subject, texts, &crawl, self).await;
+        endpoints::check(subject, self).await;
+        for file in subject.files {
+            let Some(agents) = file.agents_json() else { continue };
+            let hosts: Vec<_> = subject
+                .aliases
+                .iter()
+                .cloned()
+                .chain(subject.client.start.host_str().map(str::to_owned))
+                .collect();
+            self.add(
+                Kind::ForbiddenStep,
+                &file.report.file,
+                forbidden_requests(subject.gate, agents, &hosts),
+            );
+            flows::check(subject, agents, &file.report.file, self).await;
+        }
+    }
+
+    /// Files diagnostics of a file as findings, or as notes where they are no more.
+    fn add(&mut self, kind: Kind, file: &Source, diagnostics: Vec<Diagnostic>) {
+        if diagnostics.is_empty() {
+            return;
+        }
+        let report = Report::new(file, diagnostics);
+        let located = report.located();
+        for found in located.iter().take(MAX_FINDINGS_PER_FILE) {
+            match found.severity {
+                Severity::Note => self.notes.push(format!("{}: {}", file.name, found.message)),
+                _ => self.findings.push(Finding::located(kind, found, &file.name)),
+            }
+        }
+        if let Some(rest @ 1..) = located.len().checked_sub(MAX_FINDINGS_PER_FILE) {
+            self.notes.push(format!(
+                "{} has {}; `doorward check` lists them",
+                file.name,
+                counted(rest, "more fault")
+            ));
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+struct FileSummary {
+    format: Option<&'static str>,
+    url: String,
+    found_by: &'static str,
+    valid: bool,
+}
+
+/// What every check of a scan works from.
+struct Subject<'a> {
+    client: &'a Client,
+    gate: &'a Gate,
+    /// Empty and lenient if the site has no valid one.
+    policy: &'a Arc<Policy>,
+    policy_file: Option<&'a Source>,
+    files: &'a [Checked],
+    aliases: Vec<String>,
+}
+
+impl Subject<'_> {
+    /// A URL from one of the files. One on the site's public name is moved to the address being scanned, which
+    /// may be a staging copy.
+    fn resolve(&self, written: &str) -> Option<Url> {
+        let scheme = self.client.start.scheme();
+        let written = written
+            .strip_prefix("mcp://")
+            .map_or_else(|| written.to_owned(), |rest| format!("{scheme}://{rest}"));
+        let mut url =
+            self.client.url("/").join(&written).ok().filter(|url| url.scheme().starts_with("http"))?;
+        url.set_fragment(None);
+        let is_alias = url.host_str() != self.client.start.host_str()
+            && crate::action::Hosts::new(&self.aliases).contains(url.host_str()?);
+        Some(if is_alias { self.client.url(&url[url::Position::BeforePath..]) } else { url })
+    }
+}
+
+/// The names that the site gives itself.
+fn aliases(files: &[Checked], site: Option<&Site>) -> Vec<String> {
+    let in_files = files.iter().filter_map(|file| match file.document.as_ref()? {
+        Document::Agenticweb(agenticweb) => agenticweb.website.clone(),
+        Document::AgentsJson(agents) => agents.url.as_ref()?.parse().ok(),
+        _ => None,
+    });
+    let public = site.and_then(|site| site.public_url.as_ref()?.parse().ok());
+    in_files.chain(public).filter_map(|url: Url| url.host_str().map(str::to_owned)).collect()
+}
+
+fn configured_site(config: &Config, url: &Url) -> anyhow::Result<Arc<Site>> {
+    let only = config.sites.first().filter(|_| config.sites.len() == 1);
+    let site = config.site_for(url.authority()).or(only);
+    site.cloned().with_context(|| format!("no site in the config answers for {}", url.authority()))
+}
+
+const MAX_FINDINGS_PER_FILE: usize = 200;

@@ -1,0 +1,221 @@
+//! What each rule matches and decides on the site's pages.
+
+use std::collections::HashMap;
+
+use scraper::ElementRef;
+use serde::Serialize;
+
+use super::twins::PageText;
+use super::{Kind, forms};
+use crate::audit::check::RuleSummary;
+use crate::audit::counted;
+use crate::audit::site::{Crawl, Example, Form, Page, Route, decision_for};
+use crate::diagnostic::{Diagnostic, quote};
+use crate::gate::{Coverage, Gate};
+use crate::policy::{Decision, Decisions, Match, Policy, Rule, RuleId, Verb};
+
+/// All that a scan takes from one page, in one run of the cascade.
+pub struct Reading {
+    pub usage: Usage,
+    pub uncovered: Vec<Form>,
+    pub text: PageText,
+}
+
+impl Reading {
+    pub fn of(policy: &Policy, page: &Page) -> Self {
+        let (mut usage, mut text) = (Usage::new(policy), PageText::new(policy, page));
+        let mut in_forms = HashMap::new();
+        page.cascade(policy, |element, matches, decisions| {
+            usage.note(policy, page, element, matches, decisions);
+            text.note(policy, element, decisions);
+            if matches!(element.value().name(), "form" | "input" | "button") {
+                in_forms.insert(element.id(), decisions.clone());
+            }
+        });
+        let mut uncovered = Vec::new();
+        for (element, controls) in page.forms() {
+            // A form inside a template has no decisions.
+            let Some(own) = in_forms.get(&element.id()) else { continue };
+            let form = Form::read(page, element, &controls);
+            let button = controls.iter().find(|control| Form::is_submit(**control));
+            let decisions = button.and_then(|button| in_forms.get(&button.id())).unwrap_or(own);
+            let submit = decision_for(policy, decisions, Verb::SubmitForm);
+            form.example.iter().for_each(|example| usage.exemplify(policy, &submit, example));
+            let mut inputs =
+                controls.iter().filter_map(|control| Some((*control, &**in_forms.get(&control.id())?)));
+            if form.purpose.is_sensitive() && !forms::is_covered(policy, &submit, &mut inputs) {
+                uncovered.push(form);
+            }
+        }
+        usage.0.iter_mut().for_each(|rule| rule.pages = rule.matches.min(1));
+        Self { usage, uncovered, text }
+    }
+}
+
+/// By rule.
+pub struct Usage(Vec<RuleUsage>);
+
+#[derive(Clone, Default)]
+struct RuleUsage {
+    matches: usize,
+    pages: usize,
+    /// Whether it has a say on some element that its verb can be done to.
+    decides: bool,
+    /// A rule with the opposite effect that beats it where both match.
+    beaten_by: Option<RuleId>,
+    routes: Vec<Route>,
+    routes_tried: usize,
+}
+
+impl Usage {
+    pub fn new(policy: &Policy) -> Self {
+        Self(vec![RuleUsage::default(); policy.rules().len()])
+    }
+
+    pub fn add(&mut self, page: Self) {
+        for (total, rule) in self.0.iter_mut().zip(page.0) {
+            total.matches += rule.matches;
+            total.pages += rule.pages;
+            total.decides |= rule.decides;
+            total.beaten_by = total.beaten_by.or(rule.beaten_by);
+            rule.routes.into_iter().for_each(|route| total.offer(route));
+        }
+    }
+
+    fn note(
+        &mut self,
+        policy: &Policy,
+        page: &Page,
+        element: ElementRef<'_>,
+        matches: &[Match],
+        decisions: &Decisions,
+    ) {
+        for found in matches {
+            let (rule, usage) = (&policy[found.rule], &mut self.0[found.rule.index()]);
+            usage.matches += 1;
+            let decision = &decisions[rule.verb];
+            usage.beaten_by = usage.beaten_by.or(decision.rule.filter(|_| decision.allowed != rule.allowed));
+        }
+        for verb in Verb::EVERY.into_iter().filter(|verb| can_be_done_to(*verb, element)) {
+            say_in(&decisions[verb]).for_each(|rule| self.0[rule.index()].decides = true);
+        }
+        if can_be_done_to(Verb::FollowLink, element) {
+            let verb = if element.attr("download").is_some() { Verb::DownloadFile } else { Verb::FollowLink };
+            let decision = decision_for(policy, decisions, verb);
+            let is_wanted = |rule: RuleId| self.0[rule.index()].wants_route(policy, rule);
+            if decision.restricts()
+                && say_in(&decision).any(is_wanted)
+                && let Some(example) = Example::of_link(page, element, verb)
+            {
+                self.exemplify(policy, &decision, &example);
+            }
+        }
+    }
+
+    fn exemplify(&mut self, policy: &Policy, decision: &Decision, example: &Example) {
+        for rule in say_in(decision) {
+            let usage = &mut self.0[rule.index()];
+            if usage.wants_route(policy, rule) {
+                usage.routes_tried += 1;
+                example.route(policy, rule).into_iter().for_each(|route| usage.offer(route));
+            }
+        }
+    }
+
+    /// Leaves out the rules that `lint` has already spoken of.
+    pub fn faults(&self, policy: &Policy, lint: &[Diagnostic], crawl: &Crawl) -> Vec<(Kind, Diagnostic)> {
+        let pages = counted(crawl.pages, "page");
+        let fault = |(id, rule): (RuleId, &Rule)| {
+            let (usage, name) = (&self.0[id.index()], quote(&rule.to_string()));
+            let is_linted = lint
+                .iter()
+                .filter_map(|found| found.span.as_ref())
+                .any(|span| rule.span.contains(&span.start));
+            let (kind, message, help) = match usage.beaten_by {
+                _ if usage.matches == 0 => (
+                    Kind::UnmatchedSelector,
+                    format!(
+                        "the selector {} matches nothing on the {pages} read",
+                        quote(rule.selector.text())
+                    ),
+                    "rules see the HTML that the origin sends, before scripts run; a page behind a login is not read",
+                ),
+                _ if usage.decides || is_linted => return None,
+                Some(winner) => (
+                    Kind::ContradictoryRule,
+                    format!(
+                        "the rule {name} is contradicted by {}, which wins",
+                        quote(&policy[winner].to_string())
+                    ),
+                    "a named verb beats `all`, then the more specific selector wins, then the later rule",
+                ),
+                // A blanket rule is there for what the site may come to have.
+                None if rule.selector.is_universal() => return None,
+                None => (
+                    Kind::NoOpRule,
+                    format!("the rule {name} has no effect on the {pages} read"),
+                    "what it matches holds nothing that its verb applies to, or other rules decide all of it",
+                ),
+            };
+            Some((kind, Diagnostic::warning(message).at(rule.span.clone()).help(help)))
+        };
+        if crawl.pages == 0 { Vec::new() } else { policy.rules().filter_map(fault).collect() }
+    }
+
+    pub fn reports(&self, gate: &Gate) -> Vec<RuleReport> {
+        let report = |((id, _), usage): ((RuleId, _), &RuleUsage)| {
+            let routes = usage.routes.iter().filter(|_| gate.coverage(id) == Coverage::Inferred);
+            let routes = routes.map(ToString::to_string).collect();
+            RuleReport { rule: RuleSummary::of(gate, id), matches: usage.matches, pages: usage.pages, routes }
+        };
+        gate.policy().rules().zip(&self.0).map(report).collect()
+    }
+}
+
+impl RuleUsage {
+    fn wants_route(&self, policy: &Policy, rule: RuleId) -> bool {
+        self.routes_tried < Route::MAX_PER_RULE && !policy[rule].selector.is_universal()
+    }
+
+    fn offer(&mut self, route: Route) {
+        if self.routes.len() < Route::MAX_PER_RULE
+            && !self.routes.iter().any(|known| known.takes_same_requests(&route))
+        {
+            self.routes.push(route);
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct RuleReport {
+    #[serde(flatten)]
+    pub rule: RuleSummary,
+    pub matches: usize,
+    pub pages: usize,
+    /// TOML that would make an inferred rule hold from the first request.
+    pub routes: Vec<String>,
+}
+
+fn say_in(decision: &Decision) -> impl Iterator<Item = RuleId> {
+    decision
+        .rule
+        .into_iter()
+        .chain(decision.modifiers.iter().copied().filter(|rule| Some(*rule) != decision.rule))
+}
+
+fn can_be_done_to(verb: Verb, element: ElementRef<'_>) -> bool {
+    let name = element.value().name();
+    match verb {
+        Verb::All => false,
+        Verb::FollowLink | Verb::DownloadFile => matches!(name, "a" | "area"),
+        Verb::SubmitForm => matches!(name, "form" | "button" | "input"),
+        Verb::SetInputValue => {
+            matches!(name, "input" | "select" | "textarea") || element.attr("contenteditable").is_some()
+        }
+        Verb::UploadFile => name == "input",
+        Verb::PlayMedia | Verb::PauseMedia | Verb::MuteMedia | Verb::UnmuteMedia => {
+            matches!(name, "audio" | "video" | "source" | "iframe")
+        }
+        _ => true,
+    }
+}

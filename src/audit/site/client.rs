@@ -1,0 +1,234 @@
+//! Requests to the site under audit: spaced out, bounded, and never more than GET or OPTIONS.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION, RETRY_AFTER, USER_AGENT};
+use http::{HeaderMap, Method, StatusCode};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
+use url::{Host, Url};
+
+use crate::action::Hosts;
+use crate::diagnostic::{MAX_FILE_BYTES, quote};
+use crate::fetch::{DnsServer, http_client};
+
+#[derive(Debug, Clone, Default)]
+pub struct ClientSettings {
+    /// Between the starts of two requests. By default none on this machine, and [`POLITE_DELAY`] elsewhere.
+    pub delay: Option<Duration>,
+    /// Connect here, whatever the site's name resolves to.
+    pub resolve: Option<IpAddr>,
+    /// Ask no DNS server for records, and no host but the site's for anything.
+    pub offline: bool,
+    /// Also contact hosts outside the site's domain that its files name.
+    pub other_hosts: bool,
+    pub dns_servers: Vec<DnsServer>,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    /// Where the audit starts, once redirects are followed.
+    pub start: Url,
+    pub settings: ClientSettings,
+    delay: Duration,
+    next_turn: Mutex<Instant>,
+}
+
+impl Client {
+    pub fn new(start: Url, settings: ClientSettings) -> anyhow::Result<Self> {
+        let mut builder = http_client().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
+        if let (Some(address), Some(name)) = (settings.resolve, start.domain()) {
+            builder = builder.resolve(name, SocketAddr::new(address, 0)).no_proxy();
+        }
+        let is_local =
+            is_this_machine(&start) || settings.resolve.is_some_and(|address| address.is_loopback());
+        if is_local {
+            builder = builder.no_proxy();
+        }
+        let delay = settings.delay.unwrap_or(if is_local { Duration::ZERO } else { POLITE_DELAY });
+        Ok(Self { http: builder.build()?, start, settings, delay, next_turn: Mutex::new(Instant::now()) })
+    }
+
+    /// Fetches the first page. A redirect to `https` or `www.` moves the audit there.
+    pub async fn enter(&mut self) -> anyhow::Result<Fetched> {
+        let first = self.follow(&self.start, Visitor::Person).await;
+        let first = first.with_context(|| format!("cannot reach {}", self.start))?;
+        ensure!(
+            self.is_on_host(&first.url),
+            "{} redirects to another site; name that one instead: {}",
+            self.start,
+            first.url
+        );
+        self.start = first.url.clone();
+        Ok(first)
+    }
+
+    /// Whether `url` is part of the one site that is crawled.
+    pub fn is_on_site(&self, url: &Url) -> bool {
+        url.origin() == self.start.origin()
+    }
+
+    /// A file may name any URL, such as one inside the auditor's network, so not all are asked.
+    pub fn may_contact(&self, url: &Url) -> bool {
+        let domain = self.start.domain().map(|name| format!(".{}", name.trim_start_matches("www.")));
+        let is_below = url.domain().zip(domain).is_some_and(|(name, domain)| name.ends_with(&domain));
+        self.is_on_host(url) || !self.settings.offline && (is_below || self.settings.other_hosts)
+    }
+
+    fn is_on_host(&self, url: &Url) -> bool {
+        Hosts::default().local_part(url.as_str(), self.start.host_str().unwrap_or_default()).is_some()
+    }
+
+    /// The site's URL with this path and query.
+    pub fn url(&self, target: &str) -> Url {
+        let mut url = self.start.clone();
+        let (path, query) =
+            target.split_once('?').map_or((target, None), |(path, query)| (path, Some(query)));
+        url.set_path(path);
+        url.set_query(query);
+        url
+    }
+
+    /// A GET and its redirects.
+    pub async fn follow(&self, url: &Url, visitor: Visitor) -> anyhow::Result<Fetched> {
+        let mut url = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let fetched = self.send(Method::GET, &url, visitor).await?;
+            let Some(next) = fetched.redirect() else { return Ok(fetched) };
+            ensure!(self.may_contact(&next), "it redirects to another site: {next}");
+            ensure!(!super::looks_like_action(&next), "it redirects to what looks like an action: {next}");
+            url = next;
+        }
+        bail!("it redirects more than {MAX_REDIRECTS} times")
+    }
+
+    /// One request, repeated once if the site asks for a short pause.
+    pub async fn send(&self, method: Method, url: &Url, visitor: Visitor) -> anyhow::Result<Fetched> {
+        let fetched = self.send_once(method.clone(), url, visitor).await?;
+        let is_busy =
+            matches!(fetched.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+        match fetched.header(RETRY_AFTER).parse().map(Duration::from_secs) {
+            Ok(pause) if is_busy && pause <= MAX_PAUSE => {
+                *self.next_turn.lock() = Instant::now() + pause;
+                self.send_once(method, url, visitor).await
+            }
+            _ => Ok(fetched),
+        }
+    }
+
+    async fn send_once(&self, method: Method, url: &Url, visitor: Visitor) -> anyhow::Result<Fetched> {
+        let turn = {
+            let mut next = self.next_turn.lock();
+            let turn = Instant::now().max(*next);
+            *next = turn + self.delay;
+            turn
+        };
+        sleep_until(turn).await;
+        let mut request = self.http.request(method, url.clone()).header(ACCEPT, "text/html, */*;q=0.8");
+        if visitor == Visitor::Agent {
+            request = request.header(USER_AGENT, AGENT);
+        }
+        let mut response = request.send().await.map_err(innermost)?;
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let mut fetched = Fetched { url: url.clone(), status, headers, body: Vec::new() };
+        if fetched.is_worth_reading() {
+            while fetched.body.len() <= MAX_FILE_BYTES
+                && let Some(chunk) = response.chunk().await.map_err(innermost)?
+            {
+                fetched.body.extend_from_slice(&chunk);
+            }
+        }
+        Ok(fetched)
+    }
+}
+
+/// Who a request says it is from. doorward's own name is not an agent's, so it gets what people get.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Visitor {
+    Person,
+    Agent,
+}
+
+#[derive(Debug)]
+pub struct Fetched {
+    pub url: Url,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Cut off soon after [`MAX_FILE_BYTES`], and empty for media and event streams.
+    pub body: Vec<u8>,
+}
+
+impl Fetched {
+    /// Empty if absent.
+    pub fn header(&self, name: HeaderName) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    pub fn is_html(&self) -> bool {
+        crate::page::is_html(self.header(CONTENT_TYPE))
+    }
+
+    pub fn is_page(&self) -> bool {
+        self.status.is_success() && self.is_html()
+    }
+
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        crate::page::text(&self.body, self.header(CONTENT_TYPE))
+    }
+
+    pub fn redirect(&self) -> Option<Url> {
+        let location = self.headers.get(LOCATION).filter(|_| self.status.is_redirection())?;
+        self.url.join(&String::from_utf8_lossy(location.as_bytes())).ok()
+    }
+
+    fn is_worth_reading(&self) -> bool {
+        let unread = [
+            "image/",
+            "audio/",
+            "video/",
+            "font/",
+            "text/event-stream",
+            "application/pdf",
+            "application/zip",
+        ];
+        !unread.iter().any(|start| self.header(CONTENT_TYPE).starts_with(start))
+    }
+}
+
+/// A site's address as people type it: without a scheme, it is `https` unless it is an IP address or local.
+pub fn parse_address(text: &str) -> Result<Url, String> {
+    let text = text.trim();
+    let with_scheme = |scheme: &str| Url::parse(&format!("{scheme}://{text}"));
+    let url = match with_scheme("http") {
+        _ if text.contains("://") => Url::parse(text),
+        Ok(url) if url.domain().is_none_or(|name| !name.contains('.')) || is_this_machine(&url) => Ok(url),
+        _ => with_scheme("https"),
+    };
+    match url {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(format!("{} is not an http or https URL", quote(text))),
+    }
+}
+
+pub fn is_this_machine(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// The outer layers of a client's error only say that a request failed.
+fn innermost(error: reqwest::Error) -> anyhow::Error {
+    anyhow::anyhow!("{}", anyhow::Error::from(error.without_url()).root_cause())
+}
+
+/// Caches and doorward both know an agent by a catalogued token, so the few requests made as one carry one.
+const AGENT: &str = concat!("doorward/", env!("CARGO_PKG_VERSION"), " (site audit; treat as ChatGPT-User)");
+const POLITE_DELAY: Duration = Duration::from_millis(200);
+const TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_PAUSE: Duration = Duration::from_secs(10);
+const MAX_REDIRECTS: usize = 5;

@@ -1,0 +1,109 @@
+//! Finding a site's discovery files as an agent would: by DNS, by link, and at the well-known paths.
+
+use http::StatusCode;
+use http::header::LINK;
+use url::Url;
+
+use super::client::is_this_machine;
+use super::{Client, Fetched, Page, Visitor};
+use crate::diagnostic::{Source, quote};
+use crate::discovery::Format;
+
+/// A file that the site has, or claims to have.
+#[derive(Debug)]
+pub struct Found {
+    pub format: Format,
+    pub url: Url,
+    /// "DNS", "link" or "path".
+    pub by: &'static str,
+    /// The file, or why an agent cannot read it.
+    pub file: Result<Source, String>,
+}
+
+/// `home` is the first page as people get it. What could not be looked into goes to `notes`.
+pub async fn discover(client: &Client, home: &Fetched, notes: &mut Vec<String>) -> Vec<Found> {
+    // Sites advertise to agents alone, or refuse them the page that does.
+    let as_agent = client.follow(&home.url, Visitor::Agent).await.ok();
+    let links: Vec<_> = as_agent.iter().chain([home]).flat_map(advertised).collect();
+    let mut found = Vec::new();
+    for format in Format::EVERY {
+        let by_dns = if format == Format::Agenticweb { in_dns(client, notes).await } else { None };
+        let by_link = links.iter().find(|(linked, _)| *linked == format).map(|(_, url)| url.clone());
+        let places = [("DNS", by_dns), ("link", by_link), ("path", Some(client.url(format.path())))];
+        let mut tried = Vec::new();
+        for (by, url) in places.into_iter().filter_map(|(by, url)| Some((by, url?))) {
+            if tried.contains(&url) {
+                continue;
+            }
+            tried.push(url.clone());
+            if !client.may_contact(&url) {
+                notes.push(format!("{url} is on another host, and was not fetched"));
+                continue;
+            }
+            let file = match fetch(client, &url).await {
+                Ok(Some(file)) => Ok(file),
+                Ok(None) if by == "path" => continue,
+                Ok(None) => Err(format!("it is advertised by {by}, but is not there")),
+                Err(cause) => Err(cause),
+            };
+            let is_read = file.is_ok();
+            found.push(Found { format, url, by, file });
+            if is_read {
+                break;
+            }
+        }
+    }
+    found
+}
+
+/// `None` if it is absent. Many sites answer every path with a page, which is as good as absent.
+async fn fetch(client: &Client, url: &Url) -> Result<Option<Source>, String> {
+    let fetched = client.follow(url, Visitor::Person).await.map_err(|cause| cause.to_string())?;
+    match fetched.status {
+        status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
+            Err(format!("the server answered {status}"))
+        }
+        status if !status.is_success() => Ok(None),
+        _ if fetched.is_html() && !fetched.text().trim_start().starts_with(['{', '-', '#']) => Ok(None),
+        _ => Source::decode(url.as_str(), &fetched.body).map(Some).map_err(|error| error.cause.to_string()),
+    }
+}
+
+fn advertised(fetched: &Fetched) -> Vec<(Format, Url)> {
+    let page = Page::parse(fetched);
+    let values = fetched.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
+    let in_headers: Vec<_> =
+        values.flat_map(|value| value.split('<')).filter_map(|link| link.split_once('>')).collect();
+    let find = |format: Format| {
+        let relation = format.relation()?;
+        let in_header = in_headers.iter().find(|(_, parameters)| has_relation(parameters, relation));
+        let url = in_header.and_then(|(target, _)| fetched.url.join(target).ok());
+        Some((format, url.or_else(|| page.linked(relation).next().map(|(url, _)| url))?))
+    };
+    Format::EVERY.into_iter().filter_map(find).collect()
+}
+
+fn has_relation(parameters: &str, relation: &str) -> bool {
+    let pairs = parameters.split([';', ',']).filter_map(|parameter| parameter.split_once('='));
+    let relations = pairs.filter(|(name, _)| name.trim().eq_ignore_ascii_case("rel"));
+    relations.flat_map(|(_, value)| value.split([' ', '"'])).any(|word| word.eq_ignore_ascii_case(relation))
+}
+
+/// Where the `_agenticweb` TXT record points: `url=` comes before `path=`.
+async fn in_dns(client: &Client, notes: &mut Vec<String>) -> Option<Url> {
+    let domain =
+        client.start.domain().filter(|_| !client.settings.offline && !is_this_machine(&client.start))?;
+    let name = format!("_agenticweb.{}.", domain.trim_end_matches('.'));
+    let records = crate::fetch::text_records(&name, &client.settings.dns_servers).await;
+    let records = records.map_err(|cause| notes.push(format!("cannot look up {name}: {cause}"))).ok()?;
+    let value = |key| {
+        records.iter().flat_map(|record| record.split([';', ' '])).find_map(|part| part.strip_prefix(key))
+    };
+    let url = value("url=").and_then(|url| url.parse().ok());
+    let url =
+        url.or_else(|| value("path=").filter(|path| path.starts_with('/')).map(|path| client.url(path)));
+    if let (None, Some(record)) = (&url, records.first()) {
+        notes.push(format!("the TXT record of {name} has no usable `url=` or `path=`: {}", quote(record)));
+    }
+    url
+}

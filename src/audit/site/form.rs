@@ -1,0 +1,240 @@
+//! A form as an auditor sees it: what it is for, and how a rule could name it for good.
+
+use scraper::ElementRef;
+use url::Url;
+
+use super::{Example, Page};
+
+#[derive(Debug, Clone)]
+pub struct Form {
+    pub page: Url,
+    pub purpose: Purpose,
+    /// Selectors that match it and should outlast a redeploy, best first.
+    pub selectors: Vec<String>,
+    pub inputs: Vec<Input>,
+    /// A selector for its submit button, below the form.
+    pub submit: Option<&'static str>,
+    /// What submitting it sends; `None` if that goes to another site.
+    pub example: Option<Example>,
+}
+
+impl Form {
+    pub fn read(page: &Page, form: ElementRef<'_>, controls: &[ElementRef<'_>]) -> Self {
+        let inputs: Vec<_> = controls.iter().filter_map(|control| Input::read(*control)).collect();
+        let button = controls.iter().copied().find(|control| Self::is_submit(*control));
+        let is_post = form.attr("method").is_some_and(|method| method.trim().eq_ignore_ascii_case("post"));
+        let action = form.attr("action").filter(|action| !action.trim().is_empty());
+        let target = action.map_or_else(|| Some(page.url.clone()), |action| page.resolve(action));
+        let wording = wording(form, button, target.as_ref().filter(|_| is_post || action.is_some()));
+        let names = inputs.iter().map(|input| input.name.as_str());
+        Self {
+            page: page.url.clone(),
+            purpose: Purpose::of(&inputs, &wording, is_post),
+            selectors: selectors(form, controls),
+            submit: button.filter(|button| button.attr("form").is_none()).map(submit_selector),
+            example: target
+                .and_then(|target| Example::of_form(page, button.unwrap_or(form), is_post, &target, names)),
+            inputs,
+        }
+    }
+
+    pub fn is_submit(control: ElementRef<'_>) -> bool {
+        matches!(control_type(control).as_str(), "submit" | "image")
+    }
+
+    /// The same for the copies of one form on many pages.
+    pub fn identity(&self) -> FormIdentity {
+        (
+            self.purpose,
+            self.selectors.first().cloned(),
+            self.inputs.iter().map(|input| input.name.clone()).collect(),
+        )
+    }
+}
+
+pub type FormIdentity = (Purpose, Option<String>, Vec<String>);
+
+/// A named control that a visitor fills in.
+#[derive(Debug, Clone)]
+pub struct Input {
+    pub name: String,
+    /// An input's type, or else the element's name.
+    pub kind: String,
+    pub required: bool,
+    /// Below the form; `None` for a control outside it.
+    pub selector: Option<String>,
+    autocomplete: String,
+}
+
+impl Input {
+    fn read(control: ElementRef<'_>) -> Option<Self> {
+        let kind = control_type(control);
+        if ["hidden", "submit", "image", "button", "reset"].contains(&kind.as_str()) {
+            return None;
+        }
+        let attribute = ["name", "id", "type"].into_iter().find(|name| control.attr(name).is_some())?;
+        let value = control.attr(attribute)?;
+        Some(Self {
+            name: control.attr("name").unwrap_or_default().to_owned(),
+            required: control.attr("required").is_some(),
+            selector: control.attr("form").is_none().then(|| format!("[{attribute}={}]", css_string(value))),
+            autocomplete: control.attr("autocomplete").unwrap_or_default().to_ascii_lowercase(),
+            kind,
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Purpose {
+    Payment,
+    SignUp,
+    Login,
+    /// Sends free text, an address or a file to the site's owners.
+    Message,
+    /// Any other write, such as adding to a cart.
+    Change,
+    /// A search or a filter.
+    Query,
+}
+
+impl Purpose {
+    fn of(inputs: &[Input], wording: &str, is_post: bool) -> Self {
+        let count = |kind: &str| inputs.iter().filter(|input| input.kind == kind).count();
+        let says = |signs: &[&str]| signs.iter().any(|sign| wording.contains(&format!(" {sign} ")));
+        let asks_for = |signs: &[&str]| {
+            inputs.iter().any(|input| {
+                let described =
+                    format!("{} {}", input.name.to_lowercase().replace(['-', '_'], ""), input.autocomplete);
+                signs.iter().any(|sign| described.contains(sign))
+            })
+        };
+        // Without a password, only a form that writes is taken at its word.
+        let is_account = count("password") > 0 || is_post;
+        if asks_for(&["cc-number", "cc-csc", "cardnum", "ccnum", "creditcard", "cvv", "cvc", "iban"])
+            || is_post
+                && says(&["checkout", "check out", "payment", "pay", "place order", "purchase", "donate"])
+        {
+            Self::Payment
+        } else if is_account
+            && says(&["signup", "sign up", "register", "registration", "create account"])
+            && !says(&["newsletter", "subscribe"])
+            || count("password") > 1
+            || asks_for(&["new-password"])
+        {
+            Self::SignUp
+        } else if count("password") > 0 || is_post && says(&["login", "log in", "signin", "sign in"]) {
+            Self::Login
+        } else if !is_post || says(&["search"]) {
+            Self::Query
+        } else if count("textarea") + count("email") + count("file") > 0 || asks_for(&["email"]) {
+            Self::Message
+        } else {
+            Self::Change
+        }
+    }
+
+    pub fn is_sensitive(self) -> bool {
+        matches!(self, Self::Payment | Self::SignUp | Self::Login)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Payment => "payment",
+            Self::SignUp => "sign-up",
+            Self::Login => "login",
+            Self::Message => "message",
+            Self::Change => "update",
+            Self::Query => "search",
+        }
+    }
+}
+
+/// The lower-case words that name the form, its target and its button, with a space around each.
+fn wording(form: ElementRef<'_>, button: Option<ElementRef<'_>>, target: Option<&Url>) -> String {
+    let attributes =
+        ["id", "name", "class", "role", "aria-label"].into_iter().filter_map(|name| form.attr(name));
+    let label = button.into_iter().flat_map(|button| button.text().chain(button.attr("value")));
+    let last_segment = target.and_then(|url| url.path().rsplit('/').find(|segment| !segment.is_empty()));
+    let words =
+        attributes.chain(label).chain(last_segment).flat_map(|text| text.split(|c: char| !c.is_alphabetic()));
+    format!(" {} ", words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase())
+}
+
+fn selectors(form: ElementRef<'_>, controls: &[ElementRef<'_>]) -> Vec<String> {
+    let stable = |name| form.attr(name).filter(|value| is_stable(value));
+    let mut selectors = Vec::from_iter(stable("id").map(|id| format!("form#{}", css_name(id))));
+    selectors.extend(form.attr("action").and_then(action_selector));
+    selectors.extend(stable("name").map(|name| format!("form[name={}]", css_string(name))));
+    let inside = controls.iter().filter(|control| control.attr("form").is_none());
+    if inside.clone().any(|control| control.value().name() == "input" && control_type(*control) == "password")
+    {
+        selectors.push("form:has(input[type=password])".to_owned());
+    }
+    let mut names: Vec<_> = inside
+        .filter_map(|control| Some((control_type(*control) == "hidden", control.attr("name")?)))
+        .collect();
+    names.sort_by_key(|(hidden, _)| *hidden);
+    let names = names.into_iter().filter(|(_, name)| is_stable(name));
+    selectors.extend(names.map(|(_, name)| format!("form:has([name={}])", css_string(name))));
+    selectors.extend(
+        form.value()
+            .classes()
+            .filter(|class| is_stable(class))
+            .map(|class| format!("form.{}", css_name(class))),
+    );
+    selectors
+}
+
+/// Leaves out what differs from page to page: a query, and a record's number.
+fn action_selector(action: &str) -> Option<String> {
+    let path = action.split(['?', '#']).next().filter(|path| path.len() > 1 && !path.starts_with('.'))?;
+    let is_digit = |c: char| c.is_ascii_digit();
+    let local =
+        path.split_once("//").map_or(path, |(_, rest)| rest.find('/').map_or("", |slash| &rest[slash..]));
+    let tests = match (local.split_once(is_digit), local.rsplit_once(is_digit)) {
+        _ if local.len() <= 1 => return None,
+        (Some((before, _)), Some((_, after))) => {
+            let after = after.find('/').map_or("", |slash| &after[slash..]);
+            let before = before.rfind('/').map_or("", |slash| &before[..=slash]);
+            let fixed = [before, after].into_iter().filter(|part| part.len() > 1);
+            fixed.map(|part| format!("[action*={}]", css_string(part))).collect()
+        }
+        _ if local == action => format!("[action={}]", css_string(action)),
+        _ => format!("[action*={}]", css_string(local)),
+    };
+    (!tests.is_empty()).then(|| format!("form{tests}"))
+}
+
+fn submit_selector(button: ElementRef<'_>) -> &'static str {
+    match (button.value().name(), button.attr("type")) {
+        ("button", None) => "button:not([type])",
+        _ if control_type(button) == "image" => "[type=image]",
+        _ => "[type=submit]",
+    }
+}
+
+/// Frameworks number and hash the names that they generate, differently on each build or page.
+fn is_stable(name: &str) -> bool {
+    let is_plain = |c: char| c.is_alphabetic() || "-_[]".contains(c);
+    let generated = ["css-", "sc-", "jsx-"].iter().any(|prefix| name.starts_with(prefix));
+    !name.is_empty() && name.len() <= 48 && name.chars().all(is_plain) && !generated
+}
+
+fn control_type(control: ElementRef<'_>) -> String {
+    let stated = |default| control.attr("type").unwrap_or(default).to_ascii_lowercase();
+    match control.value().name() {
+        "input" => stated("text"),
+        "button" => stated("submit"),
+        other => other.to_owned(),
+    }
+}
+
+fn css_name(name: &str) -> String {
+    cssparser::ToCss::to_css_string(&cssparser::Token::Ident(name.into()))
+}
+
+/// In single quotes where it can be, since selectors end up inside JSON strings.
+fn css_string(text: &str) -> String {
+    let quoted = cssparser::ToCss::to_css_string(&cssparser::Token::QuotedString(text.into()));
+    if text.contains(['\'', '"']) { quoted } else { quoted.replace('"', "'") }
+}

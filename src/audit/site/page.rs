@@ -1,0 +1,116 @@
+//! A fetched page as a tree, and the cascade run over it.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use ego_tree::iter::Edge;
+use html5ever::tendril::TendrilSink;
+use html5ever::tree_builder::QuirksMode;
+use scraper::{ElementRef, Html, HtmlTreeSink};
+use url::Url;
+
+use super::Fetched;
+use crate::policy::{Decision, Decisions, Match, Policy, Verb};
+
+pub struct Page {
+    pub url: Url,
+    base: Url,
+    document: Html,
+}
+
+impl Page {
+    /// With scripts off, as selectors are matched.
+    pub fn parse(fetched: &Fetched) -> Self {
+        let mut options = html5ever::ParseOpts::default();
+        options.tree_builder.scripting_enabled = false;
+        let document =
+            html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), options).one(&*fetched.text());
+        let mut page = Self { url: fetched.url.clone(), base: fetched.url.clone(), document };
+        let base = page.named(&["base"]).find_map(|base| page.resolve(base.attr("href")?));
+        page.base = base.unwrap_or(page.base);
+        page
+    }
+
+    /// The elements with one of these names, in document order.
+    pub fn named<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = ElementRef<'a>> {
+        self.document
+            .root_element()
+            .descendent_elements()
+            .filter(|element| names.contains(&element.value().name()))
+    }
+
+    /// Without its fragment.
+    pub fn resolve(&self, reference: &str) -> Option<Url> {
+        let mut url = self.base.join(reference).ok()?;
+        url.set_fragment(None);
+        Some(url)
+    }
+
+    /// The targets of `<link>` elements with this relation.
+    pub fn linked<'a>(&'a self, relation: &'a str) -> impl Iterator<Item = (Url, ElementRef<'a>)> {
+        let has_relation = move |link: &ElementRef<'_>| {
+            link.attr("rel")
+                .unwrap_or_default()
+                .split_ascii_whitespace()
+                .any(|rel| rel.eq_ignore_ascii_case(relation))
+        };
+        self.named(&["link"])
+            .filter(has_relation)
+            .filter_map(|link| Some((self.resolve(link.attr("href")?)?, link)))
+    }
+
+    /// Each form with its controls: those inside it, and those tied to it by `form=`.
+    pub fn forms(&self) -> Vec<(ElementRef<'_>, Vec<ElementRef<'_>>)> {
+        let mut forms: Vec<_> = self.named(&["form"]).map(|form| (form, Vec::new())).collect();
+        let places = || forms.iter().map(|(form, _)| *form).zip(0..forms.len());
+        let by_node: HashMap<_, _> = places().map(|(form, place)| (form.id(), place)).collect();
+        let by_id: HashMap<_, _> =
+            places().rev().filter_map(|(form, place)| Some((form.attr("id")?, place))).collect();
+        for control in self.named(&["input", "select", "textarea", "button"]) {
+            let owner = match control.attr("form") {
+                Some(id) => by_id.get(id),
+                None => control.ancestors().find_map(|ancestor| by_node.get(&ancestor.id())),
+            };
+            if let Some(&place) = owner {
+                forms[place].1.push(control);
+            }
+        }
+        forms
+    }
+
+    /// Calls `each` with every element, the rules that match it and its decisions.
+    pub fn cascade<'a>(
+        &'a self,
+        policy: &Policy,
+        mut each: impl FnMut(ElementRef<'a>, &[Match], &Rc<Decisions>),
+    ) {
+        let mut matcher = policy.matcher().for_any_page();
+        matcher.set_quirks(self.document.quirks_mode == QuirksMode::Quirks);
+        // `None` inside a `<template>`, whose contents are not part of the page.
+        let mut open = vec![Some(Rc::new(Decisions::above_root(policy)))];
+        for edge in self.document.root_element().traverse() {
+            let Edge::Open(node) = edge else {
+                open.pop();
+                continue;
+            };
+            let inherited = open.last().cloned().flatten();
+            open.push(ElementRef::wrap(node).zip(inherited).map(|(element, inherited)| {
+                let matches = matcher.matches(element);
+                let own =
+                    if matches.is_empty() { inherited } else { Rc::new(inherited.child(policy, &matches)) };
+                each(element, &matches, &own);
+                own
+            }));
+        }
+    }
+}
+
+/// The decision on doing `verb` to an element, where following and submitting are clicks too.
+pub fn decision_for(policy: &Policy, decisions: &Decisions, verb: Verb) -> Decision {
+    match verb {
+        Verb::FollowLink | Verb::SubmitForm => {
+            decisions[verb].with_click(policy, &decisions[Verb::ClickElement])
+        }
+        _ => decisions[verb].clone(),
+    }
+}

@@ -1,0 +1,111 @@
+use std::collections::HashMap;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::response::{Html, Redirect};
+use axum::routing::get;
+use hickory_resolver::proto::rr::rdata::TXT;
+use hickory_resolver::proto::rr::{RData, Record};
+use serde_json::{Value, json};
+
+use super::{POLICY_PATH, findings, json_of, router, site};
+use crate::discovery::agenticweb;
+use crate::identity::name_server::NameServer;
+use crate::support::{Origin, command, policy, run};
+
+#[tokio::test]
+async fn the_crawl_stays_on_its_site_and_off_actions_assets_and_closed_paths() {
+    let elsewhere = Origin::serving(&[]).await;
+    let home = format!(
+        "<a href=/a#top>a</a> <a href=/moved>b</a> <a href=/logout>c</a> <a href='/?add-to-cart=1'>d</a> \
+         <a href=/bye>Sign out</a> <a href=/posts/1 data-method=delete>e</a> <a href=/logo.png>f</a> \
+         <a href=/closed/1>g</a> <a href={}/page>h</a> <form action=/search><input name=q></form>",
+        elsewhere.url()
+    );
+    let files = [
+        ("/", home.as_str()),
+        ("/a", "<a href=/>back</a>"),
+        ("/robots.txt", "User-agent: *\nDisallow: /closed"),
+    ];
+    let origin = Origin::start(router(&files).route("/moved", get(Redirect::to("/signout")))).await;
+    let (_, scan) = json_of(&["scan", &origin.url()]).await;
+    let asked = |part: &str| origin.seen().iter().filter(|request| request.target.contains(part)).count();
+    assert_eq!((&scan["pages"], &scan["complete"]), (&json!(2), &json!(false)));
+    for part in ["logout", "signout", "cart", "bye", "posts", "logo", "closed", "search"] {
+        assert_eq!(asked(part), 0, "{part}");
+    }
+    assert!(elsewhere.seen().is_empty());
+    run(["scan", &origin.url(), "--ignore-robots"]).await;
+    assert_eq!(asked("closed"), 1);
+}
+
+#[tokio::test]
+async fn an_endless_site_is_read_up_to_the_limit() {
+    let deeper = async |request: Request| {
+        Html(format!("<a href={0}a/>a</a><a href={0}b/>b</a>", request.uri().path()))
+    };
+    let origin = Origin::start(Router::new().fallback(deeper)).await;
+    let (_, scan) = json_of(&["scan", &origin.url(), "--max-pages", "25", "--delay", "0"]).await;
+    assert_eq!((&scan["pages"], &scan["complete"]), (&json!(25), &json!(false)));
+    assert!(scan["notes"].to_string().contains("--max-pages"));
+}
+
+#[tokio::test]
+async fn pages_that_only_the_sitemap_lists_are_read() {
+    let sitemap = async |request: Request| {
+        format!("<url><loc>http://{}/lone</loc></url>", request.headers()["host"].to_str().unwrap())
+    };
+    let origin =
+        Origin::start(router(&[("/", "<p>Hi"), ("/lone", "<p>Alone")]).route("/sitemap.xml", get(sitemap)))
+            .await;
+    assert_eq!(json_of(&["scan", &origin.url()]).await.1["pages"], 2);
+}
+
+#[tokio::test]
+async fn a_site_that_cannot_be_read_never_passes() {
+    let closed = format!("127.0.0.1:{}", crate::support::free_port());
+    let unreachable = run(["scan", &closed]).await;
+    assert!(unreachable.code == 2 && unreachable.stderr.contains("cannot reach"), "{unreachable:?}");
+    let origin = site(&[(POLICY_PATH, &policy(&[]).to_string())]).await;
+    let (code, scan) = json_of(&["scan", &origin.url()]).await;
+    assert!(code == 1 && findings(&scan)[0].starts_with("no-pages"), "{scan}");
+}
+
+#[tokio::test]
+async fn files_are_found_by_link_and_by_dns() {
+    let home = "<link rel='agent-permissions' href=/rules.json><link rel=agent href=/missing.txt>";
+    let origin =
+        site(&[("/", home), ("/rules.json", &policy(&[]).to_string()), ("/ai/about.md", &agenticweb(""))])
+            .await;
+    let pointer = RData::TXT(TXT::try_from("path=/ai/about.md".to_owned()).unwrap());
+    let zone = vec![Record::from_rdata("_agenticweb.shop.test.".parse().unwrap(), 60, pointer)];
+    let dns = NameServer::start(zone, HashMap::new()).await;
+    let found_by = async |host: &str, offline: &str| {
+        let mut command = command();
+        command
+            .env("DOORWARD_OFFLINE", offline)
+            .args(["scan", &format!("http://{host}:{}", origin.address.port())]);
+        command.args([
+            "--resolve",
+            "127.0.0.1",
+            "--dns-server",
+            &dns.address.to_string(),
+            "--format",
+            "json",
+        ]);
+        let output = tokio::task::spawn_blocking(move || command.output()).await.unwrap().unwrap();
+        let scan: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert!(findings(&scan)[0].contains("advertised by link, but is not there"), "{scan}");
+        scan["files"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|file| file["found_by"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    for (host, offline) in [("shop.test", "true"), ("localhost", "false"), ("127.0.0.1", "false")] {
+        assert_eq!(found_by(host, offline).await, ["link", "link"]);
+    }
+    assert!(dns.asked().is_empty());
+    assert_eq!(found_by("shop.test", "false").await, ["link", "DNS", "link"]);
+}

@@ -1,0 +1,100 @@
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{findings, json_of, site};
+use crate::support::{Doorward, command, run};
+
+/// Runs `init`, then `check`, `serve` and `scan`, none of which may have anything to say.
+async fn adopt(url: &str, folder: &Path) -> (String, Doorward) {
+    let init = run(["init", url, "--dir", folder.to_str().unwrap()]).await;
+    assert_eq!(init.code, 0, "{init:?}");
+    let check = run(["check", folder.to_str().unwrap(), "--fail-on", "warning"]).await;
+    assert_eq!(check.code, 0, "{}", check.stdout);
+    let mut serve = command();
+    serve.args(["serve", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0", "--config"]);
+    serve.arg(folder.join("doorward.toml"));
+    let doorward = Doorward::spawn(serve).await;
+    let (code, scan) = json_of(&["scan", &doorward.url("")]).await;
+    assert_eq!((code, findings(&scan)), (0, vec![]));
+    (init.stdout, doorward)
+}
+
+fn read(folder: &TempDir, name: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(folder.path().join(name)).unwrap()).unwrap()
+}
+
+#[tokio::test]
+async fn a_sites_forms_get_rules_routes_and_flows() {
+    let home = r#"<title>Café "Zoë": ---</title><link href=/wp-content/a.css><script src=/wp-includes/js/a.js></script>
+        <a href=/p/1>1</a><a href=/p/2>2</a><a href=/in>in</a>
+        <form id=form action=/search><input name=q required><button>Go</button></form>"#;
+    let product = |id| {
+        format!(
+            "<form id=buy-{id}8f3 method=post action=/p/{id}/basket><input name=n><input type=submit></form>"
+        )
+    };
+    let inside = r#"<form id=form method=post><input name=user><input type=password name=pw></form>
+        <form class="it's" method=post><textarea name="message[text]"></textarea><button>Send</button></form>"#;
+    let files = [("/", home), ("/p/1", &product(1)), ("/p/2", &product(2)), ("/in", inside)];
+    let api = [("/openapi.json", "{}"), ("/api/openapi.json", r#"{"openapi": "3.1.0"}"#)];
+    let (origin, folder) = (site(&[&files[..], &api].concat()).await, TempDir::new().unwrap());
+    let (said, doorward) = adopt(&origin.url(), folder.path()).await;
+    for part in ["preset: wordpress", "_agenticweb.", "doorward serve --config"] {
+        assert!(said.contains(part), "{said}");
+    }
+
+    let policy = read(&folder, "agent-permissions.json");
+    let rules = policy["resource_rules"].as_array().unwrap()[1..].iter();
+    assert_eq!(
+        Value::from_iter(rules.map(|rule| json!([rule["selector"], rule["allowed"]]))),
+        json!([
+            ["form:has([name='message[text]'])", true],
+            ["form[action*='/p/'][action*='/basket']", true],
+            ["form[action='/search']", true],
+            ["form:has(input[type=password])", false],
+        ])
+    );
+    assert_eq!(
+        Vec::from_iter(policy["api"].as_array().unwrap().iter().map(|api| &api["endpoint"])),
+        ["/api/openapi.json"]
+    );
+    assert_eq!(read(&folder, "public/agents.json")["flows"].as_array().unwrap().len(), 3);
+
+    let agent = doorward.agent();
+    agent.get("/in").await;
+    assert_eq!(agent.post_form("/in", &[("user", "a"), ("pw", "b")]).await.status(), 403);
+    assert_eq!(agent.post_form("/in", &[("message[text]", "Hello")]).await.status(), 428);
+    assert_eq!(agent.post_form("/p/2/basket", &[("n", "1")]).await.status(), 404);
+}
+
+#[tokio::test]
+async fn the_demo_shop_is_adopted_cleanly() {
+    let mut demo = command();
+    demo.args(["demo", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]);
+    let demo = Doorward::spawn(demo).await;
+    assert_eq!(findings(&json_of(&["scan", &demo.url("")]).await.1), [""; 0]);
+    let (said, _) = adopt(&demo.url(""), TempDir::new().unwrap().path()).await;
+    assert!(said.contains("payment form form#checkout: denied"), "{said}");
+}
+
+#[tokio::test]
+async fn without_a_url_the_files_are_valid_and_none_is_ever_overwritten() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().to_str().unwrap();
+    let first = run(["init", "--dir", path, "--public-url", "shop.example"]).await;
+    assert!(
+        first.stdout.contains(r#"_agenticweb.shop.example. IN TXT "url=https://shop.example/agenticweb.md""#),
+        "{first:?}"
+    );
+    let (code, outcome) = json_of(&["check", path, "--fail-on", "warning"]).await;
+    assert_eq!((code, outcome["files"].as_array().unwrap().len()), (0, 4), "{outcome}");
+
+    std::fs::write(folder.path().join("agent-permissions.json"), "1").unwrap();
+    std::fs::remove_file(folder.path().join("doorward.toml")).unwrap();
+    let second = run(["init", "--dir", path]).await;
+    assert!(second.code == 1 && second.stderr.contains("agent-permissions.json"), "{second:?}");
+    assert_eq!(read(&folder, "agent-permissions.json"), 1);
+    assert!(!folder.path().join("doorward.toml").exists());
+}
