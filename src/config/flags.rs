@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::{self, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use toml::Spanned;
 
@@ -12,7 +12,6 @@ use super::file::{self, File, PublicUrl, SiteTable};
 use super::{Address, Dialect, Mode, Upstream};
 use crate::action::Preset;
 use crate::identity::{AddressHeader, TrustedProxy};
-use crate::store::RedisUrl;
 use crate::telemetry::log;
 
 #[derive(Clone, Default, clap::Args)]
@@ -75,7 +74,7 @@ pub struct Flags {
 
     /// Share limits, learned actions and approvals between replicas
     #[arg(long, env = "DOORWARD_REDIS", value_name = "URL", hide_env_values = true)]
-    pub redis: Option<RedisUrl>,
+    pub redis: Option<String>,
 
     /// Where the last good configuration, fetched evidence and the concierge's messages outlive a restart
     #[arg(long, env = "DOORWARD_STATE_DIR", value_name = "DIR")]
@@ -120,7 +119,8 @@ impl Flags {
         prefer(self.admin_token, &mut file.admin_token);
         prefer(self.threads, &mut file.threads);
         prefer(self.client_address_header, &mut file.client_address_header);
-        prefer(self.redis, &mut file.redis);
+        // Parsed here because clap would repeat a faulty value, password and all.
+        prefer(self.redis.map(|url| url.parse()).transpose().context("--redis")?, &mut file.redis);
         prefer(absolute(&self.state_dir)?, &mut file.state_dir);
         prefer(self.log_format, &mut file.log_format);
         file.offline |= self.offline;

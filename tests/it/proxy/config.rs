@@ -76,6 +76,15 @@ async fn mistakes_stop_the_start_and_say_where_they_are() {
 }
 
 #[tokio::test]
+async fn a_faulty_redis_url_is_not_repeated() {
+    let outcome = run(["serve", "--upstream", "a", "--policy", "b", "--redis", "redis://:hunter2@h/x"]).await;
+    assert!(
+        outcome.code == 1 && outcome.stderr.contains("--redis") && !outcome.stderr.contains("hunter2"),
+        "{outcome:?}"
+    );
+}
+
+#[tokio::test]
 async fn the_example_config_is_valid() {
     let outcome = run(["check", concat!(env!("CARGO_MANIFEST_DIR"), "/config/doorward.toml")]).await;
     assert_eq!(outcome.code, 0, "{outcome:?}");
