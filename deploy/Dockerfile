@@ -17,7 +17,6 @@ COPY --from=build /image /
 COPY --from=build --chown=65532:65532 /state /var/lib
 USER 65532:65532
 ENV PATH=/bin \
-    DOORWARD_LISTEN=0.0.0.0:8080 \
     DOORWARD_ADMIN_LISTEN=0.0.0.0:9090 \
     DOORWARD_STATE_DIR=/var/lib/doorward
 EXPOSE 8080 9090

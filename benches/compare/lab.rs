@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use doorward::diagnostic::Source;
 use doorward::identity::Catalogue;
 use serde::Serialize;
@@ -61,10 +61,14 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// Runs for longer than asked when answers are slow, since requests cut off by the end cost CPU time too.
     pub fn take(server: &Server, load: &Load, address: SocketAddr, seconds: u32) -> Result<Self> {
         let run = server.cpu_during(|| load.run(address, seconds));
-        let (outcome, cpu) =
-            run.with_context(|| format!("the proxy's log ends:\n{}", server.last_words()))?;
+        let (outcome, cpu) = run.map_err(|error| server.explain(&error))?;
+        if outcome.requests < ANSWERS_PER_CONNECTION * load.connections && seconds < LONGEST_RUN_SECONDS {
+            return Self::take(server, load, address, seconds * 3);
+        }
+        ensure!(outcome.requests > 0, "no request was answered in {seconds} s");
         let requests = f64::from(outcome.requests);
         Ok(Self {
             cpu_us: cpu.as_secs_f64() * 1e6 / requests,
@@ -245,3 +249,6 @@ fn nginx_patterns(names: &[String]) -> String {
     }
     alternatives.iter().map(|names| format!("'~\\b({names})\\b' 1;\n")).collect()
 }
+
+const ANSWERS_PER_CONNECTION: u32 = 20;
+const LONGEST_RUN_SECONDS: u32 = 9;

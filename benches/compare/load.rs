@@ -126,7 +126,6 @@ impl Load {
         let outcome: Outcome = serde_json::from_str(summary.with_context(|| printed.clone())?)?;
 
         NEXT_SERIAL.fetch_add(outcome.requests + self.connections + 1, Ordering::Relaxed);
-        ensure!(outcome.requests > 0, "no request was answered in {seconds} s");
         ensure!(outcome.socket_errors == 0, "connections failed:\n{printed}");
         let expected = if self.refused { outcome.requests } else { 0 };
         ensure!(outcome.refusals == expected, "expected {expected} statuses of 400 or more:\n{printed}");

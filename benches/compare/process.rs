@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 pub struct Server {
     pub address: SocketAddr,
@@ -26,7 +26,7 @@ impl Server {
         let started = Instant::now();
         while TcpStream::connect(address).is_err() {
             if server.child.try_wait()?.is_some() || started.elapsed() > START_TIMEOUT {
-                bail!("{command:?} did not start:\n{}", server.last_words());
+                return Err(server.explain(&anyhow!("{command:?} did not start")));
             }
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -56,10 +56,11 @@ impl Server {
         run(Command::new("kill").args(["-HUP", &self.child.id().to_string()])).map(drop)
     }
 
-    pub fn last_words(&self) -> String {
+    /// `error`, followed by the end of the server's log.
+    pub fn explain(&self, error: &anyhow::Error) -> anyhow::Error {
         let log = fs::read_to_string(&self.log).unwrap_or_default();
         let lines: Vec<_> = log.lines().collect();
-        lines[lines.len().saturating_sub(20)..].join("\n")
+        anyhow!("{error:#}\nThe log ends:\n{}", lines[lines.len().saturating_sub(20)..].join("\n"))
     }
 
     fn thread_nanos(&self) -> Result<HashMap<OsString, u64>> {

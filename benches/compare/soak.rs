@@ -28,9 +28,15 @@ pub fn run(lab: &Lab, minutes: u32) -> Result<()> {
             spot_check(lab, &origin, &doorward, slice as usize % lab.pages.len())?;
             let outcomes =
                 runs.into_iter().map(|run| run.join().map_err(|_| anyhow!("wrk's thread panicked"))?);
-            outcomes.map(|outcome| Ok(u64::from(outcome?.requests))).sum::<Result<u64>>()
+            outcomes
+                .map(|outcome| {
+                    let answered = outcome?.requests;
+                    ensure!(answered > 0, "one kind of traffic got no answer for {SLICE_SECONDS} s");
+                    Ok(u64::from(answered))
+                })
+                .sum::<Result<u64>>()
         })
-        .with_context(|| format!("after {requests} requests; the log ends:\n{}", server.last_words()))?;
+        .map_err(|error| server.explain(&error))?;
 
         let megabytes = server.resident_mb()?;
         resident.push(megabytes);

@@ -174,17 +174,19 @@ pub fn concierge(lab: &Lab) -> Result<Vec<Figure>> {
         ..Setup::with(&lab.policy)
     };
     let server = lab.doorward(origin.address, &setup)?.server;
-    // Every question has its own caller, to stay under the limit on each.
-    let question = Request::get("/cap/v1/messages")
-        .with("CAP-Version", "1.0")
-        .with("CAP-From", format!("agent:bench-{UNIQUE}"))
-        .with("X-Forwarded-For", format!("2001:db8:{UNIQUE}::1"))
-        .post("application/json", r#"{"message":"When do you open?"}"#);
+    // Many callers and addresses, to stay under the limit on each.
+    let question = |caller: u32| {
+        Request::get("/cap/v1/messages")
+            .with("CAP-Version", "1.0")
+            .with("CAP-From", format!("agent:bench-{caller}"))
+            .with("X-Forwarded-For", format!("2001:db8:{UNIQUE}::1"))
+            .post("application/json", r#"{"message":"When do you open?"}"#)
+    };
     ensure!(
-        lab.client.fetch(server.address, &question)?.has("When do you open?"),
+        lab.client.fetch(server.address, &question(0))?.has("When do you open?"),
         "the question was not echoed"
     );
-    let sample = lab.measure(&server, &Load::of([question]), server.address)?;
+    let sample = lab.measure(&server, &Load::of((0..100).map(question)), server.address)?;
     Ok(vec![Figure::new(
         "Concierge questions answered and stored in SQLite",
         sample.requests_per_second,

@@ -134,7 +134,7 @@ impl Site {
         let page =
             person.get(url.strip_prefix(&person.base).expect("the link leads to the front proxy")).await;
         assert_eq!(page.status(), 200);
-        assert!(page.text().await.unwrap().contains("/pay"));
+        assert!(page.text().await.unwrap().contains(r#"id="approve""#));
         assert!(self.origin.seen().iter().all(|request| request.target != "/pay"));
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{outcome, read, tool};
-use crate::support::{Origin, Setup, deny, free_port, policy};
+use crate::support::{Origin, Setup, deny, eventually, free_port, policy};
 
 #[test]
 fn alerts_fire_on_faults_and_only_then() {
@@ -59,14 +59,25 @@ const PROMQL: [&str; 16] = [
     "topk", "vector", "instance", "job", "up", "le",
 ];
 
+/// It is online, so its only agent is one whose feed is on loopback: no built-in feed is ever wanted.
 async fn metrics_of_a_busy_doorward() -> String {
-    let origin = Origin::serving(&[("/", "<a href=/account>Account</a>")]).await;
-    let setup = Setup::new(&origin, &policy(&[deny("follow_link", "a[href^='/account']")]));
-    let doorward = setup.top(&format!("redis = 'redis://127.0.0.1:{}'", free_port())).start().await;
+    let origin = Origin::serving(&[("/", "<a href=/account>Account</a>"), ("/ranges", "192.0.2.0/24")]).await;
+    let (closed, feed) = (format!("127.0.0.1:{}", free_port()), origin.url() + "/ranges");
+    let doorward = Setup::new(&origin, &policy(&[deny("follow_link", "a[href^='/account']")]))
+        .top(&format!(
+            "redis = 'redis://{closed}'\ndns_servers = ['{closed}']\ntrusted_proxies = ['private']"
+        ))
+        .top(&format!("[[agent]]\nname = 'FeedBot'\nranges = ['{feed}']"))
+        .env("DOORWARD_OFFLINE", "false")
+        .env("NO_PROXY", "*")
+        .start()
+        .await;
     for path in ["/", "/", "/account"] {
-        doorward.agent().get(path).await;
+        let request = doorward.visitor("FeedBot/1.0").request(http::Method::GET, path);
+        request.header("X-Forwarded-For", "192.0.2.1").send().await.unwrap();
         doorward.person().get(path).await;
     }
+    eventually("the feed is fetched", async || doorward.metric("doorward_feed_up", &[]).await > 0.0).await;
     doorward.operator().text("/metrics").await
 }
 
