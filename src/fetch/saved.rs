@@ -1,10 +1,12 @@
 //! The last good copy of each feed, kept in the state folder across restarts.
 
+use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io};
 
 use jiff::Timestamp;
+use tempfile::NamedTempFile;
 
 use crate::diagnostic::Source;
 use crate::identity::Feed;
@@ -54,12 +56,12 @@ impl SavedFeeds {
     }
 }
 
-/// A crash or a full disk leaves the old file whole.
+/// A crash, a full disk or another replica's write leaves a whole file.
 fn replace_file(path: &Path, text: &str) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let partial = path.with_extension("partial");
-    let mut file = fs::File::create(&partial)?;
-    io::Write::write_all(&mut file, text.as_bytes())?;
-    file.sync_all()?;
-    fs::rename(partial, path)
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(io::Error::from)
 }

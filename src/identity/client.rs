@@ -65,8 +65,10 @@ impl ClientAddresses {
         for (passed, hop) in hops.filter(|hop| !hop.is_empty()).enumerate() {
             // Skipping an unreadable hop would hand the choice to the client.
             let address = self.address_of(hop).filter(|_| passed < MAX_HOPS)?;
+            // What Cloudflare appends is the client, even if that is a Worker on Cloudflare's addresses.
+            let from_cloudflare = self.cloudflare && client.is_some_and(is_cloudflare);
             client = Some(address);
-            if !self.trusts(address) {
+            if from_cloudflare || !self.trusts(address) {
                 break;
             }
         }
@@ -258,6 +260,7 @@ mod tests {
         for (header, value, expected) in [
             ("x-forwarded-for", "192.0.2.1", "192.0.2.1"),
             ("x-forwarded-for", "9.9.9.9, 192.0.2.1,162.158.0.1 ,\t10.0.0.2,", "192.0.2.1"),
+            ("x-forwarded-for", "192.0.2.1, 2a06:98c0:3600::103, 162.158.0.1", "2a06:98c0:3600::103"),
             ("x-forwarded-for", "192.0.2.1:4711", "192.0.2.1"),
             ("x-forwarded-for", "::ffff:192.0.2.1", "192.0.2.1"),
             ("x-forwarded-for", "2001:DB8::17", "2001:db8::17"),

@@ -44,7 +44,7 @@ impl<T: Copy> Tokens<T> {
         }
     }
 
-    #[cold]
+    #[inline(never)]
     fn confirm(&self, text: &[u8], start: usize, opening: u32, found: &mut impl FnMut(T, usize)) {
         let (before, rest) = text.split_at(start);
         for (token, value) in self.by_opening.get(&opening).into_iter().flatten() {
@@ -100,7 +100,7 @@ fn starts_a_product(before: &[u8]) -> bool {
         [.., last] if is_word(*last) || *last == b'.' => false,
         _ => {
             let is_host = attached.windows(2).any(|pair| pair[0] == b'.' && pair[1].is_ascii_alphabetic());
-            !is_host && !attached.contains(&b'@') && memchr::memmem::find(attached, b"://").is_none()
+            !is_host && !attached.contains(&b'@') && !attached.windows(3).any(|three| three == b"://")
         }
     }
 }

@@ -59,6 +59,9 @@ async fn the_operator_adds_changes_and_removes_agents() {
         name = 'ccbot'
         category = 'not-ai'
         [[agent]]
+        name = 'markdown-client'
+        category = 'not-ai'
+        [[agent]]
         name = 'Renamed'
         tokens = ['bytespider']";
     let proxy = behind_proxy(&origin).top(agents).start().await;
@@ -71,6 +74,7 @@ async fn the_operator_adds_changes_and_removes_agents() {
     ] {
         assert_eq!(verdict(visit(&proxy, user_agent, "192.0.2.1")).await, expected);
     }
+    assert_eq!(verdict(visit(&proxy, PERSON, "192.0.2.1").header("accept", "text/markdown")).await, "person");
 }
 
 #[tokio::test]
