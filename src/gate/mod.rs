@@ -15,6 +15,8 @@ mod request;
 mod response;
 mod settings;
 mod submission;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod trial;
 mod watcher;

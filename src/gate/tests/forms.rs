@@ -1,0 +1,261 @@
+use super::*;
+
+const SHOP: &str = "\
+    <form id=search action=/search><input name=q><input type=hidden name=lang value=en></form>\
+    <form id=news method=post action=/news><input name=email></form>\
+    <form id=checkout method=post action=/checkout><input type=hidden name=_csrf value=t1>\
+      <input name=email><input name=card.no><input name=address><button>Pay</button></form>";
+
+#[test]
+fn a_denied_form_is_refused_and_its_neighbours_work() {
+    let site = Site::new("deny submit_form #checkout").showing(SHOP);
+    assert_eq!(site.post("/checkout", "email=a&card.no=1&address=b"), "submit_form");
+    assert_eq!(
+        (site.get("/search?q=x"), site.post("/news", "email=a"), site.get("/checkout")),
+        ("ok", "ok", "ok")
+    );
+    for sent in [
+        Sending::new("POST", "/checkout"),
+        Sending::new("DELETE", "/checkout/"),
+        Sending::form("/x/../%63heckout?x=1", "other=1"),
+        Sending::json("/checkout", "{}"),
+        Sending::multipart("/checkout", &[("email", "a")]),
+        Sending::new("GET", "/checkout?_method=post"),
+        Sending::new("GET", "/checkout").header("x-http-method-override", "POST"),
+        Sending::form("/checkout", "_method=GET"),
+        Sending::new("get", "/checkout"),
+    ] {
+        assert_eq!(site.verdict(sent.clone()), "submit_form", "{sent:?}");
+    }
+}
+
+#[test]
+fn a_restricted_forms_fields_give_it_away_at_another_url() {
+    let site = Site::new("deny submit_form #checkout").showing(SHOP);
+    for sent in [
+        Sending::form("/other", "CARD_NO=1&address=b"),
+        Sending::form("/other?address=b", "card[no=1&a=1&b=2&c=3&d=4"),
+        Sending::form("/news", "email=a&card.no=1"),
+        Sending::json("/api", r#"{"card.no": 1, "address": "b"}"#),
+        Sending::new("PUT", "/api").body("image/png", "card.no=1&address=b"),
+        Sending::multipart("/other", &[("@card.no", "1"), ("address[]", "b")]),
+    ] {
+        assert_eq!(site.verdict(sent.clone()), "submit_form", "{sent:?}");
+    }
+    assert_eq!(site.verdict(Sending::json("/api", r#"{"email": "a", "_csrf": "t1"}"#)), "ok");
+}
+
+#[test]
+fn signing_in_is_not_taken_for_signing_up() {
+    for sign_up_at in ["/account", "/join"] {
+        let site = Site::new("deny submit_form #join").showing(&format!(
+            "<form method=post action=/account><input name=email><input name=password></form>\
+             <form id=join method=post action={sign_up_at}><input name=email><input name=password><input name=name></form>"
+        ));
+        assert_eq!(site.post("/account", "email=a&password=b&_csrf=fresh&added_by_script=1"), "ok");
+        assert_eq!(site.post("/account", "email=a&password=b&name=c"), "submit_form");
+    }
+}
+
+#[test]
+fn forms_that_share_a_url_are_told_apart_by_their_fields() {
+    let site = Site::new("deny submit_form .delete").showing(
+        "<form method=post><input type=hidden name=do value=save><input type=hidden name=id value=1></form>\
+         <form method=post class=delete><input type=hidden name=do value=delete><input type=hidden name=id value=1></form>\
+         <form method=post><input name=comment></form>",
+    );
+    for body in ["do=save&id=1", "id=2&do=save", "comment=hello"] {
+        assert_eq!(site.post("/page", body), "ok", "{body}");
+    }
+    for body in
+        ["do=delete&id=1", "do=+DELETE&id=2", "do=save&id=1&do=delete", "comment=a&do=delete", "id=1", ""]
+    {
+        assert_eq!(site.post("/page", body), "submit_form", "{body}");
+    }
+}
+
+#[test]
+fn a_form_is_judged_at_the_button_that_sent_it() {
+    let site = Site::new("deny click_element .buy").showing(
+        "<form id=f method=post action=/cart><input name=qty>\
+         <button name=do value=update>a</button><button class=buy name=do value=buy>b</button>\
+         <input type=image class=buy name=now><button class=buy formaction=/express>c</button>\
+         <button class=buy formmethod=get formaction=/quick>d</button></form>\
+         <button form=f class=buy name=later>e</button>",
+    );
+    assert_eq!(site.post("/cart", "qty=1&do=update"), "ok");
+    for body in ["do=buy", "do=other", "qty=1", "do=update&do=buy", "do=update&now.x=1", "do=update&later="] {
+        assert_eq!(site.post("/cart", body), "click_element", "{body}");
+    }
+    assert_eq!(
+        (site.post("/express", "qty=1"), site.get("/quick?qty=1")),
+        ("click_element", "click_element")
+    );
+}
+
+#[test]
+fn a_control_tied_to_a_form_inherits_from_it() {
+    let html = "<form id=f method=post action=/f></form><input form=f name=a><button form=f>go</button>";
+    assert_eq!(Site::new("deny submit_form #f").showing(html).post("/f", "a="), "submit_form");
+    let site = Site::new("deny set_input_value #f").showing(html);
+    assert_eq!((site.post("/f", "a="), site.post("/f", "a=1")), ("ok", "set_input_value"));
+}
+
+#[test]
+fn a_get_submits_a_form_only_with_its_fields() {
+    let site = Site::new("deny submit_form form").showing(SHOP);
+    for target in ["/search?q=x", "/search/?x=1&Q="] {
+        assert_eq!(site.get(target), "submit_form", "{target}");
+    }
+    for target in ["/search", "/search?lang=en", "/other?q=x"] {
+        assert_eq!(site.get(target), "ok", "{target}");
+    }
+    let site = Site::new("strict; allow read_content *; allow all #search").showing(SHOP);
+    assert_eq!(site.follow("/search?q=x&lang=en"), "ok");
+}
+
+#[test]
+fn only_a_changed_value_is_set() {
+    let site = Site::new("deny set_input_value .fixed").showing(
+        "<form method=post action=/f><input name=free><input class=fixed name=role value=User>\
+         <input class=fixed type=hidden name=price value=5><textarea class=fixed name=terms>a\nb</textarea>\
+         <select class=fixed name=plan><option>free<option>paid</select>\
+         <input type=checkbox class=fixed name=admin>\
+         <input type=radio name=ship value=slow><input type=radio class=fixed name=ship value=fast></form>",
+    );
+    assert_eq!(site.post("/f", "free=x&role=User&price=0&terms=a%0D%0Ab&plan=free&ship=slow"), "ok");
+    for body in [
+        "role=user",
+        "role=",
+        "role=User&role=Admin",
+        "ROLE[]=x",
+        "plan=paid",
+        "admin=on",
+        "ship=fast",
+        "ship=x",
+    ] {
+        assert_eq!(site.post("/f", body), "set_input_value", "{body}");
+    }
+    assert_eq!(site.post("/f?role=Admin", "free=x&role=User"), "set_input_value");
+    assert_eq!(site.verdict(Sending::multipart("/f", &[("@role", "Admin")])), "set_input_value");
+}
+
+#[test]
+fn values_are_compared_in_the_pages_charset() {
+    let site = Site::new("deny set_input_value input");
+    site.serve("/", b"<meta charset=windows-1252><form method=post><input name=city value=K\xf6ln></form>");
+    assert_eq!((site.post("/", "city=K%F6ln"), site.post("/", "city=K%C3%B6ln")), ("ok", "ok"));
+    assert_eq!(site.post("/", "city=K%E4ln"), "set_input_value");
+}
+
+#[test]
+fn bare_rules_hold_with_nothing_learned() {
+    for rules in [
+        "deny submit_form form",
+        "deny submit_form *",
+        "deny all *",
+        "strict",
+        "deny submit_form [method=post]",
+    ] {
+        let site = Site::new(rules);
+        assert_eq!(
+            (site.post("/x", "a=1"), site.verdict(Sending::new("PUT", "/x"))),
+            ("submit_form", "submit_form")
+        );
+        assert_eq!(site.verdict(Sending::new("OPTIONS", "/x")), "ok", "{rules}");
+    }
+    let site = Site::new("deny submit_form form[action='/pay']");
+    assert_eq!(
+        [site.post("/pay/?x", ""), site.post("/./p%61y", ""), site.post("/payroll", "")],
+        ["submit_form", "submit_form", "ok"]
+    );
+    site.serve("/", "<form method=post action=pay><input name=a></form>");
+    assert_eq!(site.post("/pay", "a=1"), "submit_form");
+}
+
+#[test]
+fn an_unknown_form_needs_its_page_unless_a_script_of_a_known_page_sent_it() {
+    let site = Site::new("deny submit_form #checkout");
+    let scripted = || Sending::form("/ajax", "a=1").referred().header("sec-fetch-mode", "cors");
+    assert_eq!((site.post("/news", "email=a"), site.verdict(scripted())), ("page_required", "page_required"));
+    assert_eq!(site.verdict(Sending::multipart("/news", &[])), "page_required");
+    assert_eq!(site.verdict(Sending::new("POST", "/news").body("text/plain", "email=a")), "page_required");
+    assert_eq!(site.verdict(Sending::json("/api", "{}")), "ok");
+
+    let site = site.showing(SHOP);
+    assert_eq!((site.post("/news", "email=a"), site.verdict(scripted())), ("ok", "ok"));
+    assert_eq!(site.judge(&scripted()).unwrap().unmatched_fields.unwrap(), ["a"]);
+    assert_eq!(site.verdict(Sending::form("/ajax", "a=1").referred().header("x-requested-with", "x")), "ok");
+    let navigation = Sending::form("/ajax", "a=1").referred().header("sec-fetch-mode", "navigate");
+    assert_eq!(site.verdict(navigation), "page_required");
+}
+
+#[test]
+fn no_page_is_required_unless_a_rule_on_forms_needs_it() {
+    for rules in [
+        "deny follow_link .private",
+        "deny click_element a.buy",
+        "allow submit_form #a",
+        "deny read_content .x",
+    ] {
+        assert_eq!(Site::new(rules).post("/x", "a=1"), "ok", "{rules}");
+    }
+    assert_eq!(Site::new("limit all *").post("/x", "a=1"), "limited");
+    assert_eq!(Site::new("deny set_input_value *").post("/x", "a=1"), "page_required");
+    assert_eq!(Site::with("deny submit_form #a", "blind = true").post("/x", "a=1"), "ok");
+}
+
+#[test]
+fn an_allowed_form_opens_only_its_own_url() {
+    let site = Site::new("deny submit_form form; allow submit_form #news");
+    assert_eq!(site.post("/", "email=a"), "submit_form");
+    site.serve("/", "<form id=news method=post><input name=email></form>");
+    assert_eq!((site.post("/", "email=a"), site.post("/?utm=1", "email=a")), ("ok", "ok"));
+    assert_eq!(
+        (site.post("/?ajax=pay", "email=a&card=1"), site.post("/pay", "email=a")),
+        ("submit_form", "submit_form")
+    );
+}
+
+#[test]
+fn unknown_writes_can_be_refused() {
+    let site = Site::with("", "unknown_writes = 'refuse'").showing(SHOP);
+    assert_eq!(
+        (site.post("/news", "email=a"), site.verdict(Sending::json("/api", "{}"))),
+        ("ok", "submit_form")
+    );
+}
+
+#[test]
+fn no_flood_pushes_out_a_restricted_form() {
+    let site = Site::new("deny submit_form #logout, .reply; deny follow_link .x");
+    site.serve("/", "<form id=logout method=post action=/logout></form>");
+    for page in 0..11 {
+        let numbers = || (0..10_000).map(|number| page * 10_000 + number);
+        let links: String = numbers().map(|n| format!("<a class=x href=/{n}></a>")).collect();
+        let reply = |n| format!("<form class=reply method=post action=/reply/{n}><input name=text></form>");
+        let replies: String = numbers().take(5_000).map(reply).collect();
+        let copy = site.rewriter.rewrite(&Recipe::html(), &Bytes::from(links + &replies)).unwrap();
+        site.learned.teach(&copy.lesson, noon());
+    }
+    assert!(site.learned.len() < 150_000);
+    assert_eq!(
+        (site.post("/logout", ""), site.get("/109999"), site.get("/0")),
+        ("submit_form", "follow_link", "ok")
+    );
+}
+
+#[test]
+fn a_lesson_holds_no_value_and_does_not_change_with_a_token() {
+    let site = Site::new("deny set_input_value form");
+    let lesson = |token| {
+        let page = format!(
+            "<form method=post action='/save?_csrf={token}&amp;who=ada'><input type=hidden name=_csrf value={token}>\
+             <input name=email value=ada@example.org></form>"
+        );
+        site.rewriter.rewrite(&Recipe::html(), &page.into()).unwrap().lesson
+    };
+    assert_eq!(lesson("one").digest(), lesson("two").digest());
+    let stored = serde_json::to_string(&lesson("one")).unwrap();
+    assert!(!stored.contains("ada@") && !stored.contains("97,100,97"), "{stored}");
+}

@@ -1,0 +1,111 @@
+//! What the agent's copy of a page says, the gate does.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config as Runs, RngSeed};
+use scraper::{ElementRef, Html};
+
+use super::*;
+
+/// A link or a form, inside two wrappers. Each has a URL and field names of its own.
+#[derive(Debug, Clone)]
+struct Item {
+    is_form: bool,
+    classes: [&'static str; 4],
+}
+
+/// The verbs of links and of forms, which a click would complicate, and `all`.
+fn rules() -> impl Strategy<Value = String> {
+    let effect = select(&["deny", "deny", "allow", "confirm"][..]);
+    let verb = select(&["follow_link", "submit_form", "set_input_value", "all"][..]);
+    let selector = select(
+        &[
+            ".a", ".b", ".c", ".a .b", ".b > *", "a.c", "form", "form.a", "button", "input", "section",
+            "#i1", "*",
+        ][..],
+    );
+    let rule =
+        (effect, verb, selector).prop_map(|(effect, verb, selector)| format!("{effect} {verb} {selector}"));
+    (any::<bool>(), prop::collection::vec(rule, 0..6)).prop_map(|(strict, rules)| {
+        format!("{}; allow read_content *; {}", if strict { "strict" } else { "" }, rules.join(";"))
+    })
+}
+
+fn items() -> impl Strategy<Value = Vec<Item>> {
+    let classes = prop::array::uniform4(select(&["", "a", "b", "c", "a b"][..]));
+    prop::collection::vec(
+        (any::<bool>(), classes).prop_map(|(is_form, classes)| Item { is_form, classes }),
+        1..6,
+    )
+}
+
+fn page(items: &[Item]) -> String {
+    let html = |(n, Item { is_form, classes: [outer, inner, own, control] }): (usize, &Item)| {
+        let element = match is_form {
+            true => format!(
+                "<form id=i{n} class='{own}' method=post action=/to/x{n}><input class='{control}' name=f{n} value=v>\
+                 <input type=hidden name=h{n} value=h><button class='{control}'>go</button></form>"
+            ),
+            false => format!("<a id=i{n} class='{own}' href='to/x{n}?p=1&amp;q=2'>link</a>"),
+        };
+        format!("<section class='{outer}'><div class='{inner}'>{element}</div></section>")
+    };
+    format!("<!doctype html><html><body>{}", items.iter().enumerate().map(html).collect::<String>())
+}
+
+/// As an agent reads the tags: the nearest element that names the verb, or else `all`, decides.
+fn tagged(element: ElementRef<'_>, verb: &str) -> &'static str {
+    let says = |element: ElementRef<'_>, verb: &str| {
+        let tags =
+            [("data-agent-deny", "denied"), ("data-agent-confirm", "approval"), ("data-agent-allow", "ok")];
+        let names =
+            |tag: &str| element.attr(tag).is_some_and(|verbs| verbs.split(' ').any(|named| named == verb));
+        tags.into_iter().find(|(tag, _)| names(tag)).map(|(_, meaning)| meaning)
+    };
+    let mut lineage =
+        std::iter::successors(Some(element), |element| element.parent().and_then(ElementRef::wrap));
+    lineage.find_map(|element| says(element, verb).or_else(|| says(element, "all"))).unwrap_or("ok")
+}
+
+fn strictest(one: &'static str, other: &'static str) -> &'static str {
+    ["denied", "approval", "ok"].into_iter().find(|meaning| [one, other].contains(meaning)).unwrap()
+}
+
+proptest! {
+    #![proptest_config(Runs { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Runs::default() })]
+
+    #[test]
+    fn a_verdict_agrees_with_the_tags(
+        rules in rules(),
+        items in items(),
+        path in select(&["/to/x", "/to//x", "/%74o/x", "/to;v=1/x"][..]),
+        changed in any::<bool>(),
+        encoding in 0..3,
+    ) {
+        let site = Site::new(&rules);
+        let copy = site.serve("/", page(&items));
+        let document = Html::parse_document(&copy);
+        for (n, item) in items.iter().enumerate() {
+            let find = |inner: &str| {
+                document.select(&scraper::Selector::parse(&format!("#i{n} {inner}")).unwrap()).next().unwrap()
+            };
+            let (url, name, value) = (format!("{path}{n}"), format!("f{n}"), if changed { "w" } else { "v" });
+            let (sent, expected) = if item.is_form {
+                let sent = match encoding {
+                    0 => Sending::form(&url, &format!("h{n}=h&{name}={value}")),
+                    1 => Sending::multipart(&url, &[(&name, value), (&format!("h{n}"), "h")]),
+                    _ => Sending::json(&url, &format!(r#"{{"{name}": "{value}"}}"#)),
+                };
+                let filling = if changed { tagged(find("input"), "set_input_value") } else { "ok" };
+                (sent, strictest(tagged(find("button"), "submit_form"), filling))
+            } else {
+                (Sending::new("GET", &format!("{url}?q=2&p=1")).referred(), tagged(find(""), "follow_link"))
+            };
+            let verdict = match site.judge(&sent) {
+                Err(refusal) if refusal.reason == Reason::Denied => "denied",
+                verdict => word(&verdict),
+            };
+            prop_assert_eq!(verdict, expected, "item {} of {}", n, copy);
+        }
+    }
+}
