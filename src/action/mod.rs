@@ -27,5 +27,5 @@ pub use learned::{Known, Learned};
 pub use lesson::Lesson;
 pub use link::{LinkDecisions, Reached};
 pub use place::Found;
-pub use route::{Preset, Route, Routed, Routes, Snippet, SnippetKind, lineage};
+pub use route::{Preset, Route, Routed, Routes, Snippet, SnippetKind, innermost, lineage};
 pub use target::Target;

@@ -1,12 +1,243 @@
 //! `doorward explain`
 
+mod contest;
+mod element;
+
+use std::fmt::Write as _;
+use std::io::{self, Write as _};
+use std::net::IpAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Context;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, REFERER, USER_AGENT};
+use http::request::Parts;
+use http::{HeaderName, HeaderValue, Method, Uri};
+use jiff::Timestamp;
+
+use crate::action::{Learned, Preset};
+use crate::config::{Config, Mode, Rulebook, Site};
+use crate::gate::{Body, Coverage, MAX_HELD_BODY, Pass, Refusal, Request};
+use crate::identity::{Agent, Handling};
+use crate::page::{self, Recipe};
+use crate::policy::Policy;
+
+/// Show how one request would be judged, and why
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Such as GET or POST
+    #[arg(value_parser = parse_method)]
+    method: Method,
+    /// A URL, or a path and query
+    #[arg(value_parser = parse_url)]
+    url: Uri,
+    /// The agent-permissions.json to apply
+    #[arg(long, env = "DOORWARD_POLICY", value_name = "FILE", required_unless_present = "config")]
+    policy: Option<PathBuf>,
+    /// A config file, for its routes, agents and treatments too
+    #[arg(long, short, env = "DOORWARD_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The routes of a known application, such as wordpress
+    #[arg(long, env = "DOORWARD_PRESET", value_name = "NAME", value_delimiter = ',')]
+    preset: Vec<Preset>,
+    /// The visitor's User-Agent
+    #[arg(
+        long,
+        short = 'A',
+        env = "DOORWARD_USER_AGENT",
+        value_name = "UA",
+        default_value = "ChatGPT-User/1.0"
+    )]
+    user_agent: HeaderValue,
+    /// The visitor's address
+    #[arg(long, env = "DOORWARD_ADDRESS", value_name = "IP")]
+    address: Option<IpAddr>,
+    /// A further request header
+    #[arg(long, short = 'H', env = "DOORWARD_HEADER", value_name = "NAME: VALUE", value_parser = parse_header)]
+    header: Vec<(HeaderName, HeaderValue)>,
+    /// The request's body, as form fields or JSON; @FILE reads it from a file
+    #[arg(long, short = 'd', visible_alias = "data", env = "DOORWARD_BODY", value_name = "TEXT")]
+    body: Option<String>,
+    /// An HTML file that the agent has been served before
+    #[arg(long, env = "DOORWARD_PAGE", value_name = "FILE")]
+    page: Option<PathBuf>,
+    /// Where that page was served [default: the Referer; else / for a read, and the request's URL for a write]
+    #[arg(long, env = "DOORWARD_PAGE_URL", value_name = "URL", requires = "page")]
+    page_url: Option<String>,
+    /// When the request is sent, such as 2027-01-02T23:00:00Z [default: now]
+    #[arg(long, env = "DOORWARD_AT", value_name = "TIME")]
+    at: Option<Timestamp>,
+}
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        anyhow::bail!("this command is not built yet")
+        let config = Config::for_judging(self.config.as_deref(), self.policy.as_deref(), &self.preset)?;
+        let text = self.explain(&config)?;
+        match io::stdout().lock().write_all(text.as_bytes()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(ExitCode::SUCCESS),
+        }
     }
+
+    fn explain(&self, config: &Config) -> anyhow::Result<String> {
+        let now = self.at.unwrap_or_else(Timestamp::now);
+        let body = self.body()?;
+        let mut head = self.head(&body)?;
+        let host = self.host(&head, config);
+        head.headers.insert(HOST, host.parse()?);
+        let site =
+            config.site_for(&host).with_context(|| format!("no site answers for the host `{host}`"))?;
+        let scheme = self.url.scheme_str().unwrap_or("https");
+
+        let mut out = format!("Request    {} {}\n", self.method, self.url);
+        let Some(agent) = config.identifier.identify(&head, &host, scheme, self.address, now) else {
+            return Ok(
+                out + "Visitor    not an agent\nVerdict    allowed: only agents are held to the policy\n"
+            );
+        };
+        writeln!(out, "Visitor    {}: {}, {}", agent.name, agent.category.name(), agent.trust.name())?;
+        let treatment = site.treatments.of(&agent);
+        let rules =
+            site.rulebooks.get(Site::rulebook_number(treatment.handling)).context("no policy applies")?;
+        let ceiling = treatment.ceiling.map(|ceiling| ceiling.limit).map_or_else(String::new, |limit| {
+            format!(", under a ceiling of {} per {} s", limit.max_requests, limit.window_seconds)
+        });
+        match treatment.handling {
+            Handling::Exempt => {
+                writeln!(out, "Treatment  exempt{ceiling}\nVerdict    allowed: the policy does not apply")?
+            }
+            Handling::Refuse => {
+                writeln!(out, "Treatment  refused\nVerdict    403: the site is closed to this agent")?
+            }
+            Handling::Govern | Handling::Policy(_) => {
+                writeln!(out, "Treatment  governed by {}{ceiling}", rules.name)?;
+                let body = body.get(..=MAX_HELD_BODY).map_or(Body::Whole(&body), Body::Start);
+                out += &self.judge(rules, Request { head: &head, host: &host, body }, scheme, &agent, now)?;
+            }
+        }
+        if site.mode == Mode::Shadow {
+            out += "Note       the site is in shadow mode, so the verdict is logged and not applied\n";
+        }
+        Ok(out)
+    }
+
+    fn judge(
+        &self,
+        rules: &Rulebook,
+        request: Request<'_>,
+        scheme: &str,
+        agent: &Agent,
+        now: Timestamp,
+    ) -> anyhow::Result<String> {
+        let (gate, learned) = (&rules.gate, Learned::default());
+        let mut seen = None;
+        if let Some(path) = &self.page {
+            let bytes =
+                std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?.into();
+            let url = self.page_url(&request, scheme)?;
+            let copy = rules.rewriter.rewrite(&Recipe { url: url.as_str(), ..Recipe::html() }, &bytes);
+            learned.teach(&copy.with_context(|| format!("cannot learn {}", path.display()))?.lesson, now);
+            seen = Some(element::Page::new(&page::text(&bytes, "text/html"), url));
+        }
+        let request =
+            if gate.needs_body(&request) { request } else { Request { body: Body::Absent, ..request } };
+        let (verdict, steps) = gate.explain(&request, agent, &learned, now);
+
+        let mut out = String::new();
+        for step in &steps {
+            out += &contest::describe(&rules.policy, step, seen.as_ref(), &request.head.uri);
+        }
+        writeln!(out, "\nVerdict    {}", describe_verdict(&rules.policy, &verdict))?;
+        let inferred = rules.policy.rules().filter(|(id, _)| gate.coverage(*id) == Coverage::Inferred);
+        let numbers: Vec<_> = inferred.map(|(id, _)| (id.index() + 1).to_string()).collect();
+        if seen.is_none() && !numbers.is_empty() && !steps.is_empty() {
+            writeln!(
+                out,
+                "Note       these rules hold once their page is known; try --page: {}",
+                numbers.join(", ")
+            )?;
+        }
+        Ok(out)
+    }
+
+    fn body(&self) -> anyhow::Result<Vec<u8>> {
+        let text = self.body.as_deref().unwrap_or_default();
+        match text.strip_prefix('@') {
+            Some(path) => std::fs::read(path).with_context(|| format!("cannot read {path}")),
+            None => Ok(text.into()),
+        }
+    }
+
+    fn head(&self, body: &[u8]) -> anyhow::Result<Parts> {
+        let local = self.url.path_and_query().map_or("/", |local| local.as_str());
+        let mut head = http::Request::builder().method(&self.method).uri(local).body(())?.into_parts().0;
+        head.headers.extend(self.header.iter().cloned());
+        head.headers.entry(USER_AGENT).or_insert(self.user_agent.clone());
+        if !body.is_empty() {
+            let json = matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
+            let declared = if json { "application/json" } else { "application/x-www-form-urlencoded" };
+            head.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(declared));
+            head.headers.insert(CONTENT_LENGTH, body.len().into());
+        }
+        Ok(head)
+    }
+
+    /// For a bare path, the first site's first host.
+    fn host(&self, head: &Parts, config: &Config) -> String {
+        let sent = head.headers.get(HOST).and_then(|host| host.to_str().ok());
+        let first =
+            config.sites.first().and_then(|site| site.hosts.first()).map(|host| host.replace('*', "www"));
+        let named = sent.or(self.url.authority().map(|authority| authority.as_str()));
+        named.map(str::to_owned).or(first).unwrap_or_else(|| "localhost".to_owned())
+    }
+
+    fn page_url(&self, request: &Request<'_>, scheme: &str) -> anyhow::Result<url::Url> {
+        let own = url::Url::parse(&format!("{scheme}://{}{}", request.host, request.head.uri))?;
+        let referer = request.head.headers.get(REFERER).and_then(|referer| referer.to_str().ok());
+        let written =
+            self.page_url.as_deref().or(referer).unwrap_or(if self.method.is_safe() { "/" } else { "" });
+        own.join(written).with_context(|| format!("`{written}` is not a URL"))
+    }
+}
+
+fn describe_verdict(policy: &Policy, verdict: &Result<Pass, Refusal>) -> String {
+    let pass = match verdict {
+        Ok(pass) => pass,
+        Err(refusal) => {
+            let wait = refusal.retry_after.map(|wait| format!("; retry after {} s", wait.as_secs()));
+            let detail = refusal.detail.as_ref().map(|detail| format!("\n           {detail}"));
+            let (status, reason) = (refusal.reason.status().as_u16(), refusal.reason.name());
+            return format!(
+                "{status} {reason} ({}){}{}",
+                refusal.verb,
+                wait.unwrap_or_default(),
+                detail.unwrap_or_default()
+            );
+        }
+    };
+    let verdict = match &pass.approval {
+        Some(submission) => format!("428 approval_required ({}), until a person approves", submission.verb),
+        None if pass.open => "allowed: this request is open, outside the policy".to_owned(),
+        None => "allowed".to_owned(),
+    };
+    pass.charges.iter().fold(verdict, |text, &rule| {
+        format!("{text}\n           counts against rule {}: {}", rule.index() + 1, policy[rule].modifiers)
+    })
+}
+
+fn parse_method(text: &str) -> Result<Method, &'static str> {
+    text.to_ascii_uppercase().parse().map_err(|_| "expected a method such as GET or POST, then the URL")
+}
+
+/// A path is kept as typed, since its spelling may be the point.
+fn parse_url(text: &str) -> Result<Uri, http::uri::InvalidUri> {
+    const ILLEGAL: &percent_encoding::AsciiSet =
+        &percent_encoding::CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>');
+    let scheme = if text.starts_with('/') || text.contains("://") { "" } else { "https://" };
+    format!("{scheme}{}", percent_encoding::utf8_percent_encode(text.trim(), ILLEGAL)).parse()
+}
+
+fn parse_header(text: &str) -> anyhow::Result<(HeaderName, HeaderValue)> {
+    let (name, value) = text.split_once(':').context("expected `Name: value`")?;
+    Ok((name.trim().parse()?, value.trim().parse()?))
 }

@@ -33,7 +33,7 @@ impl Snippet {
             return Err(format!("`{html}` holds no element; write HTML such as '<button id=\"buy\">'"));
         }
         let document = Html::parse_document(html);
-        let innermost = document.root_element().descendent_elements().max_by_key(|e| e.ancestors().count());
+        let innermost = innermost(&document);
         let lineage = || std::iter::successors(innermost, Element::parent);
         let kind = lineage().find_map(|element| {
             let in_form = lineage().any(|ancestor| Element::name(&ancestor) == "form");
@@ -65,6 +65,11 @@ impl Snippet {
         };
         document.root_element().descendent_elements().filter(editable).filter_map(control).collect()
     }
+}
+
+/// The element that a snippet stands for.
+pub fn innermost(document: &Html) -> Option<ElementRef<'_>> {
+    document.root_element().descendent_elements().max_by_key(|element| element.ancestors().count())
 }
 
 /// An element and its ancestors from the root down, each with the rules that match it.

@@ -132,7 +132,8 @@ fn agenticweb_permissions_hold_by_path_prefix() {
         ---\n";
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("agenticweb.md"), text).unwrap();
-    let discovery = Discovery::load(&Source::new("policy", "{}"), Some(folder.path()), &[HOST], Cors::default());
+    let discovery =
+        Discovery::load(&Source::new("policy", "{}"), Some(folder.path()), &[HOST], Cors::default());
     let site = Site::of(policy(""), "open = ['/api/']", discovery.unwrap().resources);
     assert_eq!((site.get("/x/../%73ecret/a.png"), site.get("/secretary")), ("read_content", "ok"));
     assert_eq!((site.get("/blog/1"), site.post("/blog/1", "")), ("ok", "submit_form"));

@@ -1,1 +1,26 @@
-//! Tests of actions.
+//! Requests tied to the elements that they activate.
+
+mod explain;
+mod forms;
+mod reads;
+
+use reqwest::Response;
+use serde_json::Value;
+
+/// A refusal's status, reason and verb.
+async fn refusal(response: Response) -> String {
+    let status = response.status().as_u16();
+    let problem: Value = response.json().await.unwrap_or_default();
+    format!(
+        "{status} {} {}",
+        problem["reason"].as_str().unwrap_or("-"),
+        problem["verb"].as_str().unwrap_or("-")
+    )
+}
+
+const SHOP: &str = "<!doctype html><title>Shop</title>\
+    <nav class=private><a href=/orders>Orders</a></nav><a href=/about>About</a>\
+    <form id=search action=/search><input name=q></form>\
+    <form id=profile method=post action=/profile enctype=multipart/form-data>\
+      <input type=file name=photo><input name=nick><input class=fixed name=role value=user></form>\
+    <form id=checkout method=post action=/checkout><input name=card><input name=address><button>Pay</button></form>";

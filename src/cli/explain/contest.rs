@@ -1,0 +1,78 @@
+//! One step of a verdict in words: the element, the rule that won, and why each other rule lost.
+
+use std::cmp::Ordering;
+
+use http::Uri;
+use scraper::Html;
+
+use super::element::{Page, start_tag};
+use crate::action::{innermost, lineage};
+use crate::gate::{Basis, Step};
+use crate::policy::{Decision, Match, Policy, Rank, Verb};
+
+pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) -> String {
+    let (source, html) = match &step.basis {
+        Basis::Page => ("any GET reads a page".to_owned(), Some("<body>")),
+        Basis::Bare(html) => ("judged by the request alone".to_owned(), Some(html.as_str())),
+        Basis::Route { route, preset, element } => {
+            let owner = preset.map(|name| format!(" of the {name} preset")).unwrap_or_default();
+            let twin = if element.is_none() { ", which repeats the text of pages" } else { "" };
+            (format!("the route `{route}`{owner}{twin}"), element.as_deref())
+        }
+        _ => ("learned from the page".to_owned(), None),
+    };
+    let snippet = html.map(Html::parse_document);
+    let element = match &snippet {
+        Some(snippet) => innermost(snippet),
+        None => page.and_then(|page| page.find(policy, step, uri)),
+    };
+
+    let on = element.map(|element| format!(" on {}", start_tag(element))).unwrap_or_default();
+    let unless = if step.deferred { ", unless the response is an asset" } else { "" };
+    let effect = if step.decision.allowed { "allowed" } else { "denied" };
+    let mut lines = vec![format!("{effect} {}{unless}", step.decision.describe(policy))];
+
+    let lineage = element.map(|element| lineage(policy, element)).unwrap_or_default();
+    let is_winner = |found: &Match| step.decision.is_by(found);
+    let winner_depth = lineage.iter().rposition(|(_, matches)| matches.iter().any(is_winner));
+    if let Some((ancestor, _)) =
+        winner_depth.filter(|depth| depth + 1 < lineage.len()).map(|depth| &lineage[depth])
+    {
+        lines.push(format!("inherited from {}", start_tag(*ancestor)));
+    }
+    let mut told = Vec::from_iter(step.decision.rule);
+    for (depth, (_, matches)) in lineage.iter().enumerate().rev() {
+        for found in matches.iter().filter(|found| competes(policy[found.rule].verb, step.verb)) {
+            if !told.contains(&found.rule) {
+                told.push(found.rule);
+                let fate = fate(policy, found, &step.decision, winner_depth.map(|winner| depth.cmp(&winner)));
+                lines.push(format!("rule {} ({}) {fate}", found.rule.index() + 1, policy[found.rule]));
+            }
+        }
+    }
+    format!("\n{}{on}: {source}\n  {}\n", step.verb, lines.join("\n  "))
+}
+
+fn competes(rule: Verb, needed: Verb) -> bool {
+    rule.covers(needed) || rule == Verb::ClickElement && matches!(needed, Verb::FollowLink | Verb::SubmitForm)
+}
+
+/// `depth` compares the element that `found` matches with the winner's: greater is nearer.
+fn fate(policy: &Policy, found: &Match, winner: &Decision, depth: Option<Ordering>) -> &'static str {
+    let (rule, rank) = (&policy[found.rule], found.rank(policy));
+    let won_as_click = winner.rule.is_some_and(|rule| policy[rule].verb == Verb::ClickElement);
+    let is_click = rule.verb == Verb::ClickElement && !won_as_click;
+    match (rank.cmp(&winner.rank), rank, winner.rank) {
+        _ if winner.modifiers.contains(&found.rule) => "also applies, with its modifiers",
+        (Ordering::Less, Rank::AllVerbs(_), Rank::NamedVerb(_)) => "lost: a named verb beats `all`",
+        (Ordering::Less, ..) => "lost: its selector is less specific",
+        (Ordering::Equal, ..) if is_click => "lost: a rule on clicking must rank higher to govern",
+        (Ordering::Equal, ..) if depth == Some(Ordering::Less) => "lost: it matches an element further out",
+        (Ordering::Equal, ..) if depth == Some(Ordering::Equal) => "lost: of equal rules, the later wins",
+        (Ordering::Greater, ..) if is_click && found.universal => "lost: allowing every click lifts nothing",
+        (Ordering::Greater, ..) if rule.allowed && !winner.allowed && depth == Some(Ordering::Less) => {
+            "lost: a deny on a nearer element replaces an inherited allow"
+        }
+        _ => "lost: another spelling of the URL, or another element, is judged more strictly",
+    }
+}

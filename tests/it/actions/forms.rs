@@ -1,0 +1,95 @@
+use http::Method;
+
+use super::{SHOP, refusal};
+use crate::support::{Doorward, Origin, Setup, Visitor, deny, eventually, policy};
+
+#[tokio::test]
+async fn a_denied_form_never_reaches_the_origin_while_its_neighbours_do() {
+    let origin = Origin::serving(&[("/", SHOP)]).await;
+    let doorward = Doorward::start(&origin, &policy(&[deny("submit_form", "#checkout")])).await;
+    let (agent, order) = (doorward.agent(), [("card", "4111"), ("address", "Quay 1")]);
+
+    assert_eq!(refusal(agent.post_form("/checkout", &order).await).await, "428 page_required submit_form");
+    agent.get("/").await;
+    for target in ["/checkout", "/%63heckout/?x=1", "/profile", "/elsewhere"] {
+        assert_eq!(
+            refusal(agent.post_form(target, &order).await).await,
+            "403 denied submit_form",
+            "{target}"
+        );
+    }
+    let as_json =
+        agent.request(Method::PUT, "/api").json(&serde_json::json!({ "card": 4111, "address": "" }));
+    assert_eq!(as_json.send().await.unwrap().status(), 403);
+    assert_eq!(origin.seen().len(), 1);
+
+    assert_eq!(agent.get("/search?q=rope").await.status(), 200);
+    assert_eq!(agent.post_form("/profile", &[("nick", "a b")]).await.status(), 200);
+    assert_eq!(origin.last().body.unwrap(), "nick=a+b");
+    assert_eq!(doorward.person().post_form("/checkout", &order).await.status(), 200);
+}
+
+#[tokio::test]
+async fn chunking_and_padding_hide_no_field() {
+    let origin = Origin::serving(&[("/", SHOP)]).await;
+    let doorward = Doorward::start(&origin, &policy(&[deny("set_input_value", ".fixed")])).await;
+    let agent = doorward.agent();
+    agent.get("/").await;
+
+    let chunked = "POST /profile HTTP/1.1\r\nHost: shop\r\nUser-Agent: GPTBot/1.0\r\nConnection: close\r\n\
+        Content-Type: application/x-www-form-urlencoded\r\nTransfer-Encoding: chunked\r\n\r\n\
+        2\r\nro\r\n8\r\nle=admin\r\n0\r\n\r\n";
+    assert!(doorward.raw(chunked).await.starts_with("HTTP/1.1 403"));
+    for (padding, expected) in
+        [(1_000_000, "403 denied set_input_value"), (1_100_000, "413 body_too_large submit_form")]
+    {
+        let response =
+            agent.post_form("/profile", &[("nick", &"x".repeat(padding)), ("role", "admin")]).await;
+        assert_eq!(refusal(response).await, expected);
+    }
+    assert_eq!(origin.seen().len(), 1);
+}
+
+async fn upload(agent: &Visitor, role: &str) -> (String, Option<u16>) {
+    let part = |disposition, content: &str| {
+        format!("--B\r\nContent-Disposition: form-data; {disposition}\r\n\r\n{content}\r\n")
+    };
+    let body =
+        part("name=photo; filename=a.png", &"x".repeat(3 << 20)) + &part("name=role", role) + "--B--\r\n";
+    let request =
+        agent.request(Method::POST, "/profile").header("content-type", "multipart/form-data; boundary=B");
+    (body.clone(), request.body(body).send().await.ok().map(|response| response.status().as_u16()))
+}
+
+#[tokio::test]
+async fn a_large_upload_streams_but_is_cut_off_at_a_denied_field() {
+    let origin = Origin::serving(&[("/", SHOP)]).await;
+    let doorward = Doorward::start(&origin, &policy(&[deny("set_input_value", ".fixed")])).await;
+    let agent = doorward.agent();
+    agent.get("/").await;
+
+    let (body, status) = upload(&agent, "user").await;
+    assert!(status == Some(200) && origin.last().body.unwrap() == body);
+
+    assert_eq!(upload(&agent, "admin").await.1, Some(403));
+    eventually("the origin has seen the start of the upload", async || origin.seen().len() == 3).await;
+    assert!(origin.last().body.is_none());
+}
+
+#[tokio::test]
+async fn routes_and_presets_hold_before_any_page_is_seen() {
+    let origin = Origin::serving(&[]).await;
+    let rules = policy(&[deny("click_element", "#buy"), deny("submit_form", "form.cart")]);
+    let site = "presets = ['woocommerce']\nunknown_writes = 'refuse'\nopen = ['/hooks/']\n\
+        [[site.route]]\npath = '/api/cart/{id}'\nfields = { action = 'buy_now' }\nelement = '<button id=buy>'";
+    let doorward = Setup::new(&origin, &rules).site(site).start().await;
+    let agent = doorward.agent();
+
+    let buy = agent.request(Method::POST, "/api/cart/7").json(&serde_json::json!({ "action": "buy_now" }));
+    assert_eq!(refusal(buy.send().await.unwrap()).await, "403 denied click_element");
+    assert_eq!(refusal(agent.get("/mug/?add-to-cart=5").await).await, "403 denied submit_form");
+    assert_eq!(refusal(agent.post_form("/unknown", &[]).await).await, "403 denied submit_form");
+    assert!(origin.seen().is_empty());
+    assert_eq!(agent.post_form("/hooks/a", &[]).await.status(), 200);
+    assert_eq!(agent.post_form("/wp-comments-post.php", &[("comment", "hi")]).await.status(), 200);
+}
