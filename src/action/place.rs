@@ -88,7 +88,7 @@ impl Query {
             let values = &rest[..rest.partition_point(|parameter| parameter.name == name)];
             first = first.and(values.first()?.pair);
             last = last.and(values.last()?.pair);
-            all = values.iter().fold(all, |key, parameter| key.and(parameter.pair));
+            all = values.iter().take(MAX_REPEATS).fold(all, |key, parameter| key.and(parameter.pair));
         }
         Some([first, last, all])
     }
@@ -166,3 +166,6 @@ impl<V: PartialEq> Places<V> {
         (!values.is_empty()).then_some(Found { values, exact: whole, root })
     }
 }
+
+/// Of one name in a query, that are looked up together.
+const MAX_REPEATS: usize = 16;

@@ -150,7 +150,7 @@ impl Args {
         writeln!(out, "\nVerdict    {}", describe_verdict(&rules.policy, &verdict))?;
         let inferred = rules.policy.rules().filter(|(id, _)| gate.coverage(*id) == Coverage::Inferred);
         let numbers: Vec<_> = inferred.map(|(id, _)| (id.index() + 1).to_string()).collect();
-        if seen.is_none() && !numbers.is_empty() && !steps.is_empty() {
+        if seen.is_none() && !numbers.is_empty() && !verdict.is_ok_and(|pass| pass.open) {
             writeln!(
                 out,
                 "Note       these rules hold once their page is known; try --page: {}",

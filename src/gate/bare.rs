@@ -30,6 +30,8 @@ pub(super) struct UrlRules {
     queries: Vec<Vec<Field>>,
     /// The rules that match whatever the URL, those on `html` and `body` included.
     blanket: Vec<Match>,
+    /// Those on the element itself.
+    unmentioned: Matches,
 }
 
 /// From the rules that match an element to its decision for one verb.
@@ -67,15 +69,37 @@ impl BareElements {
         download
     }
 
-    /// Submitting the form, and uploading through its file input called `file`.
-    pub fn form(&self, target: &Target<'_>, method: &str, file: Option<&str>) -> [Decision; 2] {
-        let input = file.map(|name| self.matches("input", &[("type", "file"), ("name", name)]));
-        let submit = |matches: &[Match]| self.clicked(Verb::SubmitForm, matches);
-        let upload = |matches: &[Match]| {
-            let form = self.decide(Verb::UploadFile, matches);
-            form.child(&self.policy, Verb::UploadFile, input.as_deref().unwrap_or_default())
+    pub fn submit(&self, target: &Target<'_>, method: &str) -> Decision {
+        self.on_form(target, method, &|matches| self.clicked(Verb::SubmitForm, matches))
+    }
+
+    /// For each of `files` that the rules tell apart: its name, and the decision on a file input of that name.
+    pub fn uploads<'f>(
+        &self,
+        target: &Target<'_>,
+        files: impl Iterator<Item = &'f Field>,
+    ) -> Vec<(String, Decision)> {
+        let mut inputs: Vec<(String, Matches)> = Vec::new();
+        for name in files.map(|file| String::from_utf8_lossy(&file.name)) {
+            let matches = self.matches("input", &[("type", "file"), ("name", &name)]);
+            if inputs.iter().all(|(_, known)| *known != matches) {
+                inputs.push((name.into_owned(), matches));
+            }
+        }
+        let decide = |input: &[Match]| {
+            let verb = Verb::UploadFile;
+            self.on_form(target, "post", &|form| self.decide(verb, form).child(&self.policy, verb, input))
         };
-        self.at_url(&self.forms, target, ("form", "action", &[("method", method)]), [&submit, &upload])
+        inputs.into_iter().map(|(name, input)| (name, decide(&input))).collect()
+    }
+
+    fn on_form(&self, target: &Target<'_>, method: &str, decide: Decide<'_>) -> Decision {
+        if method == "post" && !self.forms.mention(target) {
+            return decide(&self.forms.unmentioned);
+        }
+        let [decision] =
+            self.at_url(&self.forms, target, ("form", "action", &[("method", method)]), [decide]);
+        decision
     }
 
     pub fn media(&self, tag: &str, target: &Target<'_>) -> Decision {
@@ -149,6 +173,7 @@ impl UrlRules {
                 .ok(),
             queries: values.iter().filter_map(query).collect(),
             blanket: unmentioned.concat(),
+            unmentioned: unmentioned[2].clone(),
         }
     }
 

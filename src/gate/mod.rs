@@ -72,6 +72,7 @@ impl Gate {
         let bare = BareElements::new(policy.clone());
         let mut interest = Interest::of(&policy).on_hosts(&settings.hosts);
         interest.forms |= settings.unknown_writes == UnknownWrites::Refuse;
+        let interest = if settings.blind { Interest::default() } else { interest };
         Self {
             open: Open::new(&policy, &settings.open, &hosts),
             rulings: routes.iter().map(|(route, _)| RouteRuling::new(route, &policy)).collect(),

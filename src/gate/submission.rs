@@ -76,7 +76,7 @@ impl Sent<'_> {
             false => target.as_sent().to_owned(),
         };
         fields.extend(shown(self.body));
-        if self.body.is_empty() && !raw.is_empty() {
+        if self.body.iter().all(|field| field.kind == FieldKind::Possible) && !raw.is_empty() {
             let value = str::from_utf8(raw).map_or_else(|_| format!("{} bytes", raw.len()), str::to_owned);
             fields.push(ShownField { name: "(body)".into(), value, secret: false });
         }

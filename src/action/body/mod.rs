@@ -87,7 +87,7 @@ impl Body<'_> {
         let text = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes).trim_ascii_start();
         let like_json = matches!(text.first(), None | Some(b'{' | b'['));
         let like_form = format == Format::Urlencoded || is_like_a_form(text);
-        if !whole && (format != Format::Other || like_json || like_form) {
+        if !whole && (format == Format::Json || like_json || like_form) {
             return Err(BodyError::TooLarge);
         }
 
@@ -96,7 +96,10 @@ impl Body<'_> {
         if like_form || like_json && !is_json {
             fields.extend(Field::parse_all(bytes).take(MAX_FIELDS + 1));
         }
-        if format == Format::Plain && !is_json {
+        if !(like_form || like_json) {
+            fields.extend(buried_fields(bytes).take(MAX_FIELDS + 1));
+        }
+        if format == Format::Plain && like_form && !is_json {
             fields.extend(plain_fields(bytes).take(MAX_FIELDS + 1));
         }
         match fields.len() > MAX_FIELDS {
@@ -126,10 +129,16 @@ fn check_headers(headers: &HeaderMap, format: Format) -> Result<(), BodyError> {
 /// Text with an `=` early on, unlike a file or a markup document.
 fn is_like_a_form(text: &[u8]) -> bool {
     let start = &text[..text.len().min(SNIFFED_BYTES)];
-    let escaped = start.iter().all(u8::is_ascii_graphic) && start.len() == SNIFFED_BYTES;
     let first_name = start.iter().position(|&byte| byte == b'=').map(|end| &start[..end]);
     let is_name = |name: &[u8]| name.iter().all(|&byte| byte >= b' ' && !b"<\"".contains(&byte));
-    first_name.map_or(escaped, is_name)
+    first_name.is_some_and(is_name)
+}
+
+/// The pairs that a form parser would find behind a start that looks like no form.
+fn buried_fields(bytes: &[u8]) -> impl Iterator<Item = Field> {
+    let is_plain = |pair: &&[u8]| pair.contains(&b'=') && pair.iter().all(u8::is_ascii_graphic);
+    let fields = bytes.split(|&byte| byte == b'&').skip(1).filter(is_plain).flat_map(Field::parse_all);
+    fields.map(|field| Field { kind: FieldKind::Possible, ..field })
 }
 
 /// A form with `enctype=text/plain` sends one unescaped field a line.

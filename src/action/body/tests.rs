@@ -27,7 +27,12 @@ fn part(disposition: &str, content: &str) -> String {
 #[test]
 fn a_changed_content_type_hides_no_field() {
     for declared in ["application/x-www-form-urlencoded", "text/plain", "", "image/png", "TEXT/html;a=b"] {
-        for body in ["a=1&do=buy", r#" {"a": 1, "do": "b\u0075y"}"#, "\u{feff}[{\"do\": \"buy\"}] trailing"] {
+        for body in [
+            "a=1&do=buy",
+            "<\0>&do=buy",
+            r#" {"a": 1, "do": "b\u0075y"}"#,
+            "\u{feff}[{\"do\": \"buy\"}] trailing",
+        ] {
             assert!(read(declared, body).unwrap().contains(&"do=buy".into()), "{declared} {body}");
         }
     }
@@ -59,10 +64,11 @@ fn what_cannot_be_judged_is_an_error() {
 #[test]
 fn only_files_may_exceed_what_is_held() {
     let start = |declared, body: &[u8]| Body::Start(body).fields(&headers(declared)).map(|f| f.len());
+    assert_eq!(start("", &[b'x'; 5000]), Ok(0));
     assert_eq!(start("image/png", b"\x89PNG\r\n="), Ok(0));
     assert_eq!(start(MULTIPART, part("name=f; filename=f", "0123456789").as_bytes()), Ok(1));
     assert_eq!(start(MULTIPART, part("name=padding", "0123456789").as_bytes()), Err(BodyError::TooLarge));
-    for body in ["padding=xxx", "   ", "{\"padding\": \"xxx", &"x".repeat(5000)] {
+    for body in ["padding=xxx", "   ", "{\"padding\": \"xxx"] {
         assert_eq!(start("image/png", body.as_bytes()), Err(BodyError::TooLarge), "{body}");
     }
 }

@@ -15,6 +15,7 @@ use crate::policy::{Decision, Verb};
 #[derive(Debug)]
 pub struct Forms {
     shapes: Table<Arc<Shape>>,
+    large_shapes: Table<Arc<Shape>>,
     /// The shapes that lead to each URL.
     places: Places<Digest>,
     values: Table<Value>,
@@ -27,6 +28,8 @@ pub struct Forms {
 pub struct FormMatch<'f> {
     /// Whether a form at this very URL accounts for the request, so that its allows count too.
     pub certain: bool,
+    /// Whether a restricted form at another URL has every one of its fields.
+    pub explained: bool,
     pub activations: SmallVec<[Activation<'f>; 2]>,
     /// The fields that go into password inputs.
     pub passwords: SmallVec<[&'f Field; 1]>,
@@ -44,6 +47,7 @@ impl Forms {
     pub fn new() -> Self {
         Self {
             shapes: Table::new(MAX_FORMS),
+            large_shapes: Table::new(MAX_LARGE_FORMS),
             places: Places::new(MAX_FORM_URLS),
             values: Table::new(MAX_SERVED_VALUES),
             by_field: Table::new(MAX_FIELD_NAMES),
@@ -55,17 +59,23 @@ impl Forms {
     }
 
     pub fn evicted(&self) -> u64 {
-        self.shapes.evicted + self.places.evicted() + self.values.evicted + self.by_field.evicted
+        self.shapes.evicted
+            + self.large_shapes.evicted
+            + self.places.evicted()
+            + self.values.evicted
+            + self.by_field.evicted
     }
 
     pub fn learn(&mut self, Sighting { shape, place, values }: &Sighting, now: i64) {
         let (rules, own) = (shape.group(), shape.id.short());
-        self.shapes.insert(shape.id, shape.clone(), rules, now);
+        let shapes =
+            if shape.inputs.len() > LARGE_FORM_INPUTS { &mut self.large_shapes } else { &mut self.shapes };
+        shapes.insert(shape.id, shape.clone(), rules, now);
         // Unrestricted forms share one group, so that no number of them crowds out a restricted one.
         let group = if shape.restricts() { own } else { rules };
         self.places.insert(place, shape.id, group, now);
         values.iter().for_each(|&(key, value)| self.values.insert(key, value, group, now));
-        if shape.writes && shape.restricts() {
+        if shape.restricts() {
             for input in shape.telling_inputs() {
                 self.by_field.insert(Digest::of(&input.key), shape.id, rules, now);
             }
@@ -101,7 +111,9 @@ impl Forms {
             .filter_map(|id| self.fit(id, false, &fields, now))
             .filter(|fit| fit.is_mostly_carried(&fields))
             .collect();
-        self.conclude(certain, here.into_iter().chain(&elsewhere), &fields, now)
+        let explained = elsewhere.iter().any(|fit| fit.has_all(body));
+        let found = self.conclude(certain, here.iter().copied().chain(&elsewhere), &fields, now);
+        FormMatch { explained, ..found }
     }
 
     fn fits_at(&self, target: &Target<'_>, query: &Query, fields: &[&Field], now: i64) -> Vec<Fit<'_>> {
@@ -117,7 +129,7 @@ impl Forms {
     }
 
     fn fit(&self, id: Digest, exact: bool, fields: &[&Field], now: i64) -> Option<Fit<'_>> {
-        let shape = self.shapes.get(id, now).next()?;
+        let shape = self.shapes.get(id, now).chain(self.large_shapes.get(id, now)).next()?;
         let evidence = |field: &&Field| {
             let inputs = shape.named(&field.key);
             let fixed = inputs.iter().any(|input| matches!(input.role, Role::Hidden | Role::Button));
@@ -176,7 +188,8 @@ impl Forms {
 
     fn fill_in<'f>(&self, shape: &Shape, field: &'f Field, now: i64, found: &mut FormMatch<'f>) {
         let inputs = shape.named(&field.key);
-        if inputs.iter().any(|input| input.role == Role::Password) {
+        let noted = found.passwords.iter().any(|password| password.key == field.key);
+        if !noted && inputs.iter().any(|input| input.role == Role::Password) {
             found.passwords.push(field);
         }
         if field.is_upload() {
@@ -295,6 +308,8 @@ impl Fit<'_> {
 
 /// Different forms; one form on any number of pages counts once.
 const MAX_FORMS: usize = 4_096;
+const MAX_LARGE_FORMS: usize = 256;
+const LARGE_FORM_INPUTS: usize = 64;
 const MAX_FORM_URLS: usize = 50_000;
 const MAX_SERVED_VALUES: usize = 100_000;
 const MAX_FIELD_NAMES: usize = 50_000;

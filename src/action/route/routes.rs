@@ -1,6 +1,6 @@
 //! Finding the routes that a request takes.
 
-use http::{HeaderMap, Method};
+use http::{HeaderMap, HeaderName, Method};
 use smallvec::SmallVec;
 
 use super::preset::Alias;
@@ -86,9 +86,12 @@ impl Routes {
             return Routed::default();
         }
         let fields = || target.parameters.iter().chain(body);
+        let candidates = self.candidates(method, headers, fields());
         let mut routed = Routed::default();
         let mut take = |path: &str| {
-            let hits = self.hits(method, &segments(path), headers, fields());
+            let path = segments(path);
+            let hits: SmallVec<[_; 2]> =
+                candidates.iter().filter_map(|candidate| candidate.at(&path)).collect();
             for hit in hits.iter().filter(|hit| !hits.iter().any(|other| other.supersedes(hit))) {
                 routed.by_path |= hit.weight > 0;
                 if !routed.routes.contains(&hit.position) {
@@ -114,39 +117,31 @@ impl Routes {
         Routed { certain, ..routed }
     }
 
-    fn hits<'f>(
+    /// The routes that the request takes if its path is theirs.
+    fn candidates<'f>(
         &self,
         method: &Method,
-        path: &[&str],
         headers: &HeaderMap,
         fields: impl Iterator<Item = &'f Field> + Clone,
-    ) -> SmallVec<[Hit<'_>; 2]> {
-        let mut hits = SmallVec::new();
-        for (position, (route, preset)) in self.iter().enumerate() {
-            let takes = |wanted: &Method| wanted == method || wanted == Method::GET && method == Method::HEAD;
-            if !(route.methods.is_empty() || route.methods.iter().any(takes))
-                || !route.fields.iter().all(|condition| condition.is_met(fields.clone()))
-            {
-                continue;
-            }
-            let matching = route.paths.iter().filter(|pattern| pattern.matches(path));
-            let Some(pattern) = matching.max_by_key(|pattern| pattern.weight) else { continue };
-            let sent = |name, values: &[String]| {
-                let says =
-                    |sent: &[u8]| values.iter().any(|v| v == "*" || sent.eq_ignore_ascii_case(v.as_bytes()));
-                headers.get_all(name).iter().any(|sent| says(sent.as_bytes()))
-            };
-            if route.headers.iter().all(|(name, values)| sent(name, values)) {
-                // Anyone can add a header to any request, and a twin says nothing of what else a request does.
-                let weight = pattern.weight;
-                let certain = !route.is_twin()
-                    && (weight > 0 || !route.fields.is_empty() || route.headers.is_empty())
-                    && !(preset.is_some() && runs_another_script(path, pattern))
-                    && route.fields.iter().all(|condition| condition.is_plainly_met(fields.clone()));
-                hits.push(Hit { position, route, from_preset: preset.is_some(), weight, certain });
-            }
-        }
-        hits
+    ) -> SmallVec<[Hit<'_>; 8]> {
+        let takes = |wanted: &Method| wanted == method || wanted == Method::GET && method == Method::HEAD;
+        let is_sent = |(name, values): &(HeaderName, Vec<String>)| {
+            let says =
+                |sent: &[u8]| values.iter().any(|v| v == "*" || sent.eq_ignore_ascii_case(v.as_bytes()));
+            headers.get_all(name).iter().any(|sent| says(sent.as_bytes()))
+        };
+        let met = self.iter().enumerate().filter(|(_, (route, _))| {
+            route.fields.iter().all(|condition| condition.is_met(fields.clone()))
+                && (route.methods.is_empty() || route.methods.iter().any(takes))
+                && route.headers.iter().all(is_sent)
+        });
+        met.map(|(position, (route, preset))| {
+            // A twin says nothing of what else a request does.
+            let certain =
+                !route.is_twin() && route.fields.iter().all(|field| field.is_plainly_met(fields.clone()));
+            Hit { position, route, from_preset: preset.is_some(), weight: 0, certain }
+        })
+        .collect()
     }
 }
 
@@ -162,6 +157,17 @@ fn segments(path: &str) -> SmallVec<[&str; 8]> {
 }
 
 impl Hit<'_> {
+    /// The same, if one of the route's patterns matches `path`.
+    fn at(&self, path: &[&str]) -> Option<Self> {
+        let matching = self.route.paths.iter().filter(|pattern| pattern.matches(path));
+        let pattern = matching.max_by_key(|pattern| pattern.weight)?;
+        // Anyone can add a header to any request.
+        let by_header_alone =
+            pattern.weight == 0 && self.route.fields.is_empty() && !self.route.headers.is_empty();
+        let doubtful = by_header_alone || self.from_preset && runs_another_script(path, pattern);
+        Some(Self { weight: pattern.weight, certain: self.certain && !doubtful, ..*self })
+    }
+
     /// A route gives way to one that asks for all it does and more, and a preset's to an equal one of the site's.
     fn supersedes(&self, other: &Self) -> bool {
         let (own, theirs) = (self.route, other.route);

@@ -46,6 +46,16 @@ fn a_restricted_forms_fields_give_it_away_at_another_url() {
 }
 
 #[test]
+fn a_form_that_a_script_sends_elsewhere_is_still_that_form() {
+    let html = "<form id=order><input name=item><input name=qty></form>";
+    let json = || Sending::json("/api/order", r#"{"item": 1, "qty": 2}"#);
+    assert_eq!(Site::new("deny submit_form #order").showing(html).verdict(json()), "submit_form");
+    let site = Site::new("limit submit_form #order").showing(html);
+    assert_eq!(site.post("/alias", "item=1&qty=2"), "limited");
+    assert_eq!(site.post("/pay", "item=1&qty=2&card=3"), "page_required");
+}
+
+#[test]
 fn signing_in_is_not_taken_for_signing_up() {
     for sign_up_at in ["/account", "/join"] {
         let site = Site::new("deny submit_form #join").showing(&format!(

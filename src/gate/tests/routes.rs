@@ -27,8 +27,8 @@ fn a_route_holds_from_the_first_request_wherever_its_field_is() {
 
 #[test]
 fn an_allowed_route_opens_only_what_it_plainly_names() {
-    let site = Site::with("strict; limit click_element #buy", BUY);
-    assert_eq!(site.post("/api/cart/%37", "action=buy_now"), "limited");
+    let site = Site::with("strict; allow click_element #buy", BUY);
+    assert_eq!(site.post("/api/cart/%37", "action=buy_now"), "ok");
     for (target, body) in
         [("/api/cart/7", "action=buy_now&action=wipe"), ("/admin/../api/cart/7", "action=buy_now")]
     {

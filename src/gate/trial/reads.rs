@@ -20,7 +20,7 @@ impl Trial<'_> {
         let gate = self.gate;
         let known = (!gate.interest.is_empty()).then(|| self.learned.at(self.now));
         let form = known.as_ref().map(|known| known.form_read(self.target)).unwrap_or_default();
-        self.expects.refundable = plain && !form.certain;
+        self.expects.refundable = plain && !asset_path && !form.certain;
         self.deferred = (asset_path && !form.certain).then(Tally::default);
 
         let route_reads = self.take_routes(routed, false, form.certain);

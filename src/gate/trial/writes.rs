@@ -61,28 +61,20 @@ impl FormRules {
 impl<'t> Trial<'t> {
     pub(super) fn write(&mut self, method: &Method, routed: &Routed) {
         let form = self.learned.at(self.now).form_write(self.target, self.body);
-        let (known, recognised) = (form.certain, !form.activations.is_empty());
-        self.take_routes(routed, true, known);
-        if routed.certain {
-            // A form that `strict` denies was not meant to undo the route that allows it.
-            let mut form = form;
-            form.activations
-                .retain(|activation| activation.decision.rule.is_some() || activation.field.is_some());
-            self.take_form(form);
-            if !routed.by_path {
-                self.submit_bare(method, None);
-            }
-            return;
-        }
+        let (known, explained, recognised) = (form.certain, form.explained, !form.activations.is_empty());
         let submit = form.activations.iter().filter(|activation| activation.verb == Verb::SubmitForm);
         let weakest =
             submit.map(|activation| activation.decision.clone()).min_by_key(|own| (own.rank, own.rule));
+        self.take_routes(routed, true, known);
         self.take_form(form);
-        if known {
-            return self.submit_bare(method, weakest.as_ref());
+        if routed.certain && routed.by_path {
+            return;
+        }
+        if routed.certain || known {
+            return self.submit_bare(method, weakest.as_ref().filter(|_| known));
         }
         self.unmatched = !recognised && routed.routes.is_empty();
-        self.submit_unknown(method);
+        self.submit_unknown(method, explained);
     }
 
     pub(super) fn take_form(&mut self, form: FormMatch<'t>) {
@@ -97,7 +89,7 @@ impl<'t> Trial<'t> {
     /// The page may have spelt the URL in a way that the selector does not match.
     fn submit_bare(&mut self, method: &Method, own: Option<&Decision>) {
         let (gate, target) = (self.gate, self.target);
-        let [submit, _] = gate.bare.form(target, "post", None);
+        let submit = gate.bare.submit(target, "post");
         if submit.restricts()
             && !gate.bare.forms.is_blanket(&submit)
             && !own.is_some_and(|own| own.outranks(&submit))
@@ -106,31 +98,36 @@ impl<'t> Trial<'t> {
         }
     }
 
-    fn submit_unknown(&mut self, method: &Method) {
+    /// An `explained` write has only the fields of a form that is known at another URL.
+    fn submit_unknown(&mut self, method: &Method, explained: bool) {
         let (gate, target, rules) = (self.gate, self.target, &self.gate.forms);
-        let [mut submit, _] = gate.bare.form(target, "post", None);
+        let mut submit = gate.bare.submit(target, "post");
         if method != Method::POST {
-            let [as_named, _] = gate.bare.form(target, &method.as_str().to_ascii_lowercase(), None);
+            let as_named = gate.bare.submit(target, &method.as_str().to_ascii_lowercase());
             submit = if gate.bare.forms.is_blanket(&as_named) { submit } else { submit.stricter(&as_named) };
         }
+        // A deny for all forms is not the last word while the page may hold an allow.
+        let liftable = !submit.allowed && rules.page_may_allow && gate.bare.forms.is_blanket(&submit);
+        let needs_page = || !explained && self.looks_like_a_form() && !self.is_from_known_script();
 
-        let refuses_unknown = rules.unknown_writes == UnknownWrites::Refuse;
-        let page_first =
-            rules.needs_page.filter(|_| self.looks_like_a_form() && !self.is_from_known_script());
-        if refuses_unknown && submit.allowed {
-            self.tally.refuse(Refusal::new(Reason::Denied, Verb::SubmitForm, None).detail(UNKNOWN));
-        } else if page_first.is_some() && !refuses_unknown {
-            self.tally
-                .refuse(Refusal::new(Reason::PageRequired, Verb::SubmitForm, page_first).detail(LOAD_PAGE));
-            // A deny for all forms is not the last word while the page may hold an allow.
-            if rules.page_may_allow && gate.bare.forms.is_blanket(&submit) {
+        let refusal = |reason, rule| Refusal::new(reason, Verb::SubmitForm, rule);
+        if rules.unknown_writes == UnknownWrites::Refuse {
+            if submit.allowed {
+                self.tally.refuse(refusal(Reason::Denied, None).detail(UNKNOWN));
+            }
+        } else if rules.needs_page.is_some() && needs_page() {
+            self.tally.refuse(refusal(Reason::PageRequired, rules.needs_page).detail(LOAD_PAGE));
+            if liftable {
                 return;
             }
         }
+        if liftable && submit.rule.is_none_or(|rule| gate.policy[rule].verb.covers(Verb::SubmitForm)) {
+            self.tally.refuse(refusal(Reason::Denied, submit.rule).detail(MAY_BE_ALLOWED));
+        }
         self.require(Verb::SubmitForm, &submit, || bare_form(target, method));
-        for file in self.body.iter().filter(|field| field.is_upload()) {
-            let name = String::from_utf8_lossy(&file.name);
-            let [_, upload] = gate.bare.form(target, "post", Some(&name));
+
+        let files = self.body.iter().filter(|field| field.is_upload());
+        for (name, upload) in gate.bare.uploads(target, files) {
             self.require(Verb::UploadFile, &upload, || {
                 Basis::bare("input", &[("type", "file"), ("name", &name)])
             });
@@ -158,3 +155,4 @@ fn bare_form(target: &Target<'_>, method: &Method) -> Basis {
 
 const LOAD_PAGE: &str = "Load the page that holds this form first, then submit the form.";
 const UNKNOWN: &str = "This site takes only the forms on its pages. Load the page that holds the form first.";
+const MAY_BE_ALLOWED: &str = "If this is a form that the policy allows, load its page first.";
