@@ -1,9 +1,13 @@
 //! `/metrics`
 
 use std::collections::BTreeSet;
+use std::net::TcpListener;
+
+use axum::Router;
+use axum::routing::get;
 
 use super::shop;
-use crate::support::{deny, eventually, policy};
+use crate::support::{Doorward, Origin, deny, eventually, policy};
 
 #[tokio::test]
 async fn every_kind_of_request_is_counted() {
@@ -63,28 +67,59 @@ async fn a_reload_keeps_the_series_of_rules_that_stay() {
         !proxy.operator().text("/metrics").await.contains(".secret")
     })
     .await;
+    eventually("the reload is counted", async || {
+        proxy.metric("doorward_reloads_total", &["ok"]).await >= 1.0
+    })
+    .await;
     assert_eq!(proxy.metric("doorward_rule_hits_total", &[]).await, 1.0);
     assert_eq!(proxy.metric("doorward_last_reload_successful", &[]).await, 1.0);
-    assert_eq!(proxy.metric("doorward_reloads_total", &[r#"result="ok""#]).await, 1.0);
+}
+
+#[tokio::test]
+async fn feeds_and_a_mute_redis_show_in_the_metrics_and_on_the_dashboard() {
+    let (proxy, _servers) = with_feeds_and_redis().await;
+    assert_eq!(proxy.metric("doorward_feed_up", &["/gone"]).await, 0.0);
+    let metrics = proxy.operator().text("/metrics").await;
+    let ages: Vec<_> = metrics.lines().filter(|line| line.starts_with("doorward_feed_age_seconds")).collect();
+    assert!(matches!(ages[..], [age] if age.contains("/good\"}")), "{ages:?}");
+    assert!(metrics.contains("\ndoorward_redis_up 0\n"));
+
+    let dashboard = proxy.operator().text("/").await;
+    for text in ["Redis is not answering", " old</span>", "no copy", "404"] {
+        assert!(dashboard.contains(text), "{text}");
+    }
+    assert!(!dashboard.contains("hunter2") && !metrics.contains("hunter2"));
 }
 
 #[tokio::test]
 async fn the_manual_lists_exactly_the_metrics_there_are() {
-    let feed = crate::support::Origin::start(axum::Router::new().fallback("192.0.2.0/24")).await;
-    let (_origin, setup) = shop().await;
-    let agent =
-        format!("name = 'Fed'\ntokens = ['Fed']\ncategory = 'assistant'\nranges = ['{}/feed']", feed.url());
-    let setup = setup
-        .top(&format!("redis = 'redis://127.0.0.1:1'\ntrusted_proxies = ['127.0.0.1']\n[[agent]]\n{agent}"));
-    let proxy = setup.env("DOORWARD_OFFLINE", "false").start().await;
-    let visit =
-        proxy.visitor("Fed/1.0").request(http::Method::GET, "/").header("x-forwarded-for", "192.0.2.1");
-    visit.send().await.unwrap();
-    eventually("the feed is loaded", async || proxy.metric("doorward_feed_up", &[]).await == 1.0).await;
-
+    let (proxy, _servers) = with_feeds_and_redis().await;
     let exposed = proxy.operator().text("/metrics").await;
     let exposed = exposed.lines().filter_map(|line| line.strip_prefix("# TYPE doorward_")?.split(' ').next());
     let manual = include_str!("../../../docs/observability.md");
     let listed = manual.lines().filter_map(|line| line.strip_prefix("| `doorward_")?.split('`').next());
     assert_eq!(exposed.collect::<BTreeSet<_>>(), listed.collect());
+}
+
+/// A proxy that has fetched one feed and failed to fetch another, and whose Redis never answers.
+async fn with_feeds_and_redis() -> (Doorward, impl Sized) {
+    let feeds = Router::new().route("/good", get("192.0.2.0/24")).fallback(http::StatusCode::NOT_FOUND);
+    let (feeds, (origin, setup)) = tokio::join!(Origin::start(feeds), shop());
+    let (url, redis) = (feeds.url(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut setup = setup
+        .env("DOORWARD_OFFLINE", "false")
+        .top(&format!("redis = 'redis://{}'\ntrusted_proxies = ['127.0.0.1']", redis.local_addr().unwrap()));
+    for name in ["good", "gone"] {
+        setup = setup
+            .top(&format!("[[agent]]\nname = '{name}'\ntokens = ['{name}-bot']\ncategory = 'assistant'"))
+            .top(&format!("ranges = ['{url}/{name}?key=hunter2']"));
+    }
+    let proxy = setup.start().await;
+    for name in ["good-bot", "gone-bot"] {
+        let visit = proxy.visitor(name).request(http::Method::GET, "/");
+        visit.header("x-forwarded-for", "192.0.2.1").send().await.unwrap();
+    }
+    let tried = async || proxy.operator().text("/metrics").await.matches("doorward_feed_up{").count() == 2;
+    eventually("both feeds are tried", tried).await;
+    (proxy, (feeds, origin, redis))
 }
