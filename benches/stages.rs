@@ -1,4 +1,4 @@
-//! Each stage of a request on its own, without sockets: identify, decide, limit and rewrite.
+//! Each stage of a request on its own, without sockets: identify, decide, limit, rewrite and record.
 #![allow(clippy::unwrap_used)]
 
 use std::hint::black_box;
@@ -11,11 +11,12 @@ use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_mai
 use doorward::action::Learned;
 use doorward::diagnostic::Source;
 use doorward::discovery::Resources;
-use doorward::gate::{Body, Gate, Request, Settings};
+use doorward::gate::{Body, Gate, Reason, Refusal, Request, Settings};
 use doorward::identity::{Agent, Category, Evidence, Identifier, Trust};
 use doorward::limit::{Budget, Ledger};
 use doorward::page::{Coding, Format, Memo, Recipe, Rewriter, Withhold};
-use doorward::policy::Policy;
+use doorward::policy::{Policy, Verb};
+use doorward::telemetry::{Recorder, Telemetry, Visit};
 use http::request::Parts;
 use jiff::Timestamp;
 
@@ -23,7 +24,7 @@ use jiff::Timestamp;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 criterion_main!(stages);
-criterion_group!(stages, identify, decide, limit, rewrite);
+criterion_group!(stages, identify, decide, limit, rewrite, record);
 
 fn identify(criterion: &mut Criterion) {
     let identifier = Identifier::new(&[], &[], Path::new("."), &Evidence::default()).unwrap();
@@ -97,6 +98,21 @@ fn rewrite(criterion: &mut Criterion) {
         memo.rewrite(&rewriter, &RECIPE, &page).unwrap();
     }
     group.bench_function("seen before", |b| b.iter(|| memo.recall(&rewriter, &RECIPE, &page).unwrap()));
+}
+
+/// The counting alone: no log is started.
+fn record(criterion: &mut Criterion) {
+    let (site, policy, agent) = (Telemetry::default().site("site").unwrap(), policy(), agent(0));
+    let (rule, _) = policy.rules().next().unwrap();
+    let recorder = Recorder::new(site.clone(), "policy.json", policy.clone(), false);
+    let visit = Visit { agent: &agent, method: &http::Method::GET, host: HOST, path: "/teas/7", now: NOW };
+    let refusal = Refusal::new(Reason::RateLimited, Verb::ReadContent, Some(rule));
+
+    let mut group = criterion.benchmark_group("record");
+    group.bench_function("person", |b| b.iter(|| site.person()));
+    group
+        .bench_function("allowed", |b| b.iter(|| recorder.allowed(&visit, Some(Verb::ReadContent), &[rule])));
+    group.bench_function("refused", |b| b.iter(|| recorder.refused(&visit, &refusal)));
 }
 
 fn policy() -> Arc<Policy> {

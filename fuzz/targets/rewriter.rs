@@ -22,6 +22,7 @@ static SITES: LazyLock<[(Site, Selector); 2]> = LazyLock::new(|| {
 static MEMO: LazyLock<Memo> = LazyLock::new(Memo::default);
 
 libfuzzer_sys::fuzz_target!(|page: &[u8]| {
+    let body = Bytes::copy_from_slice(page);
     let text = String::from_utf8_lossy(page);
     let document = Html::parse_document(&text);
     // scraper parses with scripts on, where the content of <noscript> is text.
@@ -35,14 +36,14 @@ libfuzzer_sys::fuzz_target!(|page: &[u8]| {
             assert!(!(must_withhold && copy.contains(SECRET)), "the {what} leaks: {copy}");
         };
 
-        let Ok(whole) = Memo::default().rewrite(&site.rewriter, &RECIPE, page) else { continue };
+        let Ok(whole) = site.rewriter.rewrite(&RECIPE, &body) else { continue };
         check("whole copy", &whole.body);
         let remembered = MEMO.rewrite(&site.rewriter, &RECIPE, page).unwrap();
         assert_eq!(remembered.body, whole.body, "the memo changed the copy");
         assert_eq!(remembered.lesson.digest(), whole.lesson.digest(), "the memo changed what is learned");
 
         let markdown = Recipe { format: Format::Markdown, ..RECIPE };
-        if let Ok(copy) = Memo::default().rewrite(&site.rewriter, &markdown, page) {
+        if let Ok(copy) = site.rewriter.rewrite(&markdown, &body) {
             check("Markdown", &copy.body);
         }
 
