@@ -6,6 +6,7 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
 
+use super::suggest::hidden_cause;
 use super::{Diagnostic, Member, Node, Value};
 
 impl Node {
@@ -56,12 +57,12 @@ fn span_of(parsed: &impl Ranged) -> Range<usize> {
 
 fn syntax_error(text: &str, error: &ParseError) -> Diagnostic {
     let span = error.range().start..error.range().end;
-    let rest = text.get(span.start..).unwrap_or_default();
+
     let help = match error.kind() {
         ParseErrorKind::CommentsNotAllowed => Some("agents read strict JSON: remove every comment"),
         ParseErrorKind::TrailingCommasNotAllowed => Some("remove the comma after the last item"),
         ParseErrorKind::SingleQuotedStringsNotAllowed => Some("use double quotes"),
-        _ if rest.starts_with(['“', '”', '„', '‘', '’']) => Some("use straight double quotes: \""),
+        _ if let Some(cause) = hidden_cause(text, span.start) => Some(cause),
         _ if text.trim_start().starts_with('<') => Some("this looks like HTML"),
         ParseErrorKind::ExpectedStringObjectProperty => Some("put the key in double quotes"),
         ParseErrorKind::UnexpectedWord => {

@@ -6,6 +6,7 @@
 mod json;
 mod report;
 pub mod scalar;
+mod secret;
 mod shape;
 mod source;
 mod suggest;

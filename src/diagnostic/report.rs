@@ -7,6 +7,8 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 
+use super::secret::mask;
+use super::suggest::hidden_cause;
 use super::{Diagnostic, Severity, Source};
 
 /// A file's text and what is wrong with it. Displays as annotated excerpts; `{:#}` adds colour.
@@ -35,7 +37,11 @@ impl Report {
             }
             _ => Diagnostic::error(message),
         };
-        Self::new(file, vec![Diagnostic { span: error.span(), ..diagnostic }])
+        let cause = error.span().and_then(|span| hidden_cause(&file.text, span.start)).map(str::to_owned);
+        Self::new(
+            file,
+            vec![Diagnostic { span: error.span(), help: diagnostic.help.or(cause), ..diagnostic }],
+        )
     }
 
     pub fn has_errors(&self) -> bool {
@@ -60,24 +66,31 @@ impl Report {
                 offset = span.start;
             }
             let (line, column) = span.as_ref().map(|_| (line, column)).unzip();
-            located.push(Located { severity: *severity, message, line, column, help: help.as_deref(), span });
+            located.push(Located {
+                severity: *severity,
+                message: mask(message),
+                line,
+                column,
+                help: help.as_deref(),
+                span,
+            });
         }
         located
     }
 
     /// The heading is rendered apart, since the renderer would count the column within the excerpt.
-    fn render(&self, found: &Located<'_>, renderer: &Renderer) -> String {
+    fn render(&self, found: &Located<'_>, text: &str, renderer: &Renderer) -> String {
         let level = match found.severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
             Severity::Note => Level::NOTE,
         };
-        let (title, origin) = (level.clone().primary_title(found.message), Origin::path(&self.file.name));
+        let (title, origin) = (level.clone().primary_title(&found.message), Origin::path(&self.file.name));
         let help = found.help.map(|help| Level::HELP.message(help));
         let (Some(span), Some(line), Some(column)) = (&found.span, found.line, found.column) else {
             return renderer.render(&[title.element(origin).elements(help)]);
         };
-        let (text, span) = excerpt(&self.file.text, span);
+        let (text, span) = excerpt(text, span);
         let snippet = Snippet::source(text).line_start(line).annotation(AnnotationKind::Primary.span(span));
         let heading = renderer.render(&[title.element(origin.line(line).char_column(column))]);
         format!("{heading}\n{}", renderer.render(&[Group::with_level(level).element(snippet).elements(help)]))
@@ -89,8 +102,9 @@ impl fmt::Display for Report {
         let renderer = if f.alternate() { Renderer::styled() } else { Renderer::plain() };
         let mut located = self.located();
         located.sort_by_key(|found| Reverse(found.severity));
+        let text = mask(&self.file.text);
         for found in located.iter().take(MAX_SHOWN) {
-            writeln!(f, "{}\n", self.render(found, &renderer))?;
+            writeln!(f, "{}\n", self.render(found, &text, &renderer))?;
         }
         match located.len().saturating_sub(MAX_SHOWN) {
             0 => Ok(()),
@@ -103,7 +117,7 @@ impl fmt::Display for Report {
 #[derive(Debug, Serialize)]
 pub struct Located<'a> {
     pub severity: Severity,
-    pub message: &'a str,
+    pub message: String,
     pub line: Option<usize>,
     pub column: Option<usize>,
     pub help: Option<&'a str>,

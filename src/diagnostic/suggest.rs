@@ -27,6 +27,22 @@ pub fn quote(text: &str) -> String {
     quoted + "`"
 }
 
+/// What an editor or a chat window did to the line of a syntax error, which is easy to miss by eye.
+pub(super) fn hidden_cause(text: &str, offset: usize) -> Option<&'static str> {
+    let (before, after) = text.split_at(text.floor_char_boundary(offset));
+    let line = [before.rsplit('\n').next()?, after.split('\n').next()?];
+    let holds = |signs: &[char]| line.iter().any(|part| part.contains(signs));
+    if text.trim_start().starts_with("```") {
+        Some("remove the Markdown code fence around the file")
+    } else if holds(&['\u{a0}', '\u{202f}', '\u{200b}', '\u{3000}']) {
+        Some("this line has a no-break or invisible space: retype its spaces")
+    } else if holds(&['“', '”', '„']) {
+        Some("this line has curly quotes: use straight double quotes around text")
+    } else {
+        None
+    }
+}
+
 const QUOTED_CHARS: usize = 120;
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{Budget, Location, MergeKeyPolicy, Options, Spanned, UserMessageFormatter};
 
+use super::suggest::hidden_cause;
 use super::{Diagnostic, Member, Node, Value};
 
 impl Node {
@@ -20,7 +21,9 @@ impl Node {
                 }
                 None => Diagnostic::error(format!("not valid YAML: {cause}")),
             };
-            Diagnostic { span: error.location().map(span_of), ..diagnostic }
+            let span = error.location().map(|location| error_span(text, location));
+            let cause = span.as_ref().and_then(|span| hidden_cause(text, span.start)).map(str::to_owned);
+            Diagnostic { span, help: diagnostic.help.or(cause), ..diagnostic }
         })
     }
 }
@@ -45,6 +48,14 @@ fn span_of(location: Location) -> Range<usize> {
     let span = location.span();
     let start = span.byte_offset().unwrap_or_default() as usize;
     start..start + span.byte_len().unwrap_or_default() as usize
+}
+
+/// The scanner's errors have a line and column, but no offset in bytes.
+fn error_span(text: &str, location: Location) -> Range<usize> {
+    let before = |count: u64| count.saturating_sub(1) as usize;
+    let line: usize = text.split_inclusive('\n').take(before(location.line())).map(str::len).sum();
+    let column: usize = text[line..].chars().take(before(location.column())).map(char::len_utf8).sum();
+    line + column..line + column + 1
 }
 
 impl<'de> Deserialize<'de> for Node {

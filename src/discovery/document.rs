@@ -21,6 +21,19 @@ impl Document {
     /// Adds the file's faults to `found`. `None` if it cannot be parsed, or is invalid and of a format that is
     /// enforced.
     pub fn check(format: Format, text: &str, found: &mut Vec<Diagnostic>) -> Option<Self> {
+        if text.trim().is_empty() {
+            found.push(Diagnostic::error("the file is empty"));
+            return None;
+        }
+        if matches!(format, Format::Agenticweb | Format::AgentTxt)
+            && text.contains('\r')
+            && !text.contains('\n')
+        {
+            found.push(
+                Diagnostic::error("its lines end in a lone carriage return").help("save it with LF or CRLF"),
+            );
+            return None;
+        }
         Some(match format {
             Format::Policy => Self::Policy(Arc::new(Policy::check(text, found)?)),
             Format::Agenticweb => Self::Agenticweb(Agenticweb::check(text, found)?),

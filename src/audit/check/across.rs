@@ -10,7 +10,7 @@ use crate::action::{Hosts, Learned};
 use crate::audit::site::decision_for;
 use crate::diagnostic::{Diagnostic, quote};
 use crate::discovery::{AgentsJson, Step};
-use crate::gate::{Body, Gate, Reason, Request};
+use crate::gate::{Body, Gate, Pass, Reason, Refusal, Request};
 use crate::identity::{Agent, Category, Trust};
 use crate::policy::{Policy, Rank, Rule, Selector, Verb};
 
@@ -42,8 +42,17 @@ pub fn forbidden_requests(gate: &Gate, agents: &AgentsJson, hosts: &[String]) ->
     found
 }
 
-/// What denies this request to an assistant that has seen no page, if anything does.
+/// What denies this request, if anything does.
 pub fn refusal_of(gate: &Gate, method: &Method, url: &Url, fields: &[String]) -> Option<String> {
+    let refusal = verdict(gate, method, url, fields)?.err()?;
+    (refusal.reason == Reason::Denied).then(|| match (refusal.rule, refusal.detail) {
+        (None, Some(detail)) => format!("the site ({})", detail.trim_end_matches('.')),
+        (rule, _) => culprit(rule.map(|rule| &gate.policy()[rule])),
+    })
+}
+
+/// On this request from an assistant that has seen no page. `None` if it is no valid request.
+pub fn verdict(gate: &Gate, method: &Method, url: &Url, fields: &[String]) -> Option<Result<Pass, Refusal>> {
     let mut url = url.clone();
     if method.is_safe() && !fields.is_empty() {
         url.query_pairs_mut().extend_pairs(fields.iter().map(|name| (name, "1")));
@@ -59,11 +68,7 @@ pub fn refusal_of(gate: &Gate, method: &Method, url: &Url, fields: &[String]) ->
         trust: Trust::Claimed,
         address: None,
     };
-    let refusal = gate.judge(&request, &agent, &Learned::default(), Timestamp::UNIX_EPOCH).err()?;
-    (refusal.reason == Reason::Denied).then(|| match (refusal.rule, refusal.detail) {
-        (None, Some(detail)) => format!("the site ({})", detail.trim_end_matches('.')),
-        (rule, _) => culprit(rule.map(|rule| &gate.policy()[rule])),
-    })
+    Some(gate.judge(&request, &agent, &Learned::default(), Timestamp::UNIX_EPOCH))
 }
 
 /// The steps that the policy denies on whatever page they run, as far as their selectors tell.

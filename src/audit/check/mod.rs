@@ -6,7 +6,7 @@ mod output;
 
 use std::sync::Arc;
 
-pub use across::{culprit, forbidden_requests, forbidden_step, refusal_of};
+pub use across::{culprit, forbidden_requests, forbidden_step, refusal_of, verdict};
 pub use gather::Checker;
 pub use output::Outcome;
 use serde::Serialize;

@@ -13,7 +13,7 @@ pub async fn find(client: &Client, documents: &[Url]) -> Vec<Api> {
     let linked =
         documents.iter().map(Url::path).filter(|path| path.contains("openapi") || path.contains("swagger"));
     let descriptions = linked.take(MAX_LINKED).chain(OPENAPI_PATHS.split(' ')).collect();
-    let kinds: [(_, _, Vec<&str>, fn(&Fetched) -> bool); 3] = [
+    let kinds: [(_, _, Vec<&str>, Test); 3] = [
         ("openapi", "The OpenAPI description of the site's API.", descriptions, is_openapi),
         ("mcp", "The site's MCP server.", vec!["/mcp", "/api/mcp"], is_mcp),
         ("a2a", "The card of the site's A2A agent.", vec![Format::AgentCard.path()], is_agent_card),
@@ -38,6 +38,8 @@ pub async fn find(client: &Client, documents: &[Url]) -> Vec<Api> {
     }
     found
 }
+
+type Test = fn(&Fetched) -> bool;
 
 fn is_openapi(answer: &Fetched) -> bool {
     let text = answer.text();

@@ -8,7 +8,7 @@ use url::{Position, Url};
 
 use super::Observed;
 use super::rules::{Proposal, per_minute};
-use crate::audit::site::Route;
+use crate::audit::site::{Form, Route};
 use crate::diagnostic::Source;
 use crate::policy::Policy;
 
@@ -81,11 +81,18 @@ fn config(site: &Observed, proposals: &[Proposal<'_>], policy: &Policy) -> Strin
 
 /// Leaves out requests that two rules claim: only the page can tell those forms apart.
 fn routes(proposals: &[Proposal<'_>], policy: &Policy) -> Vec<Route> {
+    let path_of = |form: &Form| form.posts_to.as_ref().map(|url| url.path().to_owned());
+    let denied =
+        proposals.iter().filter(|proposal| !proposal.is_allowed()).flat_map(|proposal| &proposal.all_forms);
+    let guarded: HashSet<_> = denied.filter_map(|form| path_of(form)).collect();
     let mut claimed = Vec::new();
     for (id, rule) in policy.rules() {
         let forms = proposals.iter().filter(|proposal| proposal.selector == rule.selector.text());
-        let examples =
-            forms.flat_map(|proposal| &proposal.all_forms).filter_map(|form| form.example.as_ref());
+        let forms = forms.flat_map(|proposal| &proposal.all_forms);
+        // An allowing route would let a denied form at the same path through until its page is seen.
+        let forms =
+            forms.filter(|form| !rule.allowed || path_of(form).is_none_or(|path| !guarded.contains(&path)));
+        let examples = forms.filter_map(|form| form.example.as_ref());
         claimed.extend(
             examples.take(Route::MAX_PER_RULE).filter_map(|example| Some((id, example.route(policy, id)?))),
         );

@@ -24,7 +24,7 @@ impl Finding {
 
     pub(super) fn located(kind: Kind, found: &Located<'_>, file: &str) -> Self {
         let Located { severity, line, column, .. } = *found;
-        let (message, help) = (found.message.to_owned(), found.help.map(str::to_owned));
+        let (message, help) = (found.message.clone(), found.help.map(str::to_owned));
         Self { kind, severity, message, help, url: file.to_owned(), line, column }
     }
 }

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use http::Method;
 use scraper::ElementRef;
 
 use super::{Finding, Kind};
+use crate::audit::check::verdict;
 use crate::audit::counted;
 use crate::audit::site::{Form, FormIdentity};
 use crate::diagnostic::{Diagnostic, quote};
+use crate::gate::{Gate, Reason};
 use crate::policy::{Decision, Decisions, Policy, Verb};
 
 /// Whether the policy stops the form or was written with it in mind. A blanket allow was not.
@@ -37,8 +40,17 @@ impl Uncovered {
         }
     }
 
-    pub fn findings(self) -> impl Iterator<Item = Finding> {
-        self.0.into_values().map(|(form, pages)| {
+    /// Leaves out the forms that a route, a preset or `agenticweb.md` stops.
+    pub fn findings(self, gate: &Gate) -> impl Iterator<Item = Finding> {
+        let is_stopped = move |form: &Form| {
+            let names: Vec<_> = form.inputs.iter().map(|input| input.name.clone()).collect();
+            match form.posts_to.as_ref().and_then(|url| verdict(gate, &Method::POST, url, &names)) {
+                Some(Ok(pass)) => pass.approval.is_some(),
+                Some(Err(refusal)) => refusal.reason == Reason::Denied,
+                None => false,
+            }
+        };
+        self.0.into_values().filter(move |(form, _)| !is_stopped(form)).map(|(form, pages)| {
             let selector = form.selectors.first().map_or("form", String::as_str);
             let message = format!(
                 "no rule covers the {} form {}, on {}",
@@ -47,7 +59,8 @@ impl Uncovered {
                 counted(pages, "page")
             );
             let rule = serde_json::json!({ "verb": "submit_form", "selector": selector, "allowed": false });
-            let warning = Diagnostic::warning(message).help(format!("to keep agents out of it, add {rule}"));
+            let warning =
+                Diagnostic::warning(message).help(format!("to keep agents out of it, add `{rule}`"));
             Finding::new(Kind::UncoveredForm, warning, form.page.as_str())
         })
     }

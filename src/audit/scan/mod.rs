@@ -19,7 +19,7 @@ use url::Url;
 
 use super::check::{Checked, forbidden_requests, gate_for};
 use super::counted;
-use super::site::{Client, ClientSettings, Crawl, CrawlSettings, Fetched, Visit, discover};
+use super::site::{Client, ClientSettings, Crawl, CrawlSettings, Fetched, Visit, discover, is_this_machine};
 use crate::config::{Config, Site};
 use crate::diagnostic::{Diagnostic, Report, Severity, Source};
 use crate::discovery::{Document, Format};
@@ -78,7 +78,7 @@ impl Scan {
                 gate: rulebook.map_or(&plain, |rulebook| &rulebook.gate),
                 policy: policy.map_or(&lenient, |(policy, _)| policy),
                 policy_file: policy.map(|(_, file)| file),
-                aliases: aliases(&files, site.as_deref()),
+                aliases: aliases(&files, site.as_deref(), &client.start),
                 files: &files,
             };
             scan.judge(&subject, &settings.crawl).await;
@@ -148,7 +148,7 @@ impl Scan {
             self.rules = usage.reports(subject.gate);
             cache::check(subject, texts.pages_that_withhold(), self).await;
         }
-        self.findings.extend(forms.findings());
+        self.findings.extend(forms.findings(subject.gate));
         twins::check(subject, texts, &crawl, self).await;
         endpoints::check(subject, self).await;
         for file in subject.files {
@@ -228,9 +228,11 @@ impl Subject<'_> {
 }
 
 /// The names that the site gives itself.
-fn aliases(files: &[Checked], site: Option<&Site>) -> Vec<String> {
+fn aliases(files: &[Checked], site: Option<&Site>, scanned: &Url) -> Vec<String> {
+    // A site with a name of its own need not be its organization's main one.
+    let is_nameless = scanned.domain().is_none() || is_this_machine(scanned);
     let in_files = files.iter().filter_map(|file| match file.document.as_ref()? {
-        Document::Agenticweb(agenticweb) => agenticweb.website.clone(),
+        Document::Agenticweb(agenticweb) => agenticweb.website.clone().filter(|_| is_nameless),
         Document::AgentsJson(agents) => agents.url.as_ref()?.parse().ok(),
         _ => None,
     });

@@ -9,6 +9,8 @@ use super::{Example, Page};
 pub struct Form {
     pub page: Url,
     pub purpose: Purpose,
+    /// Where it posts to, if it does.
+    pub posts_to: Option<Url>,
     /// Selectors that match it and should outlast a redeploy, best first.
     pub selectors: Vec<String>,
     pub inputs: Vec<Input>,
@@ -30,6 +32,7 @@ impl Form {
         Self {
             page: page.url.clone(),
             purpose: Purpose::of(&inputs, &wording, is_post),
+            posts_to: target.clone().filter(|_| is_post),
             selectors: selectors(form, controls),
             submit: button.filter(|button| button.attr("form").is_none()).map(submit_selector),
             example: target

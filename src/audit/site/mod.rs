@@ -8,7 +8,7 @@ mod link;
 mod page;
 mod route;
 
-pub use client::{Client, ClientSettings, Fetched, Visitor, parse_address};
+pub use client::{Client, ClientSettings, Fetched, Visitor, is_this_machine, parse_address};
 pub use crawl::{Crawl, CrawlSettings, Visit};
 pub use files::{Found, discover};
 pub use form::{Form, FormIdentity, Purpose};

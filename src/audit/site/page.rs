@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use ego_tree::iter::Edge;
 use html5ever::tendril::TendrilSink;
@@ -23,8 +24,15 @@ impl Page {
     pub fn parse(fetched: &Fetched) -> Self {
         let mut options = html5ever::ParseOpts::default();
         options.tree_builder.scripting_enabled = false;
-        let document =
-            html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), options).one(&*fetched.text());
+        let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), options);
+        let (text, started) = (fetched.text(), Instant::now());
+        let mut rest = &*text;
+        while !rest.is_empty() && started.elapsed() < MAX_PARSE_TIME {
+            let piece;
+            (piece, rest) = rest.split_at(rest.floor_char_boundary(16 << 10));
+            parser.process(piece.into());
+        }
+        let document = parser.finish();
         let mut page = Self { url: fetched.url.clone(), base: fetched.url.clone(), document };
         let base = page.named(&["base"]).find_map(|base| page.resolve(base.attr("href")?));
         page.base = base.unwrap_or(page.base);
@@ -114,3 +122,6 @@ pub fn decision_for(policy: &Policy, decisions: &Decisions, verb: Verb) -> Decis
         _ => decisions[verb].clone(),
     }
 }
+
+/// The rest of a page is left unread after this, since parsing absurdly deep markup takes quadratic time.
+const MAX_PARSE_TIME: Duration = Duration::from_secs(10);

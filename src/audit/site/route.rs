@@ -133,9 +133,10 @@ impl Tag {
         Self { name: element.value().name().to_owned(), attributes }
     }
 
-    /// With only the attributes that `selector` could be asking about.
+    /// With only the attributes that say what the element does, or that `selector` could be asking about.
     fn markup(&self, selector: &str) -> String {
         let is_wanted = |name: &str| match name {
+            "type" | "href" | "download" => true,
             "id" if selector.contains('#') => true,
             "class" if selector.contains('.') => true,
             _ => selector.contains(&format!("[{name}")),

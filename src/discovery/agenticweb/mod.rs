@@ -113,6 +113,9 @@ fn front_matter(text: &str) -> Result<&str, Diagnostic> {
     let (first, span) = lines.next().unwrap_or(("", 0..0));
     if first != "---" {
         let help = match text.trim_start() {
+            _ if first.trim_end() == "---" => {
+                "remove the spaces after it, which the format's validator refuses"
+            }
             rest if rest.starts_with("---") => "nothing may come before it, or after it on its line",
             _ if text.contains("agenticweb:") => "put the YAML between two lines of `---`, at the very top",
             _ => "this looks like some other format with the same name; `doorward init` writes one",

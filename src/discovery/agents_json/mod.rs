@@ -24,10 +24,13 @@ impl AgentsJson {
         let url = root.text("url").map(|(url, _)| url.to_owned());
         let mut file = Self { url, ..Self::default() };
         let mut steps = root.list("flows").iter().flat_map(|flow| flow.list("steps"));
+        let is_wildcards = |action: &Node| action.get("sourceId").is_some();
         let mut doubts = Vec::new();
         if root.get("agentsJson").is_some() {
             wildcard::check(root, found);
             file.endpoints = Endpoint::each("OpenAPI source", root.list("sources"), "path");
+        } else if root.list("flows").iter().any(|flow| flow.list("actions").iter().any(is_wildcards)) {
+            wildcard::check(root, &mut doubts);
         } else if steps.any(|step| step.get("action").is_some()) {
             file.flows = flows::check(root, &mut doubts);
         } else if !root.list("tools").is_empty() {
@@ -40,7 +43,7 @@ impl AgentsJson {
                     .help(help),
             );
         }
-        // Only Wildcard's dialect has a schema to be invalid against.
+        // Only a file that declares Wildcard's dialect has a schema to be invalid against.
         found.extend(doubts.into_iter().map(|doubt| doubt.at_most(Severity::Warning)));
         file
     }

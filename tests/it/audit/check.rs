@@ -104,6 +104,11 @@ async fn what_the_official_validators_pass_over_gets_a_warning() {
             "6:22 warning: duplicate id `a`",
         ),
         ("any.json", wildcard.to_string(), "no action of this flow has the id `fnid` (did you mean `find`?)"),
+        (
+            "agents.json",
+            wildcard.to_string().replace("agentsJson", "version"),
+            "warning: the file is missing `agentsJson`",
+        ),
         ("agents.json", "[]".to_owned(), "note: this is no known dialect"),
         ("llms.txt", "# A\n## Docs\n- plain".to_owned(), "3:1 warning: this item has no link"),
         ("any", "Protocol: CAP/1.0\nCAP: http://a.example\nname: A".to_owned(), "did you mean `Name`?"),
@@ -128,6 +133,11 @@ async fn invalid_files_of_each_format_are_refused_with_the_cause() {
         ("agenticweb.md", "---\n---\n".to_owned(), "the file must be an object"),
         ("agent-card.json", json!({ "name": "a", "skills": [] }).to_string(), "`skills` is empty"),
         ("agent.txt", "Protocol: CAP/1.0\nCAP: /cap".to_owned(), "must be an http or https URL"),
+        ("agenticweb.md", agenticweb("").replace("description: ", "description:\u{a0}"), "no-break"),
+        ("agenticweb.md", agenticweb("x_a: \"é\" b"), "4:10 error: not valid YAML"),
+        ("agent.txt", "Protocol: CAP/1.0\rCAP: http://a.example".to_owned(), "lone carriage return"),
+        ("agents.json", "```json\n{}\n```".to_owned(), "code fence"),
+        ("doorward.toml", "listen = “8080”".to_owned(), "curly quotes"),
         ("llms.txt", "<!doctype html>".to_owned(), "looks like HTML"),
         (
             "doorward.toml",

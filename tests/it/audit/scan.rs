@@ -19,7 +19,7 @@ const HOME: &str = r#"<link rel=alternate type=application/rss+xml href=/news.xm
 const STORY: &str = "<div class=paid><p>Our teaser repeats how the story begins.<p>The keeper’s café was never on the island.</div>";
 const LOGIN: &str =
     "<form id=login method=post action=/session><input name=user><input type=password name=pw></form>";
-const CART: &str = "<div id=till><form method=post action=/orders/17/pay><input name=card_number><button>Pay</button></form></div>";
+const CART: &str = "<div id=till><form method=post action=/orders/17/3/pay><input name=card_number><button>Pay</button></form></div>";
 
 fn pages<'a>(more: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
     [&[("/", HOME), ("/story", STORY), ("/login", LOGIN), ("/cart", CART)], more].concat()
@@ -101,7 +101,7 @@ async fn a_clean_site_has_no_findings_and_its_proposed_routes_work() {
     let routes = scan["rules"].as_array().unwrap().iter().flat_map(|rule| rule["routes"].as_array().unwrap());
     let setup = routes.fold(setup, |setup, route| setup.site(route.as_str().unwrap()));
     let doorward = setup.start().await;
-    for path in ["/session", "/orders/99/pay"] {
+    for path in ["/session", "/orders/99/1/pay"] {
         assert_eq!(doorward.agent().post_form(path, &[("any", "1")]).await.status(), 403, "{path}");
     }
     let (_, scan) = json_of(&["scan", &doorward.url(""), "--config", setup.config().to_str().unwrap()]).await;
@@ -184,4 +184,15 @@ async fn the_text_and_html_reports_carry_the_findings_as_text() {
         html.code == 0 && html.stdout.contains("&lt;script&gt;") && !html.stdout.contains("<script"),
         "{html:?}"
     );
+}
+
+#[tokio::test]
+async fn a_form_that_agenticweb_md_guards_is_covered() {
+    let guard = "capabilities:\n  - { kind: commerce, id: a, description: d, url: /cart, requires_user_confirmation: true }";
+    let cart = "<form method=post><input name=cvv></form>";
+    let files =
+        [("/cart", cart), ("/agenticweb.md", &agenticweb(guard)), (POLICY_PATH, &policy(&[]).to_string())];
+    let origin = site(&pages(&files)).await;
+    let found = findings(&json_of(&["scan", &origin.url()]).await.1);
+    assert!(found.len() == 1 && found[0].contains("login form"), "{found:?}");
 }

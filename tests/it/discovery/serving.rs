@@ -140,7 +140,8 @@ async fn an_invalid_file_stops_the_start_only_if_it_is_enforced_or_unparsable() 
         ("public/agents.json", "{".to_owned(), "not valid JSON"),
     ] {
         let (_origin, setup) = site().await;
-        let mut process = Process::spawn(setup.file(name, text).command());
+        setup.write(name, text);
+        let mut process = Process::spawn(setup.command());
         assert_eq!(process.exit().await.code(), Some(1));
         eventually("the cause is printed", async || process.output().contains(cause)).await;
     }
