@@ -118,14 +118,22 @@ impl Link {
         }
     }
 
-    async fn connect(&self) -> Result<(), String> {
-        let connection = timeout(CONNECT_TIMEOUT.max(self.url.patience), Connection::open(&self.url))
-            .await
-            .map_err(|_| "connecting timed out")?
-            .map_err(|cause| cause.to_string())?;
-        self.connection.store(Some(Arc::new(connection)));
+    async fn connect(&self, previous: Option<&Arc<Connection>>) -> Result<Arc<Connection>, String> {
+        let patience = CONNECT_TIMEOUT.max(self.url.patience);
+        // A cluster's connection mends itself, and knows other nodes if the one in the URL is gone.
+        let connection = if let Some(cluster) =
+            previous.filter(|old| matches!(***old, Connection::Cluster(_)))
+            && let Ok(Ok(())) = timeout(patience, cluster.run(&probe())).await
+        {
+            cluster.clone()
+        } else {
+            let opened =
+                timeout(patience, Connection::open(&self.url)).await.map_err(|_| "connecting timed out")?;
+            Arc::new(opened.map_err(|cause| cause.to_string())?)
+        };
+        self.connection.store(Some(connection.clone()));
         tracing::info!(redis = %self.url, "sharing state through Redis");
-        Ok(())
+        Ok(connection)
     }
 
     fn report_outage(&self, cause: &str) {
@@ -136,14 +144,16 @@ impl Link {
 
 /// Connects, notices an outage even without traffic, and reconnects, for as long as the link lives.
 async fn supervise(link: Weak<Link>, tried: mpsc::Sender<()>) {
-    let mut first_attempt = Some(tried);
+    let (mut first_attempt, mut previous) = (Some(tried), None);
     while let Some(link) = link.upgrade() {
         if link.is_up() {
             let _ = link.exchange::<()>(probe()).await;
-        } else if let Err(cause) = link.connect().await
-            && first_attempt.is_some()
-        {
-            link.report_outage(&cause);
+        } else {
+            match link.connect(previous.as_ref()).await {
+                Ok(connection) => previous = Some(connection),
+                Err(cause) if first_attempt.is_some() => link.report_outage(&cause),
+                Err(_) => {}
+            }
         }
         drop((link, first_attempt.take()));
         sleep(PROBE_INTERVAL).await;

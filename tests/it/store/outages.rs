@@ -98,3 +98,17 @@ async fn a_redis_that_takes_no_writes_counts_as_down() {
     redis.ask::<()>(redis::cmd("CONFIG").arg(&["SET", "maxmemory", "0"]));
     redis_is(true, &doorward).await;
 }
+
+#[tokio::test]
+async fn a_cluster_is_found_again_when_the_node_in_the_url_is_gone() {
+    let (mut nodes, origin) = (Redis::cluster().await, Origin::serving(&[]).await);
+    let first_contact = nodes.pop().unwrap();
+    let doorward = on_redis(&first_contact.url(), &origin, &[]).start().await;
+    redis_is(true, &doorward).await;
+
+    drop(first_contact);
+    nodes.iter().for_each(|node| node.process.signal("STOP"));
+    redis_is(false, &doorward).await;
+    nodes.iter().for_each(|node| node.process.signal("CONT"));
+    redis_is(true, &doorward).await;
+}

@@ -26,17 +26,19 @@ impl Redis {
         Self { process: launch(port, &options, &folder).await, port, options, folder }
     }
 
-    /// Three nodes that share the slots.
+    /// Three nodes that share the slots, then one that has none.
     pub async fn cluster() -> Vec<Self> {
         let mut nodes: Vec<Self> = Vec::new();
-        for slots in [0..5000, 5000..11_000, 11_000..16_384] {
+        for slots in [0..5000, 5000..11_000, 11_000..16_384, 0..0] {
             // Nodes talk to each other 10,000 ports higher.
             let has_bus = |port: &u16| {
                 port.checked_add(10_000).is_some_and(|bus| TcpListener::bind(("127.0.0.1", bus)).is_ok())
             };
             let port = std::iter::repeat_with(free_port).find(has_bus).unwrap();
             let node = Self::with(port, &["--cluster-enabled", "yes"]).await;
-            node.ask::<()>(redis::cmd("CLUSTER").arg("ADDSLOTS").arg(slots.collect::<Vec<u16>>()));
+            if !slots.is_empty() {
+                node.ask::<()>(redis::cmd("CLUSTER").arg("ADDSLOTS").arg(slots.collect::<Vec<u16>>()));
+            }
             for other in &nodes {
                 node.ask::<()>(redis::cmd("CLUSTER").arg("MEET").arg("127.0.0.1").arg(other.port));
             }
