@@ -60,7 +60,7 @@ impl SharedLimits {
             return Err(Unavailable);
         }
         let id = format!("{}{:x}", self.replica, self.requests.fetch_add(1, Relaxed));
-        let mut call = ADMIT.key(lessons.summary_key());
+        let mut call = ADMIT_OR_SETTLE.key(lessons.summary_key());
         call.arg(&id).arg(micros(LEASE));
         // Made before the call, so that its drop frees the place even if the answer never comes.
         let mut hold = Hold { limits: self.clone(), id, windows: Vec::new(), flights: Vec::new() };
@@ -94,7 +94,7 @@ impl SharedLimits {
     fn settle(self: &Arc<Self>, id: String, keys: Vec<String>) {
         let limits = self.clone();
         self.link.spawn(async move {
-            if limits.link.exchange::<()>(on_keys(&SETTLE, &id, &keys)).await.is_err() {
+            if limits.link.exchange::<()>(on_keys(&ADMIT_OR_SETTLE, &id, &keys)).await.is_err() {
                 limits.unsettled.lock().push((id, keys));
             }
         });
@@ -156,10 +156,18 @@ fn micros(duration: Duration) -> u64 {
     duration.as_micros() as u64
 }
 
-/// Returns what was used before this request, from which [`Quotas::assess`] reaches the same verdict.
-static ADMIT: LazyLock<Script> = LazyLock::new(|| {
+/// Given only an id, takes that request out of the keys. Otherwise admits it if it fits, and returns
+/// what was used before it, from which [`Quotas::assess`] reaches the same verdict.
+///
+/// They are one script because a script's first use takes extra trips to load it, in which the agent's
+/// next request would overtake the release of its last.
+static ADMIT_OR_SETTLE: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         r"
+        if #ARGV == 1 then
+            for _, key in ipairs(KEYS) do redis.call('ZREM', key, ARGV[1]) end
+            return
+        end
         local time = redis.call('TIME')
         local now = time[1] * 1000000 + time[2]
         local accounts, charges, fits = {}, {}, true
@@ -200,9 +208,6 @@ static RENEW: LazyLock<Script> = LazyLock::new(|| {
         ",
     )
 });
-
-static SETTLE: LazyLock<Script> =
-    LazyLock::new(|| Script::new("for _, key in ipairs(KEYS) do redis.call('ZREM', key, ARGV[1]) end"));
 
 /// How long the places of a crashed replica stay taken.
 const LEASE: Duration = Duration::from_secs(5);
