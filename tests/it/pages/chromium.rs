@@ -1,0 +1,77 @@
+//! The tagged elements are those that Chromium's `querySelectorAll` finds with scripts off.
+
+use std::collections::HashMap;
+
+use axum::Router;
+use axum::http::Uri;
+use doorward::page::Withhold;
+use doorward::policy::Verb;
+use serde_json::json;
+
+use super::*;
+use crate::browser::{Browser, Options};
+use crate::support::{Origin, deny};
+
+/// Each row is one policy, with a verb for each selector. The first two can take the fast path.
+const SELECTORS: [&str; 5] = [
+    "a[href^='/wiki/'] ; a[href$='.png' i] ; a[href*='&y'] ; [rel~=nofollow] ; form input ; input[type=text] ; \
+     #second, #footer ; img[alt=''] ; svg path ; h1 ; video ; button.b ; area ; [lang|=en]:not(html) ; a[href^='#']",
+    ".a ; .B ; .a.b ; nav a ; .reference a ; .b:not(.a) ; a:not(a.b) ; :is(h2, h3) ; span[id] ; code ; \
+     a:any-link ; input[required] ; [viewBox] ; linearGradient ; meta[name]",
+    "h2 + p ; h1 ~ p ; li:first-child ; li:last-child ; p:nth-of-type(2n) ; tr:nth-last-child(2) ; a:only-child ; \
+     div:empty ; :root ; table > tbody > tr ; tbody ; body > * ; li:nth-child(odd of .a) ; td:first-of-type ; \
+     dd:last-of-type",
+    "div:has(> p) ; p:has(a[href]) ; h2:has(+ p) ; :where(ul, ol) > li ; :not(div > *) ; :is(nav, table) :is(a, td) ; \
+     noscript * ; head > * ; b > i, p > b ; select option ; form > * ; colgroup ; svg > * ; img:only-of-type ; \
+     li:not(:has(a))",
+    "body ; html ; head ; p ; li ; td ; a ; b ; span ; div.a ; table a ; noscript img ; form ; option ; template",
+];
+
+/// For each selector, the positions of its elements in the document.
+const FIND: &str = "const all = new Map([...document.querySelectorAll('*')].map((element, n) => [element, n])); \
+    return arguments[0].map(selector => [...document.querySelectorAll(selector)].map(element => all.get(element)))";
+
+#[tokio::test(flavor = "multi_thread")]
+async fn tagged_elements_are_those_that_chromium_finds() {
+    let sloppy = include_str!("sloppy.html");
+    let mut pages = real_pages();
+    pages.push(("sloppy".to_owned(), sloppy.to_owned()));
+    pages.push(("sloppy, in quirks mode".to_owned(), sloppy.replace("<!doctype html>", "")));
+    let rows = SELECTORS.map(|row| row.split(" ; ").zip(&Verb::EVERY[1..]).collect::<Vec<_>>());
+
+    let mut served = HashMap::new();
+    let recipe = Recipe { content_type: HTML, withhold: Withhold::Nothing, ..Recipe::html() };
+    for (number, (_, page)) in pages.iter().enumerate() {
+        served.insert(format!("/{number}"), Bytes::from(page.clone()));
+        for (row, rules) in rows.iter().enumerate() {
+            let rules: Vec<_> = rules.iter().map(|(selector, verb)| deny(verb.name(), selector)).collect();
+            served.insert(format!("/{number}/{row}"), rewrite(&rewriter(&rules), &recipe, page).unwrap());
+        }
+    }
+    let headers = [("content-type", HTML), ("content-security-policy", "default-src 'none'")];
+    let serve = async move |uri: Uri| (headers, served.get(uri.path()).cloned().unwrap_or_default());
+    let origin = Origin::start(Router::new().fallback(serve)).await;
+    let browser = Browser::start(Options { no_scripts: true, ..Options::default() }).await;
+    let find = async |path: String, selectors: Vec<String>| -> Vec<Vec<usize>> {
+        browser.visit(&format!("{}{path}", origin.url())).await;
+        serde_json::from_value(browser.execute(FIND, vec![json!(selectors)]).await.unwrap()).unwrap()
+    };
+
+    let mut differences = Vec::new();
+    for (number, (name, _)) in pages.iter().enumerate() {
+        let selectors = rows.iter().flatten().map(|(selector, _)| (*selector).to_owned()).collect();
+        let mut expected = find(format!("/{number}"), selectors).await.into_iter();
+        for (row, rules) in rows.iter().enumerate() {
+            let tags = rules.iter().map(|(_, verb)| format!("[data-agent-deny~={verb}]")).collect();
+            for ((selector, _), tagged) in rules.iter().zip(find(format!("/{number}/{row}"), tags).await) {
+                let found = expected.next().unwrap();
+                if tagged != found {
+                    differences.push(format!("{selector} on {name}: tagged {tagged:?}, found {found:?}"));
+                }
+            }
+        }
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
+
+const HTML: &str = "text/html; charset=utf-8";

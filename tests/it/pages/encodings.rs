@@ -1,0 +1,158 @@
+//! Charsets, content codings and XHTML.
+
+use doorward::page::{Coding, Memo, Recipe, starts_like_html};
+use encoding_rs::Encoding;
+
+use super::*;
+use crate::support::deny;
+
+const CODINGS: [Coding; 5] = [Coding::Identity, Coding::Gzip, Coding::Deflate, Coding::Brotli, Coding::Zstd];
+
+fn compress(coding: Coding, page: &str) -> Bytes {
+    rewrite(&rewriter(&[]), &Recipe { wanted: coding, ..Recipe::html() }, page).unwrap()
+}
+
+#[test]
+fn every_other_byte_is_the_origins_in_its_charset() {
+    for (label, word) in [
+        ("utf-8", "表示"),
+        ("windows-1251", "тайна"),
+        ("shift_jis", "表ソ示"),
+        ("gb18030", "秘密😀"),
+        ("iso-2022-jp", "実次七"),
+        ("utf-16le", "㰼😀"),
+        ("utf-16be", "㰼😀"),
+    ] {
+        let encode = |text: &str| match label {
+            "utf-16le" => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            "utf-16be" => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => Encoding::for_label(label.as_bytes()).unwrap().encode(text).0.into_owned(),
+        };
+        let rewriter = rewriter(&[deny("read_content", &format!("[id='{word}']"))]);
+        for (content_type, meta) in [
+            (format!("text/html; Charset=\"{label}\""), "<meta charset=koi8-r>".to_owned()),
+            ("text/html".to_owned(), format!("<!-- <meta charset=koi8-r> --><meta charset={label}>")),
+            (
+                "text/html".to_owned(),
+                format!("<META content='text/html; charset={label}' http-equiv=content-type>"),
+            ),
+        ] {
+            let with = |rest| {
+                encode(&format!("<html><head>{meta}</head><body>{word}<p id='{word}'{rest}</p>{word}"))
+            };
+            let (page, expected) =
+                (with(format!(">{word}")), with(" data-agent-deny=\"read_content\">".to_owned()));
+            let recipe = Recipe { content_type: &content_type, ..Recipe::html() };
+            assert_eq!(rewrite(&rewriter, &recipe, &page).unwrap(), expected, "{content_type} {meta}");
+            assert_eq!(stream(&rewriter, &recipe, &page, 1).unwrap(), expected, "{content_type} {meta}");
+        }
+    }
+}
+
+#[test]
+fn malformed_bytes_pass_unchanged() {
+    let copy =
+        rewrite(&rewriter(&[deny("all", "p")]), &Recipe::html(), b"\xff\xe2<p title=\xc3>x</p>\xe2\x82");
+    assert_eq!(copy.unwrap(), &b"\xff\xe2<p data-agent-deny=\"all\"></p>\xe2\x82"[..]);
+}
+
+#[test]
+fn any_coding_becomes_any_other_whole_or_streamed() {
+    let rules = [deny("read_content", "p")];
+    let original = page(&format!("<p>{SECRET}</p>{}", "<i>kept</i>".repeat(50)));
+    for (coding, wanted) in CODINGS.into_iter().flat_map(|coding| CODINGS.map(|wanted| (coding, wanted))) {
+        let (recipe, body) = (Recipe { coding, wanted, ..Recipe::html() }, compress(coding, &original));
+        let streamed = stream(&rewriter(&rules), &recipe, &body, 7).unwrap().into();
+        for result in [rewrite(&rewriter(&rules), &recipe, &body).unwrap(), streamed] {
+            assert_eq!(wanted.decode(&result).unwrap(), copy(&rules, &original), "{coding:?} to {wanted:?}");
+        }
+    }
+}
+
+#[test]
+fn a_cut_off_mislabelled_or_explosive_body_is_an_error() {
+    let (rewriter, words) =
+        (rewriter(&[deny("read_content", "p")]), (0..999).map(|n| format!("{} ", n * 7919)));
+    let original = page(&words.collect::<String>());
+    for coding in CODINGS.into_iter().skip(1) {
+        let (recipe, body) = (Recipe { coding, ..Recipe::html() }, compress(coding, &original));
+        let cut = &body[..body.len() / 2];
+        assert!(matches!(rewrite(&rewriter, &recipe, cut), Err(PageError::Io(_))), "{coding:?}");
+        assert!(matches!(stream(&rewriter, &recipe, cut, 100), Err(PageError::Io(_))), "{coding:?}");
+        assert!(matches!(rewrite(&rewriter, &Recipe::html(), &body), Err(PageError::NotText)), "{coding:?}");
+        assert!(
+            matches!(stream(&rewriter, &Recipe::html(), &body, 100), Err(PageError::NotText)),
+            "{coding:?}"
+        );
+    }
+    let bomb = zstd::bulk::compress(&vec![b' '; 64 << 20], 1).unwrap();
+    assert!(matches!(Coding::Zstd.decode(&bomb.into()), Err(PageError::TooLarge)));
+}
+
+#[test]
+fn the_agents_best_coding_is_chosen() {
+    for (header, coding) in [
+        ("", Coding::Identity),
+        ("GZIP, deflate", Coding::Gzip),
+        ("gzip;q=0.5, br", Coding::Brotli),
+        ("gzip, br, zstd; q=0", Coding::Gzip),
+        ("gzip;q=0, compress", Coding::Identity),
+        ("identity, gzip;q=0.1", Coding::Identity),
+    ] {
+        assert_eq!(Coding::negotiate(header.as_bytes()), coding, "{header}");
+    }
+}
+
+#[test]
+fn xhtml_is_read_as_xml_and_stays_well_formed() {
+    let rewriter = rewriter_for(&policy(&[deny("read_content", ".x")]).to_string(), "<link href=\"/p\">");
+    let page = "<?xml version='1.0'?><html><head><script src='a'/></head><body><i class='x'/>Kept\
+        <p class='x'><div>Gone<![CDATA[</p>Gone]]></div></p>Kept</body></html>";
+    let recipe = Recipe { content_type: "application/xhtml+xml", ..Recipe::html() };
+    let expected = page
+        .replace("<head>", "<head><link href=\"/p\"/>")
+        .replace("class='x'", "class='x' data-agent-deny=\"read_content\"")
+        .replace("Gone<![CDATA[</p>Gone]]>", "");
+    assert_eq!(text(rewrite(&rewriter, &recipe, page).unwrap()), expected);
+    assert_eq!(text(stream(&rewriter, &recipe, page.as_bytes(), 3).unwrap()), expected);
+}
+
+#[test]
+fn an_unlabelled_page_is_known_by_its_start() {
+    for (start, verdict) in [
+        ("\u{feff} <!-- a --><!DOCTYPE HTML>", Some(true)),
+        ("<?xml version='1.0'?>\n<html xmlns=", Some(true)),
+        ("<!doct", None),
+        ("<!-- unfinished", None),
+        ("<header>", Some(false)),
+        ("{\"html\": 1}", Some(false)),
+    ] {
+        assert_eq!(starts_like_html(start.as_bytes(), Coding::Identity), verdict, "{start}");
+    }
+    assert_eq!(starts_like_html(&compress(Coding::Gzip, &page("")), Coding::Gzip), Some(true));
+}
+
+#[test]
+fn the_memo_answers_only_for_the_same_bytes_recipe_and_rewriter() {
+    let (memo, rules, recipe) = (Memo::default(), [deny("read_content", "p")], Recipe::html());
+    let (ours, body) = (rewriter(&rules), page("Hello Ann"));
+    let copy = memo.rewrite(&ours, &recipe, body.as_bytes()).unwrap();
+    assert!(Arc::ptr_eq(&memo.recall(&ours, &recipe, body.as_bytes()).unwrap(), &copy));
+    assert!(memo.recall(&ours, &recipe, page("Hello Bob").as_bytes()).is_none());
+    assert!(memo.recall(&rewriter(&rules), &recipe, body.as_bytes()).is_none());
+    for other in [
+        Recipe { url: "http://localhost/?a", ..recipe },
+        Recipe { wanted: Coding::Gzip, ..recipe },
+        Recipe { withhold: doorward::page::Withhold::Nothing, ..recipe },
+    ] {
+        assert!(memo.recall(&ours, &other, body.as_bytes()).is_none(), "{other:?}");
+    }
+
+    assert!(memo.recall(&ours, &recipe, body.as_bytes()).is_some());
+    let one_off = page(&"x".repeat(100_000));
+    for number in 0..200 {
+        let url = format!("http://localhost/{number}");
+        memo.rewrite(&ours, &Recipe { url: &url, ..recipe }, one_off.as_bytes()).unwrap();
+    }
+    assert!(memo.recall(&ours, &recipe, body.as_bytes()).is_some(), "one-off pages displaced it");
+}

@@ -1,0 +1,84 @@
+//! Pages that are slow, long or endless.
+
+use std::cell::RefCell;
+
+use doorward::page::{Coding, Piece};
+
+use super::*;
+use crate::support::deny;
+
+/// What has been sent after each of `parts` has arrived, and at the end. `…` stands for `Overdue`.
+fn progress(rules: &[Value], parts: &[&'static str]) -> Vec<String> {
+    let (sent, mut parts) = (RefCell::new(Vec::<String>::new()), parts.iter());
+    let next = || {
+        sent.borrow_mut().push(String::new());
+        match parts.next() {
+            Some(&"…") => Arrival::Overdue,
+            Some(part) => Arrival::Bytes(Bytes::from_static(part.as_bytes())),
+            None => Arrival::End,
+        }
+    };
+    let send = |piece: Piece| {
+        let bytes = text(piece.bytes).replace(" data-agent-deny=\"read_content\"", "");
+        sent.borrow_mut().last_mut().unwrap().push_str(&bytes);
+        Ok(())
+    };
+    rewriter(rules).stream(&Recipe::html(), next, send).unwrap();
+    sent.into_inner()
+}
+
+#[test]
+fn text_is_sent_as_it_comes_and_withheld_text_never() {
+    let sent = progress(&[deny("read_content", "p")], &["<body>one", " two <p", ">secret", "</p>three"]);
+    assert_eq!(sent, ["<body>one", " two ", "<p>", "</p>three", ""]);
+}
+
+#[test]
+fn a_script_waits_for_the_text_it_may_repeat() {
+    let (rules, script) =
+        ([deny("read_content", "p")], "<body><script>f('meet me at the old mill')</script>a");
+    assert_eq!(
+        progress(&rules, &[script, "<p>Meet me at the old mill</p>"]),
+        ["<body><script>", "", "</script>a<p></p>"]
+    );
+    assert_eq!(progress(&rules, &[script]).concat(), script);
+    assert_eq!(progress(&[deny("click_element", "p")], &[script])[0], script);
+    assert_eq!(
+        progress(&rules, &[script, "…", "<script>start(1)</script>"]),
+        ["<body><script>", "</script>a", "<script>start(1)</script>", ""]
+    );
+}
+
+#[test]
+fn a_form_is_sent_with_its_lesson() {
+    let sent = progress(&[deny("submit_form", "#pay")], &["<body>a<form><input name=b>", "</form>c"]);
+    assert_eq!(sent, ["<body>a", "<form><input name=b></form>c", ""]);
+}
+
+#[test]
+fn a_selector_that_looks_ahead_waits_only_if_it_withholds() {
+    let parts = ["<body><p>text", "…", "<b></b></p>"];
+    assert_eq!(progress(&[deny("read_content", "p:has(b)")], &parts), ["", "", "", "<body><p><b></b></p>"]);
+    assert_eq!(progress(&[deny("click_element", "p:has(b)")], &parts)[1], parts[0]);
+
+    let endless = || Arrival::Bytes(Bytes::from_static(&[b' '; 1 << 16]));
+    let outcome = rewriter(&[deny("read_content", "p:last-child")]).stream(&Recipe::html(), endless, |_| {
+        panic!("part of the page was sent");
+    });
+    assert!(matches!(outcome, Err(PageError::TooLarge)));
+}
+
+#[test]
+fn every_decoder_resumes_after_an_overdue_pause() {
+    let original = page(&(0..2000).map(|n| format!("<i>{}</i>", n * 7919)).collect::<String>());
+    for coding in [Coding::Gzip, Coding::Deflate, Coding::Brotli, Coding::Zstd] {
+        let body = rewrite(&rewriter(&[]), &Recipe { wanted: coding, ..Recipe::html() }, &original).unwrap();
+        let mut arrivals =
+            body.chunks(5).flat_map(|chunk| [Arrival::Overdue, Arrival::Bytes(body.slice_ref(chunk))]);
+        let mut sent = Vec::new();
+        let send = |piece: Piece| std::io::Write::write_all(&mut sent, &piece.bytes);
+        let recipe = Recipe { coding, ..Recipe::html() };
+        rewriter(&[]).stream(&recipe, || arrivals.next().unwrap_or(Arrival::End), send).unwrap();
+        assert!(sent == original.as_bytes(), "{coding:?}");
+    }
+}

@@ -1,0 +1,160 @@
+//! What the policy withholds never reaches the agent.
+
+use doorward::page::{Recipe, Withhold};
+use serde_json::json;
+
+use super::*;
+use crate::support::{allow, allow_with, deny, limit};
+
+fn paywalled(body: &str) -> String {
+    body_copy(&[deny("read_content", ".paywall")], body).replace(" data-agent-deny=\"read_content\"", "")
+}
+
+#[test]
+fn an_element_keeps_its_tags_and_loses_its_content() {
+    for (inner, left) in [
+        ("Text <b id=b>bold</b><!-- note -->", "<b id=b></b>"),
+        ("<img src=a.png alt=A srcset='b.png 2x' width=1>", "<img width=1>"),
+        ("<p title=T aria-label=L data-body=B onclick=f('x') x-text=X></p>", "<p></p>"),
+        ("<iframe srcdoc='<p>S'>Fallback</iframe>", "<iframe></iframe>"),
+        (
+            "<template><p>T</p></template><noscript><p>N</p></noscript>",
+            "<template><p></p></template><noscript><p></p></noscript>",
+        ),
+        ("<input name=n value=V placeholder=P><textarea>T</textarea>", "<input name=n><textarea></textarea>"),
+        ("<script>show('S')</script><meta itemprop=a content=C>", "<script></script><meta itemprop=a>"),
+        ("<svg><title>T</title><text><![CDATA[C]]></text></svg>", "<svg><title></title><text></text></svg>"),
+        ("<a href=/next>N</a><a href=mailto:a@b.example></a>", "<a href=/next></a><a></a>"),
+        ("<td title=T><?pi P?>", "<td>"),
+    ] {
+        let around = |inner| format!("Before<div class=paywall>{inner}</div>After");
+        assert_eq!(paywalled(&around(inner)), around(left));
+    }
+}
+
+#[test]
+fn it_ends_where_a_browser_ends_it() {
+    for (body, left) in [
+        ("<ul><li class=paywall>X<li>Kept</ul>", "<ul><li class=paywall><li>Kept</ul>"),
+        ("<p class=paywall>X<div>Kept</div>", "<p class=paywall><div>Kept</div>"),
+        (
+            "<div class=paywall><table><td></div>X</table>X</div>Kept",
+            "<div class=paywall><table><td></div></table></div>Kept",
+        ),
+        (
+            "<span class=paywall><div></span>X</div>X</span>Kept",
+            "<span class=paywall><div></span></div></span>Kept",
+        ),
+        ("<p><b class=paywall>X<p>X</b>Kept", "<p><b class=paywall><p></b>Kept"),
+        ("<table class=paywall>Kept<td>X</table>", "<table class=paywall>Kept<td></table>"),
+        ("<div class=paywall />X", "<div class=paywall />"),
+        ("<div class='pay&#119;all'>X</div>", "<div class='pay&#119;all'></div>"),
+        ("<noscript><p class=paywall>X</p></noscript>", "<noscript><p class=paywall></p></noscript>"),
+        ("<template><p class=paywall>X</p></template>", "<template><p class=paywall></p></template>"),
+    ] {
+        assert_eq!(paywalled(body), left);
+    }
+    assert!(!copy(&[deny("read_content", "p")], "<p><img alt=\"cut off in the middle").contains("middle"));
+}
+
+#[test]
+fn the_cascade_decides_what_is_read() {
+    let words = |rules: &[Value], body| {
+        let copy = copy(rules, &page(body));
+        ["ONE", "TWO", "THREE"].into_iter().filter(|word| copy.contains(word)).collect::<Vec<_>>().join(" ")
+    };
+    let (open, close) =
+        (|selector| allow("read_content", selector), |selector| deny("read_content", selector));
+    assert_eq!(words(&[close("*"), open("article")], "ONE<article><p>TWO</article>THREE"), "TWO");
+    assert_eq!(words(&[open("#main"), close(".x")], "<div id=main>ONE<p class=x>TWO</div>"), "ONE");
+    assert_eq!(
+        words(&[close(".x"), open(".x .teaser")], "<div class=x>ONE<p class=teaser>TWO</p>THREE</div>"),
+        "TWO"
+    );
+    assert_eq!(
+        words(&[close("#vault"), close("div"), open("p")], "<section id=vault><div><p>ONE</section>TWO"),
+        "TWO"
+    );
+}
+
+#[test]
+fn a_script_that_repeats_a_passage_is_emptied_however_it_is_escaped() {
+    let escaped = |escape: fn(char) -> String| SECRET.chars().map(escape).collect::<String>();
+    for repeated in [
+        SECRET.to_owned(),
+        SECRET[14..58].to_owned(),
+        SECRET.replace('\'', "\\'").replace('é', "\\xe9").replace(' ', "\\n"),
+        SECRET.replace('\'', "\\u0026#39;").replace('é', "&amp;eacute;").replace(' ', "&nbsp;"),
+        escaped(|letter| format!("\\u{:04x}", letter as u32)),
+        escaped(|letter| format!("\\\\u{:04X}", letter as u32)),
+        escaped(|letter| format!("\\u{{{:x}}}", letter as u32)),
+        SECRET.bytes().map(|byte| format!("%{byte:02X}")).collect(),
+    ] {
+        let body = format!(
+            "<script type=application/ld+json>{{\"body\":\"{repeated}\"}}</script><script>start('the menu')</script>\
+             <p class=paywall>{}</p><script>hydrate(\"\\u003cp>{repeated}\")</script>",
+            SECRET.replace('é', "&eacute;").replace(" kept ", "\n  kept ")
+        );
+        assert_eq!(
+            paywalled(&body),
+            "<script type=application/ld+json></script><script>start('the menu')</script>\
+             <p class=paywall></p><script></script>",
+            "{repeated}"
+        );
+    }
+    assert!(paywalled("<p class=paywall>Read more</p><script>'Read more'</script>").contains("'Read more'"));
+    assert!(
+        !paywalled("<p class=paywall>金庫の番号は砂糖の後ろ</p><script>'金庫の番号は砂糖の後ろ'</script>")
+            .contains('金')
+    );
+}
+
+const HEAD: &str = "<meta charset=utf-8><meta name=viewport content=wide><title>Title</title>\
+    <meta property=og:title content=Social><link rel=stylesheet href=a.css><script src=a.js></script>\
+    <script type='application/LD+json'>{\"name\":1}</script><script>boot()</script><style>a{}</style>";
+
+#[test]
+fn denied_metadata_goes_and_the_page_still_works() {
+    let copy = copy(&[deny("read_metadata", "*")], &format!("<html><head>{HEAD}</head><body>Text"));
+    let left = HEAD.replace("Title", "").replace(" content=Social", "").replace("{\"name\":1}", "");
+    assert_eq!(copy, format!("<html data-agent-deny=\"read_metadata\"><head>{left}</head><body>Text"));
+}
+
+#[test]
+fn a_page_wide_deny_leaves_scripts_metadata_and_form_tokens() {
+    let page =
+        format!("<html><head>{HEAD}</head><body>Text<input type=hidden value=token><input value=Typed>");
+    let copy = copy(&[deny("read_content", "*"), allow("read_content", "article")], &page);
+    assert!(
+        copy.ends_with(&format!("<head>{HEAD}</head><body><input type=hidden value=token><input>")),
+        "{copy}"
+    );
+}
+
+#[test]
+fn a_narrow_read_rule_counts_where_it_decides_and_withholds_once_spent() {
+    let confirm = allow_with("read_content", ".members", json!({ "human_in_the_loop": true }));
+    let rewriter = rewriter(&[limit("read_content", "*", 9), limit("read_content", ".metered", 1), confirm]);
+    let copy = |body, spent| {
+        let recipe = Recipe { withhold: Withhold::Denied { spent }, ..Recipe::html() };
+        rewriter.rewrite(&recipe, &page(body).into()).unwrap()
+    };
+    assert!(copy("<p>metered</p>", &[]).narrow_reads.is_empty());
+
+    let body = "<p>Free</p><p class=metered>Counted</p><p class=members>Approved</p>";
+    let first = copy(body, &[]);
+    assert_eq!(first.narrow_reads.iter().map(|rule| rule.index()).collect::<Vec<_>>(), [1]);
+    let shown = |body: &Bytes| ["Free", "Counted", "Approved"].map(|word| text(body.clone()).contains(word));
+    assert_eq!(shown(&first.body), [true, true, false]);
+    let second = copy(body, &first.narrow_reads);
+    assert_eq!((shown(&second.body), second.narrow_reads.len()), ([true, false, false], 0));
+}
+
+#[test]
+fn a_page_too_tangled_to_parse_is_refused_only_if_something_is_at_stake() {
+    let distinct_bolds: String = (0..3000).map(|n| format!("<b id={n}>")).collect();
+    let page = page(&format!("<p>{distinct_bolds}{}", "<p>x".repeat(3000)));
+    let under = |verb| rewrite(&rewriter(&[deny(verb, "p + p")]), &Recipe::html(), &page);
+    assert!(matches!(under("read_content"), Err(PageError::TooComplex)));
+    assert_eq!(under("click_element").unwrap(), page);
+}
