@@ -41,31 +41,47 @@ pub(super) fn name_end(page: &[u8], start: usize) -> usize {
     length.map_or(page.len(), |length| start + 2 + length)
 }
 
-/// The end of a start tag in which each `=` joins a name to its value. `quoted` is given the place of
-/// each `=` that a quoted value follows, and that value.
-pub(super) fn tag_end(
-    page: &[u8],
-    name_end: usize,
-    mut quoted: impl FnMut(usize, Range<usize>),
-) -> Option<usize> {
-    let mut at = name_end;
+/// An attribute's value in a start tag.
+pub(super) struct Value {
+    /// From the previous value up to the `=`: its name, after any attributes that have no value.
+    pub names: Range<usize>,
+    pub text: Range<usize>,
+    pub quoted: bool,
+}
+
+/// The end of a start tag in which each `=` joins a name to its value. `visit` is given each value.
+pub(super) fn tag_end(page: &[u8], name_end: usize, mut visit: impl FnMut(Value)) -> Option<usize> {
+    let mut from = name_end;
     loop {
-        at += page.get(at..)?.iter().position(|&byte| byte == b'=' || byte == b'>')?;
+        let at = from + page.get(from..)?.iter().position(|&byte| byte == b'=' || byte == b'>')?;
         if page[at] == b'>' {
             return Some(at + 1);
         }
         if !page[at - 1].is_ascii_alphanumeric() {
             return None;
         }
-        at = match *page.get(at + 1)? {
-            quote @ (b'"' | b'\'') => {
-                let end = at + 2 + memchr(quote, &page[at + 2..])?;
-                quoted(at, at + 2..end);
-                end + 1
-            }
+        let (text, quoted) = match *page.get(at + 1)? {
+            quote @ (b'"' | b'\'') => (at + 2..find(quote, page, at + 2)?, true),
             byte if byte.is_ascii_whitespace() => return None,
-            _ => at + page[at..].iter().position(|&byte| byte == b'>' || byte.is_ascii_whitespace())?,
+            _ => (at + 1..at + page[at..].iter().position(|&b| b == b'>' || b.is_ascii_whitespace())?, false),
         };
+        let names = from..at;
+        from = text.end + usize::from(quoted);
+        visit(Value { names, text, quoted });
+    }
+}
+
+/// The next `byte` at or after `from`.
+#[inline]
+pub(super) fn find(byte: u8, page: &[u8], from: usize) -> Option<usize> {
+    let rest = page.get(from..)?;
+    // Most runs are short, and a call to the vectorised search costs more than they do.
+    let Some((near, far)) = rest.split_first_chunk::<16>() else { return Some(from + memchr(byte, rest)?) };
+    const ONES: u128 = u128::MAX / 255;
+    let zeroed = u128::from_le_bytes(*near) ^ (ONES * u128::from(byte));
+    match zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7) {
+        0 => Some(from + near.len() + memchr(byte, far)?),
+        found => Some(from + found.trailing_zeros() as usize / 8),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Content codings.
 
+use std::borrow::Cow;
 use std::io::{self, BufRead, Read, Write};
 
 use bytes::Bytes;
@@ -60,14 +61,19 @@ impl Coding {
 
     /// Inflates a whole body, to at most [`MAX_PAGE_BYTES`].
     pub fn decode(self, body: &Bytes) -> Result<Bytes, PageError> {
-        let page = if self == Self::Identity || body.is_empty() {
-            body.clone()
-        } else {
-            let mut page = Vec::with_capacity(body.len().saturating_mul(5).min(MAX_PAGE_BYTES));
-            self.decoder(&body[..])?.take(MAX_PAGE_BYTES as u64 + 1).read_to_end(&mut page)?;
-            page.shrink_to_fit();
-            page.into()
-        };
+        Ok(match self.inflate(body)? {
+            Cow::Borrowed(_) => body.clone(),
+            Cow::Owned(page) => page.into(),
+        })
+    }
+
+    pub(super) fn inflate(self, body: &[u8]) -> Result<Cow<'_, [u8]>, PageError> {
+        let mut page = Cow::Borrowed(body);
+        if self != Self::Identity && !body.is_empty() {
+            let mut inflated = Vec::with_capacity(body.len().saturating_mul(5).min(MAX_PAGE_BYTES));
+            self.decoder(body)?.take(MAX_PAGE_BYTES as u64 + 1).read_to_end(&mut inflated)?;
+            page = Cow::Owned(inflated);
+        }
         if page.len() > MAX_PAGE_BYTES { Err(PageError::TooLarge) } else { Ok(page) }
     }
 

@@ -89,14 +89,8 @@ impl StartTag {
 }
 
 impl RawAttribute {
-    /// The value as a parser gives it.
     pub fn decode<'p>(&self, page: &'p [u8], encoding: &'static Encoding) -> Cow<'p, str> {
-        let raw = self.value.clone().map_or(&[][..], |value| &page[value]);
-        let text = encoding.decode_without_bom_handling(raw).0;
-        match memchr::memchr3(b'&', b'\r', 0, raw) {
-            Some(_) => htmlize::unescape_attribute(normalise(text)),
-            None => text,
-        }
+        decode_value(self.value.clone().map_or(&[][..], |value| &page[value]), encoding)
     }
 
     /// The name, the value and its quotes.
@@ -106,6 +100,15 @@ impl RawAttribute {
             None => self.name.end,
         };
         self.name.start..end
+    }
+}
+
+/// An attribute's value as a parser gives it.
+pub(super) fn decode_value<'p>(raw: &'p [u8], encoding: &'static Encoding) -> Cow<'p, str> {
+    let text = encoding.decode_without_bom_handling(raw).0;
+    match memchr::memchr3(b'&', b'\r', 0, raw) {
+        Some(_) => htmlize::unescape_attribute(normalise(text)),
+        None => text,
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-use htmd::element_handler::{HandlerResult, Handlers};
+use htmd::element_handler::{Context, HandlerResult, Handlers};
 use htmd::node::Node;
 use htmd::options::{BulletListMarker, HrStyle, NestingDepthLimit, Options};
 use htmd::{Element, HtmlToMarkdown};
@@ -15,6 +15,7 @@ use crate::policy::{Policy, WELL_KNOWN_PATH};
 const MAX_HTML_BYTES: usize = 4 << 20;
 /// The converter recurses once for each level.
 const MAX_DEPTH: usize = 160;
+const MAX_COLUMN_SPAN: usize = 32;
 
 pub(super) fn convert(html: &str, recipe: &Recipe, policy: &Policy) -> Result<String, PageError> {
     if html.len() > MAX_HTML_BYTES {
@@ -77,7 +78,6 @@ static CONVERTER: LazyLock<HtmlToMarkdown> = LazyLock::new(|| {
         bullet_list_marker: BulletListMarker::Dash,
         ul_bullet_spacing: 1,
         ol_number_spacing: 1,
-        pad_table_cells: false,
         bare_pre_as_code_block: true,
         nesting_depth_limit: NestingDepthLimit::Error(MAX_DEPTH),
         ..Options::default()
@@ -88,6 +88,7 @@ static CONVERTER: LazyLock<HtmlToMarkdown> = LazyLock::new(|| {
         .skip_tags(vec!["head", "iframe", "noembed", "noframes", "script", "style", "template", "title"])
         .add_handler(vec!["a"], link)
         .add_handler(vec!["img"], image)
+        .add_handler(vec!["table"], table)
         .build()
 });
 
@@ -107,6 +108,44 @@ fn link(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
 fn image(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
     element.node.attr("src").filter(|source| !is_inline_url(source))?;
     handlers.fallback(element)
+}
+
+/// The converter drops the cells of a table that is anything but one header row over a full grid.
+fn table(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let named = |node: &Node, names: &[&str]| node.tag_name().is_some_and(|name| names.contains(&name));
+    let content = |node: &Node| handlers.walk_children_content(node, Context::BLOCK).trim().to_owned();
+    let cells = |row: &Node| -> Vec<String> {
+        let mut cells = Vec::new();
+        for cell in row.children().iter().filter(|cell| named(cell, &["td", "th"])) {
+            let span = cell.attr("colspan").and_then(|span| span.trim().parse().ok()).unwrap_or(1usize);
+            cells.push(content(&cell));
+            cells.resize(cells.len() + span.clamp(1, MAX_COLUMN_SPAN) - 1, String::new());
+        }
+        cells
+    };
+    let (mut blocks, mut rows) = (Vec::new(), Vec::new());
+    for part in element.node.children().iter() {
+        if named(&part, &["caption"]) {
+            blocks.push(content(&part));
+        } else {
+            rows.extend(part.children().iter().filter(|row| named(row, &["tr"])).map(|row| cells(&row)));
+        }
+    }
+    rows.retain(|row| row.iter().any(|cell| !cell.is_empty()));
+
+    let width = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let lays_out_page = |cell: &String| ["\n| ", "\n#", "```"].iter().any(|block| cell.contains(block));
+    if width < 2 || rows.iter().flatten().any(lays_out_page) {
+        blocks.extend(rows.into_iter().flatten().filter(|cell| !cell.is_empty()));
+    } else {
+        rows[0].resize(width, String::new());
+        rows.insert(1, vec!["-".to_owned(); width]);
+        let flat = |cell: &String| cell.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|");
+        let line =
+            |row: &Vec<String>| format!("| {} |", row.iter().map(flat).collect::<Vec<_>>().join(" | "));
+        blocks.push(rows.iter().map(line).collect::<Vec<_>>().join("\n"));
+    }
+    Some(format!("\n\n{}\n\n", blocks.join("\n\n")).into())
 }
 
 fn is_inline_url(url: &str) -> bool {

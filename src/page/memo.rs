@@ -1,17 +1,12 @@
 //! Finished copies, found again by the origin's bytes.
 
 use std::borrow::Cow;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-
-use bytes::Bytes;
-use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{OptionsBuilder, Weighter};
-use smallvec::SmallVec;
 
 use super::plan::Plan;
 use super::reuse::reuse;
 use super::rewriter::Page;
+use super::shelf::{Key, Shelf};
 use super::{AgentCopy, PageError, Recipe, Rewriter};
 use crate::action::Lesson;
 
@@ -33,28 +28,28 @@ pub struct Memo {
 struct Original {
     url: String,
     /// As [`Page`] holds it.
-    page: Bytes,
+    page: Box<[u8]>,
     plan: Plan,
     lesson: Arc<Lesson>,
 }
 
 struct Entry {
     /// Still compressed.
-    body: Bytes,
+    body: Box<[u8]>,
     copy: Arc<AgentCopy>,
 }
 
 impl Default for Memo {
     fn default() -> Self {
-        Self { copies: shelf(MAX_COPIES_BYTES), originals: shelf(MAX_ORIGINALS_BYTES) }
+        Self { copies: Shelf::new(MAX_COPIES_BYTES), originals: Shelf::new(MAX_ORIGINALS_BYTES) }
     }
 }
 
 impl Memo {
     /// The copy, if this page has been rewritten before. Cheap enough to call on any thread.
     pub fn recall(&self, rewriter: &Rewriter, recipe: &Recipe, body: &[u8]) -> Option<Arc<AgentCopy>> {
-        let (entry, _) = self.copies.get(&Key::of((rewriter.id, recipe, body.len())))?;
-        (entry.body == body).then(|| Arc::clone(&entry.copy))
+        let entry = self.copies.get(&Key::of((rewriter.id, recipe, body.len())))?;
+        (*entry.body == *body).then(|| Arc::clone(&entry.copy))
     }
 
     /// Makes the copy and remembers it.
@@ -64,16 +59,14 @@ impl Memo {
         recipe: &Recipe,
         body: &[u8],
     ) -> Result<Arc<AgentCopy>, PageError> {
-        // The caller's buffer may be far larger than the page.
-        let body = Bytes::copy_from_slice(body);
-        let copy = Arc::new(self.make_copy(rewriter, recipe, &recipe.coding.decode(&body)?)?);
+        let copy = Arc::new(self.make_copy(rewriter, recipe, &recipe.coding.inflate(body)?)?);
         let weight = body.len() + copy.body.len() + copy.lesson.weight();
         let key = Key::of((rewriter.id, recipe, body.len()));
-        self.copies.insert(key, (Arc::new(Entry { body, copy: Arc::clone(&copy) }), weight));
+        self.copies.offer(key, body, weight, || Entry { body: body.into(), copy: Arc::clone(&copy) });
         Ok(copy)
     }
 
-    fn make_copy(&self, rewriter: &Rewriter, recipe: &Recipe, body: &Bytes) -> Result<AgentCopy, PageError> {
+    fn make_copy(&self, rewriter: &Rewriter, recipe: &Recipe, body: &[u8]) -> Result<AgentCopy, PageError> {
         let page = Page::new(body, recipe)?;
         let path = recipe.url.split('?').next();
         let key = Key::of((
@@ -84,7 +77,7 @@ impl Memo {
             recipe.withhold,
             page.charset.name(),
         ));
-        if let Some((original, _)) = self.originals.get(&key)
+        if let Some(original) = self.originals.get(&key)
             && let Some(reused) = reuse(&original.page, &original.plan, &page, rewriter.policy.matcher())
         {
             let lesson = match &reused.elements {
@@ -97,57 +90,9 @@ impl Memo {
         let plan = rewriter.plan(recipe, &page)?;
         let lesson = rewriter.lesson(&plan.elements, recipe)?;
         let copy = rewriter.make_copy(recipe, &page, &plan, &plan.edits, Arc::clone(&lesson))?;
-        let page = match page.bytes {
-            Cow::Borrowed(_) => body.clone(),
-            Cow::Owned(transcoded) => transcoded.into(),
-        };
-        let weight = page.len() + plan.weight() + lesson.weight();
-        self.originals
-            .insert(key, (Arc::new(Original { url: recipe.url.to_owned(), page, plan, lesson }), weight));
+        let weight = page.bytes.len() + plan.weight() + lesson.weight();
+        let original = || Original { url: recipe.url.to_owned(), page: (*page.bytes).into(), plan, lesson };
+        self.originals.offer(key, &[], weight, original);
         Ok(copy)
-    }
-}
-
-/// A value's bytes as `Hash` spells them out. Keys are compared in full, so nothing rests on a hash.
-#[derive(Default, PartialEq, Eq, Hash)]
-struct Key(SmallVec<[u8; 192]>);
-
-impl Key {
-    fn of(value: impl Hash) -> Self {
-        let mut key = Self::default();
-        value.hash(&mut key);
-        key
-    }
-}
-
-impl Hasher for Key {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64(&self.0)
-    }
-}
-
-/// Values with their weights in bytes.
-type Shelf<T> = Cache<Key, (Arc<T>, usize), ByBytes>;
-
-fn shelf<T>(capacity: u64) -> Shelf<T> {
-    let items = (capacity / (32 << 10)) as usize;
-    // One shard, so that a single page may take a good part of the capacity.
-    match OptionsBuilder::new().shards(1).estimated_items_capacity(items).weight_capacity(capacity).build() {
-        Ok(options) => Cache::with_options(options, ByBytes, Default::default(), DefaultLifecycle::default()),
-        Err(_) => Cache::with_weighter(items, capacity, ByBytes),
-    }
-}
-
-#[derive(Clone)]
-struct ByBytes;
-
-impl<T> Weighter<Key, (Arc<T>, usize)> for ByBytes {
-    fn weight(&self, key: &Key, (_, weight): &(Arc<T>, usize)) -> u64 {
-        const BOOKKEEPING: usize = 1024;
-        (key.0.len() + weight + BOOKKEEPING) as u64
     }
 }

@@ -23,6 +23,7 @@ mod plan;
 mod recipe;
 mod reuse;
 mod rewriter;
+mod shelf;
 mod skim;
 mod sniff;
 mod stream;

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::bounds::{self, Landmark, Markup};
 use super::edit::Edit;
-use super::lexer::RawAttribute;
+use super::lexer::decode_value;
 use super::names::{self, Group};
 use super::plan::{Plan, reads_attribute};
 use super::rewriter::Page;
@@ -108,14 +108,13 @@ impl Comparison<'_, '_> {
     ) -> Option<(usize, usize)> {
         let (old, new) = (self.old, &self.new.bytes);
         let name_end = bounds::name_end(old, tag.start);
-        let (mut found, mut previous_end) = (None, name_end);
-        bounds::tag_end(old, name_end, |equals, value| {
-            if (value.start..=value.end).contains(&at) {
-                found = Some((previous_end..equals, value.clone()));
+        let mut found = None;
+        bounds::tag_end(old, name_end, |value| {
+            if value.quoted && (value.text.start..=value.text.end).contains(&at) {
+                found = Some(value);
             }
-            previous_end = value.end + 1;
         })?;
-        let (before, value) = found?;
+        let bounds::Value { names: before, text: value, .. } = found?;
         let key = old[before].rsplit(|byte| byte.is_ascii_whitespace() || *byte == b'/').next()?;
         let key = str::from_utf8(key).ok()?.to_ascii_lowercase();
         let name = str::from_utf8(&old[tag.start + 1..name_end]).ok()?.to_ascii_lowercase();
@@ -139,10 +138,10 @@ impl Comparison<'_, '_> {
                 return None;
             }
             if !input.is_token {
-                let raw = RawAttribute { name: 0..0, value: Some(new_start..new_end) };
                 let control =
                     self.elements.to_mut().forms.get_mut(input.form)?.controls.get_mut(input.control)?;
-                control.served = vec![raw.decode(new, self.new.encoding()).into_owned()];
+                control.served =
+                    vec![decode_value(&new[new_start..new_end], self.new.encoding()).into_owned()];
             }
         }
         // The closing quote goes with it, so that even an empty value is a step forward.

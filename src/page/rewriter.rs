@@ -84,7 +84,7 @@ impl Rewriter {
 
     /// The copy of a whole page, worked out afresh.
     pub fn rewrite(&self, recipe: &Recipe, body: &Bytes) -> Result<AgentCopy, PageError> {
-        let body = recipe.coding.decode(body)?;
+        let body = recipe.coding.inflate(body)?;
         let page = Page::new(&body, recipe)?;
         let plan = self.plan(recipe, &page)?;
         self.make_copy(recipe, &page, &plan, &plan.edits, self.lesson(&plan.elements, recipe)?)
@@ -98,7 +98,8 @@ impl Rewriter {
         let mut matcher = self.policy.matcher().for_page(&lower);
         let at_stake = self.can_withhold(matcher.rules(), recipe.withhold, READS);
         let can_skim = !recipe.is_xhtml() && !(at_stake && self.hides_root);
-        let skimmed = can_skim.then(|| skim(self, &mut matcher, page, &lower, at_stake)).flatten();
+        let skimmed =
+            can_skim.then(|| skim(self, &mut matcher, page, &lower, at_stake, recipe.format)).flatten();
         drop(lower);
         let tree = skimmed.map_or_else(|| dom::parse(&page.bytes, page.encoding(), recipe.is_xhtml()), Ok);
         let planner = Planner::new(self, matcher, recipe, page.encoding());

@@ -55,6 +55,8 @@ pub(super) enum Kind {
     Element(Tag),
     /// A start tag that the parser ignored.
     Stray(Tag),
+    /// A link that no rule matches and that needs no edit. Its source is its `href`.
+    PlainLink,
     Text,
     Comment,
     Vacant,
@@ -95,6 +97,12 @@ impl Tree {
         };
         tree.create(Kind::Document, 0..0);
         tree
+    }
+
+    /// Makes room for what a skim usually finds in a page of this length.
+    pub fn reserve_for(&mut self, length: usize) {
+        self.landmarks.reserve(length / 32);
+        self.nodes.reserve((length / 256).min(4096));
     }
 
     pub fn create(&mut self, kind: Kind, source: Range<usize>) -> NodeId {
@@ -154,6 +162,11 @@ impl Tree {
             Kind::Element(tag) => Some(ElementRef { tree: self, id, tag }),
             _ => None,
         }
+    }
+
+    /// Whether a node is the HTML element of this name.
+    pub fn is(&self, id: NodeId, name: &LocalName) -> bool {
+        self.element(id).is_some_and(|element| element.tag.is(name))
     }
 
     /// For each node, whether it is one of `open` or an ancestor of one.

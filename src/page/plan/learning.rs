@@ -1,5 +1,6 @@
 //! Collects a page's links, forms and media.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
@@ -100,13 +101,7 @@ impl<'r> Learner<'r> {
     pub fn add(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
         let tag = element.tag;
         if let Some(href) = tag.link_target().filter(|_| self.interest.links) {
-            let mut relations = tag.get("rel").unwrap_or_default().split_ascii_whitespace();
-            self.found.links.push(Link {
-                href: href.to_owned(),
-                download: tag.has("download"),
-                user_generated: relations.any(|relation| relation.eq_ignore_ascii_case("ugc")),
-                decisions: Arc::clone(decisions),
-            });
+            self.add_link(href.into(), Some(tag), decisions);
         } else if tag.is(&local_name!("base")) && self.found.base.is_none() {
             self.found.base = tag.get("href").map(str::to_owned);
         } else if tag.is_control() && self.interest.forms {
@@ -117,6 +112,21 @@ impl<'r> Learner<'r> {
             let source =
                 tag.get("src").map(|src| Media { src: src.to_owned(), decisions: Arc::clone(decisions) });
             self.found.media.extend(source);
+        }
+    }
+
+    /// `tag` is `None` for a link with nothing but its `href` to say.
+    pub fn add_link(&mut self, href: Cow<str>, tag: Option<&Tag>, decisions: &Arc<Decisions>) {
+        // A jump within the page requests nothing.
+        if !href.starts_with('#') {
+            let mut relations =
+                tag.and_then(|tag| tag.get("rel")).unwrap_or_default().split_ascii_whitespace();
+            self.found.links.push(Link {
+                href: href.into_owned(),
+                download: tag.is_some_and(|tag| tag.has("download")),
+                user_generated: relations.any(|relation| relation.eq_ignore_ascii_case("ugc")),
+                decisions: Arc::clone(decisions),
+            });
         }
     }
 

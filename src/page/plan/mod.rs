@@ -135,6 +135,13 @@ impl<'r> Planner<'r> {
             let node = &tree[id];
             match (&node.kind, node.parent) {
                 (Kind::Element(tag), _) => self.element(ElementRef { tree, id, tag }, page),
+                (Kind::PlainLink, Some(parent)) => {
+                    let verdict = self.verdicts.of(tree, parent);
+                    if !self.verdicts[verdict].inert && !tree.is(parent, &local_name!("template")) {
+                        let href = lexer::decode_value(page.get(node.source.clone()), self.encoding);
+                        self.learner.add_link(href, None, &self.verdicts[verdict].decisions);
+                    }
+                }
                 (Kind::Text, Some(parent)) => self.text(tree, parent, node.source.clone(), page),
                 (Kind::Comment | Kind::Stray(_), Some(parent)) => self.aside(tree, parent, id, page),
                 _ => {}

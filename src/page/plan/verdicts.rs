@@ -102,12 +102,14 @@ impl<'r> Verdicts<'r> {
     }
 
     pub fn of(&mut self, tree: &Tree, id: NodeId) -> VerdictId {
+        if let Some(known) = self.known(id) {
+            return known;
+        }
         let mut undecided = SmallVec::<[ElementRef; 4]>::new();
         let mut verdict = ABOVE_ROOT;
         let mut next = tree.element(id);
         while let Some(element) = next {
-            if let Some(&(_, known)) = self.known.get(element.id.index()).filter(|k| k.0 == self.arrangement)
-            {
+            if let Some(known) = self.known(element.id) {
                 verdict = known;
                 break;
             }
@@ -116,8 +118,9 @@ impl<'r> Verdicts<'r> {
         }
         for element in undecided.into_iter().rev() {
             tree.spend(16);
-            let parent = tree[element.id].parent.and_then(|parent| tree.element(parent));
-            let inert = self[verdict].inert || parent.is_some_and(|p| p.tag.is(&local_name!("template")));
+            let in_template =
+                tree[element.id].parent.is_some_and(|parent| tree.is(parent, &local_name!("template")));
+            let inert = self[verdict].inert || in_template;
             let case =
                 Case { inherited: self[verdict].family, matches: self.matcher.matches(element), inert };
             verdict = self.cases.get(&case).copied().unwrap_or_else(|| {
@@ -187,6 +190,11 @@ impl<'r> Verdicts<'r> {
         } else {
             &[]
         }
+    }
+
+    fn known(&self, id: NodeId) -> Option<VerdictId> {
+        let &(arrangement, verdict) = self.known.get(id.index())?;
+        (arrangement == self.arrangement).then_some(verdict)
     }
 
     fn work_out(&mut self, case: Case) -> VerdictId {

@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 
-use crate::page::names::Group;
+use crate::page::names::{self, Group};
 use crate::page::tree::NodeId;
 
 /// Deeper islands are left to the full parser, which keeps a budget.
@@ -22,11 +22,19 @@ pub(super) struct Nesting<'p> {
 pub(super) struct Open<'p> {
     pub name: &'p [u8],
     pub group: Group,
-    /// The node that its children go in, if they are all needed.
-    pub node: Option<NodeId>,
+    pub content: Content,
     pub foreign: bool,
     /// A block here would close a `<p>`.
     pub in_paragraph: bool,
+}
+
+/// What is kept of an open element's content.
+#[derive(Clone, Copy)]
+pub(super) struct Content {
+    /// The node that its descendants go under: its own, or that of its nearest ancestor with one.
+    pub node: NodeId,
+    /// Every element, text and comment needs a node, not just those that matter in themselves.
+    pub whole: bool,
 }
 
 /// What may be open around an island. Every doubt counts as open.
@@ -125,7 +133,7 @@ impl<'p> Nesting<'p> {
         self.innermost().is_none_or(|parent| !matches!(parent.group, Group::Table | Group::Rows))
     }
 
-    pub fn open(&mut self, name: &'p [u8], group: Group, node: Option<NodeId>) {
+    pub fn open(&mut self, name: &'p [u8], group: Group, content: Content) {
         let outside = &self.outside;
         let (foreign, in_paragraph) = match self.innermost() {
             Some(parent) => (parent.foreign, parent.in_paragraph),
@@ -135,15 +143,43 @@ impl<'p> Nesting<'p> {
         self.island.push(Open {
             name,
             group,
-            node,
+            content,
             foreign: foreign || group == Group::Foreign,
             in_paragraph: group == Group::Paragraph || in_paragraph && !shields,
         });
     }
 
-    /// Closes the innermost element of the island. `None` if the end tag is another's.
-    pub fn close(&mut self, name: &[u8]) -> Option<()> {
-        (self.island.pop()?.name == name).then_some(())
+    /// Closes the innermost elements whose end tags this start tag implies.
+    pub fn close_implied(&mut self, name: &[u8], group: Group) {
+        while self.island.pop_if(|open| !open.foreign && implies_end(open, name, group)).is_some() {}
+    }
+
+    /// Closes an element of the island. `None` unless it is the innermost, leaving aside those whose end
+    /// tags may be left out. `Some(false)` for a `</p>` that closes nothing, and so makes an empty paragraph.
+    pub fn close(&mut self, name: &[u8]) -> Option<bool> {
+        let innermost = self.island.last()?;
+        if innermost.name != name && name == b"p" {
+            let clear = !innermost.in_paragraph && !innermost.foreign && self.admits(name, Group::Paragraph);
+            return clear.then_some(false);
+        }
+        loop {
+            let open = self.island.pop()?;
+            if open.name == name {
+                return Some(true);
+            }
+            let parent = self.island.last()?.group;
+            let ends_with_parent = match open.group {
+                Group::Paragraph => matches!(parent, Group::Block | Group::Form | Group::Item | Group::Cell),
+                group => matches!(group, Group::Item | Group::Option | Group::Cell | Group::Rows),
+            };
+            // The end tag of a form or of an inline element stops at what it finds open.
+            let reaches = matches!(names::group(name), Group::Block | Group::Table | Group::Rows)
+                && (!matches!(open.group, Group::Cell | Group::Rows) || names::group(name) != Group::Block)
+                || matches!(open.group, Group::Paragraph | Group::Option) && self.island.last()?.name == name;
+            if !ends_with_parent || !reaches || open.group == Group::Option && name == b"datalist" {
+                return None;
+            }
+        }
     }
 
     fn admits_island(&self, name: &[u8], group: Group) -> bool {
@@ -175,6 +211,16 @@ impl Outside<'_> {
     /// A formatting element that is reopened inside a form stays open past `</form>`.
     fn is_settled(&self) -> bool {
         self.inline.is_empty() && !self.tangled
+    }
+}
+
+fn implies_end(open: &Open, name: &[u8], group: Group) -> bool {
+    match (open.name, name) {
+        // A table closes a paragraph only outside quirks mode.
+        (b"p", _) => group != Group::Table && closes_paragraph(name, group),
+        (b"li", b"li") | (b"dd" | b"dt", b"dd" | b"dt") | (b"option", b"option" | b"optgroup") => true,
+        (b"td" | b"th", b"td" | b"th" | b"tr") | (b"tr", b"tr") => true,
+        _ => false,
     }
 }
 

@@ -73,7 +73,8 @@ impl Dice {
         }
         (0..self.below(4)).for_each(|_| self.node(page, depth + 1, sloppiness));
         for name in names.iter().rev() {
-            if !self.one_in(sloppiness) {
+            let optional = ["p", "li", "dd", "td", "th", "tr", "tbody"].contains(name) && self.one_in(3);
+            if !optional && !self.one_in(sloppiness) {
                 *page += &format!("</{name}>");
             }
         }
@@ -121,7 +122,10 @@ const LEAVES: &str = "text|T0K text| |\n|Words that are long enough to be a pass
     <select name=m form=f multiple><optgroup><option selected>a</option></optgroup></select>|\
     <script>var a = \"</div> T0K\";</script>|<script>f(\"Words that are long enough to be a passage\")</script>|\
     <svg viewBox=\"0 0 1 1\"><title>T0K</title><path class=two d=\"M0\"/><a href=/svg><g></g></a></svg>|\
-    <math><mi>x</mi></math>|<iframe class=one srcdoc=\"<p>T0K\"><a href=/no></iframe>";
+    <select name=d><optgroup disabled><option>a</optgroup><option disabled>b<option>c<option selected>d</select>|\
+    <table><tr><td>a<td class=one>b<tr><th><p>c</table>|<ul><li><p>a<li class=two>b</ul>|<a href=#top>up</a>|\
+    <a rel=\"nofollow ugc\" href=/u>u</a>|<a href href=/second>x</a>|<a href=/d download>d</a>|<a href='a&amp;b' rel=me></a>|\
+    <svg><script>f('Words that are long enough to be a passage')</script><path d=a/></path></svg>|<math><mi>x</mi></math>|<iframe class=one srcdoc=\"<p>T0K\"><a href=/no></iframe>";
 const JUNK: &str = "</div>|</p>|</span>|</b>|</a>|</form>|</td>|</table>|</br>|</>|</ x>|</button>|</li>|</body>|\
     </div class='>'>|<p>|<li>|<b>|<a href=/again>|<td class=one>|<tr>|<table>|<form action=/inner>|<body class=one>|\
     <html id=top>|<select>|<option>|<svg>|<svg/>|<svg><p>|<svg><foreignObject><div class=one>|<svg><style>|<button>|\

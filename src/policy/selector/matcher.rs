@@ -203,6 +203,11 @@ impl<'a> PageMatcher<'a> {
         self.members().any(|member| member.shape.structural)
     }
 
+    /// Whether some selector is no more specific than `*`, which can then overrule it in the next element down.
+    pub fn ties_with_universal(&self) -> bool {
+        self.members().any(|member| member.found.specificity == 0 && !member.found.universal)
+    }
+
     /// The rules with a selector that depends on what comes after an element's start tag.
     pub fn rules_looking_ahead(&self) -> impl Iterator<Item = RuleId> {
         self.members().filter(|member| member.shape.looks_ahead).map(|member| member.found.rule)

@@ -21,8 +21,8 @@ const SELECTORS: [&str; 5] = [
     "h2 + p ; h1 ~ p ; li:first-child ; li:last-child ; p:nth-of-type(2n) ; tr:nth-last-child(2) ; a:only-child ; \
      div:empty ; :root ; table > tbody > tr ; tbody ; body > * ; li:nth-child(odd of .a) ; td:first-of-type ; \
      dd:last-of-type",
-    "div:has(> p) ; p:has(a[href]) ; h2:has(+ p) ; :where(ul, ol) > li ; :not(div > *) ; :is(nav, table) :is(a, td) ; \
-     noscript * ; head > * ; b > i, p > b ; select option ; form > * ; colgroup ; svg > * ; img:only-of-type ; \
+    "div:has(> p) ; p:has(a[href]) ; h2:has(+ p) ; :where(ul, ol) > li ; :not(ul > *) ; :is(nav, table) :is(a, td) ; \
+     noscript * ; head > * ; dl > dd, dt ; select option ; form > * ; colgroup ; svg > * ; img:only-of-type ; \
      li:not(:has(a))",
     "body ; html ; head ; p ; li ; td ; a ; b ; span ; div.a ; table a ; noscript img ; form ; option ; template",
 ];
@@ -66,7 +66,9 @@ async fn tagged_elements_are_those_that_chromium_finds() {
             for ((selector, _), tagged) in rules.iter().zip(find(format!("/{number}/{row}"), tags).await) {
                 let found = expected.next().unwrap();
                 if tagged != found {
-                    differences.push(format!("{selector} on {name}: tagged {tagged:?}, found {found:?}"));
+                    let mut odd = [&tagged[..], &found].concat();
+                    odd.retain(|position| tagged.contains(position) != found.contains(position));
+                    differences.push(format!("{selector} on {name}: the elements at {odd:?}"));
                 }
             }
         }

@@ -28,7 +28,7 @@ fn structure_survives_and_the_policy_holds() {
         markdown(&policy, &page),
         "---\ntitle: \"A \\\"title\\\": two & three\"\npermissions: \"/.well-known/agent-permissions.json\"\n\
          guidelines: \"see action_guidelines in /.well-known/agent-permissions.json\"\napi: \"/api.json (openapi)\"\n\
-         ---\n\n## Head\n\nClosed [Open](/yes)\n\n- One\n- **Two**\n\n| K | V |\n| --- | --- |\n| a | 1 |\n\n\
+         ---\n\n## Head\n\nClosed [Open](/yes)\n\n- One\n- **Two**\n\n| K | V |\n| - | - |\n| a | 1 |\n\n\
          ```rust\nlet a = 1;\n```\n"
     );
 }

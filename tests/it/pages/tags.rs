@@ -77,8 +77,8 @@ fn tags_fit_into_any_start_tag() {
     ] {
         for selector in ["br", "body > br"] {
             assert_eq!(
-                body_copy(&[deny("all", selector)], tag),
-                tagged.replace('@', " data-agent-deny=\"all\"")
+                body_copy(&[deny("scroll_page", selector)], tag),
+                tagged.replace('@', " data-agent-deny=\"scroll_page\"")
             );
         }
     }
