@@ -111,7 +111,7 @@ fn is_token(key: &[u8]) -> bool {
 }
 
 /// A plain `token` is not here: it is as often a card or an invitation, which a person must approve.
-const TOKEN_NAMES: [&str; 8] = [
+const TOKEN_NAMES: [&str; 10] = [
     "_token",
     "authenticity_token",
     "__requestverificationtoken",
@@ -120,6 +120,8 @@ const TOKEN_NAMES: [&str; 8] = [
     "form_key",
     "sesskey",
     "wpedittoken",
+    "wplogintoken",
+    "wpcreateaccounttoken",
 ];
 
 #[cfg(test)]

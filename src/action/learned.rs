@@ -7,7 +7,7 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use smallvec::SmallVec;
 
 use super::form::Forms;
-use super::place::{Found, Places, Query, path_digest};
+use super::place::{Found, Places, path_digest};
 use super::table::Table;
 use super::{Field, FormMatch, Lesson, Reached, Target};
 
@@ -107,8 +107,10 @@ impl Known<'_> {
         if self.tables.links.len() == 0 {
             return SmallVec::new();
         }
-        let query = Query::new(target.parameters.iter());
-        target.normal_paths().flat_map(|path| self.tables.links.find(path, &query, self.now)).collect()
+        target
+            .normal_paths()
+            .flat_map(|path| self.tables.links.find(path, &target.parameters, self.now))
+            .collect()
     }
 
     /// The GET form that a read submits.

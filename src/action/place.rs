@@ -59,7 +59,7 @@ fn spelling(normal_path: &str) -> u64 {
 }
 
 /// A query without its anti-forgery tokens, sorted by name; one name's values keep their order.
-pub struct Query(SmallVec<[Parameter; 4]>);
+struct Query(SmallVec<[Parameter; 4]>);
 
 struct Parameter {
     name: u64,
@@ -67,7 +67,7 @@ struct Parameter {
 }
 
 impl Query {
-    pub fn new<'f>(fields: impl Iterator<Item = &'f Field>) -> Self {
+    fn new<'f>(fields: impl Iterator<Item = &'f Field>) -> Self {
         let mut parameters: SmallVec<[Parameter; 4]> = fields
             .filter(|field| !field.is_token())
             .map(|field| Parameter {
@@ -132,17 +132,20 @@ impl<V: PartialEq> Places<V> {
     }
 
     /// The known URLs at `normal_path` whose parameters are all in `query`, unless a longer one covers them.
-    pub fn find(&self, normal_path: &str, query: &Query, now: i64) -> SmallVec<[Found<'_, V>; 1]> {
+    pub fn find(&self, normal_path: &str, query: &[Field], now: i64) -> SmallVec<[Found<'_, V>; 1]> {
         let path = path_digest(normal_path);
-        let whole = query.0.iter().fold(path, |key, parameter| key.and(parameter.pair));
         let at =
-            |key| self.at(key, spelling(normal_path), key == whole, key == path && normal_path == "/", now);
-        if let Some(found) = at(whole) {
+            |key, exact| self.at(key, spelling(normal_path), exact, key == path && normal_path == "/", now);
+        let no_query = query.iter().all(Field::is_token);
+        if no_query || self.names.get(path, now).next().is_none() {
+            return at(path, no_query).into_iter().collect();
+        }
+        let query = Query::new(query.iter());
+        let whole = query.0.iter().fold(path, |key, parameter| key.and(parameter.pair));
+        if let Some(found) = at(whole, true) {
             return SmallVec::from_buf([found]);
         }
-        if query.0.is_empty() {
-            return SmallVec::new();
-        }
+        let at = |key| at(key, false);
         let mut found = Vec::new();
         for names in self.names.get(path, now) {
             let keys = query.cut_down(path, names).into_iter().flatten();
@@ -158,12 +161,12 @@ impl<V: PartialEq> Places<V> {
         found.into_iter().filter(|found| !covered(found.0)).map(|found| found.2).chain(bare).collect()
     }
 
-    fn at(&self, key: Digest, spelling: u64, whole: bool, root: bool, now: i64) -> Option<Found<'_, V>> {
+    fn at(&self, key: Digest, spelling: u64, exact: bool, root: bool, now: i64) -> Option<Found<'_, V>> {
         let known = self.values.get(key, now);
         let spelt_so = known.clone().any(|(known, _)| *known == spelling);
         let values: SmallVec<_> =
             known.filter(|(known, _)| !spelt_so || *known == spelling).map(|(_, value)| value).collect();
-        (!values.is_empty()).then_some(Found { values, exact: whole, root })
+        (!values.is_empty()).then_some(Found { values, exact, root })
     }
 }
 

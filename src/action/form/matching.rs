@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::shape::{Input, Role, Shape, Sighting, Value};
 use crate::action::digest::Digest;
-use crate::action::place::{Places, Query};
+use crate::action::place::Places;
 use crate::action::table::Table;
 use crate::action::{Field, FieldKind, Target};
 use crate::policy::{Decision, Verb};
@@ -85,7 +85,7 @@ impl Forms {
     /// The GET forms whose fields the query carries.
     pub fn match_read<'f>(&self, target: &'f Target<'_>, now: i64) -> FormMatch<'f> {
         let fields: Vec<_> = target.parameters.iter().collect();
-        let mut fits = self.fits_at(target, &Query::new(std::iter::empty()), &fields, now);
+        let mut fits = self.fits_at(target, &[], &fields, now);
         fits.retain(|fit| !fit.shape.writes && fit.is_carried(&fields));
         self.conclude(!fits.is_empty(), best(&fits), &fields, now)
     }
@@ -93,7 +93,7 @@ impl Forms {
     /// The forms that lead to the URL of a write, and restricted ones whose fields it carries.
     pub fn match_write<'f>(&self, target: &'f Target<'_>, body: &'f [Field], now: i64) -> FormMatch<'f> {
         let fields: Vec<_> = target.parameters.iter().chain(body).collect();
-        let mut fits = self.fits_at(target, &Query::new(target.parameters.iter()), &fields, now);
+        let mut fits = self.fits_at(target, &target.parameters, &fields, now);
         fits.retain(|fit| fit.shape.writes || fit.is_carried(&fields));
         let here: SmallVec<[&Fit<'_>; 2]> = best(&fits).collect();
         let certain = here.iter().any(|fit| fit.shape.writes && (fit.exact || fit.has_all(body)));
@@ -116,7 +116,7 @@ impl Forms {
         FormMatch { explained, ..found }
     }
 
-    fn fits_at(&self, target: &Target<'_>, query: &Query, fields: &[&Field], now: i64) -> Vec<Fit<'_>> {
+    fn fits_at(&self, target: &Target<'_>, query: &[Field], fields: &[&Field], now: i64) -> Vec<Fit<'_>> {
         let mut fits: Vec<Fit<'_>> = Vec::new();
         for found in target.normal_paths().flat_map(|path| self.places.find(path, query, now)) {
             for &id in found.values {

@@ -145,7 +145,8 @@ impl Sighting {
         self.place.identify(content);
         for (key, value) in &self.values {
             content.extend(key.bytes());
-            content.push(u8::from(*value == Value::Served));
+            let owner = if let Value::Of(index) = value { *index as u64 } else { u64::MAX };
+            content.extend(owner.to_le_bytes());
         }
     }
 

@@ -174,7 +174,7 @@ impl Hit<'_> {
         let covers = self.weight >= other.weight
             && theirs.fields.iter().all(|field| own.fields.iter().any(|own| own.key == field.key))
             && theirs.headers.iter().all(|(name, _)| own.headers.iter().any(|(own, _)| own == name));
-        self.certain && covers && self.detail() > other.detail()
+        self.certain && covers && !(self.from_preset && theirs.is_twin()) && self.detail() > other.detail()
     }
 
     fn detail(&self) -> impl Ord + use<> {

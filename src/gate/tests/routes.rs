@@ -47,6 +47,13 @@ fn a_learned_form_tightens_a_route_and_never_loosens_it() {
 }
 
 #[test]
+fn a_field_that_takes_a_route_at_any_path_opens_no_denied_link() {
+    let site = Site::with("deny follow_link .private", "presets = ['woocommerce']")
+        .showing("<a class=private href=/orders>Orders</a>");
+    assert_eq!((site.get("/orders?add-to-cart=1"), site.get("/mug?add-to-cart=1")), ("follow_link", "ok"));
+}
+
+#[test]
 fn the_more_specific_route_decides() {
     let site = Site::with(
         "deny click_element .write",
@@ -149,12 +156,33 @@ fn twins_are_closed_only_while_pages_withhold_text() {
 }
 
 #[test]
+fn a_route_of_the_sites_own_reopens_a_twin() {
+    let config = "presets = ['wordpress']\nroute = [{ method = 'GET', path = '/feed', element = '<div>' }]";
+    let site = Site::with("deny read_content .paywall", config);
+    assert_eq!((site.get("/feed/"), site.get("/comments/feed/")), ("ok", "read_content"));
+}
+
+#[test]
 fn mediawiki_saves_unless_it_plainly_previews() {
     let site = Site::with("deny click_element #wpSave", "presets = ['mediawiki']");
     let edit = |body| site.post("/w/index.php?title=A&action=submit", body);
     assert_eq!([edit("wpTextbox1=x"), edit("wpTextbox1=x&wppreview=1")], ["click_element"; 2]);
     assert_eq!(edit("wpTextbox1=x&wpPreview=1"), "ok");
-    assert_eq!(site.post("/w/api.php", "action=edit&text=x"), "click_element");
+    assert_eq!(site.post("/w/api.php", "action=edit&text=x&wpTextbox1=&wpPreview="), "click_element");
+    assert_eq!(site.post("/w/api.php", "action=query&list=allpages"), "ok");
+}
+
+#[test]
+fn mediawiki_gives_no_withheld_text_away_as_source() {
+    let site = Site::with("deny read_content .secret", "presets = ['mediawiki']");
+    for target in [
+        "/index.php?title=A&action=edit",
+        "/index.php?title=Special:Export&pages=A",
+        "/rest.php/v1/search/page?q=a",
+    ] {
+        assert_eq!(site.get(target), "read_content", "{target}");
+    }
+    assert_eq!(site.post("/api.php", "action=query&list=allrevisions&arvprop=content"), "read_content");
 }
 
 #[test]

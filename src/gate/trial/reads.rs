@@ -45,7 +45,7 @@ impl Trial<'_> {
         let mut linked = routed.certain && routed.by_path;
         let bare = if linked { None } else { Some(gate.bare.link(target)) };
 
-        for found in known.iter().flat_map(|known| known.links(target)).filter(|_| !routed.certain) {
+        for found in known.iter().flat_map(|known| known.links(target)).filter(|_| bare.is_some()) {
             let mut links = SmallVec::<[LinkDecisions; 2]>::new();
             let mut media = None;
             for reached in found.values {
