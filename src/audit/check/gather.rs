@@ -57,7 +57,8 @@ impl Checker {
         let url = parse_address(address).map_err(anyhow::Error::msg)?;
         let known = self.format.or_else(|| Format::from_name(Path::new(url.path())));
         crate::audit::block_on(async {
-            let mut client = Client::new(url.clone(), self.network.clone())?;
+            let mut client = Client::new(url, self.network.clone())?;
+            let url = client.start.clone();
             if known.is_some() || url.path() != "/" {
                 let fetched = client
                     .follow(&url, Visitor::Person)

@@ -7,6 +7,7 @@ use anyhow::{Context, bail, ensure};
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION, RETRY_AFTER, USER_AGENT};
 use http::{HeaderMap, Method, StatusCode};
 use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
 use tokio::time::{Instant, sleep_until};
 use url::{Host, Url};
 
@@ -32,12 +33,21 @@ pub struct Client {
     /// Where the audit starts, once redirects are followed.
     pub start: Url,
     pub settings: ClientSettings,
+    login: Option<(String, Option<String>)>,
     delay: Duration,
     next_turn: Mutex<Instant>,
 }
 
 impl Client {
-    pub fn new(start: Url, settings: ClientSettings) -> anyhow::Result<Self> {
+    /// A user and password in `start` go to that site alone, and appear in no report.
+    pub fn new(mut start: Url, settings: ClientSettings) -> anyhow::Result<Self> {
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let login = start
+            .authority()
+            .contains('@')
+            .then(|| (decoded(start.username()), start.password().map(decoded)));
+        // These fail only for URLs without a host.
+        let _ = (start.set_username(""), start.set_password(None));
         let mut builder = http_client().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
         if let (Some(address), Some(name)) = (settings.resolve, start.domain()) {
             builder = builder.resolve(name, SocketAddr::new(address, 0)).no_proxy();
@@ -48,7 +58,14 @@ impl Client {
             builder = builder.no_proxy();
         }
         let delay = settings.delay.unwrap_or(if is_local { Duration::ZERO } else { POLITE_DELAY });
-        Ok(Self { http: builder.build()?, start, settings, delay, next_turn: Mutex::new(Instant::now()) })
+        Ok(Self {
+            http: builder.build()?,
+            start,
+            settings,
+            login,
+            delay,
+            next_turn: Mutex::new(Instant::now()),
+        })
     }
 
     /// Fetches the first page. A redirect to `https` or `www.` moves the audit there.
@@ -127,6 +144,9 @@ impl Client {
         };
         sleep_until(turn).await;
         let mut request = self.http.request(method, url.clone()).header(ACCEPT, "text/html, */*;q=0.8");
+        if let Some((user, password)) = self.login.as_ref().filter(|_| self.is_on_site(url)) {
+            request = request.basic_auth(user, password.as_ref());
+        }
         if visitor == Visitor::Agent {
             request = request.header(USER_AGENT, AGENT);
         }
@@ -192,6 +212,8 @@ impl Fetched {
             "text/event-stream",
             "application/pdf",
             "application/zip",
+            "application/gzip",
+            "application/x-tar",
         ];
         !unread.iter().any(|start| self.header(CONTENT_TYPE).starts_with(start))
     }

@@ -109,3 +109,16 @@ async fn files_are_found_by_link_and_by_dns() {
     assert!(dns.asked().is_empty());
     assert_eq!(found_by("shop.test", "false").await, ["link", "DNS", "link"]);
 }
+
+#[tokio::test]
+async fn a_password_in_the_url_is_sent_but_never_shown() {
+    let origin = site(&[("/", "<a href=/a>a</a>"), ("/a", "<p>A"), ("/llms.txt", "# A")]).await;
+    for command in ["scan", "check"] {
+        let finished = run([command, &format!("http://me:hunter%32@{}", origin.address)]).await;
+        assert!(
+            finished.stdout.contains("llms.txt") && !format!("{finished:?}").contains("hunter"),
+            "{finished:?}"
+        );
+    }
+    assert!(origin.seen().iter().all(|request| request.headers["authorization"] == "Basic bWU6aHVudGVyMg=="));
+}
