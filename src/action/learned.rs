@@ -72,7 +72,7 @@ impl Learned {
     }
 
     /// Opens it for look-ups. Teaching waits until the result is dropped.
-    pub fn at(&self, now: Timestamp) -> Known<'_> {
+    pub(crate) fn at(&self, now: Timestamp) -> Known<'_> {
         Known { tables: self.0.read(), now: now.as_second() }
     }
 }

@@ -148,8 +148,12 @@ impl Resolver<'_> {
     fn local<'h>(&self, reference: &'h str) -> Option<Cow<'h, str>> {
         let host = self.page.host_str().unwrap_or_default();
         // Most references need no URL parser, which would be most of the cost of a lesson.
-        if reference.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\') && !reference.contains("/.")
-        {
+        let plain =
+            reference.bytes().fold(true, |plain, byte| plain & byte.is_ascii_graphic() & (byte != b'\\'));
+        if plain && let Some(local) = self.relative(reference) {
+            return Some(Cow::Owned(local));
+        }
+        if plain && !reference.as_bytes().windows(2).any(|pair| pair == b"/.") {
             if reference.starts_with("https://") || reference.starts_with("http://") {
                 return self.hosts.local_part(reference, host).map(Cow::Borrowed);
             }
@@ -162,5 +166,49 @@ impl Resolver<'_> {
         }
         let url = self.base.join(reference).ok()?;
         self.hosts.local_part(url.as_str(), host).map(|local| Cow::Owned(local.to_owned()))
+    }
+
+    /// Resolves `a/b` or `../../a/b` against the page's own URL. `None` for any other kind of reference.
+    fn relative(&self, mut reference: &str) -> Option<String> {
+        if reference.starts_with('/') || !std::ptr::eq(self.base, self.page) {
+            return None;
+        }
+        let mut folder = self.page.path().rsplit_once('/')?.0;
+        while let Some(rest) = reference.strip_prefix("../") {
+            (reference, folder) = (rest, folder.rsplit_once('/').map_or("", |(parent, _)| parent));
+        }
+        let bytes = reference.as_bytes();
+        let unusual =
+            memchr::memchr2(b':', b'%', bytes).is_some() || bytes.windows(2).any(|pair| pair == b"/.");
+        (bytes.first()?.is_ascii_alphanumeric() && !unusual).then(|| [folder, "/", reference].concat())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcuts_resolve_as_the_url_parser_does() {
+        let pieces =
+            ["", "a", "/", "../", "./", "..", "%2e%2e/", "?q=/x", "#f", "//h.example/", "b:", "é", "\\"];
+        let hosts = Hosts::default();
+        for page in ["http://h.example/", "http://h.example/one/two/page?x=1"] {
+            let page = Url::parse(page).unwrap();
+            let resolver = Resolver { page: &page, base: &page, hosts: &hosts };
+            for reference in pieces
+                .iter()
+                .flat_map(|a| pieces.iter().flat_map(move |b| pieces.map(|c| [*a, b, c].concat())))
+            {
+                let parsed = page.join(&reference).ok();
+                let expected = parsed.as_ref().and_then(|url| hosts.local_part(url.as_str(), "h.example"));
+                let place = |local: &str| Place::new(&Target::new(local));
+                assert_eq!(
+                    resolver.local(&reference).as_deref().map(place),
+                    expected.map(place),
+                    "{reference}"
+                );
+            }
+        }
     }
 }

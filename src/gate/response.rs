@@ -9,6 +9,7 @@ use super::submission::Sent;
 use super::trial::{Tally, merge_link};
 use super::{Gate, Pass, Reason, Refusal, Request};
 use crate::action::{Learned, LinkDecisions, Reached, essence};
+use crate::page;
 use crate::policy::{Decision, Verb};
 
 /// What becomes of a pass's charges once the response is known.
@@ -46,7 +47,8 @@ impl Gate {
         // Servers often have no type for fonts, and none is sent with a 304.
         let untyped = declared == "application/octet-stream" || status == StatusCode::NOT_MODIFIED;
         let asset = is_asset_type(&declared) || untyped && expects.unless_asset.is_some();
-        let is_html = matches!(declared.as_str(), "text/html" | "application/xhtml+xml");
+        let is_html =
+            headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).is_some_and(page::is_html);
         if expects.html_only && status.is_success() && !(asset || is_html || status == StatusCode::NO_CONTENT)
         {
             let refusal = Refusal::new(Reason::Denied, Verb::ReadContent, self.reading.page.rule);

@@ -3,5 +3,5 @@
 mod matching;
 mod shape;
 
-pub use matching::{Activation, FormMatch, Forms};
+pub use matching::{FormMatch, Forms};
 pub use shape::Sighting;

@@ -30,9 +30,9 @@ pub struct Route {
     headers: Vec<(HeaderName, Vec<String>)>,
     /// The first is the one activated. The others are lookalikes, whose rules can only restrict it.
     /// There are none for a twin: a feed or an API that repeats the text of pages.
-    pub elements: Vec<Snippet>,
+    pub(crate) elements: Vec<Snippet>,
     /// In place of the one that the element suggests.
-    pub verb: Option<Verb>,
+    pub(crate) verb: Option<Verb>,
 }
 
 /// A field that a request must carry, with one of `values`.
