@@ -25,7 +25,7 @@ impl Server {
         let mut server = Self { address, child, log };
         let started = Instant::now();
         while TcpStream::connect(address).is_err() {
-            if server.child.try_wait()?.is_some() || started.elapsed() > START_TIMEOUT {
+            if server.child.try_wait()?.is_some() || started.elapsed() > PATIENCE {
                 return Err(server.explain(&anyhow!("{command:?} did not start")));
             }
             std::thread::sleep(Duration::from_millis(1));
@@ -41,6 +41,7 @@ impl Server {
         let exact = threads.iter().map(|(id, ns)| ns.saturating_sub(*threads_before.get(id).unwrap_or(&0)));
         // A thread that has ended is only in the process's coarse total: two fields, each rounded.
         let at_least = (ticks - ticks_before).saturating_sub(2) * NANOS_PER_TICK;
+        self.wait_until_quiet()?;
         Ok((outcome, Duration::from_nanos(exact.sum::<u64>().max(at_least))))
     }
 
@@ -61,6 +62,19 @@ impl Server {
         let log = fs::read_to_string(&self.log).unwrap_or_default();
         let lines: Vec<_> = log.lines().collect();
         anyhow!("{error:#}\nThe log ends:\n{}", lines[lines.len().saturating_sub(20)..].join("\n"))
+    }
+
+    /// Work on the requests that a run abandoned must not spill into the next.
+    fn wait_until_quiet(&self) -> Result<()> {
+        let started = Instant::now();
+        loop {
+            let before = self.ticks()?;
+            std::thread::sleep(Duration::from_millis(100));
+            if self.ticks()? == before {
+                return Ok(());
+            }
+            ensure!(started.elapsed() < PATIENCE, "the server stays busy without traffic");
+        }
     }
 
     fn thread_nanos(&self) -> Result<HashMap<OsString, u64>> {
@@ -138,6 +152,6 @@ fn megabytes(process: &Path, name: &str) -> Result<f64> {
     Ok(field(&process.join("status"), name)?.trim_end_matches(" kB").parse::<f64>()? / 1024.0)
 }
 
-const START_TIMEOUT: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(30);
 /// Linux reports times to programs in hundredths of a second, whatever its own tick.
 const NANOS_PER_TICK: u64 = 10_000_000;
