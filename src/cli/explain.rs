@@ -150,7 +150,7 @@ impl Args {
         writeln!(out, "\nVerdict    {}", describe_verdict(&rules.policy, &verdict))?;
         let inferred = rules.policy.rules().filter(|(id, _)| gate.coverage(*id) == Coverage::Inferred);
         let numbers: Vec<_> = inferred.map(|(id, _)| (id.index() + 1).to_string()).collect();
-        if seen.is_none() && !numbers.is_empty() && !verdict.is_ok_and(|pass| pass.open) {
+        if seen.is_none() && !numbers.is_empty() && !verdict.is_ok_and(|pass| pass.ungoverned) {
             writeln!(
                 out,
                 "Note       these rules hold once their page is known; try --page: {}",
@@ -217,7 +217,7 @@ fn describe_verdict(policy: &Policy, verdict: &Result<Pass, Refusal>) -> String 
     };
     let verdict = match &pass.approval {
         Some(submission) => format!("428 approval_required ({}), until a person approves", submission.verb),
-        None if pass.open => "allowed: this request is open, outside the policy".to_owned(),
+        None if pass.ungoverned => "allowed: this request is open, outside the policy".to_owned(),
         None => "allowed".to_owned(),
     };
     pass.charges.iter().fold(verdict, |text, &rule| {

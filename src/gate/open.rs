@@ -58,11 +58,15 @@ impl Open {
             Some((path, query)) => path == target.path && Some(query) == target.query,
             None => endpoint == target.path && target.query.is_none(),
         };
+        self.endpoints.iter().any(is_endpoint) || self.has_prefix_of(target)
+    }
+
+    pub fn has_prefix_of(&self, target: &Target<'_>) -> bool {
         let is_prefix = |prefix: &OpenPrefix| {
             let as_sent = !prefix.0.is_ascii() || prefix.covers(target.path);
             as_sent && target.normal_paths().all(|path| prefix.covers(path))
         };
-        self.endpoints.iter().any(is_endpoint) || self.prefixes.iter().any(is_prefix)
+        self.prefixes.iter().any(is_prefix)
     }
 }
 

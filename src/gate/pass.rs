@@ -9,7 +9,10 @@ use crate::policy::{RuleId, Verb};
 pub struct Pass {
     /// What the request does; `None` if it does nothing that the policy governs.
     pub verb: Option<Verb>,
-    /// Whether it is outside the policy, so that its response is left as it is.
+    /// Whether it is outside the policy.
+    pub ungoverned: bool,
+    /// Whether its response is left as it is, too. Only the operator's `open` prefixes go that far,
+    /// since an origin may answer a preflight or a missing file with a page.
     pub open: bool,
     /// The rules that allowed it.
     pub rules: SmallVec<[RuleId; 4]>,

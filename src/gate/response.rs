@@ -1,7 +1,7 @@
 //! What only the response can tell: whether it is an asset, or an attachment.
 
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 
 use super::asset::is_asset_type;
@@ -39,7 +39,8 @@ impl Gate {
             !(kind.is_empty() || kind == "inline" || kind.contains('='))
         });
         let settled = expects.unless_asset.is_none() && !expects.html_only && pass.charges.is_empty();
-        if pass.open || settled && !attachment {
+        let exempt = pass.open || pass.ungoverned && request.head.method != Method::OPTIONS;
+        if exempt || settled && !attachment {
             return Ok(Settlement::Keep);
         }
 

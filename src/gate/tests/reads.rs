@@ -106,7 +106,7 @@ fn open_requests_are_exactly_those_named() {
     let config =
         "hosts = ['shop.example']\nopen = ['/api']\nroute = [{ path = '/api/buy', element = '<button>' }]";
     let site = Site::of(Arc::new(policy), config, Resources::default());
-    let is_open = |sent: Sending| site.judge(&sent).is_ok_and(|pass| pass.open);
+    let is_open = |sent: Sending| site.judge(&sent).is_ok_and(|pass| pass.ungoverned);
 
     for target in
         ["/robots.txt", "/.well-known/agent-permissions.json", "/llms.txt", "/mcp", "/a2a?v=1", "/api/x"]

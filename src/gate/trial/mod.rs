@@ -77,7 +77,7 @@ impl<'t> Trial<'t> {
         let only_reads = methods.iter().all(is_read);
         if methods.len() == 1 && (only_reads && is_discovery_file(self.target) || self.request.is_preflight())
         {
-            return Ok(Pass { open: true, ..Pass::default() });
+            return Ok(Pass { ungoverned: true, ..Pass::default() });
         }
         let writes = methods.iter().any(|method| !is_read(method) && method != http::Method::OPTIONS);
         self.apply_resources(agent, writes)?;
@@ -109,7 +109,8 @@ impl<'t> Trial<'t> {
             let names = self.body.iter().map(|field| String::from_utf8_lossy(&field.name).into_owned());
             pass.unmatched_fields = Some(names.take(MAX_REPORTED_FIELDS).collect());
         }
-        Ok(Pass { open, expects: std::mem::take(&mut self.expects), ..pass })
+        let untouched = open && self.gate.open.has_prefix_of(self.target);
+        Ok(Pass { ungoverned: open, open: untouched, expects: std::mem::take(&mut self.expects), ..pass })
     }
 
     /// `agenticweb.md` speaks about URLs rather than elements, and about the open ones too.

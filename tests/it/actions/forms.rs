@@ -77,6 +77,18 @@ async fn a_large_upload_streams_but_is_cut_off_at_a_denied_field() {
 }
 
 #[tokio::test]
+async fn a_large_body_that_is_no_form_streams() {
+    let origin = Origin::serving(&[("/", SHOP)]).await;
+    let doorward = Doorward::start(&origin, &policy(&[deny("submit_form", "#checkout")])).await;
+    let agent = doorward.agent();
+    agent.get("/").await;
+
+    let put = agent.request(Method::PUT, "/blob").header("content-type", "application/octet-stream");
+    assert_eq!(put.body(vec![b'x'; 3 << 20]).send().await.unwrap().status(), 200);
+    assert_eq!(origin.last().body.unwrap().len(), 3 << 20);
+}
+
+#[tokio::test]
 async fn routes_and_presets_hold_before_any_page_is_seen() {
     let origin = Origin::serving(&[]).await;
     let rules = policy(&[deny("click_element", "#buy"), deny("submit_form", "form.cart")]);

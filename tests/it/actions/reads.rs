@@ -42,6 +42,23 @@ async fn assets_and_prefetches_leave_the_read_limit_alone() {
 }
 
 #[tokio::test]
+async fn a_page_that_answers_an_open_request_is_still_withheld() {
+    let origin = Origin::start(Router::new().fallback(async || Html("<p class=paywall>Secret"))).await;
+    let mut rules = policy(&[deny("read_content", ".paywall")]);
+    rules["api"] = serde_json::json!([{ "type": "mcp", "endpoint": "https://shop.example/mcp", "description": "Tools" }]);
+    let doorward = Setup::new(&origin, &rules).site("open = ['/raw/']").start().await;
+    let agent = doorward.agent();
+
+    let preflight = agent.request(Method::OPTIONS, "/story").header("origin", "http://a.example");
+    let preflight = preflight.header("access-control-request-method", "GET").send().await.unwrap();
+    assert!(preflight.status() == 200 && !preflight.text().await.unwrap().contains("Secret"));
+    for target in ["/llms.txt", "/robots.txt", "/mcp"] {
+        assert!(!agent.text(target).await.contains("Secret"), "{target}");
+    }
+    assert!(agent.text("/raw/story").await.contains("Secret"));
+}
+
+#[tokio::test]
 async fn an_attachment_is_a_download() {
     let export = async || ([("content-disposition", "attachment; filename=all.csv")], "a,b");
     let origin = Origin::start(Router::new().fallback(export)).await;
