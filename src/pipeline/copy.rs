@@ -28,6 +28,7 @@ pub struct PageRequest {
     for_agent: bool,
     /// Whether the unrewritten page would give something away.
     pub guarded: bool,
+    names_a_file: bool,
     link: Option<HeaderValue>,
 }
 
@@ -42,6 +43,7 @@ impl PageRequest {
             wanted: Coding::negotiate(head.headers.get(ACCEPT_ENCODING).map_or(b"", HeaderValue::as_bytes)),
             for_agent,
             guarded: for_agent && rules.rewriter.may_withhold(Withhold::Denied { spent: &[] }),
+            names_a_file: names_a_file(head.uri.path()),
             link: rules.link.clone(),
         }
     }
@@ -55,10 +57,10 @@ impl PageRequest {
     pub fn changes(&self, head: &Parts) -> SmallVec<[HeaderChange; 4]> {
         let (mut changes, headers) = (SmallVec::new(), &head.headers);
         let several_ranges = headers.get_all(RANGE).iter().any(|ranges| ranges.as_bytes().contains(&b','));
-        let conditions = match (names_a_file(head.uri.path()), several_ranges, head.method.is_safe()) {
+        let conditions = match (self.names_a_file, several_ranges, head.method.is_safe()) {
             (true, false, _) => &[][..],
             // On a write, the other two guard against overwriting.
-            (true, true, _) | (false, _, false) => &CONDITIONS[..2],
+            (true, true, _) | (false, _, false) => &CONDITIONS[..3],
             (false, _, true) => &CONDITIONS[..],
         };
         changes.extend(
@@ -101,17 +103,25 @@ impl PageRequest {
             labels()
                 .any(|label| label.get(..kind.len()).is_some_and(|start| start.eq_ignore_ascii_case(kind)))
         };
-        let is_html = labels().any(page::is_html);
-        if status == StatusCode::PARTIAL_CONTENT && (is_html || is("multipart/byteranges")) {
-            Content::Fragment
-        } else if is_html {
+        let content = if labels().any(page::is_html) {
             Content::Page
-        } else if self.guarded
-            && (labels().all(|label| !label.contains('/')) || VAGUE_TYPES.into_iter().any(is))
-        {
+        } else if !self.guarded {
+            Content::Other
+        } else if labels().any(|label| {
+            label.split(';').next().is_some_and(|kind| kind.to_ascii_lowercase().contains("html"))
+        }) {
+            Content::Markup
+        } else if labels().all(|label| !label.contains('/')) || VAGUE_TYPES.into_iter().any(is) {
             Content::Unlabelled
         } else {
             Content::Other
+        };
+        match content {
+            _ if status != StatusCode::PARTIAL_CONTENT => content,
+            _ if is("multipart/byteranges") => Content::Fragment,
+            Content::Unlabelled if self.names_a_file => Content::Other,
+            Content::Other => Content::Other,
+            _ => Content::Fragment,
         }
     }
 
@@ -188,7 +198,9 @@ pub enum Content {
     Page,
     /// Part of a page, which cannot be rewritten.
     Fragment,
-    /// A page if it starts like one.
+    /// Some other kind of HTML, such as a Turbo stream. It is left alone unless it has something to withhold.
+    Markup,
+    /// The same, if it starts like a page.
     Unlabelled,
     Other,
 }
@@ -219,7 +231,6 @@ fn describes_the_original(name: &HeaderName) -> bool {
         name.as_str(),
         "content-length"
             | "content-encoding"
-            | "content-range"
             | "accept-ranges"
             | "etag"
             | "last-modified"
@@ -238,7 +249,8 @@ fn instructs_shared_caches(name: &HeaderName) -> bool {
         || matches!(name, "surrogate-control" | "edge-control" | "x-accel-expires" | "expires")
 }
 
-static CONDITIONS: [HeaderName; 4] = [RANGE, IF_RANGE, IF_NONE_MATCH, IF_MODIFIED_SINCE];
+static CONDITIONS: [HeaderName; 5] =
+    [RANGE, IF_RANGE, HeaderName::from_static("request-range"), IF_NONE_MATCH, IF_MODIFIED_SINCE];
 
 /// What servers send when they do not know.
 const VAGUE_TYPES: [&str; 6] = [

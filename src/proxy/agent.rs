@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use super::client::Client;
 use super::exchange::Exchange;
 use super::failure::Failure;
+use super::memory::Room;
 use super::request::Context;
-use super::rewriting::Room;
+use super::rewriting::MAX_WAIT;
 use super::{page, robots};
 use crate::gate::{Body, MAX_HELD_BODY};
 use crate::pipeline::{PageRequest, Visit};
@@ -81,7 +82,10 @@ pub async fn hold_body<'a>(
             return Ok(None);
         }
         let expected = client.declared_length().unwrap_or(cap).min(cap);
-        let room = context.worker.rewriting.room_for_body(expected).await?;
+        let mut room = context.worker.rewriting.bodies.room();
+        if !room.wait_to_grow(expected, MAX_WAIT).await {
+            return Err(Failure::Busy);
+        }
         client.held.reserve(expected.saturating_sub(client.held.len()));
         client.read_body(cap).await?;
         Ok(Some(room))

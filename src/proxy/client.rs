@@ -11,6 +11,7 @@ use pingora::protocols::http::ServerSession;
 
 use super::failure::Failure;
 use super::hop;
+use super::socket::Control;
 use crate::store::Permit;
 use smallvec::SmallVec;
 
@@ -145,8 +146,12 @@ impl Client {
     }
 
     /// Ends an incomplete response so that the client can tell.
-    pub async fn abort(mut self) {
-        self.session.shutdown().await;
+    pub async fn abort(mut self, socket: &Control) {
+        match self.head().version {
+            // Its responses may have no other end than the connection's.
+            Version::HTTP_10 => socket.reset_on_close(),
+            _ => self.session.shutdown().await,
+        }
     }
 }
 

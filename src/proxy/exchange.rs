@@ -3,6 +3,8 @@
 //! Pingora's proxy hooks cannot wait once a response has begun, and send a request's head before its
 //! body can be judged. So doorward drives Pingora's two sessions itself, for every visitor alike.
 
+use std::sync::Arc;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
@@ -10,13 +12,13 @@ use futures_util::FutureExt;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use pingora::http::{RequestHeader, ResponseHeader};
-use pingora::protocols::Stream;
 use pingora::protocols::http::v1::client::HttpSession;
 
 use super::client::Client;
 use super::failure::{Failure, OriginFault};
-use super::pool::{self, Pool};
+use super::pool::{self, Link, Pool};
 use super::request::Context;
+use super::socket::Control;
 use super::{hop, outbound};
 use crate::config::{Timeouts, Upstream};
 use crate::pipeline::HeaderChange;
@@ -36,6 +38,7 @@ pub type Inspect<'a> = dyn FnMut(&Parts, Option<&[u8]>) -> Result<(), Failure> +
 pub struct Exchange<'a> {
     route: Route<'a>,
     origin: HttpSession,
+    socket: Arc<Control>,
     sending: Sending,
 }
 
@@ -55,15 +58,16 @@ impl<'a> Exchange<'a> {
         let mut idle = route.pool.reuse(route.upstream, max_idle, Instant::now());
         loop {
             let may_repeat = repeatable && idle.is_some();
-            let stream = match idle.take() {
-                Some(stream) => stream,
+            let link = match idle.take() {
+                Some(link) => link,
                 None => Box::pin(route.pool.connect(route.upstream, route.timeouts.connect)).await?,
             };
-            let mut exchange = Self::over(stream, route);
+            let mut exchange = Self::over(link, route);
             let request = outbound::request(context, route.upstream, client, changes)?;
             match exchange.ask(client, request, inspect.as_deref_mut()).await {
-                Ok(head) => {
+                Ok(mut head) => {
                     client.held = BytesMut::new();
+                    outbound::hide_origin(context, route.upstream, client, &mut head);
                     return Ok((exchange, head));
                 }
                 Err(Failure::Origin(OriginFault::Broken, _)) if may_repeat => {}
@@ -80,10 +84,8 @@ impl<'a> Exchange<'a> {
         mut start: BytesMut,
     ) -> Result<(), Failure> {
         let tunnel = head.status == StatusCode::SWITCHING_PROTOCOLS;
-        let events = head
-            .headers
-            .get(CONTENT_TYPE)
-            .is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        let label = head.headers.get(CONTENT_TYPE).and_then(|label| label.as_bytes().get(..EVENTS.len()));
+        let events = label.is_some_and(|label| label.eq_ignore_ascii_case(EVENTS));
         if start.is_empty() {
             start.reserve(hop::content_length(&head.headers).unwrap_or(0).min(MAX_GATHERED));
         }
@@ -120,7 +122,7 @@ impl<'a> Exchange<'a> {
                 chunk = self.origin.read_body_ref() => {
                     into.extend_from_slice(chunk.map_err(Failure::of_origin)?.unwrap_or_default());
                 }
-                piece = next_piece(client, self.sending) => self.pass_on(client, piece, None).await?,
+                piece = next_piece(client, self.sending, &self.socket) => self.pass_on(client, piece, None).await?,
             }
         }
         while into.len() - start < MAX_GATHERED && !self.origin.is_body_done() {
@@ -134,18 +136,22 @@ impl<'a> Exchange<'a> {
     pub async fn finish(mut self) {
         self.origin.respect_keepalive();
         if self.sending == Sending::Done
+            && !self.socket.is_backed_up()
             && self.origin.will_keepalive()
             && let Some(stream) = self.origin.reuse().await
         {
-            self.route.pool.release(self.route.upstream, stream, Instant::now());
+            self.route.pool.release(
+                self.route.upstream,
+                Link { stream, socket: self.socket },
+                Instant::now(),
+            );
         }
     }
 
-    fn over(stream: Stream, route: Route<'a>) -> Self {
+    fn over(Link { stream, socket }: Link, route: Route<'a>) -> Self {
         let mut origin = HttpSession::new(stream);
         origin.read_timeout = Some(route.timeouts.origin);
-        origin.write_timeout = Some(route.timeouts.origin);
-        Self { route, origin, sending: Sending::Open }
+        Self { route, origin, socket, sending: Sending::Open }
     }
 
     async fn ask(
@@ -161,7 +167,7 @@ impl<'a> Exchange<'a> {
             let mut head = tokio::select! {
                 biased;
                 head = self.origin.read_resp_header_parts() => head.map_err(Failure::of_origin)?,
-                piece = next_piece(client, self.sending) => {
+                piece = next_piece(client, self.sending, &self.socket) => {
                     self.pass_on(client, piece, inspect.as_deref_mut()).await?;
                     continue;
                 }
@@ -195,7 +201,10 @@ impl<'a> Exchange<'a> {
         let piece = piece.map_err(Failure::of_client)?;
         let last = piece.is_none() || client.session.is_body_done();
         if last && client.session.was_upgraded() {
-            return Err(Failure::ClientGone);
+            // The origin may have last words, such as a closing handshake.
+            (self.sending, self.origin.read_timeout) = (Sending::Stopped, Some(LAST_WORDS));
+            let _ = pingora::prelude::timeout(LAST_WORDS, self.origin.shutdown()).await;
+            return Ok(());
         }
         let piece = piece.unwrap_or_default();
         if let Some(inspect) = inspect {
@@ -210,26 +219,29 @@ impl<'a> Exchange<'a> {
 
     /// An origin that stops reading may still have an answer, so a failed write only ends the upload.
     async fn upload(&mut self, piece: &[u8], last: bool) {
-        // Stands if the write fails, or is dropped half way.
-        self.sending = Sending::Stopped;
         // An empty chunk would end a chunked body.
-        if !piece.is_empty() && self.origin.write_body(piece).await.is_err() {
-            return;
-        }
-        if !last {
-            self.sending = Sending::Open;
-        } else if let Ok(Ok(_)) =
-            pingora::prelude::timeout(self.route.timeouts.origin, self.origin.finish_body()).await
-        {
-            self.sending = Sending::Done;
-        }
+        let written = piece.is_empty() || self.origin.write_body(piece).await.is_ok();
+        self.sending = match (written, last) {
+            (true, false) => Sending::Open,
+            (true, true) if self.origin.finish_body().await.is_ok() => Sending::Done,
+            _ => Sending::Stopped,
+        };
     }
 }
 
 /// More of the request's body or, once that has ended, the error of a client that hangs up.
-async fn next_piece(client: &mut Client, sending: Sending) -> pingora::Result<Option<Bytes>> {
+async fn next_piece(
+    client: &mut Client,
+    sending: Sending,
+    origin: &Control,
+) -> pingora::Result<Option<Bytes>> {
     match sending {
-        Sending::Open => client.session.read_request_body().await,
+        Sending::Open => {
+            // Needs no waker: the read from the origin that is awaited beside this sends the backlog.
+            std::future::poll_fn(|_| if origin.is_backed_up() { Poll::Pending } else { Poll::Ready(()) })
+                .await;
+            client.session.read_request_body().await
+        }
         Sending::Done => client.session.read_body_or_idle(true).await,
         Sending::Stopped => std::future::pending().await,
     }
@@ -245,5 +257,7 @@ enum Sending {
 
 /// Shorter than any common server's keep-alive timeout.
 const RECENTLY: Duration = Duration::from_secs(1);
+const EVENTS: &[u8] = b"text/event-stream";
+const LAST_WORDS: Duration = Duration::from_secs(5);
 /// What has arrived is sent in one write, up to this much.
 const MAX_GATHERED: usize = 128 * 1024;

@@ -40,6 +40,9 @@ pub fn strip(head: &mut ResponseHeader) {
     for name in names {
         head.remove_header(&name);
     }
+    if let Some(length) = repeated_length(&head.headers) {
+        set(head, CONTENT_LENGTH, length);
+    }
 }
 
 /// Whether the body has a transfer coding besides `chunked`, which a recipient would misread once it is reframed.
@@ -56,6 +59,11 @@ pub fn wants_websocket(head: &RequestHeader) -> bool {
 
 pub fn content_length(headers: &HeaderMap) -> Option<usize> {
     members(headers, CONTENT_LENGTH).next()?.parse().ok()
+}
+
+/// The one value of a `Content-Length` that says it several times, which many recipients reject.
+pub fn repeated_length(headers: &HeaderMap) -> Option<HeaderValue> {
+    members(headers, CONTENT_LENGTH).nth(1)?.try_into().ok()
 }
 
 /// Sets a response header. Only a malformed name could fail, and names here are constants.

@@ -15,7 +15,7 @@ use socket2::{Domain, SockAddr, Type};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use super::socket::Socket;
+use super::socket::{Control, Side, Socket};
 use super::worker::Workers;
 use crate::config::Address;
 
@@ -76,13 +76,13 @@ pub struct Accepted {
 
 impl Accepted {
     /// Ties the connection to the calling thread's runtime.
-    pub fn register(self) -> io::Result<Stream> {
+    pub fn register(self) -> io::Result<(Stream, Arc<Control>)> {
         self.socket.set_nonblocking(true)?;
         if self.peer.is_none() {
-            return Ok(Socket::wrap(tokio::net::UnixStream::from_std(self.socket.into())?));
+            return Ok(Socket::wrap(tokio::net::UnixStream::from_std(self.socket.into())?, Side::Client));
         }
         self.socket.set_tcp_nodelay(true)?;
-        Ok(Socket::wrap(tokio::net::TcpStream::from_std(self.socket.into())?))
+        Ok(Socket::wrap(tokio::net::TcpStream::from_std(self.socket.into())?, Side::Client))
     }
 }
 

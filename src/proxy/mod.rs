@@ -4,6 +4,7 @@
 mod server;
 
 mod listener;
+mod memory;
 mod pool;
 mod rewriting;
 mod socket;
@@ -25,6 +26,7 @@ mod outbound;
 mod exchange;
 
 mod page;
+mod page_copy;
 mod page_stream;
 mod robots;
 

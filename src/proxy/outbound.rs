@@ -1,14 +1,16 @@
 //! The request that the origin gets: the visitor's own, with who sent it and how.
 
-use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING, UPGRADE};
+use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, LOCATION, TRANSFER_ENCODING, UPGRADE};
 use http::{HeaderName, HeaderValue, Version};
-use pingora::http::RequestHeader;
+use pingora::http::{RequestHeader, ResponseHeader};
+use url::{Position, Url};
 
 use super::client::Client;
 use super::failure::Failure;
 use super::hop;
 use super::request::Context;
 use crate::config::Upstream;
+use crate::header::without_port;
 use crate::identity::Peer;
 use crate::pipeline::{
     AGENT_HEADER, HeaderChange, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO,
@@ -47,6 +49,9 @@ fn build(
         request.insert_header(CONNECTION, HeaderValue::from_static("Upgrade"))?;
         request.insert_header(UPGRADE, HeaderValue::from_static("websocket"))?;
     }
+    if let Some(length) = hop::repeated_length(&head.headers) {
+        request.insert_header(CONTENT_LENGTH, length)?;
+    }
     if has_body && !head.headers.contains_key(CONTENT_LENGTH) {
         request.insert_header(TRANSFER_ENCODING, HeaderValue::from_static("chunked"))?;
     }
@@ -82,6 +87,28 @@ fn build(
         }
     }
     Ok(request)
+}
+
+/// An origin that was not sent the visitor's `Host` redirects to its own name, which is no use outside.
+pub fn hide_origin(
+    context: &Context<'_>,
+    upstream: &Upstream,
+    client: &Client,
+    response: &mut ResponseHeader,
+) {
+    let sent_host = match &context.arrival.site.config.upstream_host {
+        Some(host) => host.to_string(),
+        None if client.head().headers.contains_key(HOST) => return,
+        None => upstream.authority(),
+    };
+    let location = response.headers.get(LOCATION).and_then(|url| Url::parse(url.to_str().ok()?).ok());
+    if let Some(url) = location
+        .filter(|url| url.host_str().is_some_and(|host| host.eq_ignore_ascii_case(without_port(&sent_host))))
+    {
+        // A path that starts with two slashes would be read as a host.
+        let prefix = if url.path().starts_with("//") { "/." } else { "" };
+        let _ = response.insert_header(LOCATION, [prefix, &url[Position::BeforePath..]].concat());
+    }
 }
 
 /// Whether the peer has no standing to send this header.

@@ -1,42 +1,22 @@
 //! A response that may be a page: held while that is quick, rewritten, learned, and only then sent.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+use http::Method;
 use http::header::CACHE_CONTROL;
-use http::{HeaderValue, Method};
-use jiff::Timestamp;
 use pingora::http::ResponseHeader;
 
 use super::client::{Client, has_body};
 use super::exchange::Exchange;
 use super::failure::{Failure, OriginFault};
+use super::memory::Room;
+use super::page_copy::{self, Job};
 use super::request::Context;
-use super::rewriting::Room;
 use super::{hop, page_stream};
 use crate::page::{self, AgentCopy, Coding, Format, MAX_PAGE_BYTES, PageError};
 use crate::pipeline::{Content, PageRequest, Visit};
-use crate::policy::RuleId;
 use crate::telemetry::PageWork;
-
-/// A page from the origin, and the copy that is wanted of it.
-#[derive(Clone)]
-pub struct Job {
-    pub request: PageRequest,
-    pub content_type: HeaderValue,
-    pub coding: Coding,
-}
-
-impl Job {
-    fn new(request: PageRequest, head: &ResponseHeader) -> Option<Self> {
-        Some(Self {
-            request,
-            content_type: PageRequest::content_type(&head.headers),
-            coding: PageRequest::coding(&head.headers)?,
-        })
-    }
-}
 
 /// Sends the copy of a page, or anything else as it is. `visit` is `None` for a person.
 pub async fn deliver(
@@ -58,7 +38,7 @@ pub async fn deliver(
             return client.send(Bytes::new(), true).await;
         }
         Content::Page => {}
-        Content::Unlabelled if !bodiless => {}
+        Content::Markup | Content::Unlabelled if !bodiless => {}
         _ => return pass(context, client, exchange, head, body, visit).await,
     }
     let Some(mut job) = Job::new(request, &head) else {
@@ -71,49 +51,61 @@ pub async fn deliver(
         return pass(context, client, exchange, head, body, visit).await;
     }
 
-    let declared = hop::content_length(&head.headers);
-    let mut room = context
-        .worker
-        .rewriting
-        .room_for_page(declared.filter(|&length| length <= MAX_PAGE_BYTES).unwrap_or(0))
-        .await?;
-    if !hold(&mut exchange, client, &mut body, declared, &mut room, job.request.format).await? {
-        return Box::pin(page_stream::deliver(context, client, exchange, head, job, body, visit)).await;
-    }
-    let body = body.freeze();
-    let mut outcome = copy_for(context, &job, &body, visit.as_deref_mut()).await?;
-    if let Err(PageError::NoMarkdown) = outcome {
-        job.request.format = Format::Html;
-        outcome = copy_for(context, &job, &body, visit.as_deref_mut()).await?;
-    }
-    let copy = match outcome {
-        Ok(copy) if content == Content::Page || copy.withheld => copy,
-        Err(PageError::TooLarge) => {
-            return Box::pin(page_stream::deliver(context, client, exchange, head, job, body.into(), visit))
-                .await;
-        }
-        Err(PageError::Url(_)) if visit.is_some() => {
-            return Err(Failure::BadRequest("The Host header is malformed."));
-        }
-        Err(error) if guarded => return Err(unrewritable(context, error)),
-        outcome => {
-            if outcome.is_err() {
-                context.arrival.site.telemetry.page(PageWork::Failed);
+    let (rewriting, declared) = (&context.worker.rewriting, hop::content_length(&head.headers));
+    let mut room = rewriting.pages.room();
+    let patience = if job.request.format == Format::Markdown { MARKDOWN_PATIENCE } else { PATIENCE };
+    // A person waits for nothing that agents may have taken.
+    let fits = match declared {
+        Some(length) if length > MAX_PAGE_BYTES => false,
+        Some(length) if visit.is_some() => room.wait_to_grow(length, ROOM_PATIENCE).await,
+        length => room.grow_to(length.unwrap_or(0)),
+    };
+    let mut place = None;
+    let whole = fits && {
+        body.reserve(declared.unwrap_or(0).saturating_sub(body.len()));
+        loop {
+            match pingora::prelude::timeout(patience, hold(&mut exchange, client, &mut body, &mut room)).await
+            {
+                Ok(whole) => break whole?,
+                Err(_) => place = rewriting.free_stream(),
             }
-            return pass(context, client, exchange, head, body.into(), visit).await;
+            // With every stream taken, a slow page is held on.
+            if place.is_some() || visit.is_none() {
+                break false;
+            }
         }
     };
-    exchange.finish().await;
-    drop(body);
-    // A slow reader keeps the copy alive, and it may be far larger than what the origin sent.
-    if !room.resize(copy.body.len()) {
-        drop(room);
-        room = context.worker.rewriting.room_for_page(copy.body.len()).await?;
+
+    if whole {
+        let page = body.freeze();
+        match page_copy::make(context, &mut job, &page, &mut room, visit.as_deref_mut()).await {
+            Ok(Ok(copy)) if content == Content::Page || copy.withheld => {
+                drop(page);
+                exchange.finish().await;
+                begin(context, client, head, &job.request, Some(&copy), visit).await?;
+                return client.send(copy.body.clone(), true).await;
+            }
+            Ok(Err(PageError::TooLarge)) => body = page.into(),
+            Ok(Err(PageError::Url(_))) if visit.is_some() => {
+                return Err(Failure::BadRequest("The Host header is malformed."));
+            }
+            Ok(Err(error)) if guarded => return Err(unrewritable(context, error)),
+            Err(busy) if visit.is_some() => return Err(busy),
+            outcome => {
+                if let Ok(Err(_)) = outcome {
+                    context.arrival.site.telemetry.page(PageWork::Failed);
+                }
+                return pass(context, client, exchange, head, page.into(), visit).await;
+            }
+        }
     }
-    begin(context, client, head, &job.request, Some(&copy), visit).await?;
-    client.send(copy.body.clone(), true).await?;
-    drop(room);
-    Ok(())
+    let place = match place.or_else(|| rewriting.free_stream()) {
+        Some(place) => place,
+        None if visit.is_none() => return pass(context, client, exchange, head, body, None).await,
+        None => rewriting.wait_for_stream().await?,
+    };
+    let stream = page_stream::Start { place, job, head, body, room };
+    Box::pin(page_stream::deliver(context, client, exchange, stream, visit)).await
 }
 
 /// Shadow mode: sends the origin's response as it comes, and learns it on the way if it is a page.
@@ -126,14 +118,14 @@ pub async fn observe(
     visit: &mut Visit<'_>,
 ) -> Result<(), Failure> {
     let is_page = request.content(head.status, &head.headers) == Content::Page;
-    let Some(job) = Job::new(request.for_learning(), &head).filter(|_| is_page) else {
+    let Some(mut job) = Job::new(request.for_learning(), &head).filter(|_| is_page) else {
         return pass(context, client, exchange, head, BytesMut::new(), Some(visit)).await;
     };
-    let (mut body, mut room) = (BytesMut::new(), context.worker.rewriting.room_for_page(0).await?);
+    let (mut body, mut room) = (BytesMut::new(), context.worker.rewriting.pages.room());
     client.begin(head).await?;
     let mut sent = 0;
     while !exchange.read(client, &mut body).await? {
-        if body.len() > MAX_PAGE_BYTES || !room.resize(body.len()) {
+        if body.len() > MAX_PAGE_BYTES || !room.grow_to(body.len()) {
             return exchange.relay_body(client, body.split_off(sent)).await;
         }
         client.send(Bytes::copy_from_slice(&body[sent..]), false).await?;
@@ -142,7 +134,7 @@ pub async fn observe(
     exchange.finish().await;
     let body = body.freeze();
     if !body.is_empty() {
-        let _ = copy_for(context, &job, &body, Some(visit)).await;
+        let _ = page_copy::make(context, &mut job, &body, &mut room, Some(visit)).await;
     }
     visit.record(client.head(), context.now);
     client.permits.extend(visit.take_permits());
@@ -220,92 +212,25 @@ async fn starts_like_html(
     }
 }
 
-/// Reads the rest of a page, and says whether it all came before time or room ran out.
+/// Reads the rest of a page, and says whether it all came before room ran out.
 async fn hold(
     exchange: &mut Exchange<'_>,
     client: &mut Client,
     body: &mut BytesMut,
-    declared: Option<usize>,
     room: &mut Room<'_>,
-    format: Format,
 ) -> Result<bool, Failure> {
-    if declared.is_some_and(|length| length > MAX_PAGE_BYTES) {
-        return Ok(false);
-    }
-    body.reserve(declared.unwrap_or(0).saturating_sub(body.len()));
-    let read = async {
-        while !exchange.read(client, body).await? {
-            if declared.is_none() && (body.len() > MAX_PAGE_BYTES || !room.resize(body.len())) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    };
-    let patience = if format == Format::Markdown { MARKDOWN_PATIENCE } else { PATIENCE };
-    pingora::prelude::timeout(patience, read).await.unwrap_or(Ok(false))
-}
-
-/// The copy that this visit is entitled to, charged and learned.
-async fn copy_for(
-    context: &Context<'_>,
-    job: &Job,
-    body: &Bytes,
-    visit: Option<&mut Visit<'_>>,
-) -> Result<Outcome, Failure> {
-    let mut outcome = rewrite(context, job, body, &[]).await?;
-    let (Some(visit), Ok(copy)) = (visit, &outcome) else { return Ok(outcome) };
-    if !copy.narrow_reads.is_empty() {
-        let spent = visit.read(&copy.narrow_reads, Timestamp::now()).await;
-        if !spent.is_empty() {
-            outcome = rewrite(context, job, body, &spent).await?;
-            visit.keep_reads(outcome.as_ref().map_or(&[], |copy| &copy.narrow_reads));
+    while !exchange.read(client, body).await? {
+        if body.len() > MAX_PAGE_BYTES || !room.grow_to(body.len()) {
+            return Ok(false);
         }
     }
-    if let Ok(copy) = &outcome {
-        visit.learn(&copy.lesson, context.now).await;
-    }
-    Ok(outcome)
+    Ok(true)
 }
-
-async fn rewrite(
-    context: &Context<'_>,
-    job: &Job,
-    body: &Bytes,
-    spent: &[RuleId],
-) -> Result<Outcome, Failure> {
-    let (pipeline, rewriter) = (&context.worker.pipeline, &context.arrival.book.rules.rewriter);
-    let telemetry = &context.arrival.site.telemetry;
-    let recipe = job.request.recipe(&job.content_type, job.coding, spent);
-    if let Some(copy) = pipeline.memo.recall(rewriter, &recipe, body) {
-        telemetry.page(PageWork::Recalled);
-        return Ok(Ok(copy));
-    }
-    let (outcome, took) = if rewriter.is_quick(&recipe, body.len()) {
-        timed(|| pipeline.memo.rewrite(rewriter, &recipe, body))
-    } else {
-        let (pipeline, rewriter, job, body, spent) =
-            (pipeline.clone(), rewriter.clone(), job.clone(), body.clone(), spent.to_vec());
-        let work = move || {
-            pipeline.memo.rewrite(
-                &rewriter,
-                &job.request.recipe(&job.content_type, job.coding, &spent),
-                &body,
-            )
-        };
-        context.worker.rewriting.run(|| timed(work)).await?
-    };
-    Ok(outcome.inspect(|_| telemetry.page(PageWork::Rewritten(took))))
-}
-
-fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
-    let start = Instant::now();
-    (work(), start.elapsed())
-}
-
-type Outcome = Result<Arc<AgentCopy>, PageError>;
 
 /// A page that takes longer than this after its head is streamed.
 const PATIENCE: Duration = Duration::from_millis(300);
 /// Markdown is made from a whole page only.
 const MARKDOWN_PATIENCE: Duration = Duration::from_secs(10);
+/// So is one for which there is no room after this long.
+const ROOM_PATIENCE: Duration = Duration::from_secs(2);
 const MAX_SNIFFED: usize = 4096;

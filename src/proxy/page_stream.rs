@@ -12,23 +12,35 @@ use tokio::sync::mpsc;
 use super::client::Client;
 use super::exchange::Exchange;
 use super::failure::Failure;
-use super::page::{self, Job};
+use super::memory::Room;
+use super::page;
+use super::page_copy::Job;
 use super::request::Context;
+use super::rewriting::StreamPlace;
 use crate::page::{Arrival, Format, PageError, Piece};
 use crate::pipeline::Visit;
 use crate::policy::RuleId;
 use crate::telemetry::PageWork;
 
-/// `start` is what has been read of the page.
+/// A page as far as it has been read.
+pub struct Start<'a> {
+    pub place: StreamPlace,
+    pub job: Job,
+    pub head: Box<ResponseHeader>,
+    pub body: BytesMut,
+    /// What counts `body`.
+    pub room: Room<'a>,
+}
+
 pub async fn deliver(
     context: &Context<'_>,
     client: &mut Client,
     mut exchange: Exchange<'_>,
-    head: Box<ResponseHeader>,
-    mut job: Job,
-    start: BytesMut,
+    start: Start<'_>,
     mut visit: Option<&mut Visit<'_>>,
 ) -> Result<(), Failure> {
+    let Start { place, mut job, head, body, mut room } = start;
+    room.set(body.len());
     job.request.format = Format::Html;
     // Which narrow read rules the page needs shows too late, so all are charged and the rest given back.
     let spent = match &mut visit {
@@ -37,10 +49,10 @@ pub async fn deliver(
         }
         None => Vec::new(),
     };
-    let (input, mut output) = start_rewriter(context, job.clone(), spent).await?;
+    let (input, mut output) = start_rewriter(context, place, job.clone(), spent);
     context.arrival.site.telemetry.page(PageWork::Streamed);
 
-    let mut feed = Feed { input, unsent: start, ended: false };
+    let mut feed = Feed { input, unsent: body, ended: false };
     let mut overdue = pin!(tokio::time::sleep(HOLD_BACK));
     let (mut head, mut needed, mut hurried) = (Some(head), Vec::new(), false);
     loop {
@@ -79,23 +91,26 @@ pub async fn deliver(
 }
 
 /// The rewriter's output ends with `Ok(None)` or an error.
-async fn start_rewriter(
+fn start_rewriter(
     context: &Context<'_>,
+    place: StreamPlace,
     job: Job,
     spent: Vec<RuleId>,
-) -> Result<(mpsc::Sender<Arrival>, mpsc::Receiver<Result<Option<Piece>, PageError>>), Failure> {
+) -> (mpsc::Sender<Arrival>, mpsc::Receiver<Result<Option<Piece>, PageError>>) {
     let ((input, mut arrivals), (pieces, output)) = (mpsc::channel(2), mpsc::channel(2));
     let rewriter = context.arrival.book.rules.rewriter.clone();
-    let work = move || {
+    context.worker.rewriting.stream(place, move |turn| {
         let outcome = rewriter.stream(
             &job.request.recipe(&job.content_type, job.coding, &spent),
-            || arrivals.blocking_recv().unwrap_or(Arrival::Broken),
-            |piece| pieces.blocking_send(Ok(Some(piece))).map_err(|_| io::ErrorKind::BrokenPipe.into()),
+            || turn.after(|| arrivals.blocking_recv()).unwrap_or(Arrival::Broken),
+            |piece| {
+                turn.after(|| pieces.blocking_send(Ok(Some(piece))))
+                    .map_err(|_| io::ErrorKind::BrokenPipe.into())
+            },
         );
-        let _ = pieces.blocking_send(outcome.map(|()| None));
-    };
-    context.worker.rewriting.stream(work).await?;
-    Ok((input, output))
+        let _ = turn.after(|| pieces.blocking_send(outcome.map(|()| None)));
+    });
+    (input, output)
 }
 
 /// The way from the origin to the rewriter.

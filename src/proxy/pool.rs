@@ -17,7 +17,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::{TcpStream, UnixStream};
 
 use super::failure::{Failure, OriginFault};
-use super::socket::Socket;
+use super::socket::{Control, Side, Socket};
 use crate::config::Upstream;
 
 #[derive(Default)]
@@ -27,22 +27,22 @@ pub struct Pool {
 
 impl Pool {
     /// The open connection that has been idle for the least time, if that is under `max_idle`.
-    pub fn reuse(&self, upstream: &Upstream, max_idle: Duration, now: Instant) -> Option<Stream> {
+    pub fn reuse(&self, upstream: &Upstream, max_idle: Duration, now: Instant) -> Option<Link> {
         let mut origins = self.origins.lock();
         let idle = &mut origins.get_mut(upstream)?.idle;
         std::iter::from_fn(|| idle.pop_if(|idle| now.duration_since(idle.since) < max_idle))
-            .find_map(|mut idle| idle.is_open().then_some(idle.stream))
+            .find_map(|mut idle| idle.is_open().then_some(idle.link))
     }
 
-    pub fn release(&self, upstream: &Upstream, stream: Stream, now: Instant) {
+    pub fn release(&self, upstream: &Upstream, link: Link, now: Instant) {
         self.with(upstream, |origin| {
             if origin.idle.len() < MAX_IDLE_CONNECTIONS {
-                origin.idle.push(Idle { stream, since: now });
+                origin.idle.push(Idle { link, since: now });
             }
         });
     }
 
-    pub async fn connect(&self, upstream: &Upstream, timeout: Duration) -> Result<Stream, Failure> {
+    pub async fn connect(&self, upstream: &Upstream, timeout: Duration) -> Result<Link, Failure> {
         match tokio::time::timeout(timeout, self.open(upstream, timeout)).await {
             Ok(opened) => opened.map_err(|cause| Failure::origin(OriginFault::Unreachable, cause)),
             Err(_) => Err(Failure::origin(OriginFault::Timeout, "connecting took too long")),
@@ -57,20 +57,23 @@ impl Pool {
         });
     }
 
-    async fn open(&self, upstream: &Upstream, timeout: Duration) -> io::Result<Stream> {
+    async fn open(&self, upstream: &Upstream, timeout: Duration) -> io::Result<Link> {
         let (host, port, tls) = match upstream {
-            Upstream::Unix(path) => return Ok(Box::new(Socket::wrap(UnixStream::connect(path).await?))),
+            Upstream::Unix(path) => {
+                let (stream, socket) = Socket::wrap(UnixStream::connect(path).await?, Side::Origin);
+                return Ok(Link { stream: Box::new(stream), socket });
+            }
             Upstream::Tcp { host, port, tls } => (host, *port, *tls),
         };
         let stream = connect_to_any(&self.resolve(upstream, host, port).await?, timeout).await?;
         stream.set_nodelay(true)?;
-        let stream = Socket::wrap(stream);
+        let (stream, socket) = Socket::wrap(stream, Side::Origin);
         if !tls {
-            return Ok(Box::new(stream));
+            return Ok(Link { stream: Box::new(stream), socket });
         }
         let connector = TLS.as_ref().map_err(|fault| io::Error::other(fault.as_str()))?;
         let secured = pingora::protocols::tls::client::handshake(connector, host, stream).await;
-        Ok(Box::new(secured.map_err(io::Error::other)?))
+        Ok(Link { stream: Box::new(secured.map_err(io::Error::other)?), socket })
     }
 
     /// The addresses of `host`, looked up again once they are old. A failed look-up keeps the last ones.
@@ -116,6 +119,12 @@ async fn connect_to_any(addresses: &[SocketAddr], timeout: Duration) -> io::Resu
     TcpStream::connect(last).await
 }
 
+/// A connection to an origin.
+pub struct Link {
+    pub stream: Stream,
+    pub socket: Arc<Control>,
+}
+
 #[derive(Default)]
 struct Origin {
     /// Oldest first.
@@ -125,14 +134,14 @@ struct Origin {
 }
 
 struct Idle {
-    stream: Stream,
+    link: Link,
     since: Instant,
 }
 
 impl Idle {
     /// An idle connection has nothing to read; tokio knows that without a system call.
     fn is_open(&mut self) -> bool {
-        tokio::task::unconstrained(self.stream.read(&mut [0])).now_or_never().is_none()
+        tokio::task::unconstrained(self.link.stream.read(&mut [0])).now_or_never().is_none()
     }
 }
 

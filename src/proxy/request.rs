@@ -8,6 +8,7 @@ use super::client::Client;
 use super::connection::Peer;
 use super::exchange::{Exchange, Route};
 use super::failure::Failure;
+use super::socket::Control;
 use super::worker::Worker;
 use super::{agent, forward_auth, inbound, page, robots};
 use crate::config::{Advertise, Backend, Mode, Timeouts};
@@ -47,7 +48,12 @@ impl<'a> Context<'a> {
 }
 
 /// Returns the connection if it can carry another request.
-pub async fn serve(worker: &Worker, peer: &Peer, mut client: Client) -> Option<ReusedHttpStream> {
+pub async fn serve(
+    worker: &Worker,
+    peer: &Peer,
+    mut client: Client,
+    socket: &Control,
+) -> Option<ReusedHttpStream> {
     let snapshot = worker.pipeline.current();
     let Err(failure) = dispatch(worker, peer, &snapshot, &mut client).await else {
         return client.finish().await;
@@ -61,7 +67,7 @@ pub async fn serve(worker: &Worker, peer: &Peer, mut client: Client) -> Option<R
             return client.finish().await;
         }
     }
-    client.abort().await;
+    client.abort(socket).await;
     None
 }
 

@@ -1,41 +1,69 @@
-//! A socket that sends a header and the body behind it in one system call.
+//! The socket under each of Pingora's sessions.
 //!
-//! Pingora's own buffering costs 64 KiB for each idle connection, and still sends a header apart
-//! from any body that does not fit a packet. Sending is the dearest step of a request.
+//! It sends a header and the body behind it in one system call, the dearest step of a request, and
+//! keeps no buffer while idle. It also gives doorward the control that a session does not.
 
 use std::fmt::Debug;
 use std::io::{self, IoSlice};
+use std::os::fd::AsFd;
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use pingora::protocols::l4::stream::Stream;
 use pingora::protocols::l4::virt::{VirtualSockOpt, VirtualSocket, VirtualSocketStream};
 use smallvec::SmallVec;
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 /// Holds a small write until the next write, flush or read, so nothing is held while anyone waits.
 #[derive(Debug)]
-pub struct Socket<S> {
+pub struct Socket<S: Transport> {
     inner: S,
     held: Vec<u8>,
+    side: Side,
+    control: Arc<Control>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Client,
+    /// A session cannot read while it writes, and an origin may stop reading until it is read. So
+    /// writes never wait: what does not fit is held, and the writer asks [`Control::is_backed_up`].
+    Origin,
 }
 
 impl<S: Transport> Socket<S> {
-    pub fn wrap(inner: S) -> Stream {
-        VirtualSocketStream::new(Box::new(Self { inner, held: Vec::new() })).into()
+    pub fn wrap(inner: S, side: Side) -> (Stream, Arc<Control>) {
+        let control =
+            Arc::new(Control { readable: usize::MAX.into(), backed_up: false.into(), reset: false.into() });
+        let socket = Self { inner, held: Vec::new(), side, control: control.clone() };
+        (VirtualSocketStream::new(Box::new(socket)).into(), control)
     }
 
     /// Writes what is held, then as much of `more` as goes with it, and says how much that was.
     fn poll_send(&mut self, cx: &mut Context<'_>, more: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        let sent = self.poll_send_held(cx, more);
+        self.control.backed_up.store(sent.is_pending(), Relaxed);
+        if self.held.is_empty() && self.held.capacity() > 2 * MAX_HELD {
+            self.held = Vec::new();
+        }
+        sent
+    }
+
+    fn poll_send_held(&mut self, cx: &mut Context<'_>, more: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
         while !self.held.is_empty() {
-            let mut slices = SmallVec::<[IoSlice<'_>; 4]>::from_slice(&[IoSlice::new(&self.held)]);
-            slices.extend_from_slice(more);
             let inner = Pin::new(&mut self.inner);
-            let sent = ready!(match more {
-                [] => inner.poll_write(cx, &self.held),
-                _ => inner.poll_write_vectored(cx, &slices),
+            let sent = ready!(if more.is_empty() {
+                inner.poll_write(cx, &self.held)
+            } else {
+                let slices: SmallVec<[_; 4]> =
+                    [IoSlice::new(&self.held)].into_iter().chain(more.iter().copied()).collect();
+                inner.poll_write_vectored(cx, &slices)
             })?;
-            drop(slices);
             if sent == 0 {
                 return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
             }
@@ -54,9 +82,17 @@ impl<S: Transport> Socket<S> {
 impl<S: Transport> AsyncRead for Socket<S> {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let this = self.get_mut();
-        // A failure here comes back with the next write or flush, and must not hide the peer's last words.
-        let _ = this.poll_send(cx, &[]);
-        Pin::new(&mut this.inner).poll_read(cx, buf)
+        if !this.held.is_empty() {
+            // A failure here comes back with the next write or flush, and must not hide the peer's last words.
+            let _ = this.poll_send(cx, &[]);
+        }
+        let (readable, before) = (this.control.readable.load(Relaxed), buf.filled().len());
+        if readable == 0 {
+            return Poll::Ready(Err(io::ErrorKind::QuotaExceeded.into()));
+        }
+        ready!(Pin::new(&mut this.inner).poll_read(cx, buf))?;
+        this.control.readable.store(readable.saturating_sub(buf.filled().len() - before), Relaxed);
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -73,7 +109,10 @@ impl<S: Transport> AsyncWrite for Socket<S> {
         let this = self.get_mut();
         let length: usize = slices.iter().map(|slice| slice.len()).sum();
         if this.held.len() + length > MAX_HELD {
-            return this.poll_send(cx, slices);
+            match this.poll_send(cx, slices) {
+                Poll::Pending if this.side == Side::Origin => {}
+                sent => return sent,
+            }
         }
         slices.iter().for_each(|slice| this.held.extend_from_slice(slice));
         Poll::Ready(Ok(length))
@@ -83,12 +122,15 @@ impl<S: Transport> AsyncWrite for Socket<S> {
         true
     }
 
-    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.get_mut().poll_send(cx, &[]).map_ok(drop)
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        match self.poll_send(cx, &[]) {
+            Poll::Pending if self.side == Side::Origin => Poll::Ready(Ok(())),
+            sent => sent.map_ok(drop),
+        }
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.as_mut().poll_flush(cx))?;
+        ready!(self.poll_send(cx, &[]))?;
         Pin::new(&mut self.inner).poll_shutdown(cx)
     }
 }
@@ -100,10 +142,47 @@ impl<S: Transport> VirtualSocket for Socket<S> {
     }
 }
 
-/// A TCP or unix stream.
-pub trait Transport: AsyncRead + AsyncWrite + Unpin + Send + Sync + Debug + 'static {}
+impl<S: Transport> Drop for Socket<S> {
+    fn drop(&mut self) {
+        if self.control.reset.load(Relaxed) {
+            let _ = SockRef::from(&self.inner).set_linger(Some(Duration::ZERO));
+        }
+    }
+}
 
-impl<S: AsyncRead + AsyncWrite + Unpin + Send + Sync + Debug + 'static> Transport for S {}
+/// A handle on a socket that a session owns.
+#[derive(Debug)]
+pub struct Control {
+    readable: AtomicUsize,
+    backed_up: AtomicBool,
+    reset: AtomicBool,
+}
+
+impl Control {
+    /// Reads fail once about this much more has come.
+    pub fn allow_reading(&self, bytes: usize) {
+        self.readable.store(bytes, Relaxed);
+    }
+
+    pub fn has_read_too_much(&self) -> bool {
+        self.readable.load(Relaxed) == 0
+    }
+
+    /// Whether the peer is not taking what was written. Waiting to read sends the rest when it does.
+    pub fn is_backed_up(&self) -> bool {
+        self.backed_up.load(Relaxed)
+    }
+
+    /// Makes the close an error for the peer, rather than an end.
+    pub fn reset_on_close(&self) {
+        self.reset.store(true, Relaxed);
+    }
+}
+
+/// A TCP or unix stream.
+pub trait Transport: AsyncRead + AsyncWrite + AsFd + Unpin + Send + Sync + Debug + 'static {}
+
+impl<S: AsyncRead + AsyncWrite + AsFd + Unpin + Send + Sync + Debug + 'static> Transport for S {}
 
 const MAX_HELD: usize = 4096;
 
@@ -115,19 +194,21 @@ mod tests {
 
     #[tokio::test]
     async fn bytes_keep_their_order_through_partial_writes() {
-        let (near, mut far) = tokio::io::duplex(7);
-        let pieces =
-            [3, 5000, 4096, 1, 0, 9000, 12].map(|length| (0..length).map(|n| n as u8).collect::<Vec<_>>());
-        let expected = pieces.concat();
-        tokio::spawn(async move {
-            let mut socket = Socket::wrap(near);
-            for piece in pieces {
-                socket.write_all(&piece).await.unwrap();
-            }
-            socket.shutdown().await.unwrap();
-        });
-        let mut received = Vec::new();
-        far.read_to_end(&mut received).await.unwrap();
-        assert_eq!(received, expected);
+        for side in [Side::Client, Side::Origin] {
+            let (near, mut far) = tokio::net::UnixStream::pair().unwrap();
+            let lengths = [3, 5000, 4096, 1, 0, 900_000, 12, 700_001, 5];
+            let pieces = lengths.map(|length| (0..length).map(|n| (n % 251) as u8).collect::<Vec<_>>());
+            let expected = pieces.concat();
+            tokio::spawn(async move {
+                let (mut socket, _) = Socket::wrap(near, side);
+                for piece in pieces {
+                    socket.write_all(&piece).await.unwrap();
+                }
+                socket.shutdown().await.unwrap();
+            });
+            let mut received = Vec::new();
+            far.read_to_end(&mut received).await.unwrap();
+            assert!(received == expected);
+        }
     }
 }

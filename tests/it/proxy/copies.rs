@@ -81,8 +81,12 @@ async fn files_keep_their_ranges_and_validators() {
 #[tokio::test]
 async fn a_fragment_of_a_page_is_never_passed_on() {
     let (origin, proxy) = Scripted::behind(&guarded(), "").await;
-    for kind in ["text/html", "multipart/byteranges; boundary=x"] {
-        let request = proxy.agent().request(Method::GET, "/story.mp4").header("range", "bytes=90-");
+    for (path, kind) in [
+        ("/story.mp4", "text/html"),
+        ("/story.mp4", "multipart/byteranges; boundary=x"),
+        ("/story", "text/plain"),
+    ] {
+        let request = proxy.agent().request(Method::GET, path).header("range", "bytes=90-");
         let part = format!(
             "HTTP/1.1 206 Partial Content\r\nConnection: close\r\nContent-Type: {kind}\r\n\r\n{SECRET}"
         );
@@ -127,6 +131,8 @@ async fn pages_are_rewritten_whatever_their_status_or_label() {
         "200 OK\r\nContent-Type: text/plain\r\nContent-Type: text/html",
         "200 OK\r\nContent-Type: text/html\r\nCache-Control: no-transform",
         "200 OK\r\nX-Unlabelled: 1",
+        "200 OK\r\nContent-Type: text/vnd.turbo-stream.html",
+        "200 OK\r\nContent-Type: text/html charset=utf-8",
         "200 OK\r\nContent-Type: application/octet-stream",
         "200 OK\r\nContent-Type: text/plain",
     ] {

@@ -1,7 +1,7 @@
 //! Origins and clients that misbehave.
 
 use http::Method;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::copies::gzip;
 use super::scripted::{Scripted, chunk, html, read_until, send, until_closed};
@@ -167,4 +167,65 @@ async fn malformed_framing_never_reaches_the_origin_as_a_request() {
         assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{framing}{answer}");
     }
     assert!(origin.seen().iter().all(|seen| seen.body.is_none()));
+}
+
+#[tokio::test]
+async fn an_http_1_0_client_can_tell_that_a_response_broke_off() {
+    let (origin, proxy) = Scripted::behind(&guarded(), "").await;
+    let mut client = send(&proxy, "GET / HTTP/1.0\r\n\r\n").await;
+    origin.reply(format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{}", chunk("start"))).await;
+    assert!(client.read_to_end(&mut Vec::new()).await.is_err());
+}
+
+#[tokio::test]
+async fn a_length_that_is_given_twice_is_passed_on_once() {
+    let (origin, proxy) = Scripted::behind(&guarded(), "").await;
+    let request =
+        proxy.raw("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 0, 0\r\nConnection: close\r\n\r\n");
+    let (answer, asked) =
+        tokio::join!(request, origin.reply("HTTP/1.1 200 OK\r\nContent-Length: 2, 2\r\n\r\nhi"));
+    assert!(asked.contains("content-length: 0\r\n"), "{asked}");
+    assert!(answer.contains("Content-Length: 2\r\n") && answer.ends_with("hi"), "{answer}");
+}
+
+#[tokio::test]
+async fn a_head_may_be_large_but_not_huge() {
+    let origin = Origin::serving(&[]).await;
+    let proxy = Doorward::start(&origin, &guarded()).await;
+    let get =
+        |length| format!("GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\nCookie: {}", "x".repeat(length));
+    assert!(proxy.raw(get(60_000) + "\r\n\r\n").await.starts_with("HTTP/1.1 200"));
+    assert!(proxy.raw(&get(70_000)[..64 << 10]).await.starts_with("HTTP/1.1 431"));
+}
+
+#[tokio::test]
+async fn agents_that_read_large_pages_slowly_hold_up_nobody() {
+    let large = format!("<!doctype html><html><head></head><body>{}</body></html>", "x".repeat(12 << 20));
+    let origin = Origin::serving(&[("/large", &large), ("/", PAGE)]).await;
+    let proxy = Setup::new(&origin, &guarded()).site("advertise = 'everyone'").start().await;
+    let mut slow = Vec::new();
+    for _ in 0..3 {
+        slow.push(
+            send(&proxy, &format!("GET /large HTTP/1.1\r\nHost: a\r\nUser-Agent: {AGENT}\r\n\r\n")).await,
+        );
+        read_until(slow.last_mut().unwrap(), "200 OK").await;
+    }
+    for visitor in [proxy.agent(), proxy.person()] {
+        assert!(visitor.text("/").await.contains("data-agent-deny"));
+    }
+    assert!(proxy.person().text("/large").await.len() >= large.len());
+}
+
+#[tokio::test]
+async fn a_redirect_to_the_origins_own_name_is_made_relative() {
+    let (origin, proxy) = Scripted::behind(&guarded(), "").await;
+    for (location, expected) in [
+        ("http://127.0.0.1:1/in?a", "/in?a"),
+        ("http://127.0.0.1//x", "/.//x"),
+        ("https://b.example/", "https://b.example/"),
+    ] {
+        let redirect = format!("HTTP/1.1 302 Found\r\nConnection: close\r\nLocation: {location}\r\n\r\n");
+        let (answer, _) = tokio::join!(proxy.raw("GET / HTTP/1.0\r\n\r\n"), origin.reply(redirect));
+        assert!(answer.to_lowercase().contains(&format!("location: {expected}\r\n")), "{answer}");
+    }
 }

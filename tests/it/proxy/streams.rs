@@ -1,10 +1,10 @@
 //! Nothing waits in a buffer for bytes that may never come.
 
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::scripted::{Scripted, chunk, read_until, send, until_closed};
 use super::{SECRET, guarded};
-use crate::support::{AGENT, PERSON, deny, policy};
+use crate::support::{AGENT, PATIENCE, PERSON, deny, policy};
 
 fn get(name: &str, headers: &str) -> String {
     format!("GET /live HTTP/1.1\r\nHost: a\r\nUser-Agent: {name}\r\n{headers}\r\n")
@@ -125,4 +125,33 @@ async fn an_origin_may_answer_before_an_upload_ends() {
 
     assert!(read_until(&mut client, "big").await.contains("Connection: close"));
     until_closed(&mut server).await;
+}
+
+#[tokio::test]
+async fn an_origin_that_will_not_read_until_it_is_read_is_not_deadlocked() {
+    let (origin, proxy) = Scripted::behind(&guarded(), "").await;
+    let flood = super::pattern(24 << 20);
+    let mut client = send(&proxy, &get(PERSON, UPGRADE)).await;
+    let (mut server, _) = origin.accept().await;
+    server
+        .write_all(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n")
+        .await
+        .unwrap();
+    read_until(&mut client, "\r\n\r\n").await;
+
+    let (mut incoming, mut outgoing) = client.split();
+    let (mut at_client, mut at_server) = (Vec::new(), Vec::new());
+    let upload = async {
+        outgoing.write_all(&flood).await.unwrap();
+        outgoing.shutdown().await.unwrap();
+    };
+    let serve = async {
+        server.write_all(&flood).await.unwrap();
+        server.read_to_end(&mut at_server).await.unwrap();
+        server.write_all(b"last words").await.unwrap();
+        drop(server);
+    };
+    let all = async { tokio::join!(upload, serve, incoming.read_to_end(&mut at_client)).2.unwrap() };
+    tokio::time::timeout(PATIENCE, all).await.unwrap();
+    assert!(at_server == flood && at_client == [&flood[..], b"last words"].concat());
 }
