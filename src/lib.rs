@@ -13,6 +13,7 @@ pub mod crypto;
 pub mod diagnostic;
 pub mod header;
 pub mod html;
+mod written;
 
 pub mod policy;
 

@@ -30,8 +30,8 @@ use listener::Capped;
 /// Answers on `listener`, and keeps the dashboard's history, for as long as the future is polled.
 pub async fn serve(pipeline: Arc<Pipeline>, listener: TcpListener) -> std::io::Result<()> {
     let on_loopback = listener.local_addr()?.ip().to_canonical().is_loopback();
-    let access = Arc::new(Access::new(pipeline.current().config.process.admin_token.as_deref(), on_loopback));
-    if access.dashboard_is_off() {
+    let door = Door { pipeline: pipeline.clone(), on_loopback };
+    if door.access().dashboard_is_off() {
         tracing::info!(
             "the dashboard is off: the admin listener is not on loopback, and admin_token is not set"
         );
@@ -43,8 +43,8 @@ pub async fn serve(pipeline: Arc<Pipeline>, listener: TcpListener) -> std::io::R
         .route("/approvals/{id}", get(review).post(review))
         .fallback((StatusCode::NOT_FOUND, "There is no such page.\n"))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(from_fn_with_state(access.clone(), guard_dashboard))
-        .route("/metrics", get(metrics::show).layer(from_fn_with_state(access, guard_metrics)))
+        .layer(from_fn_with_state(door.clone(), guard_dashboard))
+        .route("/metrics", get(metrics::show).layer(from_fn_with_state(door, guard_metrics)))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .with_state(pipeline.clone());
@@ -55,21 +55,26 @@ pub async fn serve(pipeline: Arc<Pipeline>, listener: TcpListener) -> std::io::R
     }
 }
 
-async fn guard_dashboard(
-    State(access): State<Arc<Access>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Denial> {
-    access.check_dashboard(&request)?;
+#[derive(Clone)]
+struct Door {
+    pipeline: Arc<Pipeline>,
+    on_loopback: bool,
+}
+
+impl Door {
+    /// By the token as it is now, so that a reload revokes the old one.
+    fn access(&self) -> Access {
+        Access::new(self.pipeline.current().config.admin_token.as_deref(), self.on_loopback)
+    }
+}
+
+async fn guard_dashboard(State(door): State<Door>, request: Request, next: Next) -> Result<Response, Denial> {
+    door.access().check_dashboard(&request)?;
     Ok(next.run(request).await)
 }
 
-async fn guard_metrics(
-    State(access): State<Arc<Access>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Denial> {
-    access.check_metrics(request.headers())?;
+async fn guard_metrics(State(door): State<Door>, request: Request, next: Next) -> Result<Response, Denial> {
+    door.access().check_metrics(request.headers())?;
     Ok(next.run(request).await)
 }
 

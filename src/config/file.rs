@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 use http::uri::Authority;
-use serde::de::Error;
+use serde::de::{DeserializeOwned, Error, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 use url::Url;
@@ -24,6 +24,7 @@ use crate::gate::{OpenPrefix, UnknownWrites};
 use crate::identity::{AddressHeader, AgentSettings, SignerSettings, TreatmentSettings, TrustedProxy};
 use crate::store::RedisUrl;
 use crate::telemetry::log;
+use crate::written::one_or_more;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -36,12 +37,15 @@ pub struct File {
     pub admin_listen: Option<SocketAddr>,
     pub admin_token: Option<String>,
     pub threads: Option<NonZeroUsize>,
+    #[serde(deserialize_with = "one_or_more")]
     pub trusted_proxies: Vec<TrustedProxy>,
     pub client_address_header: Option<AddressHeader>,
     pub redis: Option<RedisUrl>,
     pub state_dir: Option<PathBuf>,
     pub offline: bool,
+    #[serde(deserialize_with = "one_or_more")]
     pub dns_servers: Vec<DnsServer>,
+    #[serde(deserialize_with = "any_case")]
     pub log_format: Option<log::Format>,
     pub timeouts: Timeouts,
     pub agent: Vec<AgentSettings>,
@@ -54,12 +58,15 @@ pub struct File {
 #[serde(default, deny_unknown_fields)]
 pub struct SiteTable {
     pub name: Option<String>,
+    #[serde(deserialize_with = "one_or_more")]
     pub hosts: Vec<HostPattern>,
     pub upstream: Option<Upstream>,
     #[serde(deserialize_with = "parsed")]
     pub upstream_host: Option<Authority>,
+    #[serde(deserialize_with = "any_case")]
     pub forward_auth: Option<Dialect>,
     pub policy: Option<PathBuf>,
+    #[serde(deserialize_with = "any_case")]
     pub mode: Option<Mode>,
     pub publish: Option<bool>,
     pub advertise: Advertise,
@@ -67,7 +74,9 @@ pub struct SiteTable {
     pub discovery_dir: Option<PathBuf>,
     pub cors: Cors,
     pub robots_txt: bool,
+    #[serde(deserialize_with = "one_or_more")]
     pub presets: Vec<Preset>,
+    #[serde(deserialize_with = "one_or_more")]
     pub open: Vec<OpenPrefix>,
     pub unknown_writes: UnknownWrites,
     pub approval: Approver,
@@ -139,10 +148,11 @@ fn addresses<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Address>, D::Err
         toml::Value::String(text) => text.parse().map_err(D::Error::custom),
         other => other.to_string().parse().map_err(D::Error::custom),
     };
-    match toml::Value::deserialize(input)? {
-        toml::Value::Array(values) => values.into_iter().map(address).collect(),
-        value => Ok(vec![address(value)?]),
-    }
+    one_or_more(input)?.into_iter().map(address).collect()
+}
+
+fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(String::deserialize(input)?.trim().to_lowercase().into_deserializer()).map(Some)
 }
 
 fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: std::fmt::Display>>(

@@ -66,6 +66,12 @@ impl Loader {
                 .map_err(|fault| blame(span.clone(), anyhow!(fault)))?;
             let site =
                 Site::load(table.into_inner(), &mut around).map_err(|error| blame(span.clone(), error))?;
+            if matches!(&site.backend, Backend::Origin(upstream) if process.listens_at(upstream)) {
+                return Err(blame(
+                    span,
+                    anyhow!("the upstream is doorward's own listener; change `listen` or `upstream`"),
+                ));
+            }
             if sites.iter().any(|earlier| earlier.name == site.name) {
                 return Err(blame(span, anyhow!("an earlier site is also named `{}`", site.name)));
             }
@@ -87,6 +93,7 @@ impl Loader {
                 let gives_verdicts = sites.iter().any(|site| matches!(site.backend, Backend::ForwardAuth(_)));
                 return Ok(Config {
                     process,
+                    admin_token: file.admin_token,
                     timeouts,
                     client_addresses,
                     identifier,
@@ -116,7 +123,6 @@ impl Loader {
             listen: placed(&file.listen),
             tls_listen: placed(&file.tls_listen),
             admin_listen: file.admin_listen.unwrap_or(SocketAddr::from((Ipv4Addr::LOCALHOST, 9090))),
-            admin_token: file.admin_token.take(),
             threads: file.threads,
             redis: file.redis.take(),
             log_format: file.log_format.unwrap_or_default(),

@@ -14,7 +14,7 @@ mod rulebook;
 mod site;
 mod timeouts;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -38,6 +38,7 @@ use crate::telemetry::log;
 /// Everything that the operator has said, checked and compiled.
 pub struct Config {
     pub process: Process,
+    pub admin_token: Option<String>,
     pub timeouts: Timeouts,
     pub client_addresses: ClientAddresses,
     pub identifier: Identifier,
@@ -83,9 +84,25 @@ pub struct Process {
     pub listen: Vec<Address>,
     pub tls_listen: Vec<Address>,
     pub admin_listen: SocketAddr,
-    pub admin_token: Option<String>,
     pub threads: Option<NonZeroUsize>,
     pub redis: Option<RedisUrl>,
     pub log_format: log::Format,
     pub fetch: FetchSettings,
+}
+
+impl Process {
+    /// Whether a request to `upstream` would plainly come straight back.
+    fn listens_at(&self, upstream: &Upstream) -> bool {
+        self.listen.iter().chain(&self.tls_listen).any(|address| match (address, upstream) {
+            (Address::Unix(own), Upstream::Unix(path)) => own == path,
+            (Address::Tcp(own), Upstream::Tcp { host, port, .. }) if own.port() == *port => {
+                let target =
+                    if host == "localhost" { Ok(Ipv4Addr::LOCALHOST.into()) } else { host.parse::<IpAddr>() };
+                target.is_ok_and(|target| {
+                    target == own.ip() || target.is_loopback() && own.ip().is_unspecified()
+                })
+            }
+            _ => false,
+        })
+    }
 }

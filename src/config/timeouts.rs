@@ -40,7 +40,9 @@ impl Default for Timeouts {
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let duration: Duration = humantime_serde::deserialize(deserializer)?;
+    let duration: Duration = humantime_serde::deserialize(deserializer).map_err(|error| {
+        D::Error::custom(format!("{}; write it like \"30s\"", error.to_string().trim_end()))
+    })?;
     if duration.is_zero() || duration > Duration::from_hours(7 * 24) {
         return Err(D::Error::custom("a timeout is longer than zero and at most 7 days"));
     }

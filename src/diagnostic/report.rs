@@ -25,7 +25,12 @@ impl Report {
 
     /// Locates an error from `toml`, and suggests the nearest name for a misspelt key or value.
     pub fn from_toml(file: &Source, error: &toml::de::Error) -> Self {
-        let message = error.message().trim_end();
+        let message = match error.message().trim_end() {
+            "invalid type: map, expected a sequence" => {
+                "there can be several of this table, so write it in double brackets, as in `[[site]]`"
+            }
+            message => message,
+        };
         let what = [("unknown field `", "key"), ("unknown variant `", "value")]
             .into_iter()
             .find_map(|(opening, what)| message.starts_with(opening).then_some(what));

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::{Agent, Catalogue, Category, SettingsError, Trust};
 use crate::policy::RateLimit;
+use crate::written::one_or_more;
 
 /// One site's treatments, in order of precedence.
 #[derive(Debug, Default)]
@@ -131,11 +132,11 @@ pub struct Ceiling {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TreatmentSettings {
-    #[serde(default, deserialize_with = "one_or_more")]
+    #[serde(default, deserialize_with = "at_least_one")]
     name: Vec<String>,
-    #[serde(default, deserialize_with = "one_or_more")]
+    #[serde(default, deserialize_with = "at_least_one")]
     category: Vec<Category>,
-    #[serde(default, deserialize_with = "one_or_more")]
+    #[serde(default, deserialize_with = "at_least_one")]
     trust: Vec<Trust>,
     action: Option<Action>,
     ceiling: Option<RateLimit>,
@@ -201,13 +202,10 @@ impl Rule {
     }
 }
 
-fn one_or_more<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Vec<T>, D::Error> {
-    let values = match toml::Value::deserialize(input)? {
-        toml::Value::Array(values) if values.is_empty() => {
-            return Err(D::Error::custom("an empty list matches no agent; leave the key out to match all"));
-        }
-        toml::Value::Array(values) => values,
-        value => vec![value],
-    };
-    values.into_iter().map(|value| T::deserialize(value).map_err(|e| D::Error::custom(e.message()))).collect()
+fn at_least_one<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Vec<T>, D::Error> {
+    let values = one_or_more(input)?;
+    if values.is_empty() {
+        return Err(D::Error::custom("an empty list matches no agent; leave the key out to match all"));
+    }
+    Ok(values)
 }

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use bytes::BytesMut;
+use http::Method;
 use http::request::Parts;
 use jiff::Timestamp;
 
@@ -60,6 +61,10 @@ pub async fn forward(
 
         visit.review(client.head(), head.status, &head.headers, Timestamp::now()).await?;
         match request {
+            Some(_) if client.head().method == Method::OPTIONS && !visit.is_shadowed() => {
+                exchange.finish().await;
+                page::head_alone(context, client, head, visit).await
+            }
             Some(request) if visit.is_shadowed() => {
                 page::observe(context, client, exchange, head, request, visit).await
             }

@@ -27,6 +27,7 @@ impl Failure {
     }
 
     /// Of a read from the origin or a write to it.
+    #[expect(clippy::boxed_local, reason = "Pingora boxes its errors")]
     pub fn of_origin(error: Box<pingora::Error>) -> Self {
         let fault = match error.etype {
             ErrorType::ReadTimedout | ErrorType::WriteTimedout => OriginFault::Timeout,
@@ -37,6 +38,7 @@ impl Failure {
     }
 
     /// Of a read from the client or a write to it.
+    #[expect(clippy::boxed_local, reason = "Pingora boxes its errors")]
     pub fn of_client(error: Box<pingora::Error>) -> Self {
         match error.etype {
             ErrorType::ReadTimedout => Self::ClientStalled,

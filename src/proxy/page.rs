@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use http::Method;
-use http::header::CACHE_CONTROL;
+use http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH};
 use pingora::http::ResponseHeader;
 
 use super::client::{Client, has_body};
@@ -153,6 +153,23 @@ pub async fn pass(
     conclude(context, client, &mut head, visit.as_deref_mut());
     client.permits.extend(visit.into_iter().flat_map(Visit::take_permits));
     exchange.relay(client, head, start).await
+}
+
+/// For OPTIONS, which no rule refuses, and which some origins answer as if it were GET.
+pub async fn head_alone(
+    context: &Context<'_>,
+    client: &mut Client,
+    mut head: Box<ResponseHeader>,
+    visit: &mut Visit<'_>,
+) -> Result<(), Failure> {
+    if has_body(head.status) {
+        head.remove_header(&CONTENT_ENCODING);
+        hop::set(&mut head, CONTENT_LENGTH, 0.into());
+    }
+    conclude(context, client, &mut head, Some(visit));
+    client.permits.extend(visit.take_permits());
+    client.begin(head).await?;
+    client.send(Bytes::new(), true).await
 }
 
 /// Sends the head of a copy, which is `None` while its length is unknown.

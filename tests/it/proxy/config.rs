@@ -34,9 +34,9 @@ async fn a_flag_overrides_the_file() {
 }
 
 #[tokio::test]
-async fn a_file_with_a_byte_order_mark_and_crlf_works() {
+async fn a_file_as_people_type_and_save_it_works() {
     let origin = Origin::serving(&[]).await;
-    let setup = Setup::new(&origin, &guarded());
+    let setup = Setup::new(&origin, &guarded()).top("trusted_proxies = 'private'").site("mode = ' Enforce'");
     let serve = setup.command();
     let text = std::fs::read_to_string(setup.path("doorward.toml")).unwrap();
     setup.write("doorward.toml", format!("\u{feff}{}", text.replace('\n', " \r\n")));
@@ -47,7 +47,7 @@ async fn a_file_with_a_byte_order_mark_and_crlf_works() {
 async fn mistakes_stop_the_start_and_say_where_they_are() {
     let origin = Origin::serving(&[]).await;
     let good = || Setup::new(&origin, &guarded());
-    let taken = format!("listen = '{}'\nadmin_listen = '127.0.0.1:0'", origin.address);
+    let taken = format!("listen = '127.0.0.1:0'\nadmin_listen = '{}'", origin.address);
     for (setup, expected) in [
         (good().top("lisen = '1'"), ["doorward.toml:1:1", "listen"]),
         (good().site("mode = 'shadw'"), ["doorward.toml:5:8", "shadow"]),
@@ -60,6 +60,12 @@ async fn mistakes_stop_the_start_and_say_where_they_are() {
         ),
         (good().top("tls_listen = '127.0.0.1:0'"), ["doorward.toml", "no site has `tls`"]),
         (good().top("[timeouts]\norigin = '0s'"), ["doorward.toml:2:", "longer than zero"]),
+        (good().top("[timeouts]\norigin = 30"), ["doorward.toml:2:", "\"30s\""]),
+        (good().top("[agent]\nname = 'A'"), ["doorward.toml:1:", "double brackets"]),
+        (
+            Setup::for_policy(&guarded()).site("upstream = 'localhost:8080'"),
+            ["doorward.toml:2:", "own listener"],
+        ),
         (good().top(&taken), ["cannot listen on", "in use"]),
         (Setup::for_policy(&guarded()), ["doorward.toml:2:", "needs an `upstream`"]),
         (Setup::new(&origin, &policy(&[deny("read_content", "a[")])), ["policy.json:1:", "selector"]),

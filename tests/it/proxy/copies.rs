@@ -182,3 +182,12 @@ async fn a_repeated_page_comes_from_the_memo_and_a_changed_one_does_not() {
     assert!(proxy.metric("doorward_memo_hits_total", &[]).await >= 2.0);
     assert_eq!(fetch(&PAGE.replace("to all", "to you")).await, first.replace("to all", "to you"));
 }
+
+#[tokio::test]
+async fn options_never_brings_an_agent_a_body() {
+    let (origin, proxy) = Scripted::behind(&guarded(), "").await;
+    let request = proxy.agent().request(Method::OPTIONS, "/account");
+    let response = tokio::join!(request.send(), origin.reply(html("Allow: GET\r\n", PAGE))).0.unwrap();
+    assert_eq!(response.headers()["allow"], "GET");
+    assert_eq!(response.text().await.unwrap(), "");
+}

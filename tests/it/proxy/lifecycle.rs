@@ -144,3 +144,19 @@ async fn a_request_that_never_ends_holds_shutdown_only_for_the_drain_timeout() {
     proxy.process.signal("TERM");
     assert!(proxy.process.exit().await.success());
 }
+
+#[tokio::test]
+async fn a_reload_revokes_the_old_admin_token() {
+    let origin = Origin::serving(&[]).await;
+    let setup = Setup::new(&origin, &guarded()).top("admin_token = 'old-token'");
+    let proxy = setup.start().await;
+    let status = async |token| {
+        proxy.operator().request(http::Method::GET, "/").bearer_auth(token).send().await.unwrap().status()
+    };
+    assert_eq!(status("old-token").await, 200);
+
+    let config = std::fs::read_to_string(setup.path("doorward.toml")).unwrap();
+    setup.write("doorward.toml", config.replace("old-token", "new-token"));
+    eventually("the new token works", async || status("new-token").await == 200).await;
+    assert_eq!(status("old-token").await, 401);
+}

@@ -8,7 +8,7 @@ mod forward_auth;
 mod lifecycle;
 mod people;
 mod refusals;
-mod scripted;
+pub mod scripted;
 mod shadow;
 mod sites;
 mod streams;

@@ -54,7 +54,8 @@ pub fn corpus(path: &str) -> Option<PathBuf> {
     path.exists().then_some(path)
 }
 
-/// Says why the current test checks nothing, past the runner's capture of `eprintln!`.
+/// Says why the current test checks nothing.
+#[expect(clippy::explicit_write, reason = "the runner hides what `eprintln!` prints")]
 pub fn skipped(why: &str) {
     let test = std::thread::current();
     writeln!(std::io::stderr(), "skipped {}: {why}", test.name().unwrap_or("a test")).unwrap();
