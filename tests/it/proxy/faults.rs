@@ -195,7 +195,7 @@ async fn a_head_may_be_large_but_not_huge() {
     let get =
         |length| format!("GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\nCookie: {}", "x".repeat(length));
     assert!(proxy.raw(get(60_000) + "\r\n\r\n").await.starts_with("HTTP/1.1 200"));
-    assert!(proxy.raw(&get(70_000)[..64 << 10]).await.starts_with("HTTP/1.1 431"));
+    assert!(proxy.raw(get(70_000)).await.starts_with("HTTP/1.1 431"));
 }
 
 #[tokio::test]
