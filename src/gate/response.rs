@@ -1,6 +1,6 @@
-//! What only the response can tell: whether it is an asset, or an attachment.
+//! What only the response can tell: whether it is an asset, an attachment or a page.
 
-use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 
@@ -38,9 +38,12 @@ impl Gate {
             let kind = essence(value.as_bytes());
             !(kind.is_empty() || kind == "inline" || kind.contains('='))
         });
+        let is_options = request.head.method == Method::OPTIONS;
+        // An origin that ignores the method answers these with the page at their URL.
+        let may_read =
+            (is_options || pass.unmatched_fields.is_some()) && !self.reading.page.modifiers.is_empty();
         let settled = expects.unless_asset.is_none() && !expects.html_only && pass.charges.is_empty();
-        let exempt = pass.open || pass.ungoverned && request.head.method != Method::OPTIONS;
-        if exempt || settled && !attachment {
+        if pass.open || pass.ungoverned && !is_options || settled && !attachment && !may_read {
             return Ok(Settlement::Keep);
         }
 
@@ -61,15 +64,27 @@ impl Gate {
             _ => None,
         };
         let judged_as_download = expects.download && !(asset && expects.unless_asset.is_some());
+        let has_page =
+            is_html && status == StatusCode::OK && headers.get(CONTENT_LENGTH).is_none_or(|n| n != "0");
+        let mut late = Tally::default();
         if attachment && status.is_success() && !judged_as_download {
-            let download = self.judge_attachment(request, learned, now)?;
+            late.add(&self.policy, Verb::DownloadFile, &self.decide_attachment(request, learned, now));
+        }
+        if may_read && has_page {
+            late.add(&self.policy, Verb::ReadContent, &self.reading.page);
+        }
+        if attachment || may_read {
+            let body = request.body.fields(&request.head.headers).unwrap_or_default();
+            let methods = [request.head.method.clone()];
+            let late =
+                late.conclude(self, &Sent { request, methods: &methods, body: &body, passwords: &[] }, now)?;
             let due = due.get_or_insert_default();
-            due.verb = download.verb;
-            due.rules.extend(download.rules);
+            due.verb = late.verb.or(due.verb);
+            due.rules.extend(late.rules);
             let charged = [&*pass.charges, &due.charges].concat();
-            due.charges.extend(download.charges.into_iter().filter(|rule| !charged.contains(rule)));
+            due.charges.extend(late.charges.into_iter().filter(|rule| !charged.contains(rule)));
             // One approval covers the whole request.
-            due.approval = due.approval.take().or(download.approval).filter(|_| pass.approval.is_none());
+            due.approval = due.approval.take().or(late.approval).filter(|_| pass.approval.is_none());
         }
         Ok(match due.filter(|due| !due.charges.is_empty() || due.approval.is_some()) {
             Some(due) => Settlement::Due(Box::new(due)),
@@ -78,12 +93,7 @@ impl Gate {
         })
     }
 
-    fn judge_attachment(
-        &self,
-        request: &Request<'_>,
-        learned: &Learned,
-        now: Timestamp,
-    ) -> Result<Pass, Refusal> {
+    fn decide_attachment(&self, request: &Request<'_>, learned: &Learned, now: Timestamp) -> Decision {
         let target = request.target();
         let download = self.bare.download(&target);
         let bare = LinkDecisions { follow: download.clone(), download, has_download_attribute: true };
@@ -95,13 +105,6 @@ impl Gate {
             });
             links.min_by_key(|decision| decision.burden(&self.policy))
         });
-        let decision: Decision =
-            by_links.reduce(|one, other| one.stricter(&other)).unwrap_or(bare.download.clone());
-
-        let mut tally = Tally::default();
-        tally.add(&self.policy, Verb::DownloadFile, &decision);
-        let body = request.body.fields(&request.head.headers).unwrap_or_default();
-        let methods = [request.head.method.clone()];
-        tally.conclude(self, &Sent { request, methods: &methods, body: &body, passwords: &[] }, now)
+        by_links.reduce(|one, other| one.stricter(&other)).unwrap_or(bare.download.clone())
     }
 }

@@ -59,6 +59,18 @@ async fn a_page_that_answers_an_open_request_is_still_withheld() {
 }
 
 #[tokio::test]
+async fn a_page_fetched_with_another_method_counts_as_a_read() {
+    let origin = Origin::start(Router::new().fallback(async || Html("<p>Story"))).await;
+    let doorward = Doorward::start(&origin, &policy(&[limit("read_content", "*", 1)])).await;
+    let agent = doorward.agent();
+
+    assert!(agent.post_form("/story", &[]).await.text().await.unwrap().contains("Story"));
+    assert_eq!(refusal(agent.post_form("/story", &[]).await).await, "429 rate_limited read_content");
+    let options = agent.request(Method::OPTIONS, "/story").send().await.unwrap();
+    assert!(!options.text().await.unwrap().contains("Story"));
+}
+
+#[tokio::test]
 async fn an_attachment_is_a_download() {
     let export = async || ([("content-disposition", "attachment; filename=all.csv")], "a,b");
     let origin = Origin::start(Router::new().fallback(export)).await;
