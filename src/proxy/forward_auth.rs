@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::header::HOST;
 use http::request::Parts;
 use http::{HeaderValue, Method, Response, StatusCode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use pingora::http::RequestHeader;
 
 use super::client::Client;
@@ -53,10 +54,10 @@ pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<Ques
     let method = head.headers.get(method).and_then(|method| Method::from_bytes(method.as_bytes()).ok());
     original.set_method(method.ok_or(not_a_question(dialect))?);
     original
-        .set_raw_path(target.as_bytes())
+        .set_raw_path(percent_encode(target.as_bytes(), UNPARSABLE).to_string().as_bytes())
         .and_then(|()| original.insert_header(HOST, host))
         .map_err(|_| not_a_question(dialect))?;
-    inbound::admit(&mut original)?;
+    inbound::admit_address(&mut original)?;
     Ok(Some(Question { dialect, original: original.into() }))
 }
 
@@ -118,3 +119,6 @@ fn refusal(dialect: Dialect, refused: &Refused, arrival: &Arrival<'_>, original:
     }
     response
 }
+
+/// What other proxies let through in a target, and Pingora does not.
+const UNPARSABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');

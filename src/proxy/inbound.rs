@@ -16,14 +16,7 @@ pub fn admit(head: &mut RequestHeader) -> Result<(), Failure> {
     if hop::has_other_transfer_coding(&head.headers) {
         return Err(Failure::UnsupportedTransferCoding);
     }
-    if head.uri.authority().is_some() || !head.raw_path().starts_with(b"/") {
-        to_origin_form(head).ok_or(Failure::BadRequest("The request target must start with a slash."))?;
-    }
-    match head.headers.get(HOST) {
-        Some(host) if is_authority(host.as_bytes()) => {}
-        None if head.version == Version::HTTP_10 => {}
-        _ => return Err(Failure::BadRequest("The Host header is missing or malformed.")),
-    }
+    admit_address(head)?;
     // Dropping these as hop-by-hop would give the origin another request than the one that was judged.
     if hop::nominated(&head.headers)
         .iter()
@@ -36,6 +29,19 @@ pub fn admit(head: &mut RequestHeader) -> Result<(), Failure> {
         && let Some(cookies) = hop::joined(head.headers.get_all(COOKIE), "; ")
     {
         let _ = head.insert_header(COOKIE, cookies);
+    }
+    Ok(())
+}
+
+/// The part of [`admit`] that concerns the target and `Host`.
+pub fn admit_address(head: &mut RequestHeader) -> Result<(), Failure> {
+    if head.uri.authority().is_some() || !head.raw_path().starts_with(b"/") {
+        to_origin_form(head).ok_or(Failure::BadRequest("The request target must start with a slash."))?;
+    }
+    match head.headers.get(HOST) {
+        Some(host) if is_authority(host.as_bytes()) => {}
+        None if head.version == Version::HTTP_10 => {}
+        _ => return Err(Failure::BadRequest("The Host header is missing or malformed.")),
     }
     Ok(())
 }

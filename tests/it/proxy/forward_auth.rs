@@ -99,3 +99,10 @@ async fn start_up_names_the_rules_that_cannot_hold_and_they_refuse_nothing() {
         200
     );
 }
+
+#[tokio::test]
+async fn what_the_asking_proxy_accepted_is_not_malformed() {
+    let proxy = start("nginx", &guarded()).await;
+    assert_eq!(ask(&proxy.person(), "nginx", Method::GET, "/a`b?q=<\"x\">").await.status(), 200);
+    assert_eq!(ask(&proxy.agent(), "nginx", Method::GET, "/account/<x>").await.status(), 403);
+}
