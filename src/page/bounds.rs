@@ -9,8 +9,8 @@ use memchr::{memchr, memchr_iter, memmem};
 /// A tag, comment or doctype of a page. What lies between two of them is text.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Landmark {
-    start: u32,
-    end: u32,
+    start: usize,
+    length: u32,
     pub kind: Markup,
 }
 
@@ -24,13 +24,12 @@ pub(super) enum Markup {
 }
 
 impl Landmark {
-    /// Whole pages are far below 4 GB.
     pub fn new(kind: Markup, source: Range<usize>) -> Self {
-        Self { start: source.start as u32, end: source.end as u32, kind }
+        Self { start: source.start, length: source.len() as u32, kind }
     }
 
     pub fn source(self) -> Range<usize> {
-        self.start as usize..self.end as usize
+        self.start..self.start + self.length as usize
     }
 }
 

@@ -20,7 +20,14 @@ pub(super) fn of(page: &[u8], content_type: &str) -> &'static Encoding {
 
 pub(super) fn declared(page: &[u8], content_type: &str) -> Option<&'static Encoding> {
     let by_mark = Encoding::for_bom(page).map(|(encoding, _)| encoding);
-    by_mark.or_else(|| in_content_type(content_type.as_bytes())).or_else(|| in_meta(page))
+    // Markup in UTF-16 is full of zero bytes. A page without any would pass as one long text.
+    let is_credible =
+        |encoding: &&Encoding| !is_utf16(encoding) || page.iter().take(PRESCAN_BYTES).any(|&byte| byte == 0);
+    by_mark.or_else(|| in_content_type(content_type.as_bytes()).filter(is_credible)).or_else(|| in_meta(page))
+}
+
+fn is_utf16(encoding: &Encoding) -> bool {
+    encoding == UTF_16LE || encoding == UTF_16BE
 }
 
 fn in_content_type(content_type: &[u8]) -> Option<&'static Encoding> {
@@ -52,7 +59,7 @@ fn in_meta(page: &[u8]) -> Option<&'static Encoding> {
             };
             if let Some(encoding) = declared {
                 // Markup that could be read as ASCII is not UTF-16, whatever it says.
-                return Some(if encoding == UTF_16LE || encoding == UTF_16BE { UTF_8 } else { encoding });
+                return Some(if is_utf16(encoding) { UTF_8 } else { encoding });
             }
         }
     }

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Read, Write};
 
 use bytes::Bytes;
 use flate2::Compression;
+use flate2::bufread::GzDecoder;
 
 use super::{MAX_PAGE_BYTES, PageError};
 
@@ -26,6 +27,9 @@ impl Coding {
         let names = [
             ("", Self::Identity),
             ("identity", Self::Identity),
+            // Not codings, but servers send them and browsers ignore them.
+            ("none", Self::Identity),
+            ("utf-8", Self::Identity),
             ("gzip", Self::Gzip),
             ("x-gzip", Self::Gzip),
             ("br", Self::Brotli),
@@ -61,28 +65,29 @@ impl Coding {
 
     /// Inflates a whole body, to at most [`MAX_PAGE_BYTES`].
     pub fn decode(self, body: &Bytes) -> Result<Bytes, PageError> {
-        Ok(match self.inflate(body)? {
+        Ok(match self.inflate(body, MAX_PAGE_BYTES)? {
             Cow::Borrowed(_) => body.clone(),
             Cow::Owned(page) => page.into(),
         })
     }
 
-    pub(super) fn inflate(self, body: &[u8]) -> Result<Cow<'_, [u8]>, PageError> {
+    pub(super) fn inflate(self, body: &[u8], limit: usize) -> Result<Cow<'_, [u8]>, PageError> {
         let mut page = Cow::Borrowed(body);
         if self != Self::Identity && !body.is_empty() {
-            let mut inflated = Vec::with_capacity(body.len().saturating_mul(5).min(MAX_PAGE_BYTES));
-            self.decoder(body)?.take(MAX_PAGE_BYTES as u64 + 1).read_to_end(&mut inflated)?;
+            let mut inflated = Vec::with_capacity(body.len().saturating_mul(5).min(limit));
+            self.decoder(body)?.take(limit as u64 + 1).read_to_end(&mut inflated)?;
             page = Cow::Owned(inflated);
         }
-        if page.len() > MAX_PAGE_BYTES { Err(PageError::TooLarge) } else { Ok(page) }
+        if page.len() > limit { Err(PageError::TooLarge) } else { Ok(page) }
     }
 
-    pub(super) fn decoder<'a>(self, body: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    pub(super) fn decoder<'a>(self, mut body: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
         Ok(match self {
             Self::Identity => Box::new(body),
-            Self::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(body)),
+            Self::Deflate if has_zlib_header(&mut body)? => Box::new(flate2::bufread::ZlibDecoder::new(body)),
+            Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(body)),
             Self::Brotli => Box::new(brotli::Decompressor::new(body, BROTLI_BUFFER)),
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(body)),
+            Self::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(body)))),
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(body)?;
                 decoder.window_log_max(MAX_WINDOW_LOG)?;
@@ -99,6 +104,32 @@ impl Coding {
         };
         body.shrink_to_fit();
         Ok(body)
+    }
+}
+
+/// Browsers take `deflate` with or without it.
+fn has_zlib_header(body: &mut impl BufRead) -> io::Result<bool> {
+    loop {
+        match body.fill_buf() {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            start => return Ok(start?.first().is_none_or(|method| method & 0x0f == 8)),
+        }
+    }
+}
+
+/// Unlike flate2's `MultiGzDecoder`, this ignores a stray newline after the last member, as browsers do.
+struct GzipMembers<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Read for GzipMembers<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let length = member.read(buffer)?;
+            if length > 0 || buffer.is_empty() || member.get_mut().fill_buf()?.first() != Some(&0x1f) {
+                return Ok(length);
+            }
+            self.0 = self.0.take().map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
     }
 }
 

@@ -93,13 +93,16 @@ impl RawAttribute {
         decode_value(self.value.clone().map_or(&[][..], |value| &page[value]), encoding)
     }
 
-    /// The name, the value and its quotes.
+    /// What goes if it is removed: name, value and quotes, and the space before it unless its neighbours
+    /// would then run together.
     pub fn extent(&self, page: &[u8]) -> Range<usize> {
         let end = match &self.value {
             Some(value) => value.end + usize::from(matches!(page[value.start - 1], b'"' | b'\'')),
             None => self.name.end,
         };
-        self.name.start..end
+        let before = page[..self.name.start].trim_ascii_end();
+        let spaced = page.get(end).is_some_and(|byte| byte.is_ascii_whitespace() || *byte == b'>');
+        (if spaced || before.ends_with(b"\"") { before.len() } else { self.name.start })..end
     }
 }
 

@@ -58,8 +58,22 @@ pub(super) fn convert(html: &str, recipe: &Recipe, policy: &Policy) -> Result<St
     let interfaces: Vec<_> =
         policy.api.iter().map(|api| format!("{} ({})", api.endpoint, api.kind)).collect();
     field("api", &interfaces.join(", "));
-    let _ = writeln!(markdown, "---\n\n{body}");
+    markdown.push_str("---\n\n");
+    push_without_blank_runs(&mut markdown, &body);
     Ok(markdown)
+}
+
+/// Empty layout elements leave runs of blank lines, which matter only in code.
+fn push_without_blank_runs(markdown: &mut String, body: &str) {
+    let mut in_code = false;
+    for line in body.trim_end().lines() {
+        in_code ^= line.trim_start().starts_with("```");
+        if in_code || !line.trim().is_empty() {
+            let _ = writeln!(markdown, "{line}");
+        } else if !markdown.ends_with("\n\n") {
+            markdown.push('\n');
+        }
+    }
 }
 
 /// About four ASCII characters make a token, and about one of any other.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::plan::Plan;
 use super::reuse::reuse;
-use super::rewriter::Page;
+use super::rewriter::{Effort, Page};
 use super::shelf::{Key, Shelf};
-use super::{AgentCopy, PageError, Recipe, Rewriter};
+use super::{AgentCopy, Format, PageError, Recipe, Rewriter};
 use crate::action::Lesson;
 
 /// What the copies and the pages they were made from may weigh together.
@@ -59,14 +59,41 @@ impl Memo {
         recipe: &Recipe,
         body: &[u8],
     ) -> Result<Arc<AgentCopy>, PageError> {
-        let copy = Arc::new(self.make_copy(rewriter, recipe, &recipe.coding.inflate(body)?)?);
+        self.remember(rewriter, recipe, body, Effort::ANY)
+    }
+
+    /// The same, if that is quick enough not to hold up other connections. `None` also on any error.
+    pub fn rewrite_if_quick(
+        &self,
+        rewriter: &Rewriter,
+        recipe: &Recipe,
+        body: &[u8],
+    ) -> Option<Arc<AgentCopy>> {
+        (recipe.format == Format::Html).then(|| self.remember(rewriter, recipe, body, Effort::QUICK).ok())?
+    }
+
+    fn remember(
+        &self,
+        rewriter: &Rewriter,
+        recipe: &Recipe,
+        body: &[u8],
+        effort: Effort,
+    ) -> Result<Arc<AgentCopy>, PageError> {
+        let page = recipe.coding.inflate(body, effort.page_bytes)?;
+        let copy = Arc::new(self.make_copy(rewriter, recipe, &page, effort)?);
         let weight = body.len() + copy.body.len() + copy.lesson.weight();
         let key = Key::of((rewriter.id, recipe, body.len()));
         self.copies.offer(key, body, weight, || Entry { body: body.into(), copy: Arc::clone(&copy) });
         Ok(copy)
     }
 
-    fn make_copy(&self, rewriter: &Rewriter, recipe: &Recipe, body: &[u8]) -> Result<AgentCopy, PageError> {
+    fn make_copy(
+        &self,
+        rewriter: &Rewriter,
+        recipe: &Recipe,
+        body: &[u8],
+        effort: Effort,
+    ) -> Result<AgentCopy, PageError> {
         let page = Page::new(body, recipe)?;
         let path = recipe.url.split('?').next();
         let key = Key::of((
@@ -87,7 +114,7 @@ impl Memo {
             return rewriter.make_copy(recipe, &page, &original.plan, &reused.edits, lesson);
         }
 
-        let plan = rewriter.plan(recipe, &page)?;
+        let plan = rewriter.plan(recipe, &page, effort)?;
         let lesson = rewriter.lesson(&plan.elements, recipe)?;
         let copy = rewriter.make_copy(recipe, &page, &plan, &plan.edits, Arc::clone(&lesson))?;
         let weight = page.bytes.len() + plan.weight() + lesson.weight();

@@ -52,12 +52,12 @@ pub enum Withhold<'a> {
 /// Whether a response with this `Content-Type` is a page.
 pub fn is_html(content_type: &str) -> bool {
     let essence = essence(content_type);
-    essence.eq_ignore_ascii_case("text/html") || essence.eq_ignore_ascii_case(XHTML)
+    ["text/html", XHTML, "text/vnd.turbo-stream.html"].iter().any(|known| essence.eq_ignore_ascii_case(known))
 }
 
 /// Browsers read the type even when its parameters are malformed.
 fn essence(content_type: &str) -> &str {
-    content_type.split([';', ',']).next().unwrap_or_default().trim()
+    content_type.trim_start().split([';', ',', ' ', '\t']).next().unwrap_or_default()
 }
 
 const XHTML: &str = "application/xhtml+xml";

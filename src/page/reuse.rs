@@ -11,7 +11,7 @@ use super::bounds::{self, Landmark, Markup};
 use super::edit::Edit;
 use super::lexer::decode_value;
 use super::names::{self, Group};
-use super::plan::{Plan, reads_attribute};
+use super::plan::{MIN_DATA_BYTES, Plan, reads_attribute};
 use super::rewriter::Page;
 use crate::action::elements::PageElements;
 use crate::policy::Matcher;
@@ -123,7 +123,9 @@ impl Comparison<'_, '_> {
 
         // The parser reopens at most three formatting elements that are alike in every attribute.
         let compared = name != "a" && names::group(name.as_bytes()) == Group::Formatting;
-        let judged = self.plan.withheld && matches!(key.as_str(), "href" | "xlink:href" | "style");
+        let judged = self.plan.withheld
+            && (matches!(key.as_str(), "href" | "xlink:href" | "style")
+                || value.len().max(new_end - new_start) >= MIN_DATA_BYTES);
         if compared || judged || self.matcher.mentions(&key) {
             return None;
         }

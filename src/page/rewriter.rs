@@ -12,7 +12,7 @@ use super::charset::{self, Transcoder};
 use super::edit::{Edit, Window};
 use super::plan::{Plan, Planner};
 use super::skim::skim;
-use super::{Coding, Format, PageError, Recipe, Withhold, dom, markdown, sniff};
+use super::{Coding, Format, MAX_PAGE_BYTES, PageError, Recipe, Withhold, markdown, sniff};
 use crate::action::elements::PageElements;
 use crate::action::{Interest, Lesson};
 use crate::policy::{Decision, Policy, RuleId, Verb};
@@ -41,8 +41,10 @@ pub struct AgentCopy {
     /// The read rules with modifiers that decide part of this copy and are not page-wide. They are still
     /// to be charged; if one is spent or closed, the page is rewritten with it as `spent`.
     pub narrow_reads: Vec<RuleId>,
-    /// Whether something in the page was denied or suspended.
+    /// Whether any part of the page was withheld.
     pub withheld: bool,
+    /// The deny rules that withheld it.
+    pub withheld_by: Vec<RuleId>,
     /// An estimate of a Markdown copy's length in tokens.
     pub tokens: Option<usize>,
 }
@@ -79,18 +81,18 @@ impl Rewriter {
     /// Whether a body of this length is rewritten soon enough not to hold up other connections.
     pub fn is_quick(&self, recipe: &Recipe, length: usize) -> bool {
         let inflation = if recipe.coding == Coding::Identity { 1 } else { 6 };
-        recipe.format == Format::Html && length.saturating_mul(inflation) <= MAX_QUICK_BYTES
+        recipe.format == Format::Html && length.saturating_mul(inflation) <= Effort::QUICK.page_bytes
     }
 
     /// The copy of a whole page, worked out afresh.
     pub fn rewrite(&self, recipe: &Recipe, body: &Bytes) -> Result<AgentCopy, PageError> {
-        let body = recipe.coding.inflate(body)?;
+        let body = recipe.coding.inflate(body, MAX_PAGE_BYTES)?;
         let page = Page::new(&body, recipe)?;
-        let plan = self.plan(recipe, &page)?;
+        let plan = self.plan(recipe, &page, Effort::ANY)?;
         self.make_copy(recipe, &page, &plan, &plan.edits, self.lesson(&plan.elements, recipe)?)
     }
 
-    pub(super) fn plan(&self, recipe: &Recipe, page: &Page) -> Result<Plan, PageError> {
+    pub(super) fn plan(&self, recipe: &Recipe, page: &Page, effort: Effort) -> Result<Plan, PageError> {
         if page.bytes.is_empty() {
             return Ok(Plan::default());
         }
@@ -101,9 +103,15 @@ impl Rewriter {
         let skimmed =
             can_skim.then(|| skim(self, &mut matcher, page, &lower, at_stake, recipe.format)).flatten();
         drop(lower);
-        let tree = skimmed.map_or_else(|| dom::parse(&page.bytes, page.encoding(), recipe.is_xhtml()), Ok);
+        if skimmed.is_none() && page.bytes.len() > effort.parsed_bytes {
+            return Err(PageError::TooLarge);
+        }
         let planner = Planner::new(self, matcher, recipe, page.encoding());
-        match tree.and_then(|tree| planner.plan(tree, &page.bytes)) {
+        let plan = match skimmed {
+            Some(tree) => planner.plan(tree, &page.bytes),
+            None => planner.parse_and_plan(&page.bytes),
+        };
+        match plan {
             Ok(mut plan) => {
                 plan.elements.encoding = Some(page.charset);
                 Ok(plan)
@@ -141,6 +149,7 @@ impl Rewriter {
             lesson,
             narrow_reads: plan.narrow_reads.clone(),
             withheld: plan.withheld,
+            withheld_by: plan.withheld_by.clone(),
             tokens,
         })
     }
@@ -171,7 +180,18 @@ impl Rewriter {
     }
 }
 
-const MAX_QUICK_BYTES: usize = 320 << 10;
+/// The longest page that is taken on, once inflated, and the longest that is given the full parser.
+#[derive(Clone, Copy)]
+pub(super) struct Effort {
+    pub page_bytes: usize,
+    parsed_bytes: usize,
+}
+
+impl Effort {
+    pub const ANY: Self = Self { page_bytes: MAX_PAGE_BYTES, parsed_bytes: usize::MAX };
+    /// About a millisecond.
+    pub const QUICK: Self = Self { page_bytes: 320 << 10, parsed_bytes: 32 << 10 };
+}
 
 pub(super) const READS: &[Verb] = &[Verb::ReadContent, Verb::ReadMetadata];
 

@@ -8,6 +8,25 @@ use super::Coding;
 pub(super) const SNIFFED_BYTES: usize = 512;
 /// How many spaces and comments may come before a page's first tag.
 const MAX_PREAMBLE_BYTES: usize = 4096;
+/// The tags by which browsers recognise an unlabelled page.
+const OPENINGS: [&str; 16] = [
+    "<!doctype html",
+    "<html",
+    "<head",
+    "<script",
+    "<iframe",
+    "<h1",
+    "<div",
+    "<font",
+    "<table",
+    "<a",
+    "<style",
+    "<title",
+    "<b",
+    "<body",
+    "<br",
+    "<p",
+];
 
 /// Whether a body that begins with `start` is an HTML document. `None` if that takes more bytes to tell.
 pub fn starts_like_html(start: &[u8], coding: Coding) -> Option<bool> {
@@ -26,12 +45,11 @@ pub fn starts_like_html(start: &[u8], coding: Coding) -> Option<bool> {
     let opens = |tag: &&str| {
         rest.strip_prefix(tag).is_some_and(|after| after.starts_with([' ', '>', '\t', '\r', '\n']))
     };
-    let openings = ["<!doctype html", "<html", "<head", "<body"];
-    if openings.iter().any(opens) {
+    if OPENINGS.iter().any(opens) {
         return Some(true);
     }
     let could_open =
-        bytes.len() < 3 || openings.iter().chain(&["<!--", "<?xml"]).any(|tag| tag.starts_with(rest));
+        bytes.len() < 3 || OPENINGS.iter().chain(&["<!--", "<?xml"]).any(|tag| tag.starts_with(rest));
     if could_open { undecided } else { Some(false) }
 }
 

@@ -1,7 +1,7 @@
 //! The copy of a page that is too slow or too long to wait for.
 //!
 //! It is what the whole page would give, wherever the network cut it. To that end, output is held back
-//! from an open form, which must be learned first, and from an inline script, which may repeat text that
+//! from an open form, which must be learned first, and from an inline script or long attribute, which may repeat text that
 //! is withheld further on.
 
 use std::io::{self, BufRead, Read};
@@ -21,7 +21,7 @@ use crate::action::Lesson;
 use crate::policy::RuleId;
 
 /// Past this much, nothing more is held back for a script's or a form's sake.
-const MAX_HELD_BYTES: usize = 4 << 20;
+const MAX_HELD_BYTES: usize = 1 << 20;
 const READ_BYTES: usize = 64 << 10;
 
 /// What comes next from the origin.
@@ -175,11 +175,7 @@ impl<'r> Stream<'r> {
         if sniff::looks_binary(&self.opening) {
             return Err(PageError::NotText);
         }
-        let window = Window { start: self.sent, bytes: &self.held };
-        while parser.step(window)? {
-            self.planner.visit_fresh(&mut parser.tree(), window)?;
-        }
-        if self.planner.learner.is_full() { Err(PageError::TooComplex) } else { Ok(()) }
+        self.planner.follow(parser, Window { start: self.sent, bytes: &self.held })
     }
 
     /// What can be sent now, and the rest of its piece.
@@ -187,51 +183,42 @@ impl<'r> Stream<'r> {
         self.patient &= !overdue && self.held.len() <= MAX_HELD_BYTES;
         let window = Window { start: self.sent, bytes: &self.held };
         let Some(parser) = &self.parser else {
-            let (end, piece) = (window.end(), self.piece(None)?);
+            let (end, piece) = (window.end(), self.piece()?);
             return Ok((self.release(end, false), piece));
         };
-        let (open, text) = (parser.open_nodes(), parser.unfinished_text());
-        let mut tree = parser.tree();
-        let mut end = match text {
-            Some((parent, end)) if self.planner.passes_text(&tree, parent) => end,
+        self.planner.prune(parser, window);
+        let mut end = match parser.unfinished_text() {
+            Some((parent, end)) if self.planner.passes_text(&parser.tree(), parent) => end,
             _ => parser.unfinished_from().max(self.sent),
         };
-        let open = tree.lineage_of(&open);
         if self.patient {
-            let script = self.planner.undecided_scripts.first().map(|script| script.start);
-            let form = self.planner.learner.open_form_start(|id| open[id.index()]);
+            let script = self.planner.undecided.iter().map(|script| script.start).min();
+            let form = self.planner.learner.open_form_start();
             end = script.into_iter().chain(form).fold(end, usize::min);
         } else {
-            self.planner.decide_scripts(window, false);
+            self.planner.decide_repeats(window, false);
         }
         if window.end() - end > MAX_PAGE_BYTES {
             return Err(PageError::TooLarge);
         }
-        if !self.planner.verdicts.matcher.is_structural() {
-            tree.retain(&open);
-        }
-        tree.landmarks.clear();
-        self.planner.consulted.clear();
-        drop(tree);
-        let piece = self.piece(Some(&open))?;
+        let piece = self.piece()?;
         Ok((self.release(end, false), piece))
     }
 
     fn finish(mut self) -> Result<(Vec<u8>, Piece), PageError> {
         let window = Window { start: self.sent, bytes: &self.held };
-        if let Some(parser) = &mut self.parser {
-            parser.finish();
-            self.planner.visit_fresh(&mut parser.tree(), window)?;
+        if let Some(parser) = self.parser.take() {
+            self.planner.visit_fresh(&mut parser.finish(), window)?;
+            self.planner.learner.close(|_| true);
         }
-        self.planner.decide_scripts(window, true);
-        let (end, piece) = (window.end(), self.piece(Some(&[]))?);
+        self.planner.decide_repeats(window, true);
+        let (end, piece) = (window.end(), self.piece()?);
         Ok((self.release(end, true), piece))
     }
 
-    /// A piece without its bytes. `open` marks the nodes that are still open, if that is known.
-    fn piece(&mut self, open: Option<&[bool]>) -> Result<Piece, PageError> {
-        let mut elements =
-            self.planner.learner.take(|id| open.is_none_or(|open| open.get(id.index()) == Some(&true)));
+    /// A piece without its bytes.
+    fn piece(&mut self) -> Result<Piece, PageError> {
+        let mut elements = self.planner.learner.take();
         elements.encoding = Some(self.charset);
         if self.partial_policy {
             elements.forms.clear();
@@ -255,6 +242,7 @@ impl<'r> Stream<'r> {
         let copy = Window { start: self.sent, bytes: &self.held }.apply(&self.planner.edits[..ready], end);
         self.planner.edits.drain(..ready);
         self.held.drain(..end - self.sent);
+        self.held.shrink_to(2 * self.held.len().max(READ_BYTES));
         self.sent = end;
         match &mut self.transcoder {
             Some(transcoder) => transcoder.encode(&copy, last),

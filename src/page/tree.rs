@@ -17,7 +17,7 @@ use super::bounds::Landmark;
 use crate::policy::Element;
 
 /// The most nodes and attributes held at once.
-const MAX_PARTS: usize = 1_200_000;
+const MAX_PARTS: usize = 800_000;
 /// Steps through the tree that parsing and matching may take, so that their time stays linear.
 const FREE_STEPS: usize = 20_000_000;
 const STEPS_PER_BYTE: usize = 32;
@@ -99,10 +99,8 @@ impl Tree {
         tree
     }
 
-    /// Makes room for what a skim usually finds in a page of this length.
-    pub fn reserve_for(&mut self, length: usize) {
-        self.landmarks.reserve(length / 32);
-        self.nodes.reserve((length / 256).min(4096));
+    pub fn reserve(&mut self, nodes: usize) {
+        self.nodes.reserve(nodes.min(MAX_PARTS + 1024));
     }
 
     pub fn create(&mut self, kind: Kind, source: Range<usize>) -> NodeId {
@@ -256,6 +254,11 @@ impl Tag {
             || self.is(&local_name!("input")) && self.has_type(&["submit", "image"])
     }
 
+    /// A browser turns such a `<template>` into a shadow root, and leaves no element in its place.
+    fn is_shadow_root(&self) -> bool {
+        self.is(&local_name!("template")) && self.has("shadowrootmode")
+    }
+
     pub fn is_control(&self) -> bool {
         self.html && matches!(&*self.name, "input" | "button" | "select" | "textarea")
     }
@@ -285,7 +288,11 @@ impl ElementRef<'_> {
         loop {
             let id = next?;
             self.tree.spend(1);
-            match self.tree.element(id) {
+            match self
+                .tree
+                .element(id)
+                .filter(|element| !element.tag.is_shadow_root() || self.tree[self.id].parent == Some(id))
+            {
                 None => next = step(&self.tree[id]),
                 found => return found,
             }
@@ -336,6 +343,6 @@ impl Element for ElementRef<'_> {
 
     fn is_empty(&self) -> bool {
         let mut children = std::iter::successors(self.first_node(), |&id| self.tree[id].next);
-        !children.any(|id| matches!(self.tree[id].kind, Kind::Element(_) | Kind::Text))
+        self.first_child().is_none() && !children.any(|id| matches!(self.tree[id].kind, Kind::Text))
     }
 }

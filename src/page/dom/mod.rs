@@ -22,9 +22,10 @@ use tokens::Tokens;
 
 pub(super) fn parse(page: &[u8], encoding: &'static Encoding, xhtml: bool) -> Result<Tree, PageError> {
     let mut parser = Parser::new(encoding, xhtml);
+    // Growing the tree would briefly hold it twice.
+    parser.tree().reserve(2 * memchr::memchr_iter(b'<', page).count());
     while parser.step(Window::whole(page))? {}
-    parser.finish();
-    Ok(std::mem::replace(&mut parser.tree(), Tree::new()))
+    Ok(parser.finish())
 }
 
 pub(super) struct Parser {
@@ -73,8 +74,9 @@ impl Parser {
         Ok(true)
     }
 
-    pub fn finish(&mut self) {
+    pub fn finish(self) -> Tree {
         self.tokenizer.end();
+        std::mem::replace(&mut self.tree(), Tree::new())
     }
 
     pub fn tree(&self) -> RefMut<'_, Tree> {

@@ -12,8 +12,10 @@ use crate::action::{Interest, is_token_name};
 use crate::page::tree::{ElementRef, NodeId, Tag, Tree};
 use crate::policy::{Decisions, Element};
 
-/// The most forms and controls in a streamed page, which are all kept in case `form=` ties them together.
+/// The most forms and controls in a page. All are kept, in case `form=` ties them together.
 const MAX_REMEMBERED: usize = 100_000;
+/// Links after this many in one page, or in one piece of a stream, teach nothing.
+const MAX_LINKS: usize = 200_000;
 
 pub(in crate::page) struct Learner<'r> {
     interest: &'r Interest,
@@ -118,7 +120,7 @@ impl<'r> Learner<'r> {
     /// `tag` is `None` for a link with nothing but its `href` to say.
     pub fn add_link(&mut self, href: Cow<str>, tag: Option<&Tag>, decisions: &Arc<Decisions>) {
         // A jump within the page requests nothing.
-        if !href.starts_with('#') {
+        if !href.starts_with('#') && self.found.links.len() < MAX_LINKS {
             let mut relations =
                 tag.and_then(|tag| tag.get("rel")).unwrap_or_default().split_ascii_whitespace();
             self.found.links.push(Link {
@@ -144,22 +146,29 @@ impl<'r> Learner<'r> {
         }
     }
 
+    /// Notes that the parser has finished with some nodes.
+    pub fn close(&mut self, is_closed: impl Fn(NodeId) -> bool) {
+        match &self.reading {
+            Some(reading) if is_closed(reading.node) => self.end_reading(),
+            Some(Reading { text_of: Some(holder), .. }) if is_closed(*holder) => self.end_value(),
+            _ => {}
+        }
+        for state in &mut self.forms {
+            state.node.take_if(|node| is_closed(*node));
+        }
+    }
+
     /// Where the first form that is still open begins.
-    pub fn open_form_start(&self, is_open: impl Fn(NodeId) -> bool) -> Option<usize> {
-        self.forms.iter().find(|state| state.node.is_some_and(&is_open)).map(|state| state.start)
+    pub fn open_form_start(&self) -> Option<usize> {
+        self.forms.iter().find(|state| state.node.is_some()).map(|state| state.start)
     }
 
     /// What was found since the last call. A form is given once it is closed, and again if it gains a control.
-    pub fn take(&mut self, is_open: impl Fn(NodeId) -> bool) -> PageElements {
-        match &self.reading {
-            Some(reading) if !is_open(reading.node) => self.end_reading(),
-            Some(Reading { text_of: Some(holder), .. }) if !is_open(*holder) => self.end_value(),
-            _ => {}
-        }
+    pub fn take(&mut self) -> PageElements {
         let mut forms = Vec::new();
-        for state in self.forms.iter_mut().filter(|state| !state.node.is_some_and(&is_open)) {
-            state.node = None;
-            if std::mem::take(&mut state.changed) && self.interest.forms {
+        let being_read = self.reading.as_ref().map(|reading| reading.control.0);
+        for (index, state) in self.forms.iter_mut().enumerate().filter(|(_, state)| state.node.is_none()) {
+            if being_read != Some(index) && std::mem::take(&mut state.changed) && self.interest.forms {
                 forms.push(state.form.clone());
             }
         }
@@ -168,7 +177,7 @@ impl<'r> Learner<'r> {
         PageElements { base: found.base.clone(), encoding: found.encoding, links, forms, media }
     }
 
-    /// Whether a stream has gathered more forms and controls than it may keep.
+    /// Whether the page has more forms and controls than may be kept.
     pub fn is_full(&self) -> bool {
         self.remembered > MAX_REMEMBERED
     }

@@ -1,30 +1,35 @@
 //! Runs the cascade over a tree, and says which bytes change and which elements are learned.
 
 mod learning;
+mod nodes;
 mod passages;
 mod tagging;
 mod verdicts;
 mod withholding;
 
-use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use html5ever::local_name;
 
-use super::bounds::{self, Landmark};
+use super::bounds::Landmark;
+use super::dom::{self, Parser};
 use super::edit::{Edit, Window};
 use super::lexer::{self, Lexer};
-use super::tree::{ElementRef, Kind, NodeId, Tag, Tree};
+use super::tree::{ElementRef, Kind, NodeId, Tree};
 use super::{Format, PageError, Recipe, Rewriter, Withhold};
 use crate::action::elements::PageElements;
-use crate::policy::{Element, PageMatcher, RuleId, Verb};
+use crate::policy::{PageMatcher, RuleId, Verb};
 use learning::{HiddenInput, Learner};
 use passages::Passages;
 pub use passages::letters;
-use verdicts::{Reading, Verdict, Verdicts};
+use verdicts::Verdicts;
+pub(super) use withholding::MIN_DATA_BYTES;
 use withholding::TextFate;
+
+/// A page with more is parsed in steps where it can be.
+const MAX_TAGS_AT_ONCE: usize = 60_000;
+const PRUNE_EVERY_BYTES: usize = 64 << 10;
 
 /// What is to be done with a whole page.
 #[derive(Debug, Default)]
@@ -33,7 +38,9 @@ pub(super) struct Plan {
     pub edits: Vec<Edit>,
     pub elements: PageElements,
     pub narrow_reads: Vec<RuleId>,
+    /// Whether any element is withheld, by a rule or otherwise.
     pub withheld: bool,
+    pub withheld_by: Vec<RuleId>,
     /// The page's markup, in order.
     pub landmarks: Vec<Landmark>,
     /// Where the texts and comments begin that were read or removed, in order.
@@ -59,19 +66,21 @@ pub(super) struct Planner<'r> {
     encoding: &'static Encoding,
     xhtml: bool,
     markdown: bool,
-    pub verdicts: Verdicts<'r>,
+    verdicts: Verdicts<'r>,
     pub learner: Learner<'r>,
     /// Whether any text can be withheld, and so be repeated in a script.
-    watch_scripts: bool,
+    watch_repeats: bool,
     passages: Passages,
-    /// Inline scripts that are kept unless they repeat a passage.
-    pub undecided_scripts: Vec<Range<usize>>,
+    /// Inline scripts and long attributes, which are kept unless they repeat a passage.
+    pub undecided: Vec<Range<usize>>,
     pub edits: Vec<Edit>,
     pub narrow_reads: Vec<RuleId>,
-    pub consulted: Vec<usize>,
+    consulted: Vec<usize>,
     lexer: Option<Lexer>,
     linked: bool,
+    pruned: bool,
     withheld: bool,
+    withheld_by: Vec<RuleId>,
 }
 
 impl<'r> Planner<'r> {
@@ -86,33 +95,86 @@ impl<'r> Planner<'r> {
             encoding,
             xhtml: recipe.is_xhtml(),
             markdown: recipe.format == Format::Markdown,
-            watch_scripts: rewriter.can_withhold(matcher.rules(), recipe.withhold, &[Verb::ReadContent]),
+            watch_repeats: rewriter.can_withhold(matcher.rules(), recipe.withhold, &[Verb::ReadContent]),
             verdicts: Verdicts::new(rewriter, matcher, recipe.withhold),
             learner: Learner::new(&rewriter.interest, encoding),
             passages: Passages::default(),
-            undecided_scripts: Vec::new(),
+            undecided: Vec::new(),
             edits: Vec::new(),
             narrow_reads: Vec::new(),
             consulted: Vec::new(),
             lexer: None,
             linked: false,
+            pruned: false,
             withheld: false,
+            withheld_by: Vec::new(),
         }
     }
 
-    /// Plans for a whole page.
+    /// Plans for a whole page with the full parser. If its tree would be very large, and the selectors allow
+    /// it, nodes are planned for and dropped as the parser finishes with them.
+    pub fn parse_and_plan(mut self, page: &[u8]) -> Result<Plan, PageError> {
+        if self.verdicts.matcher.is_structural()
+            || memchr::memchr_iter(b'<', page).count() <= MAX_TAGS_AT_ONCE
+        {
+            let tree = dom::parse(page, self.encoding, self.xhtml)?;
+            return self.plan(tree, page);
+        }
+        let mut parser = Parser::new(self.encoding, self.xhtml);
+        for end in
+            (0..page.len()).step_by(PRUNE_EVERY_BYTES).map(|start| page.len().min(start + PRUNE_EVERY_BYTES))
+        {
+            self.follow(&mut parser, Window::whole(&page[..end]))?;
+            self.prune(&parser, Window::whole(page));
+        }
+        self.plan(parser.finish(), page)
+    }
+
+    /// Plans for each node as soon as the parser has made it.
+    pub fn follow(&mut self, parser: &mut Parser, page: Window) -> Result<(), PageError> {
+        while parser.step(page)? {
+            self.visit_fresh(&mut parser.tree(), page)?;
+        }
+        Ok(())
+    }
+
+    /// Lets go of what the parser has finished with, unless a selector may look back at it.
+    pub fn prune(&mut self, parser: &Parser, page: Window) {
+        let open = parser.open_nodes();
+        let mut tree = parser.tree();
+        let open = tree.lineage_of(&open);
+        self.learner.close(|id| !open[id.index()]);
+        if !self.verdicts.matcher.is_structural() {
+            tree.retain(&open);
+        }
+        if self.watch_repeats {
+            self.watch_attributes(&tree.landmarks, page);
+        }
+        // Plans made in steps are not reused.
+        tree.landmarks.clear();
+        self.consulted.clear();
+        self.learner.hidden_inputs.clear();
+        self.pruned = true;
+    }
+
+    /// Plans for the rest of a whole page.
     pub fn plan(mut self, mut tree: Tree, page: &[u8]) -> Result<Plan, PageError> {
         self.visit_fresh(&mut tree, Window::whole(page))?;
-        let landmarks = std::mem::take(&mut tree.landmarks);
+        if !self.passages.is_empty() {
+            self.watch_attributes(&tree.landmarks, Window::whole(page));
+        }
+        let landmarks = if self.pruned { Vec::new() } else { std::mem::take(&mut tree.landmarks) };
+        self.learner.close(|_| true);
         drop(tree);
-        self.decide_scripts(Window::whole(page), true);
+        self.decide_repeats(Window::whole(page), true);
         self.sort_edits();
         self.consulted.sort_unstable();
         Ok(Plan {
-            elements: self.learner.take(|_| false),
+            elements: self.learner.take(),
             edits: self.edits,
             narrow_reads: self.narrow_reads,
             withheld: self.withheld,
+            withheld_by: self.withheld_by,
             landmarks,
             distinct_cases: self.verdicts.len(),
             consulted: self.consulted,
@@ -147,6 +209,9 @@ impl<'r> Planner<'r> {
                 _ => {}
             }
             tree.check_budget(page.end())?;
+            if self.learner.is_full() {
+                return Err(PageError::TooComplex);
+            }
         }
         fresh.clear();
         tree.fresh = fresh;
@@ -158,10 +223,10 @@ impl<'r> Planner<'r> {
         self.fate(tree, parent) == TextFate::Kept && !self.learner.reads_text(tree, parent)
     }
 
-    /// Empties the undecided scripts that repeat a withheld passage. Unless the page is `complete`, so
-    /// that every passage is known, it also empties those that hold any prose.
-    pub fn decide_scripts(&mut self, page: Window, complete: bool) {
-        for script in std::mem::take(&mut self.undecided_scripts) {
+    /// Removes the undecided scripts and attributes that repeat a withheld passage. Unless the page is `complete`, so
+    /// that every passage is known, it also removes those that hold any prose.
+    pub fn decide_repeats(&mut self, page: Window, complete: bool) {
+        for script in std::mem::take(&mut self.undecided) {
             self.consulted.extend((!self.passages.is_empty()).then_some(script.start));
             let text = || self.decode(page, script.clone());
             let repeats = !self.passages.is_empty() && self.passages.found_in(&text());
@@ -173,137 +238,6 @@ impl<'r> Planner<'r> {
 
     pub fn sort_edits(&mut self) {
         self.edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
-    }
-
-    fn element(&mut self, element: ElementRef, page: Window) {
-        let (tag, source) = (element.tag, element.tree[element.id].source.clone());
-        let id = self.verdicts.of(element.tree, element.id);
-        let verdict = &self.verdicts[id];
-        let (content, metadata, inert) = (verdict.content, verdict.metadata, verdict.inert);
-        let describes_page = withholding::is_metadata(tag);
-        self.withheld |= content != Reading::Served || describes_page && metadata != Reading::Served;
-        for &rule in verdict.charges(describes_page) {
-            if let Err(place) = self.narrow_reads.binary_search(&rule) {
-                self.narrow_reads.insert(place, rule);
-            }
-        }
-
-        let tags = if inert { None } else { self.tags(element, id) };
-        if source.is_empty() {
-            // An implied element is written out. A reopened one has the tags of its original.
-            let implied = matches!(&*tag.name, "html" | "head" | "body" | "tbody" | "tr" | "colgroup" | "p");
-            if let Some(tags) = tags.filter(|_| implied) {
-                self.edits.push(Edit::insert(source.start, format!("<{}{tags}>", tag.name)));
-            }
-        } else {
-            let tools = self.verdicts.revoked_tools(element, &self.learner);
-            let unlinked = self.markdown && !self.verdicts.may_follow(id, tag);
-            self.remove_attributes(tag, &source, page, |name, value| {
-                tools.contains(&name)
-                    || unlinked && name == "href"
-                    || withholding::drops_attribute(tag, name, value, content, metadata)
-            });
-            if let Some(tags) = tags {
-                self.edits
-                    .push(Edit::insert(source.start + attribute_slot(page.get(source.clone()), tag), tags));
-            }
-            if !inert {
-                self.learner.add(element, &self.verdicts[id].decisions);
-            }
-        }
-        if tag.is(&local_name!("head")) && !std::mem::replace(&mut self.linked, true) {
-            let links = &self.rewriter.head_links;
-            let links = if self.xhtml { links.replace("\">", "\"/>").into() } else { Arc::clone(links) };
-            if !tag.self_closing || !self.xhtml {
-                self.edits.push(Edit::insert(source.end, links));
-            }
-        }
-    }
-
-    fn tags(&mut self, element: ElementRef, id: verdicts::VerdictId) -> Option<Arc<str>> {
-        let tied_form = element.tag.is_control().then(|| self.learner.form_by_id(element.attribute("form")?));
-        self.verdicts.tags(id, element.tag, tied_form.flatten())
-    }
-
-    fn text(&mut self, tree: &Tree, parent: NodeId, source: Range<usize>, page: Window) {
-        let (is_value, fate) = (self.learner.reads_text(tree, parent), self.fate(tree, parent));
-        if is_value || matches!(fate, TextFate::Removed | TextFate::Withheld) {
-            self.consulted.push(source.start);
-        }
-        if is_value {
-            let text = lexer::normalise(self.decode(page, source.clone()));
-            self.learner.add_text(&htmlize::unescape(text));
-        }
-        match fate {
-            TextFate::Kept => {}
-            TextFate::KeptUnlessRepeating => self.undecided_scripts.push(source),
-            TextFate::Removed => self.edits.push(Edit::remove(source)),
-            TextFate::Withheld => {
-                self.passages.add(&self.decode(page, source.clone()));
-                self.edits.push(Edit::remove(source));
-            }
-        }
-    }
-
-    /// A comment, or a tag that makes no element.
-    fn aside(&mut self, tree: &Tree, parent: NodeId, id: NodeId, page: Window) {
-        let verdict = self.verdicts.of(tree, parent);
-        let Verdict { content, metadata, .. } = self.verdicts[verdict];
-        let node = &tree[id];
-        if let Kind::Stray(tag) = &node.kind {
-            self.remove_attributes(tag, &node.source, page, |name, value| {
-                withholding::drops_attribute(tag, name, value, content, metadata)
-            });
-        } else if content != Reading::Served && parent != NodeId::DOCUMENT {
-            self.consulted.push(node.source.start);
-            self.edits.push(Edit::remove(node.source.clone()));
-        }
-    }
-
-    fn fate(&mut self, tree: &Tree, parent: NodeId) -> TextFate {
-        let Some(element) = tree.element(parent) else { return TextFate::Kept };
-        let verdict = self.verdicts.of(tree, parent);
-        match withholding::text_fate(element.tag, &self.verdicts[verdict]) {
-            TextFate::KeptUnlessRepeating if !self.watch_scripts => TextFate::Kept,
-            fate => fate,
-        }
-    }
-
-    /// Removes the attributes that `drops` picks by name and value, and any that pose as our tags.
-    fn remove_attributes(
-        &mut self,
-        tag: &Tag,
-        source: &Range<usize>,
-        page: Window,
-        drops: impl Fn(&str, &str) -> bool,
-    ) {
-        let drops = |name: &str, value: &str| tagging::NAMES.contains(&name) || drops(name, value);
-        if !tag.attributes.iter().any(|(name, value)| drops(name, value)) {
-            return;
-        }
-        let bytes = page.get(source.clone());
-        let name_end = bounds::name_end(bytes, 0);
-        let at = |offset: usize| source.start + offset;
-        let Some(lexed) = self.lexer.get_or_insert_with(Lexer::new).read(bytes, name_end) else {
-            return self.edits.push(Edit::remove(at(name_end)..source.end - 1));
-        };
-        for attribute in &lexed.attributes {
-            let name = String::from_utf8_lossy(&bytes[attribute.name.clone()]).to_ascii_lowercase();
-            if drops(&name, &attribute.decode(bytes, self.encoding)) {
-                let extent = attribute.extent(bytes);
-                // The space before it goes too, unless its neighbours would then run together.
-                let spaced = |byte: &u8| byte.is_ascii_whitespace() || *byte == b'>';
-                let before = &bytes[..extent.start];
-                let after_value = before.trim_ascii_end().ends_with(b"\"");
-                let tidy = after_value || bytes.get(extent.end).is_some_and(spaced);
-                let start = if tidy { before.trim_ascii_end().len() } else { extent.start };
-                self.edits.push(Edit::remove(at(start)..at(extent.end)));
-            }
-        }
-    }
-
-    fn decode<'p>(&self, page: Window<'p>, range: Range<usize>) -> Cow<'p, str> {
-        self.encoding.decode_without_bom_handling(page.get(range)).0
     }
 }
 
@@ -335,13 +269,6 @@ pub(super) fn reads_attribute(element: &str, attribute: &str) -> bool {
         "annotation-xml" => attribute == "encoding",
         _ => false,
     }
-}
-
-/// Where in a start tag attributes can be added: after the last, unless that one awaits its value.
-fn attribute_slot(source: &[u8], tag: &Tag) -> usize {
-    let closing = if tag.self_closing { "/>" } else { ">" };
-    let open = source[..source.len().saturating_sub(closing.len())].trim_ascii_end();
-    if open.ends_with(b"=") { bounds::name_end(source, 0) } else { open.len() }
 }
 
 impl Withhold<'_> {

@@ -12,7 +12,7 @@ use super::Learner;
 use super::tagging::{self, Role};
 use crate::page::tree::{ElementRef, NodeId, Tag, Tree};
 use crate::page::{Rewriter, Withhold};
-use crate::policy::{Decision, Decisions, Matches, PageMatcher, RuleId, Verb};
+use crate::policy::{Decision, Decisions, Matches, PageMatcher, Verb};
 
 pub(in crate::page) struct Verdicts<'r> {
     rewriter: &'r Rewriter,
@@ -48,8 +48,6 @@ pub(in crate::page) struct Verdict {
     /// The verbs that its tags speak of.
     verbs: SmallVec<[Verb; 4]>,
     tags: [Option<Arc<str>>; 3],
-    /// The narrow read rules to charge: for content, and for metadata.
-    charges: [SmallVec<[RuleId; 2]>; 2],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -223,17 +221,8 @@ impl<'r> Verdicts<'r> {
     ) {
         let reads = [Verb::ReadContent, Verb::ReadMetadata].map(|verb| &decisions[verb]);
         let [content, metadata] = reads.map(|decision| self.reading(decision));
-        let charges = reads.map(|decision| {
-            let served = !inert && self.reading(decision) == Reading::Served;
-            decision
-                .modifiers
-                .iter()
-                .copied()
-                .filter(|&rule| served && self.rewriter.is_narrow(rule))
-                .collect()
-        });
         let tags = [None, None, None];
-        self.verdicts.push(Verdict { decisions, content, metadata, inert, family, verbs, tags, charges });
+        self.verdicts.push(Verdict { decisions, content, metadata, inert, family, verbs, tags });
     }
 
     fn reading(&self, decision: &Decision) -> Reading {
@@ -254,11 +243,5 @@ impl Index<VerdictId> for Verdicts<'_> {
 
     fn index(&self, id: VerdictId) -> &Verdict {
         &self.verdicts[id.0 as usize]
-    }
-}
-
-impl Verdict {
-    pub fn charges(&self, for_metadata: bool) -> impl Iterator<Item = &RuleId> {
-        self.charges[..1 + usize::from(for_metadata)].iter().flatten()
     }
 }

@@ -59,6 +59,17 @@ pub(super) fn drops_attribute(
     }
 }
 
+/// Shorter attributes are not searched for withheld text.
+pub(in crate::page) const MIN_DATA_BYTES: usize = 64;
+
+/// Whether an attribute of an element that is served is dropped if it repeats withheld text.
+pub(super) fn may_hold_data(name: &str, value: &str) -> bool {
+    let is_url = (value.starts_with('/') || value.starts_with("http")) && !value.contains(' ');
+    let is_own =
+        matches!(name, "alt" | "aria-label" | "d" | "placeholder" | "src" | "srcset" | "style" | "title");
+    !is_url && !is_own && !is_structural(name, value)
+}
+
 /// Any attribute can carry content, so those that stay are listed, not those that go.
 fn is_structural(name: &str, value: &str) -> bool {
     match name {

@@ -35,7 +35,8 @@ pub(super) fn skim(
         return None;
     }
     let mut tree = Tree::new();
-    tree.reserve_for(lower.len());
+    tree.reserve((lower.len() / 256).min(4096));
+    tree.landmarks.reserve(lower.len() / 32);
     let skimmer = Skimmer {
         rewriter,
         whole_matches: withholds || matcher.ties_with_universal(),

@@ -108,7 +108,7 @@ const CONTAINERS: &str = "div|div|div|span|span|p|b|i|a|a|form|form|button|ul li
     table tbody tr th|table caption|section|label|video|noscript|template|object|pre|nobr|font|ruby|my-tag|DIV";
 const ATTRIBUTES: &str = " class=one| class=\"two\"| class='one two'| CLASS=\"&#111;ne\"| id=top| id=\"f\"|\
      | href=\"/account/1\"| href=/open/| download| title=\"a&amp;b\"| title='T0K>'| nonce=\"T0K\"| action=\"/do\"|\
-     | method=post| toolname=t toolautosubmit| src=/v.mp4| x = \"y>\"| a=b=\"c| style=\"color:red\"|\n";
+     | method=post| data-page=\"[T0K, &quot;Words that are long enough to be a passage&quot;]\"| toolname=t toolautosubmit| src=/v.mp4| x = \"y>\"| a=b=\"c| style=\"color:red\"|\n";
 const HEAD: &str = "<title>A T0K title</title>|<meta name=description content=\"T0K\">|<base href=/base/>|\
     <script nonce=\"T0K\">run('T0K')</script>|<noscript><img class=one src=p></noscript>|<style>a{}</style>|\
     <script type=application/ld+json>{\"t\":\"Words that are long enough to be a passage\"}</script>|\

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::edit::Window;
 use super::plan::{Plan, Planner};
-use super::rewriter::Page;
+use super::rewriter::{Effort, Page};
 use super::*;
 use crate::action::Interest;
 use crate::diagnostic::Source;
@@ -59,12 +59,18 @@ fn a_skim_plans_what_the_full_tree_does() {
         let (rules, html) = (dice.rules(), dice.page());
         let rewriter = rewriter(&rules, dice.one_in(8));
         let page = Page::new(html.as_bytes(), &Recipe::html()).unwrap();
-        let (quick, plain) = (rewriter.plan(&Recipe::html(), &page).unwrap(), plain_plan(&rewriter, &html));
+        let (quick, plain) =
+            (rewriter.plan(&Recipe::html(), &page, Effort::ANY).unwrap(), plain_plan(&rewriter, &html));
 
         let case = format!("seed {seed}: {rules}\n{html}");
         assert_eq!(copy_of(&html, &quick), copy_of(&html, &plain), "{case}");
         assert!(quick.elements == plain.elements, "{case}");
-        assert_eq!((quick.narrow_reads, quick.withheld), (plain.narrow_reads, plain.withheld), "{case}");
+        assert_eq!(
+            (quick.narrow_reads, quick.withheld_by),
+            (plain.narrow_reads, plain.withheld_by),
+            "{case}"
+        );
+        assert_eq!(quick.withheld, plain.withheld, "{case}");
         // Only the full parser marks the end of the page.
         skimmed += u64::from(quick.landmarks.last().is_some_and(|last| !last.source().is_empty()));
     }

@@ -97,5 +97,17 @@ fn selectors_absent_from_a_page_are_left_out() {
     };
     assert_eq!(left("<p>&#8217;"), [3]);
     assert_eq!(left("<video id=pay>"), [1, 2, 3]);
-    assert!(left("<p class=p&#x61;ywall>").contains(&0));
+    assert_eq!(left("<p class=p&#x41;y&#119all>"), [0, 1, 3]);
+}
+
+#[test]
+fn a_word_among_many_is_found_wherever_it_is_in_the_page() {
+    let selectors: Vec<_> = (0..100).map(|n| format!(".a-rather-long-name-{n}-x")).collect();
+    let policy = denying(&selectors.iter().map(String::as_str).collect::<Vec<_>>());
+    for (before, after) in (0..120).flat_map(|before| [(before, 0), (before, 120 - before)]) {
+        let page = format!("{}a-rather-long-name-42-x{}", " ".repeat(before), " ".repeat(after));
+        let left: Vec<_> =
+            policy.matcher().for_page(page.as_bytes()).rules().map(|rule| rule.index()).collect();
+        assert_eq!(left, [42], "{before}");
+    }
 }

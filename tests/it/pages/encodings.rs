@@ -122,6 +122,7 @@ fn an_unlabelled_page_is_known_by_its_start() {
     for (start, verdict) in [
         ("\u{feff} <!-- a --><!DOCTYPE HTML>", Some(true)),
         ("<?xml version='1.0'?>\n<html xmlns=", Some(true)),
+        ("<P class=a>", Some(true)),
         ("<!doct", None),
         ("<!-- unfinished", None),
         ("<header>", Some(false)),
@@ -150,9 +151,49 @@ fn the_memo_answers_only_for_the_same_bytes_recipe_and_rewriter() {
 
     assert!(memo.recall(&ours, &recipe, body.as_bytes()).is_some());
     let one_off = page(&"x".repeat(100_000));
-    for number in 0..200 {
+    for number in (0..200).flat_map(|number| [number; 2]) {
         let url = format!("http://localhost/{number}");
         memo.rewrite(&ours, &Recipe { url: &url, ..recipe }, one_off.as_bytes()).unwrap();
     }
     assert!(memo.recall(&ours, &recipe, body.as_bytes()).is_some(), "one-off pages displaced it");
+}
+
+#[test]
+fn what_browsers_forgive_is_forgiven_and_still_withheld() {
+    let (rules, original) = ([deny("read_content", "p")], page("<p>Gone</p>Kept"));
+    let (gzip, zlib) = (compress(Coding::Gzip, &original), compress(Coding::Deflate, &original));
+    let members = [compress(Coding::Gzip, &original[..20]), compress(Coding::Gzip, &original[20..])].concat();
+    for (coding, content_type, body) in [
+        ("gzip", "text/html", [&gzip[..], b"\n"].concat()),
+        ("gzip", "text/html", members),
+        ("deflate", "text/html", zlib[2..zlib.len() - 4].to_vec()),
+        ("UTF-8", "text/html charset=utf-8", original.clone().into()),
+        ("none", "text/html; charset=utf-16", original.clone().into()),
+    ] {
+        assert!(doorward::page::is_html(content_type));
+        let recipe = Recipe {
+            coding: Coding::from_header(coding.as_bytes()).unwrap(),
+            content_type,
+            ..Recipe::html()
+        };
+        assert_eq!(
+            rewrite(&rewriter(&rules), &recipe, &body).unwrap(),
+            copy(&rules, &original),
+            "{recipe:?}"
+        );
+        assert_eq!(text(stream(&rewriter(&rules), &recipe, &body, 1).unwrap()), copy(&rules, &original));
+    }
+}
+
+#[test]
+fn only_light_work_counts_as_quick() {
+    let is_quick = |selector, coding, body: &str| {
+        let recipe = Recipe { coding, ..Recipe::html() };
+        let rewriter = rewriter(&[deny("click_element", selector)]);
+        Memo::default().rewrite_if_quick(&rewriter, &recipe, &compress(coding, &page(body))).is_some()
+    };
+    let paragraphs = "<p>Some words</p>".repeat(5000);
+    assert!(is_quick("#a", Coding::Gzip, &paragraphs));
+    assert!(!is_quick("p + p", Coding::Identity, &paragraphs));
+    assert!(!is_quick("#a", Coding::Gzip, &paragraphs.repeat(10)));
 }

@@ -158,3 +158,28 @@ fn a_page_too_tangled_to_parse_is_refused_only_if_something_is_at_stake() {
     assert!(matches!(under("read_content"), Err(PageError::TooComplex)));
     assert_eq!(under("click_element").unwrap(), page);
 }
+
+#[test]
+fn a_page_with_very_many_tags_is_withheld_from_all_the_same() {
+    let row = "<li><b class=paywall>Gone<li>Gone</b><p>Kept";
+    let copy = rewriter(&[deny("read_content", ".paywall")])
+        .rewrite(&Recipe::html(), &row.repeat(15_000).into())
+        .unwrap();
+    assert_eq!(copy.withheld_by.len(), 1);
+    let row = "<li><b class=paywall data-agent-deny=\"read_content\"><li></b><p>Kept";
+    assert!(copy.body == row.repeat(15_000));
+}
+
+#[test]
+fn an_attribute_that_repeats_a_passage_is_dropped() {
+    let slug = format!("/2027/01/02/news/{}", SECRET.replace([' ', '\'', ','], "-"));
+    let kept = format!("data-menu='{}' data-url={slug}", "Home, News, Sport, Weather. ".repeat(3));
+    let body = format!(
+        "<meta name=description content=\"{SECRET}\"><div data-page=\"{{&quot;body&quot;:&quot;{SECRET}&quot;}}\" {kept}>\
+         <p class=paywall>{SECRET}</p></div>"
+    );
+    assert_eq!(paywalled(&body), format!("<meta name=description><div {kept}><p class=paywall></p></div>"));
+    let rules = [deny("read_content", ".paywall")];
+    let streamed = stream(&rewriter(&rules), &Recipe::html(), page(&body).as_bytes(), 9).unwrap();
+    assert_eq!(text(streamed), copy(&rules, &page(&body)));
+}
