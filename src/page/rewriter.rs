@@ -99,9 +99,13 @@ impl Rewriter {
         let lower = page.bytes.to_ascii_lowercase();
         let mut matcher = self.policy.matcher().for_page(&lower);
         let at_stake = self.can_withhold(matcher.rules(), recipe.withhold, READS);
+        let meters_metadata = matcher.rules().filter(|&id| self.is_narrow(id)).any(|id| {
+            self.policy[id].verb.covers(Verb::ReadMetadata) && !self.policy[id].modifiers.is_empty()
+        });
+        let withholds = at_stake || meters_metadata;
         let can_skim = !recipe.is_xhtml() && !(at_stake && self.hides_root);
         let skimmed =
-            can_skim.then(|| skim(self, &mut matcher, page, &lower, at_stake, recipe.format)).flatten();
+            can_skim.then(|| skim(self, &mut matcher, page, &lower, withholds, recipe.format)).flatten();
         drop(lower);
         if skimmed.is_none() && page.bytes.len() > effort.parsed_bytes {
             return Err(PageError::TooLarge);

@@ -12,7 +12,7 @@ use foldhash::fast::RandomState;
 const SHORT: usize = 12;
 const LONG: usize = 24;
 const STRIDE: usize = 12;
-/// Past this many passages, about 24 MB of text, every script counts as repeating one.
+/// Past this many hashes, about 12 MB of letters, every script counts as repeating one.
 const MAX_PASSAGES: usize = 1 << 21;
 
 /// Withheld text, kept only as far as it takes to recognise it elsewhere.

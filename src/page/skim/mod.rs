@@ -22,7 +22,8 @@ use super::{Format, Rewriter};
 use crate::policy::{PageMatcher, Sites};
 use nesting::{Content, Nesting};
 
-/// `lower` is the page with its ASCII in lower case. `withholds` says whether any rule in question might.
+/// `lower` is the page with its ASCII in lower case. `withholds` says whether any rule in question might
+/// withhold something, or count the reading of metadata.
 pub(super) fn skim(
     rewriter: &Rewriter,
     matcher: &mut PageMatcher,
@@ -39,7 +40,7 @@ pub(super) fn skim(
     tree.landmarks.reserve(lower.len() / 32);
     let skimmer = Skimmer {
         rewriter,
-        whole_matches: withholds || matcher.ties_with_universal(),
+        ties_with_universal: matcher.ties_with_universal(),
         plain_links: format == Format::Html,
         default_option_seen: false,
         disabled_group_seen: false,
@@ -67,8 +68,8 @@ struct Skimmer<'p, 'r> {
     lower: &'p [u8],
     encoding: &'static Encoding,
     withholds: bool,
-    /// All that is inside a matched element needs a node.
-    whole_matches: bool,
+    /// Even an element that only `*` matches may differ from its parent.
+    ties_with_universal: bool,
     /// A link that no rule matches is never edited.
     plain_links: bool,
     /// In the latest `<select>`.
@@ -159,8 +160,8 @@ impl<'p> Skimmer<'p, '_> {
 
     fn end_tag(&mut self, start: usize) -> Option<usize> {
         let (name, end) = self.bare_end_tag(start)?;
-        if let Some(content) = self.nesting.innermost().map(|parent| parent.content) {
-            if !self.nesting.close(name)? && (content.whole || self.sites.names(name)) {
+        if self.nesting.innermost().is_some() {
+            if !self.nesting.close(name)? && (self.ties_with_universal || self.sites.names(name)) {
                 return None;
             }
         } else {

@@ -57,7 +57,7 @@ impl Skimmer<'_, '_> {
             let involved = at_site && self.matcher.involves(element);
             let is_value = name == b"textarea" || name == b"option" && !element.tag.has("value");
             let is_player = !foreign && matches!(name, b"audio" | b"video");
-            content.whole |= involved && self.whole_matches
+            content.whole |= involved && (self.withholds || self.ties_with_universal)
                 || is_value
                 || is_player
                 || (is_raw || name == b"script") && self.withholds;

@@ -151,6 +151,14 @@ fn a_narrow_read_rule_counts_where_it_decides_and_withholds_once_spent() {
 }
 
 #[test]
+fn a_narrow_rule_on_metadata_counts_where_there_is_some() {
+    let rewriter = rewriter(&[limit("read_metadata", ".product", 1)]);
+    let counted = |body| rewriter.rewrite(&Recipe::html(), &page(body).into()).unwrap().narrow_reads.len();
+    assert_eq!(counted("<div class=product><meta itemprop=price content=9></div>"), 1);
+    assert_eq!(counted("<div class=product>Text</div>"), 0);
+}
+
+#[test]
 fn a_page_too_tangled_to_parse_is_refused_only_if_something_is_at_stake() {
     let distinct_bolds: String = (0..3000).map(|n| format!("<b id={n}>")).collect();
     let page = page(&format!("<p>{distinct_bolds}{}", "<p>x".repeat(3000)));
