@@ -12,10 +12,12 @@ use lol_html::{ElementContentHandlers, HtmlRewriter, Selector, Settings};
 
 pub(super) struct Lexer {
     /// `None` once it has failed, or stopped inside a tag.
-    rewriter: Option<HtmlRewriter<'static, fn(&[u8])>>,
+    rewriter: Option<HtmlRewriter<'static, Discard>>,
     latest: Rc<RefCell<StartTag>>,
     input: Vec<u8>,
 }
+
+type Discard = fn(&[u8]);
 
 #[derive(Default)]
 pub(super) struct StartTag {
@@ -44,7 +46,7 @@ impl Lexer {
         let rewriter = EVERY_ELEMENT.as_ref().map(|selector| {
             let settings =
                 Settings::new().append_element_content_handler((Cow::Borrowed(selector), handlers));
-            HtmlRewriter::new(settings, (|_| {}) as fn(&[u8]))
+            HtmlRewriter::new(settings, (|_| {}) as Discard)
         });
         Self { rewriter, latest, input: Vec::new() }
     }

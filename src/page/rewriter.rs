@@ -103,7 +103,7 @@ impl Rewriter {
             self.policy[id].verb.covers(Verb::ReadMetadata) && !self.policy[id].modifiers.is_empty()
         });
         let withholds = at_stake || meters_metadata;
-        let can_skim = !recipe.is_xhtml() && !(at_stake && self.hides_root);
+        let can_skim = !(recipe.is_xhtml() || at_stake && self.hides_root);
         let skimmed =
             can_skim.then(|| skim(self, &mut matcher, page, &lower, withholds, recipe.format)).flatten();
         drop(lower);

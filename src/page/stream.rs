@@ -223,8 +223,8 @@ impl<'r> Stream<'r> {
         if self.partial_policy {
             elements.forms.clear();
         }
-        let is_news = !std::mem::replace(&mut self.taught, true)
-            || !(elements.links.is_empty() && elements.forms.is_empty() && elements.media.is_empty());
+        let is_empty = elements.links.is_empty() && elements.forms.is_empty() && elements.media.is_empty();
+        let is_news = !(std::mem::replace(&mut self.taught, true) && is_empty);
         let mut narrow_reads = self.planner.narrow_reads.clone();
         narrow_reads.retain(|rule| !self.reported_reads.contains(rule));
         self.reported_reads.extend(&narrow_reads);

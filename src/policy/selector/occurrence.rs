@@ -125,10 +125,11 @@ fn runs_with_references(page: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let belongs = |byte: &&u8| is_word_letter(char::from(**byte)) || b"&#;".contains(byte);
     let mut end = 0;
     memchr::memchr_iter(b'&', page).filter_map(move |at| {
-        (at >= end && spells_word_letter(&page[at + 1..])).then(|| {
-            end = at + page[at..].iter().take_while(belongs).count();
-            at - page[..at].iter().rev().take_while(belongs).count()..end
-        })
+        if at < end || !spells_word_letter(&page[at + 1..]) {
+            return None;
+        }
+        end = at + page[at..].iter().take_while(belongs).count();
+        Some(at - page[..at].iter().rev().take_while(belongs).count()..end)
     })
 }
 
