@@ -12,6 +12,7 @@ mod concierge;
 mod demo;
 mod deploy;
 mod discovery;
+mod faults;
 mod identity;
 mod pages;
 mod proxy;
