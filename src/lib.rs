@@ -6,15 +6,18 @@
 //! request → identity → action → policy → limit → origin → page → response
 //! ```
 //!
-//! The modules are listed in layers, and each imports only from those before it.
+//! The modules are listed in layers, and each imports only from those before it. The public ones
+//! judge and rewrite without a socket; the library exists for the `doorward` binary, its benchmarks and
+//! its fuzzers, and makes no promise of stability.
 
-// Pure: values in, values out, with time passed in.
-pub mod crypto;
+// Basics.
+mod crypto;
 pub mod diagnostic;
-pub mod header;
-pub mod html;
+mod header;
+mod html;
 mod written;
 
+// Pure: values in, values out, with time passed in.
 pub mod policy;
 
 pub mod identity;
@@ -33,18 +36,18 @@ pub mod gate;
 pub mod fetch;
 pub mod store;
 
-pub mod approval;
-pub mod concierge;
+mod approval;
+mod concierge;
 pub mod telemetry;
 
 // Wiring.
-pub mod config;
-pub mod pipeline;
+mod config;
+mod pipeline;
 
 // Edges.
-pub mod admin;
-pub mod audit;
-pub mod demo;
-pub mod proxy;
+mod admin;
+mod audit;
+mod demo;
+mod proxy;
 
 pub mod cli;

@@ -7,11 +7,12 @@ mod scan;
 mod site;
 mod words;
 
-pub use check::{Checker, Outcome};
+pub use check::Checker;
 pub use init::{InitSettings, init};
-pub use scan::{Finding, Kind, Scan, ScanSettings};
+pub use scan::{Scan, ScanSettings};
 pub use site::{ClientSettings, CrawlSettings, parse_address};
-use words::{counted, printable};
+use words::counted;
+pub use words::printable;
 
 /// The audits are commands that run once, so each brings its own runtime.
 fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {

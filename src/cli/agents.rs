@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::table::Column::Left;
-use super::table::{Format, table};
+use super::output::Column::Left;
+use super::output::{Format, table};
 use crate::config::Config;
 use crate::identity::{Catalogue, Category};
 

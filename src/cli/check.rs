@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::site::{FailOn, NetworkArgs};
-use super::table;
+use super::output;
 use crate::audit::Checker;
 use crate::diagnostic::Severity;
 use crate::discovery::Format;

@@ -1,6 +1,5 @@
 //! `doorward completions`
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::CommandFactory;
@@ -17,9 +16,7 @@ impl Args {
         // The generator panics when a write fails, so it is not given the pipe itself.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut super::Command::command(), "doorward", &mut script);
-        match io::stdout().lock().write_all(&script) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(ExitCode::SUCCESS),
-        }
+        super::output::print(script)?;
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use url::Url;
 
+use super::output::Format;
 use super::site::{CrawlArgs, NetworkArgs};
-use super::table::Format;
 use crate::audit::{InitSettings, init, parse_address};
 
 /// Write a first policy, config and discovery files. No file is ever overwritten.

@@ -7,12 +7,12 @@ mod demo;
 mod explain;
 mod healthcheck;
 mod init;
+mod output;
 mod report;
 mod rewrite;
 mod scan;
 mod serve;
 mod site;
-mod table;
 
 use std::process::ExitCode;
 

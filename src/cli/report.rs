@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressFinish};
 
-use super::table::Column::{Left, Right};
-use super::table::{Format, table};
+use super::output::Column::{Left, Right};
+use super::output::{Format, table};
 use crate::action::Preset;
 use crate::audit::access_log::{LogReader, Summary};
 use crate::config::Config;

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use url::Url;
 
+use super::output::Format;
 use super::site::{CrawlArgs, FailOn, NetworkArgs};
-use super::table::Format;
 use crate::audit::{Scan, ScanSettings, parse_address};
 
 /// Crawl a site and hold it against its discovery files. Exits with 0 if nothing is wrong, 1 if something is, and

@@ -32,7 +32,11 @@ impl Room<'_> {
     /// Fails unless that much is free now. Large holdings leave a quarter for small ones.
     pub fn grow_to(&mut self, bytes: usize) -> bool {
         let Memory { limit, used, .. } = self.memory;
-        let limit = if bytes > SMALL { limit / 4 * 3 } else { *limit };
+        let limit = match bytes {
+            ..=TINY => usize::MAX,
+            _ if bytes <= SMALL => *limit,
+            _ => limit / 4 * 3,
+        };
         let more = bytes.saturating_sub(self.bytes);
         let granted = more == 0
             || used
@@ -81,6 +85,8 @@ async fn until(memory: &Memory, patience: Duration, mut holds: impl FnMut() -> b
     Box::pin(tokio::time::timeout(patience, wait)).await.is_ok()
 }
 
+/// No more than any response may have in transit, so it is never refused.
+const TINY: usize = 128 << 10;
 const SMALL: usize = 512 << 10;
 
 #[cfg(test)]
@@ -94,6 +100,7 @@ mod tests {
         assert!(large.grow_to(6 * SMALL) && !other.grow_to(2 * SMALL) && other.grow_to(SMALL));
 
         large.set(9 * SMALL);
+        assert!(memory.room().grow_to(TINY));
         assert!(!other.wait_until_within_limit(Duration::ZERO).await);
         let (granted, ()) =
             tokio::join!(other.wait_to_grow(6 * SMALL, Duration::from_secs(60)), async { drop(large) });

@@ -35,4 +35,4 @@ mod client;
 mod failure;
 mod hop;
 
-pub use server::{Addresses, serve};
+pub use server::serve;

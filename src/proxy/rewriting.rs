@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
@@ -46,6 +46,14 @@ impl Rewriting {
         if !room.wait_until_within_limit(MAX_WAIT).await {
             return Err(Failure::Busy);
         }
+        let work = || {
+            let start = Instant::now();
+            let result = work();
+            if start.elapsed() > HEAVY {
+                give_memory_back();
+            }
+            result
+        };
         // The turn ends only once the result is back, where it is counted before the next begins.
         let (result, _turn) =
             self.threads.spawn_blocking(|| (work(), turn)).await.map_err(|_| Failure::Busy)?;
@@ -65,6 +73,7 @@ impl Rewriting {
         let turns = self.turns.clone();
         self.threads.spawn_blocking(move || {
             work(&Turn { turns: &turns, held: RefCell::new(None) });
+            give_memory_back();
             drop(place.0);
         });
     }
@@ -100,6 +109,13 @@ fn give_way() {
     let _ = rustix::process::setpriority_process(None, 10);
 }
 
+/// The allocator would keep a large page's tree for a second, and the next page's would come on top.
+fn give_memory_back() {
+    mimalloc::collect(true);
+}
+
+/// Work that took this long used enough memory to be worth giving back.
+const HEAVY: Duration = Duration::from_millis(20);
 const MAX_AT_ONCE: usize = 4;
 const MAX_STREAMS: usize = 48;
 const MAX_HELD_BODIES: usize = 32 << 20;

@@ -38,7 +38,7 @@ impl Workers {
                 in_flight: AtomicUsize::new(0),
                 requests: AtomicU64::new(0),
             });
-            let upkeep = worker.clone().sweep_pool();
+            let upkeep = worker.clone().tidy_up();
             std::thread::Builder::new().name("proxy".to_owned()).spawn(move || runtime.block_on(upkeep))?;
             Ok(worker)
         };
@@ -94,10 +94,12 @@ impl Worker {
         Counted(&self.in_flight)
     }
 
-    async fn sweep_pool(self: Arc<Self>) {
+    async fn tidy_up(self: Arc<Self>) {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
             self.pool.sweep(Instant::now());
+            // An idle thread would otherwise keep what its last burst freed.
+            mimalloc::collect(false);
         }
     }
 }

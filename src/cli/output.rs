@@ -1,8 +1,10 @@
-//! Columns of text, and the choice between them and JSON.
+//! Standard output: columns of text, and the choice between them and JSON.
 
 use std::io::{self, Write};
 
 use serde::Serialize;
+
+use crate::audit::printable;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -11,16 +13,21 @@ pub enum Format {
 }
 
 impl Format {
-    /// Prints `value` as JSON, or else what `text` makes of it. A closed pipe is not an error.
+    /// Prints `value` as JSON, or else what `text` makes of it.
     pub fn print<T: Serialize>(self, value: &T, text: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
         let output = match self {
             Self::Text => text(value),
             Self::Json => serde_json::to_string_pretty(value)?,
         };
-        match writeln!(io::stdout().lock(), "{}", output.trim_end()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(()),
-        }
+        Ok(print(format!("{}\n", output.trim_end()))?)
+    }
+}
+
+/// Writes to standard output. A closed pipe is not an error.
+pub fn print(output: impl AsRef<[u8]>) -> io::Result<()> {
+    match io::stdout().lock().write_all(output.as_ref()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
     }
 }
 
@@ -31,13 +38,11 @@ pub enum Column {
     Right(&'static str),
 }
 
-/// Cells beyond the last column are left out, and control characters are shown as escapes.
+/// Cells beyond the last column are left out.
 pub fn table<const N: usize>(columns: &[Column], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let printable =
-        |cell: String| if cell.contains(char::is_control) { cell.escape_debug().collect() } else { cell };
     let headings = columns.iter().map(|(Column::Left(heading) | Column::Right(heading))| heading.to_string());
     let mut lines = vec![headings.collect::<Vec<_>>()];
-    lines.extend(rows.into_iter().map(|row| row.map(printable).into()));
+    lines.extend(rows.into_iter().map(|row| row.map(|cell| printable(&cell)).into()));
 
     let width = |place: usize| lines.iter().filter_map(|cells| Some(cells.get(place)?.chars().count())).max();
     let widths: Vec<_> = (0..columns.len()).filter_map(width).collect();

@@ -4,7 +4,6 @@ mod contest;
 mod element;
 
 use std::fmt::Write as _;
-use std::io::{self, Write as _};
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -72,11 +71,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let config = Config::for_judging(self.config.as_deref(), self.policy.as_deref(), &self.preset)?;
-        let text = self.explain(&config)?;
-        match io::stdout().lock().write_all(text.as_bytes()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(ExitCode::SUCCESS),
-        }
+        super::output::print(self.explain(&config)?)?;
+        Ok(ExitCode::SUCCESS)
     }
 
     fn explain(&self, config: &Config) -> anyhow::Result<String> {
