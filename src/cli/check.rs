@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::site::{FailOn, NetworkArgs};
 use super::output;
+use super::site::{FailOn, NetworkArgs};
 use crate::audit::Checker;
 use crate::diagnostic::Severity;
 use crate::discovery::Format;
@@ -20,7 +20,7 @@ pub struct Args {
     targets: Vec<PathBuf>,
     /// How to print the result.
     #[arg(long, env = "DOORWARD_FORMAT", value_enum, default_value = "text")]
-    format: table::Format,
+    format: output::Format,
     /// The files' format, where neither name nor content tells.
     #[arg(long = "as", env = "DOORWARD_AS", value_name = "NAME", value_parser = format_by_name())]
     kind: Option<Format>,

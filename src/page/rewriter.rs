@@ -12,7 +12,7 @@ use super::charset::{self, Transcoder};
 use super::edit::{Edit, Window};
 use super::plan::{Plan, Planner};
 use super::skim::skim;
-use super::{Coding, Format, MAX_PAGE_BYTES, PageError, Recipe, Withhold, markdown, sniff};
+use super::{Format, MAX_PAGE_BYTES, PageError, Recipe, Withhold, markdown, sniff};
 use crate::action::elements::PageElements;
 use crate::action::{Interest, Lesson};
 use crate::policy::{Decision, Policy, RuleId, Verb};
@@ -76,12 +76,6 @@ impl Rewriter {
     /// cannot be rewritten may be sent as it is.
     pub fn may_withhold(&self, withhold: Withhold) -> bool {
         self.guards_reading && matches!(withhold, Withhold::Denied { .. })
-    }
-
-    /// Whether a body of this length is rewritten soon enough not to hold up other connections.
-    pub fn is_quick(&self, recipe: &Recipe, length: usize) -> bool {
-        let inflation = if recipe.coding == Coding::Identity { 1 } else { 6 };
-        recipe.format == Format::Html && length.saturating_mul(inflation) <= Effort::QUICK.page_bytes
     }
 
     /// The copy of a whole page, worked out afresh.

@@ -57,6 +57,7 @@ pub async fn make(
         }
     }
     if let Ok(copy) = &outcome {
+        context.arrival.book.recorder.withheld(&copy.withheld_by);
         visit.learn(&copy.lesson, context.now).await;
     }
     Ok(outcome)
@@ -76,8 +77,9 @@ async fn rewrite(
         telemetry.page(PageWork::Recalled);
         return Ok(Ok(copy));
     }
-    let (outcome, took) = if rewriter.is_quick(&recipe, body.len()) {
-        timed(|| pipeline.memo.rewrite(rewriter, &recipe, body))
+    let (quick, took) = timed(|| pipeline.memo.rewrite_if_quick(rewriter, &recipe, body));
+    let (outcome, took) = if let Some(copy) = quick {
+        (Ok(copy), took)
     } else {
         let (pipeline, rewriter, job, body, spent) =
             (pipeline.clone(), rewriter.clone(), job.clone(), body.clone(), spent.to_vec());

@@ -26,6 +26,7 @@ async fn every_kind_of_request_is_counted() {
         ("doorward_requests_total", &[r#"verb="follow_link""#, r#"decision="denied""#], 1.0),
         ("doorward_rule_hits_total", &[r#"selector="*""#, r#"result="allowed""#], 2.0),
         ("doorward_rule_hits_total", &["/account", r#"result="refused""#], 1.0),
+        ("doorward_rule_hits_total", &[r#"selector=".secret""#, r#"result="withheld""#], 2.0),
         ("doorward_rewrite_seconds_count", &[], 1.0),
         ("doorward_memo_hits_total", &[], 1.0),
         ("doorward_origin_seconds_count", &[], 2.0),
