@@ -62,7 +62,7 @@ pub struct Control {
     pub served: Vec<String>,
     /// What a checkbox or radio button sends when it is checked.
     pub choice: Option<String>,
-    /// Whether `form=` ties it to its form, which it then also inherits from.
+    /// Whether `form=` or the parser ties it to a form that need not contain it. It then also inherits from it.
     pub tied: bool,
     pub decisions: Arc<Decisions>,
 }

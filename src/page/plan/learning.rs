@@ -96,8 +96,10 @@ impl<'r> Learner<'r> {
         self.remembered += 1;
     }
 
-    pub fn form_by_id(&self, id: &str) -> Option<&Decisions> {
-        Some(&self.forms[*self.by_id.get(id)?].form.decisions)
+    /// The decisions of a control's form, if the control does not inherit them by being inside it.
+    pub fn tied_form(&self, control: ElementRef) -> Option<&Decisions> {
+        let owner = self.owner(control).filter(|_| control.tag.is_control() && is_tied(control))?;
+        Some(&self.forms[owner].form.decisions)
     }
 
     pub fn add(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
@@ -185,19 +187,14 @@ impl<'r> Learner<'r> {
     fn add_control(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
         self.end_reading();
         let tag = element.tag;
-        let Some(control) = control(tag, decisions) else { return };
+        let Some(control) = control(element, decisions) else { return };
         self.remembered += 1;
-        let owner = match tag.get("form") {
-            Some(id) => match self.by_id.get(id) {
-                None => return self.waiting.entry(id.to_owned()).or_default().push(control),
-                owner => owner,
-            },
-            None => {
-                let enclosing = || Some(element.ancestors().find(|e| e.tag.is(&local_name!("form")))?.id);
-                tag.form.or_else(enclosing).and_then(|form| self.by_node.get(&form))
+        let Some(owner) = self.owner(element) else {
+            if let Some(id) = tag.get("form") {
+                self.waiting.entry(id.to_owned()).or_default().push(control);
             }
+            return;
         };
-        let Some(&owner) = owner else { return };
         let state = &mut self.forms[owner];
         let place = (owner, state.form.controls.len());
         if control.kind == ControlKind::Hidden {
@@ -217,6 +214,14 @@ impl<'r> Learner<'r> {
                 tag.get("size").and_then(|size| size.trim().parse::<u32>().ok()).is_some_and(|n| n > 1);
             let select = Some(Select { multiple, awaits_default: !multiple && !is_list });
             self.reading = Some(Reading { node: element.id, control: place, select, text_of: None });
+        }
+    }
+
+    fn owner(&self, control: ElementRef) -> Option<usize> {
+        let enclosing = || Some(control.ancestors().find(|outer| outer.tag.is(&local_name!("form")))?.id);
+        match control.tag.get("form") {
+            Some(id) => self.by_id.get(id).copied(),
+            None => self.by_node.get(&control.tag.form.or_else(enclosing)?).copied(),
         }
     }
 
@@ -259,6 +264,12 @@ impl<'r> Learner<'r> {
     }
 }
 
+/// By `form=`, or by the parser: in `<table><form><tr>` the form is empty, yet owns the controls after it.
+fn is_tied(control: ElementRef) -> bool {
+    control.tag.has("form")
+        || control.tag.form.is_some_and(|form| control.ancestors().all(|outer| outer.id != form))
+}
+
 fn plays_media(element: ElementRef) -> bool {
     let is_player = |tag: &Tag| tag.is(&local_name!("video")) || tag.is(&local_name!("audio"));
     is_player(element.tag)
@@ -267,7 +278,8 @@ fn plays_media(element: ElementRef) -> bool {
 }
 
 /// `None` for a button that sends nothing.
-fn control(tag: &Tag, decisions: &Arc<Decisions>) -> Option<Control> {
+fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Control> {
+    let tag = element.tag;
     let owned = |name| tag.get(name).map(str::to_owned);
     let value = tag.get("value").unwrap_or_default();
     let input_type = tag.get("type").unwrap_or_default().to_ascii_lowercase();
@@ -292,7 +304,7 @@ fn control(tag: &Tag, decisions: &Arc<Decisions>) -> Option<Control> {
         (_, input_type) => (ControlKind::Value, Some(sanitised(tag, input_type, value))),
     };
     let (served, decisions) = (served.into_iter().collect(), Arc::clone(decisions));
-    Some(Control { name: owned("name"), kind, served, choice, tied: tag.has("form"), decisions })
+    Some(Control { name: owned("name"), kind, served, choice, tied: is_tied(element), decisions })
 }
 
 /// A browser tidies an input's value by its type before anyone touches it.

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use html5ever::local_name;
 
-use super::verdicts::{self, Reading, Verdict};
+use super::verdicts::{Reading, Verdict};
 use super::withholding::{self, MIN_DATA_BYTES, TextFate};
 use super::{Planner, tagging};
 use crate::page::bounds::{self, Landmark, Markup};
 use crate::page::edit::{Edit, Window};
 use crate::page::lexer::{self, Lexer};
 use crate::page::tree::{ElementRef, Kind, NodeId, Tag, Tree};
-use crate::policy::{Element, RuleId, Verb};
+use crate::policy::{RuleId, Verb};
 
 impl Planner<'_> {
     pub(super) fn element(&mut self, element: ElementRef, page: Window) {
@@ -34,7 +34,7 @@ impl Planner<'_> {
             }
         }
 
-        let tags = if inert { None } else { self.tags(element, id) };
+        let tags = if inert { None } else { self.verdicts.tags(id, tag, self.learner.tied_form(element)) };
         if source.is_empty() {
             // An implied element is written out. A reopened one has the tags of its original.
             let implied = matches!(&*tag.name, "html" | "head" | "body" | "tbody" | "tr" | "colgroup" | "p");
@@ -64,11 +64,6 @@ impl Planner<'_> {
                 self.edits.push(Edit::insert(source.end, links));
             }
         }
-    }
-
-    fn tags(&mut self, element: ElementRef, id: verdicts::VerdictId) -> Option<Arc<str>> {
-        let tied_form = element.tag.is_control().then(|| self.learner.form_by_id(element.attribute("form")?));
-        self.verdicts.tags(id, element.tag, tied_form.flatten())
     }
 
     pub(super) fn text(&mut self, tree: &Tree, parent: NodeId, source: Range<usize>, page: Window) {

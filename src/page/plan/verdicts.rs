@@ -132,7 +132,7 @@ impl<'r> Verdicts<'r> {
         verdict
     }
 
-    /// The attributes to add to an element's start tag, given the form that `form=` ties it to.
+    /// The attributes to add to an element's start tag, given the form that it is tied to.
     pub fn tags(&mut self, id: VerdictId, tag: &Tag, tied_form: Option<&Decisions>) -> Option<Arc<str>> {
         let verdict = &mut self.verdicts[id.0 as usize];
         if verdict.verbs.is_empty() {
@@ -170,7 +170,7 @@ impl<'r> Verdicts<'r> {
         let mut submissions = Vec::new();
         for button in buttons {
             let verdict = self.of(element.tree, button.id);
-            let tied_form = button.tag.get("form").and_then(|id| learner.form_by_id(id));
+            let tied_form = learner.tied_form(button);
             submissions.push(Role::Submit.decide(
                 policy,
                 &self[verdict].decisions,

@@ -2,7 +2,7 @@
 
 use reqwest::StatusCode;
 
-use crate::support::{Doorward, Origin, deny, policy};
+use crate::support::{Doorward, Origin, allow, deny, policy};
 
 #[tokio::test]
 async fn served_values_pass_and_changed_ones_do_not() {
@@ -56,4 +56,26 @@ async fn links_media_and_buttons_are_found_wherever_a_browser_finds_them() {
     assert_eq!(agent.get("/inert").await.status(), StatusCode::OK);
     assert_eq!(agent.post_form("/five", &[]).await.status(), StatusCode::FORBIDDEN);
     assert_eq!(agent.post_form("/open", &[]).await.status(), StatusCode::OK);
+}
+
+#[tokio::test]
+async fn a_control_inherits_from_the_form_that_owns_it_even_from_outside() {
+    let controls = "<input name=a><button>Pay</button>";
+    for page in [
+        format!("<table><form id=pay method=post action=/pay><tr><td>{controls}</table>"),
+        format!("<div><form id=pay method=post action=/pay></div>{controls}</form>"),
+    ] {
+        let origin = Origin::serving(&[("/", &page)]).await;
+        let rules = [deny("submit_form", "#pay"), allow("submit_form", "button")];
+        let doorward = Doorward::start(&origin, &policy(&rules)).await;
+        assert!(
+            doorward.agent().text("/").await.contains("<button data-agent-deny=\"submit_form\">"),
+            "{page}"
+        );
+        assert_eq!(
+            doorward.agent().post_form("/pay", &[("a", "1")]).await.status(),
+            StatusCode::FORBIDDEN,
+            "{page}"
+        );
+    }
 }
