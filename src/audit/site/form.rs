@@ -166,7 +166,10 @@ fn wording(form: ElementRef<'_>, button: Option<ElementRef<'_>>, target: Option<
 fn selectors(form: ElementRef<'_>, controls: &[ElementRef<'_>]) -> Vec<String> {
     let stable = |name| form.attr(name).filter(|value| is_stable(value));
     let mut selectors = Vec::from_iter(stable("id").map(|id| format!("form#{}", css_name(id))));
-    selectors.extend(form.attr("action").and_then(action_selector));
+    // An application that routes by query, as `/index.php?title=Login` does, has one path for all its forms.
+    let (shared_path, own_path): (Vec<_>, Vec<_>) =
+        form.attr("action").into_iter().partition(|action| action.contains('?'));
+    selectors.extend(own_path.into_iter().filter_map(action_selector));
     selectors.extend(stable("name").map(|name| format!("form[name={}]", css_string(name))));
     let inside = controls.iter().filter(|control| control.attr("form").is_none());
     if inside.clone().any(|control| control.value().name() == "input" && control_type(*control) == "password")
@@ -185,6 +188,7 @@ fn selectors(form: ElementRef<'_>, controls: &[ElementRef<'_>]) -> Vec<String> {
             .filter(|class| is_stable(class))
             .map(|class| format!("form.{}", css_name(class))),
     );
+    selectors.extend(shared_path.into_iter().filter_map(action_selector));
     selectors
 }
 

@@ -98,3 +98,15 @@ async fn without_a_url_the_files_are_valid_and_none_is_ever_overwritten() {
     assert_eq!(read(&folder, "agent-permissions.json"), 1);
     assert!(!folder.path().join("doorward.toml").exists());
 }
+
+#[tokio::test]
+async fn a_login_on_a_shared_path_does_not_close_its_neighbours() {
+    let home = "<form method=post action='/index.php?title=Login'><input name=user><input type=password name=pw></form>\
+        <form action=/index.php/Log><input name=q></form>";
+    let (origin, folder) = (site(&[("/", home)]).await, TempDir::new().unwrap());
+    let (_, doorward) = adopt(&origin.url(), folder.path()).await;
+    let agent = doorward.agent();
+    agent.get("/").await;
+    assert_eq!(agent.post_form("/index.php?title=Login", &[("user", "a"), ("pw", "b")]).await.status(), 403);
+    assert_eq!(agent.get("/index.php/Log?q=a").await.status(), 404);
+}
