@@ -14,13 +14,9 @@ pub fn members(headers: &HeaderMap, name: impl AsHeaderName) -> impl Iterator<It
 
 /// The host in a `host:port`, without the dot that may end a name.
 pub fn without_port(authority: &str) -> &str {
-    split_port(authority).map_or(authority, |(host, _)| host).trim_end_matches('.')
-}
-
-pub fn port_of(authority: &str) -> Option<u16> {
-    split_port(authority)?.1.parse().ok()
-}
-
-fn split_port(authority: &str) -> Option<(&str, &str)> {
-    authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']'))
+    let host = match authority.rsplit_once(':') {
+        Some((host, port)) if !port.ends_with(']') => host,
+        _ => authority,
+    };
+    host.trim_end_matches('.')
 }

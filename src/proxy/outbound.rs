@@ -10,7 +10,7 @@ use super::failure::Failure;
 use super::hop;
 use super::request::Context;
 use crate::config::Upstream;
-use crate::header::{port_of, without_port};
+use crate::header::without_port;
 use crate::identity::Peer;
 use crate::pipeline::{
     AGENT_HEADER, HeaderChange, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO,
@@ -65,11 +65,6 @@ fn build(
     }
     if !request.headers.contains_key(&X_FORWARDED_PROTO) {
         request.insert_header("X-Forwarded-Proto", HeaderValue::from_static(arrival.scheme))?;
-    }
-    // Given the scheme, some applications take its usual port over the one in `Host`.
-    if let Some(port) = port_of(arrival.host()).filter(|_| !request.headers.contains_key("x-forwarded-port"))
-    {
-        request.insert_header("X-Forwarded-Port", port)?;
     }
     match head.headers.get(HOST) {
         Some(host) if !request.headers.contains_key(&X_FORWARDED_HOST) => {

@@ -64,7 +64,6 @@ async fn host_path_and_query_arrive_as_they_were_sent() {
             proxy.raw(format!("GET {target} HTTP/1.1\r\nHost: Shop.Example:8443\r\nUser-Agent: {name}\r\nConnection: close\r\n\r\n")).await;
             assert_eq!(origin.last().target, target);
             assert_eq!(origin.last().headers["host"], "Shop.Example:8443");
-            assert_eq!(origin.last().headers["x-forwarded-port"], "8443");
         }
     }
 }
