@@ -153,7 +153,7 @@ impl Resolver<'_> {
         if plain && let Some(local) = self.relative(reference) {
             return Some(Cow::Owned(local));
         }
-        if plain && !reference.as_bytes().windows(2).any(|pair| pair == b"/.") {
+        if plain && !has_dot_segment(reference) {
             if reference.starts_with("https://") || reference.starts_with("http://") {
                 return self.hosts.local_part(reference, host).map(Cow::Borrowed);
             }
@@ -170,18 +170,25 @@ impl Resolver<'_> {
 
     /// Resolves `a/b` or `../../a/b` against the page's own URL. `None` for any other kind of reference.
     fn relative(&self, mut reference: &str) -> Option<String> {
-        if reference.starts_with('/') || !std::ptr::eq(self.base, self.page) {
+        if reference.starts_with('/') || reference.starts_with("http") || !std::ptr::eq(self.base, self.page)
+        {
             return None;
         }
+        reference = reference.strip_prefix("./").unwrap_or(reference);
         let mut folder = self.page.path().rsplit_once('/')?.0;
         while let Some(rest) = reference.strip_prefix("../") {
             (reference, folder) = (rest, folder.rsplit_once('/').map_or("", |(parent, _)| parent));
         }
         let bytes = reference.as_bytes();
-        let unusual =
-            memchr::memchr2(b':', b'%', bytes).is_some() || bytes.windows(2).any(|pair| pair == b"/.");
+        let unusual = memchr::memchr2(b':', b'%', bytes).is_some() || has_dot_segment(reference);
         (bytes.first()?.is_ascii_alphanumeric() && !unusual).then(|| [folder, "/", reference].concat())
     }
+}
+
+/// Has no early exit, so that it is vectorised.
+fn has_dot_segment(reference: &str) -> bool {
+    let next = reference.as_bytes().get(1..).unwrap_or_default();
+    reference.bytes().zip(next).fold(false, |found, (byte, &next)| found | (byte == b'/') & (next == b'.'))
 }
 
 #[cfg(test)]

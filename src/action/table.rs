@@ -53,10 +53,11 @@ impl<V: PartialEq> Table<V> {
         siblings.push(entry);
         self.len += 1;
         if siblings.len() > MAX_VALUES_PER_KEY {
-            let kept = fair_share(siblings.iter(), MAX_VALUES_PER_KEY * 3 / 4);
-            self.len -= siblings.len() - kept.len();
-            self.evicted += (siblings.len() - kept.len()) as u64;
-            siblings.retain(|entry| kept.binary_search(&entry.write).is_ok());
+            let (share, before) =
+                (FairShare::of(siblings.iter(), MAX_VALUES_PER_KEY * 3 / 4), siblings.len());
+            siblings.retain(|entry| share.keeps(entry));
+            self.len -= before - siblings.len();
+            self.evicted += (before - siblings.len()) as u64;
         }
         if self.len > self.capacity {
             self.make_room(now);
@@ -66,31 +67,45 @@ impl<V: PartialEq> Table<V> {
     /// Frees a quarter at a time, so that the cost per insertion stays constant.
     fn make_room(&mut self, now: i64) {
         let live = self.entries.values().flatten().filter(|entry| entry.expires > now);
-        let kept = fair_share(live, self.capacity * 3 / 4);
+        let (share, mut kept) = (FairShare::of(live, self.capacity * 3 / 4), 0);
         self.entries.retain(|_, siblings| {
-            siblings.retain(|entry| kept.binary_search(&entry.write).is_ok());
+            siblings.retain(|entry| entry.expires > now && share.keeps(entry));
+            kept += siblings.len();
             !siblings.is_empty()
         });
-        self.evicted += (self.len - kept.len()) as u64;
-        self.len = kept.len();
+        self.evicted += (self.len - kept) as u64;
+        self.len = kept;
     }
 }
 
-/// The sorted write numbers of the entries to keep: every group's newest, then every group's next, and so on.
-fn fair_share<'e, V: 'e>(entries: impl Iterator<Item = &'e Entry<V>>, room: usize) -> Vec<u64> {
-    let mut by_group: Vec<_> = entries.map(|entry| (entry.group, Reverse(entry.write))).collect();
-    by_group.sort_unstable();
-    let mut by_turn: Vec<_> = by_group
-        .chunk_by(|a, b| a.0 == b.0)
-        .flat_map(|group| group.iter().map(|&(_, write)| write).enumerate())
-        .collect();
-    if room < by_turn.len() {
-        by_turn.select_nth_unstable(room);
-        by_turn.truncate(room);
+/// The entries to keep: every group's newest, then every group's next, and so on.
+struct FairShare {
+    /// By group, the write number of the newest entry that goes.
+    newest_dropped: HashMap<u64, u64>,
+}
+
+impl FairShare {
+    fn of<'e, V: 'e>(entries: impl Iterator<Item = &'e Entry<V>>, room: usize) -> Self {
+        let mut groups = HashMap::<u64, Vec<Reverse<u64>>>::default();
+        entries.for_each(|entry| groups.entry(entry.group).or_default().push(Reverse(entry.write)));
+        let mut groups: Vec<_> = groups.into_iter().collect();
+        // Smallest first, so that what they leave unused goes to the larger; of equals, the newest last.
+        groups.sort_by_cached_key(|(_, writes)| (writes.len(), Reverse(writes.iter().min().copied())));
+
+        let (mut room, mut newest_dropped) = (room, HashMap::default());
+        for (after, (group, mut writes)) in groups.into_iter().rev().enumerate().rev() {
+            let quota = writes.len().min(room / (after + 1));
+            room -= quota;
+            if quota < writes.len() {
+                newest_dropped.insert(group, writes.select_nth_unstable(quota).1.0);
+            }
+        }
+        Self { newest_dropped }
     }
-    let mut kept: Vec<_> = by_turn.into_iter().map(|(_, Reverse(write))| write).collect();
-    kept.sort_unstable();
-    kept
+
+    fn keeps<V>(&self, entry: &Entry<V>) -> bool {
+        self.newest_dropped.get(&entry.group).is_none_or(|&dropped| entry.write > dropped)
+    }
 }
 
 /// An entry that no page has repeated for this long is forgotten, as the site has probably changed.

@@ -119,7 +119,7 @@ pub(super) fn decode_value<'p>(raw: &'p [u8], encoding: &'static Encoding) -> Co
 
 /// Line ends and NULs, as the HTML parser hands them on.
 pub(super) fn normalise(text: Cow<'_, str>) -> Cow<'_, str> {
-    if !text.contains(['\r', '\0']) {
+    if memchr::memchr2(b'\r', 0, text.as_bytes()).is_none() {
         return text;
     }
     text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "\u{fffd}").into()
