@@ -17,7 +17,7 @@ impl Matcher {
 
     /// The rules that match the last of the innermost elements of `html`, and each of its ancestors, from
     /// the root down. `None` if `html` holds no element.
-    pub fn matches_snippet(&self, html: &str) -> Option<Vec<Matches>> {
+    fn matches_snippet(&self, html: &str) -> Option<Vec<Matches>> {
         let html = html.trim();
         let first_tag = html.strip_prefix('<')?.split(|c: char| !c.is_ascii_alphanumeric()).next()?;
         let first_tag = first_tag.to_ascii_lowercase();
