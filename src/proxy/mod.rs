@@ -8,6 +8,7 @@ mod memory;
 mod pool;
 mod rewriting;
 mod socket;
+mod thrift;
 mod tls;
 mod worker;
 

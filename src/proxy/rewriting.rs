@@ -11,6 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::failure::Failure;
 use super::memory::{Memory, Room};
+use super::thrift::Thrift;
 
 /// The threads that rewrite large and slow pages, and the memory in which bodies and pages are held.
 pub struct Rewriting {
@@ -20,6 +21,7 @@ pub struct Rewriting {
     /// However many threads there are, only one for each permit computes.
     turns: Arc<Semaphore>,
     streams: Arc<Semaphore>,
+    thrift: Arc<Thrift>,
 }
 
 impl Rewriting {
@@ -33,6 +35,7 @@ impl Rewriting {
                 .build()?,
             turns: Arc::new(Semaphore::new(workers.get().min(MAX_AT_ONCE))),
             streams: Arc::new(Semaphore::new(MAX_STREAMS)),
+            thrift: Arc::new(Thrift::new()),
         })
     }
 
@@ -46,11 +49,12 @@ impl Rewriting {
         if !room.wait_until_within_limit(MAX_WAIT).await {
             return Err(Failure::Busy);
         }
-        let work = || {
+        let thrift = self.thrift.clone();
+        let work = move || {
             let start = Instant::now();
             let result = work();
             if start.elapsed() > HEAVY {
-                give_memory_back();
+                thrift.press();
             }
             result
         };
@@ -70,12 +74,27 @@ impl Rewriting {
 
     /// Runs `work`, which waits on the network as well, on a thread of its own.
     pub fn stream(&self, place: StreamPlace, work: impl FnOnce(&Turn<'_>) + Send + 'static) {
+        self.press_if_streaming_much();
         let turns = self.turns.clone();
         self.threads.spawn_blocking(move || {
             work(&Turn { turns: &turns, held: RefCell::new(None) });
-            give_memory_back();
             drop(place.0);
         });
+    }
+
+    /// The upkeep, which never ends.
+    pub async fn watch_memory(&self) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            self.press_if_streaming_much();
+            self.thrift.relax();
+        }
+    }
+
+    fn press_if_streaming_much(&self) {
+        if MAX_STREAMS - self.streams.available_permits() > MANY_STREAMS {
+            self.thrift.press();
+        }
     }
 }
 
@@ -109,13 +128,9 @@ fn give_way() {
     let _ = rustix::process::setpriority_process(None, 10);
 }
 
-/// The allocator would keep a large page's tree for a second, and the next page's would come on top.
-fn give_memory_back() {
-    mimalloc::collect(true);
-}
-
 /// Work that took this long used enough memory to be worth giving back.
 const HEAVY: Duration = Duration::from_millis(20);
+const MANY_STREAMS: usize = 8;
 const MAX_AT_ONCE: usize = 4;
 const MAX_STREAMS: usize = 48;
 const MAX_HELD_BODIES: usize = 32 << 20;

@@ -26,6 +26,8 @@ impl Workers {
         draining: &ShutdownWatch,
     ) -> io::Result<Self> {
         let rewriting = Arc::new(Rewriting::start(count)?);
+        let watched = rewriting.clone();
+        tokio::spawn(async move { watched.watch_memory().await });
         let start = |_| {
             let runtime = Builder::new_current_thread().enable_all().build()?;
             let worker = Arc::new(Worker {
