@@ -68,11 +68,19 @@ impl<V: PartialEq> Table<V> {
     fn make_room(&mut self, now: i64) {
         let live = self.entries.values().flatten().filter(|entry| entry.expires > now);
         let (share, mut kept) = (FairShare::of(live, self.capacity * 3 / 4), 0);
-        self.entries.retain(|_, siblings| {
-            siblings.retain(|entry| entry.expires > now && share.keeps(entry));
+        // Emptied and filled again, since the gaps that removal leaves would double the map.
+        let mut survivors = Vec::with_capacity(self.capacity * 3 / 4);
+        for (key, mut siblings) in self.entries.drain() {
+            let stays = |entry: &Entry<V>| entry.expires > now && share.keeps(entry);
+            match &siblings[..] {
+                [only] if stays(only) => {}
+                [_] => continue,
+                _ => siblings.retain(|entry| stays(entry)),
+            }
             kept += siblings.len();
-            !siblings.is_empty()
-        });
+            survivors.extend((!siblings.is_empty()).then_some((key, siblings)));
+        }
+        self.entries.extend(survivors);
         self.evicted += (self.len - kept) as u64;
         self.len = kept;
     }

@@ -9,11 +9,13 @@ use super::rewriter::{Effort, Page};
 use super::shelf::{Key, Shelf};
 use super::{AgentCopy, Format, PageError, Recipe, Rewriter};
 use crate::action::Lesson;
+use parking_lot::Mutex;
 
 /// What the copies and the pages they were made from may weigh together.
 const MAX_COPIES_BYTES: u64 = 16 << 20;
 /// What the pages and plans that are kept for reuse may weigh together.
 const MAX_ORIGINALS_BYTES: u64 = 10 << 20;
+const HUGE_BYTES: usize = 4 << 20;
 
 /// Remembers copies for every site of the process.
 ///
@@ -23,6 +25,8 @@ pub struct Memo {
     copies: Shelf<Entry>,
     /// The last page that was planned at each path, whatever its query.
     originals: Shelf<Original>,
+    /// Held while a huge page is rewritten, which can take ten times its size.
+    huge_page: Mutex<()>,
 }
 
 struct Original {
@@ -41,7 +45,11 @@ struct Entry {
 
 impl Default for Memo {
     fn default() -> Self {
-        Self { copies: Shelf::new(MAX_COPIES_BYTES), originals: Shelf::new(MAX_ORIGINALS_BYTES) }
+        Self {
+            copies: Shelf::new(MAX_COPIES_BYTES),
+            originals: Shelf::new(MAX_ORIGINALS_BYTES),
+            huge_page: Mutex::new(()),
+        }
     }
 }
 
@@ -80,6 +88,7 @@ impl Memo {
         effort: Effort,
     ) -> Result<Arc<AgentCopy>, PageError> {
         let page = recipe.coding.inflate(body, effort.page_bytes)?;
+        let _alone = (page.len() > HUGE_BYTES).then(|| self.huge_page.lock());
         let copy = Arc::new(self.make_copy(rewriter, recipe, &page, effort)?);
         let weight = body.len() + copy.body.len() + copy.lesson.weight();
         let key = Key::of((rewriter.id, recipe, body.len()));
