@@ -28,6 +28,7 @@ mod exchange;
 
 mod page;
 mod page_copy;
+mod page_hold;
 mod page_stream;
 mod robots;
 

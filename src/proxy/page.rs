@@ -1,7 +1,5 @@
 //! A response that may be a page: held while that is quick, rewritten, learned, and only then sent.
 
-use std::time::Duration;
-
 use bytes::{Bytes, BytesMut};
 use http::Method;
 use http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH};
@@ -10,11 +8,11 @@ use pingora::http::ResponseHeader;
 use super::client::{Client, has_body};
 use super::exchange::Exchange;
 use super::failure::{Failure, OriginFault};
-use super::memory::Room;
 use super::page_copy::{self, Job};
+use super::page_hold::Hold;
 use super::request::Context;
 use super::{hop, page_stream};
-use crate::page::{self, AgentCopy, Coding, Format, MAX_PAGE_BYTES, PageError};
+use crate::page::{self, AgentCopy, Coding, MAX_PAGE_BYTES, PageError};
 use crate::pipeline::{Content, PageRequest, Visit};
 use crate::telemetry::PageWork;
 
@@ -51,31 +49,12 @@ pub async fn deliver(
         return pass(context, client, exchange, head, body, visit).await;
     }
 
-    let (rewriting, declared) = (&context.worker.rewriting, hop::content_length(&head.headers));
-    let mut room = rewriting.pages.room();
-    let patience = if job.request.format == Format::Markdown { MARKDOWN_PATIENCE } else { PATIENCE };
-    // A person waits for nothing that agents may have taken.
-    let fits = match declared {
-        Some(length) if length > MAX_PAGE_BYTES => false,
-        Some(length) if visit.is_some() => room.wait_to_grow(length, ROOM_PATIENCE).await,
-        length => room.grow_to(length.unwrap_or(0)),
-    };
-    let mut place = None;
-    let whole = fits && {
-        body.reserve(declared.unwrap_or(0).saturating_sub(body.len()));
-        loop {
-            match pingora::prelude::timeout(patience, hold(&mut exchange, client, &mut body, &mut room)).await
-            {
-                Ok(whole) => break whole?,
-                Err(_) => place = rewriting.free_stream(),
-            }
-            // With every stream taken, a slow page is held on.
-            if place.is_some() || visit.is_none() {
-                break false;
-            }
-        }
-    };
-
+    let rewriting = &context.worker.rewriting;
+    let mut hold = Hold { body, room: rewriting.pages.room(), place: None };
+    let declared = hop::content_length(&head.headers);
+    let whole =
+        hold.read(rewriting, &mut exchange, client, declared, job.request.format, visit.is_some()).await?;
+    let Hold { mut body, mut room, place } = hold;
     if whole {
         let page = body.freeze();
         match page_copy::make(context, &mut job, &page, &mut room, visit.as_deref_mut()).await {
@@ -229,25 +208,4 @@ async fn starts_like_html(
     }
 }
 
-/// Reads the rest of a page, and says whether it all came before room ran out.
-async fn hold(
-    exchange: &mut Exchange<'_>,
-    client: &mut Client,
-    body: &mut BytesMut,
-    room: &mut Room<'_>,
-) -> Result<bool, Failure> {
-    while !exchange.read(client, body).await? {
-        if body.len() > MAX_PAGE_BYTES || !room.grow_to(body.len()) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
-/// A page that takes longer than this after its head is streamed.
-const PATIENCE: Duration = Duration::from_millis(300);
-/// Markdown is made from a whole page only.
-const MARKDOWN_PATIENCE: Duration = Duration::from_secs(10);
-/// So is one for which there is no room after this long.
-const ROOM_PATIENCE: Duration = Duration::from_secs(2);
 const MAX_SNIFFED: usize = 4096;

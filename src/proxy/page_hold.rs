@@ -1,0 +1,76 @@
+//! Waiting for the whole of a page, for as long as time and memory allow.
+
+use std::time::Duration;
+
+use bytes::BytesMut;
+
+use super::client::Client;
+use super::exchange::Exchange;
+use super::failure::Failure;
+use super::memory::Room;
+use super::rewriting::{Rewriting, StreamPlace};
+use crate::page::{Format, MAX_PAGE_BYTES};
+
+/// A page as far as it has been read.
+pub struct Hold<'a> {
+    pub body: BytesMut,
+    pub room: Room<'a>,
+    /// Taken when the page proved slow.
+    pub place: Option<StreamPlace>,
+}
+
+impl Hold<'_> {
+    /// Says whether the page is now whole. A person waits for nothing that agents may have taken.
+    pub async fn read(
+        &mut self,
+        rewriting: &Rewriting,
+        exchange: &mut Exchange<'_>,
+        client: &mut Client,
+        declared: Option<usize>,
+        format: Format,
+        for_agent: bool,
+    ) -> Result<bool, Failure> {
+        let fits = match declared {
+            Some(length) if length > MAX_PAGE_BYTES => false,
+            Some(length) if for_agent => self.room.wait_to_grow(length, ROOM_PATIENCE).await,
+            length => self.room.grow_to(length.unwrap_or(0)),
+        };
+        if !fits {
+            return Ok(false);
+        }
+        self.body.reserve(declared.unwrap_or(0).saturating_sub(self.body.len()));
+        let patience = if format == Format::Markdown { MARKDOWN_PATIENCE } else { PATIENCE };
+        loop {
+            if let Ok(whole) =
+                pingora::prelude::timeout(patience, self.read_while_room(exchange, client)).await
+            {
+                return whole;
+            }
+            // With every stream taken, an agent's slow page is held on.
+            self.place = rewriting.free_stream();
+            if self.place.is_some() || !for_agent {
+                return Ok(false);
+            }
+        }
+    }
+
+    async fn read_while_room(
+        &mut self,
+        exchange: &mut Exchange<'_>,
+        client: &mut Client,
+    ) -> Result<bool, Failure> {
+        while !exchange.read(client, &mut self.body).await? {
+            if self.body.len() > MAX_PAGE_BYTES || !self.room.grow_to(self.body.len()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// A page that takes longer than this after its head is streamed.
+const PATIENCE: Duration = Duration::from_millis(300);
+/// So is one for which there is no room after this long.
+const ROOM_PATIENCE: Duration = Duration::from_secs(2);
+/// Markdown is made from a whole page only.
+const MARKDOWN_PATIENCE: Duration = Duration::from_secs(10);
