@@ -1,8 +1,9 @@
 //! The cryptography behind every TLS connection, in or out.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rustls::crypto::CryptoProvider;
+use rustls::pki_types::CertificateDer;
 
 /// Also makes it the process's default, which the HTTP, Redis and Postgres clients use.
 pub fn provider() -> Arc<CryptoProvider> {
@@ -11,4 +12,15 @@ pub fn provider() -> Arc<CryptoProvider> {
     // Fails only when a provider is installed already.
     let _ = provider.clone().install_default();
     Arc::new(provider)
+}
+
+/// The system's certificate authorities, or those in `SSL_CERT_FILE`. A machine may have none, which
+/// must fail only the connections that need one.
+pub fn authorities() -> &'static [CertificateDer<'static>] {
+    static AUTHORITIES: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(|| {
+        let mut found = rustls_native_certs::load_native_certs().certs;
+        found.retain(|certificate| rustls::RootCertStore::empty().add(certificate.clone()).is_ok());
+        found
+    });
+    &AUTHORITIES
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 
 use crate::config::tcp_address;
-use crate::fetch::http_client;
+use crate::fetch::plain_http_client;
 
 /// Ask a running doorward whether it is healthy; exits with 0 if it is, and 1 if not
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ impl Args {
 
     async fn probe(&self) -> anyhow::Result<()> {
         // No roots: plain HTTP needs none, and a bare image may have none to load.
-        let client = http_client().no_proxy().tls_certs_only([]).timeout(TIMEOUT);
+        let client = plain_http_client().no_proxy().timeout(TIMEOUT);
         let url = format!(
             "http://{}/{}",
             reachable(self.admin_listen),

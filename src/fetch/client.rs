@@ -1,9 +1,16 @@
 //! The one way outgoing HTTP clients are made, and their answers read.
 
-/// A client builder that names doorward and has a TLS provider.
+/// A client builder that names doorward and trusts the system's certificate authorities.
 pub fn http_client() -> reqwest::ClientBuilder {
+    let authorities =
+        crate::crypto::authorities().iter().filter_map(|der| reqwest::Certificate::from_der(der).ok());
+    plain_http_client().tls_certs_only(authorities)
+}
+
+/// One that trusts no authority, and so need not load them.
+pub fn plain_http_client() -> reqwest::ClientBuilder {
     crate::crypto::provider();
-    reqwest::Client::builder().user_agent(concat!("doorward/", env!("CARGO_PKG_VERSION")))
+    reqwest::Client::builder().tls_certs_only([]).user_agent(concat!("doorward/", env!("CARGO_PKG_VERSION")))
 }
 
 /// The whole body, unless it is over `max_bytes` once decompressed. Errors leave out the URL, which

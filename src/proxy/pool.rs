@@ -145,13 +145,9 @@ impl Idle {
     }
 }
 
-/// Trusts the system's authorities, or those in `SSL_CERT_FILE`.
 static TLS: LazyLock<Result<TlsConnector, String>> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
-    let authorities = pingora::tls::load_native_certs();
-    roots.add_parsable_certificates(
-        authorities.map_err(|error| format!("cannot load the certificate authorities: {error}"))?,
-    );
+    roots.add_parsable_certificates(crate::crypto::authorities().iter().cloned());
     let builder =
         ClientConfig::builder_with_provider(crate::crypto::provider()).with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| error.to_string())?;

@@ -95,3 +95,19 @@ async fn the_example_config_is_valid() {
     let outcome = run(["check", concat!(env!("CARGO_MANIFEST_DIR"), "/config/doorward.toml")]).await;
     assert_eq!(outcome.code, 0, "{outcome:?}");
 }
+
+#[tokio::test]
+async fn a_machine_without_certificate_authorities_still_serves() {
+    let origin = Origin::serving(&[]).await;
+    let setup = Setup::new(&origin, &guarded())
+        .file("none/.keep", "")
+        .site("[site.concierge]\nname = 'Shop'\nanswer = 'echo'");
+    let nothing = setup.path("none/.keep").display().to_string();
+    let proxy = setup
+        .clone()
+        .env("SSL_CERT_FILE", &nothing)
+        .env("SSL_CERT_DIR", &setup.path("none").display().to_string())
+        .start()
+        .await;
+    assert_eq!(proxy.person().get("/").await.status(), 200);
+}

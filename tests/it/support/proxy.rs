@@ -179,10 +179,9 @@ impl Visitor {
 
 /// A client that shows answers as they were sent: no redirect followed, no coding undone.
 pub fn client() -> reqwest::ClientBuilder {
-    doorward::fetch::http_client()
+    doorward::fetch::plain_http_client()
         .no_proxy()
         .no_gzip()
-        .tls_certs_only([])
         .redirect(reqwest::redirect::Policy::none())
         .timeout(PATIENCE)
 }
