@@ -28,7 +28,6 @@ impl Args {
     }
 
     async fn probe(&self) -> anyhow::Result<()> {
-        // No roots: plain HTTP needs none, and a bare image may have none to load.
         let client = plain_http_client().no_proxy().timeout(TIMEOUT);
         let url = format!(
             "http://{}/{}",

@@ -45,7 +45,9 @@ fn a_page_is_refused_only_if_no_rule_could_allow_any_of_it() {
     }
     let site = Site::new("deny read_content *; allow read_content article");
     assert_eq!(site.fetch("/x", "text/html", ""), ["ok", "keep"]);
-    assert_eq!(site.fetch("/x", "text/html mangled", ""), ["ok", "read_content"]);
+    // Whatever passes here must be a page to the rewriter too.
+    assert_eq!(site.fetch("/x", "text/html mangled", ""), ["ok", "keep"]);
+    assert_eq!(site.fetch("/x", "text/htmlish", ""), ["ok", "read_content"]);
     assert_eq!(site.fetch("/x.json", "application/json", ""), ["ok", "read_content"]);
 }
 
