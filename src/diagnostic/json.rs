@@ -56,7 +56,7 @@ fn span_of(parsed: &impl Ranged) -> Range<usize> {
 }
 
 fn syntax_error(text: &str, error: &ParseError) -> Diagnostic {
-    let span = error.range().start..error.range().end;
+    let span = whole_characters(text, error.range().start..error.range().end);
 
     let help = match error.kind() {
         ParseErrorKind::CommentsNotAllowed => Some("agents read strict JSON: remove every comment"),
@@ -80,8 +80,14 @@ fn stray_character(text: &str) -> Option<Diagnostic> {
     let line_start: usize =
         text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
     let at = line_start + error.column().saturating_sub(1);
-    let diagnostic = Diagnostic::error(format!("not valid JSON: {error}")).at(at..at + 1);
+    let diagnostic =
+        Diagnostic::error(format!("not valid JSON: {error}")).at(whole_characters(text, at..at + 1));
     Some(diagnostic.help("look here for a line break or tab inside quotes, or a no-break space outside them"))
+}
+
+/// Both parsers may point at a single byte of a longer character.
+fn whole_characters(text: &str, bytes: Range<usize>) -> Range<usize> {
+    text.floor_char_boundary(bytes.start)..text.ceil_char_boundary(bytes.end)
 }
 
 const STRICT: ParseOptions = ParseOptions {
@@ -96,3 +102,18 @@ const STRICT: ParseOptions = ParseOptions {
     allow_non_finite_numbers: false,
     allow_extended_string_escapes: false,
 };
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_points_at_whole_characters() {
+        for text in ["{\"a\":\u{a0}1}", "{\"a\": \u{feff}1}"] {
+            let mut found = Vec::new();
+            Node::from_json(text, &mut found);
+            let span = found[0].span.clone().unwrap();
+            assert!(text.get(span).is_some_and(|marked| !marked.is_ascii()), "{text:?}");
+        }
+    }
+}
