@@ -20,10 +20,18 @@ pub(super) fn of(page: &[u8], content_type: &str) -> &'static Encoding {
 
 pub(super) fn declared(page: &[u8], content_type: &str) -> Option<&'static Encoding> {
     let by_mark = Encoding::for_bom(page).map(|(encoding, _)| encoding);
-    // Markup in UTF-16 is full of zero bytes. A page without any would pass as one long text.
-    let is_credible =
-        |encoding: &&Encoding| !is_utf16(encoding) || page.iter().take(PRESCAN_BYTES).any(|&byte| byte == 0);
-    by_mark.or_else(|| in_content_type(content_type.as_bytes()).filter(is_credible)).or_else(|| in_meta(page))
+    let by_header = || in_content_type(content_type.as_bytes()).filter(|named| is_credible(named, page));
+    by_mark.or_else(by_header).or_else(|| in_meta(page))
+}
+
+/// Whether the page's own bytes contradict its byte order mark, so that readers will differ on what it says.
+pub(super) fn has_false_mark(page: &[u8]) -> bool {
+    Encoding::for_bom(page).is_some_and(|(marked, length)| page.len() > length && !is_credible(marked, page))
+}
+
+/// Markup in UTF-16 is full of zero bytes. A page without any would pass as one long text.
+fn is_credible(encoding: &Encoding, page: &[u8]) -> bool {
+    !is_utf16(encoding) || page.iter().take(PRESCAN_BYTES).any(|&byte| byte == 0)
 }
 
 fn is_utf16(encoding: &Encoding) -> bool {

@@ -205,7 +205,10 @@ impl<'b> Page<'b> {
         let charset = charset::of(body, recipe.content_type);
         let transcoded = Transcoder::new(charset).map(|mut transcoder| transcoder.decode(body, true));
         let bytes = transcoded.map_or(Cow::Borrowed(body), Cow::Owned);
-        if sniff::looks_binary(&bytes) { Err(PageError::NotText) } else { Ok(Self { bytes, charset }) }
+        if sniff::looks_binary(&bytes) || charset::has_false_mark(body) {
+            return Err(PageError::NotText);
+        }
+        Ok(Self { bytes, charset })
     }
 
     pub fn encoding(&self) -> &'static Encoding {

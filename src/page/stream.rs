@@ -81,6 +81,9 @@ impl Rewriter {
                 narrow_reads: copy.narrow_reads,
             })?);
         }
+        if charset::has_false_mark(&start) && self.may_withhold(recipe.withhold) {
+            return Err(PageError::NotText);
+        }
 
         let mut stream = Stream::new(self, recipe, charset::of(&start, recipe.content_type), &looking_ahead);
         let mut encoder = Encoder::new(recipe.wanted)?;

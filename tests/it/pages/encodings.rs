@@ -70,6 +70,16 @@ fn any_coding_becomes_any_other_whole_or_streamed() {
 }
 
 #[test]
+fn ascii_behind_a_utf16_mark_is_an_error() {
+    let rewriter = rewriter(&[deny("read_content", "p")]);
+    for mark in [b"\xfe\xff", b"\xff\xfe"] {
+        let body = [mark, page("<p>for subscribers</p>").as_bytes()].concat();
+        assert!(matches!(rewrite(&rewriter, &Recipe::html(), &body), Err(PageError::NotText)));
+        assert!(matches!(stream(&rewriter, &Recipe::html(), &body, 8), Err(PageError::NotText)));
+    }
+}
+
+#[test]
 fn a_cut_off_mislabelled_or_explosive_body_is_an_error() {
     let (rewriter, words) =
         (rewriter(&[deny("read_content", "p")]), (0..999).map(|n| format!("{} ", n * 7919)));
