@@ -7,7 +7,7 @@ use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
 
 use super::suggest::hidden_cause;
-use super::{Diagnostic, Member, Node, Value};
+use super::{Diagnostic, Member, Node, Value, whole_characters};
 
 impl Node {
     /// Parses strict JSON. A comment or a stray comma is an error, but still gives a tree, so that the file's
@@ -83,11 +83,6 @@ fn stray_character(text: &str) -> Option<Diagnostic> {
     let diagnostic =
         Diagnostic::error(format!("not valid JSON: {error}")).at(whole_characters(text, at..at + 1));
     Some(diagnostic.help("look here for a line break or tab inside quotes, or a no-break space outside them"))
-}
-
-/// Both parsers may point at a single byte of a longer character.
-fn whole_characters(text: &str, bytes: Range<usize>) -> Range<usize> {
-    text.floor_char_boundary(bytes.start)..text.ceil_char_boundary(bytes.end)
 }
 
 const STRICT: ParseOptions = ParseOptions {

@@ -93,3 +93,8 @@ impl Severity {
         }
     }
 }
+
+/// Parsers may point at a single byte of a longer character, or past the end.
+fn whole_characters(text: &str, bytes: Range<usize>) -> Range<usize> {
+    text.floor_char_boundary(bytes.start)..text.ceil_char_boundary(bytes.end.max(bytes.start))
+}

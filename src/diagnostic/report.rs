@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::secret::mask;
 use super::suggest::hidden_cause;
-use super::{Diagnostic, Severity, Source};
+use super::{Diagnostic, Severity, Source, whole_characters};
 
 /// A file's text and what is wrong with it. Displays as annotated excerpts; `{:#}` adds colour.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -61,9 +61,7 @@ impl Report {
         let (mut offset, mut line, mut column) = (0, 1, 1);
         let mut located = Vec::with_capacity(ordered.len());
         for Diagnostic { severity, message, span, help } in ordered {
-            let span = span.as_ref().map(|span| {
-                text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end.max(span.start))
-            });
+            let span = span.clone().map(|span| whole_characters(text, span));
             if let Some(span) = &span {
                 for c in text[offset..span.start].chars() {
                     (line, column) = if c == '\n' { (line + 1, 1) } else { (line, column + 1) };
