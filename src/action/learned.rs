@@ -121,6 +121,15 @@ impl Known<'_> {
         }
     }
 
+    /// The restricted POST forms that a read submits to an origin that ignores the method.
+    pub fn form_in_query<'f>(&self, target: &'f Target<'_>) -> FormMatch<'f> {
+        if target.parameters.is_empty() {
+            return FormMatch::default();
+        }
+        let is_linked = || self.links(target).iter().any(|found| found.exact);
+        self.tables.forms.match_query(target, is_linked, self.now)
+    }
+
     /// The form that a write submits.
     pub fn form_write<'f>(&self, target: &'f Target<'_>, body: &'f [Field]) -> FormMatch<'f> {
         self.tables.forms.match_write(target, body, self.now)

@@ -41,10 +41,11 @@ impl Lesson {
                 links.add(&local, &media.decisions, None, policy);
             }
         }
+        let here = Target::new(&url[Position::BeforePath..]);
         let forms = (elements.forms.iter().filter(|_| interest.forms)).flat_map(|form| {
-            Sighting::all(form, policy, elements.encoding, |action| resolver.action(action))
+            Sighting::all(form, &here, policy, elements.encoding, |action| resolver.action(action))
         });
-        let page = interest.forms.then(|| path_digest(Target::new(url.path()).normal_path()));
+        let page = interest.forms.then(|| path_digest(here.normal_path()));
         Self::of(page, links.groups, forms.collect())
     }
 

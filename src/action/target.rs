@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{CONTROLS, percent_decode, percent_decode_str, percent_encode};
 
 use super::Field;
 
@@ -14,8 +14,7 @@ pub struct Target<'a> {
     pub query: Option<&'a str>,
     /// The fields of the query.
     pub parameters: Vec<Field>,
-    /// Empty if the path can be read in only one way. The first is the most thorough.
-    readings: Vec<String>,
+    readings: Readings,
 }
 
 impl<'a> Target<'a> {
@@ -25,7 +24,7 @@ impl<'a> Target<'a> {
         let (path, query) = local.split_once('?').map_or((local, None), |(path, query)| (path, Some(query)));
         let path = if path.is_empty() { "/" } else { path };
         let parameters = query.map(|query| Field::parse_all(query.as_bytes()).collect()).unwrap_or_default();
-        Self { sent: local, path, query, parameters, readings: readings(path) }
+        Self { sent: local, path, query, parameters, readings: Readings::of(path) }
     }
 
     /// The path and query.
@@ -35,39 +34,72 @@ impl<'a> Target<'a> {
 
     /// The path with escapes decoded, and without dot segments, doubled slashes or path parameters.
     pub fn normal_path(&self) -> &str {
-        self.readings.first().map_or(self.path, String::as_str)
+        self.readings.paths.first().map_or(self.path, String::as_str)
     }
 
     /// Every normalised form of the path, [`Self::normal_path`] first. Servers differ in whether
-    /// they resolve dot segments after decoding, before it, or not at all.
+    /// they resolve dot segments after decoding, before it, or not at all, and one behind another
+    /// decodes again.
     pub fn normal_paths(&self) -> impl Iterator<Item = &str> + Clone {
-        std::iter::once(self.normal_path()).chain(self.readings.iter().skip(1).map(String::as_str))
+        std::iter::once(self.normal_path()).chain(self.readings.paths.iter().skip(1).map(String::as_str))
     }
 
     /// The path as it was sent, then each normalised form that differs from it.
     pub fn spellings(&self) -> impl Iterator<Item = &str> + Clone {
-        let others = self.readings.iter().map(String::as_str).filter(|path| *path != self.path);
+        let others = self.readings.paths.iter().map(String::as_str).filter(|path| *path != self.path);
         std::iter::once(self.path).chain(others)
+    }
+
+    /// Whether servers would climb to different places from it, rather than just spell one differently.
+    pub fn is_ambiguous(&self) -> bool {
+        self.readings.ambiguous
     }
 }
 
-fn readings(path: &str) -> Vec<String> {
-    let mut previous = 0;
-    let plain = path.bytes().all(|byte| {
-        let after_slash = std::mem::replace(&mut previous, byte) == b'/';
-        !(matches!(byte, b'%' | b'\\' | b';') || after_slash && matches!(byte, b'/' | b'.'))
-    });
-    if plain {
-        return Vec::new();
+#[derive(Debug, Clone, Default)]
+struct Readings {
+    /// Empty if the path is already normal.
+    paths: Vec<String>,
+    ambiguous: bool,
+}
+
+impl Readings {
+    fn of(path: &str) -> Self {
+        let mut previous = 0;
+        let plain = path.bytes().all(|byte| {
+            let after_slash = std::mem::replace(&mut previous, byte) == b'/';
+            !(matches!(byte, b'%' | b'\\' | b';') || after_slash && matches!(byte, b'/' | b'.'))
+        });
+        let mut readings = Self::default();
+        if !plain {
+            readings.add(path, MAX_DECODINGS);
+        }
+        readings
     }
-    let unresolved = tidy(path);
-    let mut readings = vec![resolve_dots(&unresolved)];
-    for other in [tidy(&resolve_dots(path)), unresolved] {
-        if !readings.contains(&other) {
-            readings.push(other);
+
+    /// Adds what a server makes of `path`, and what the servers behind it make of what it passes on.
+    fn add(&mut self, path: &str, decodings: usize) {
+        let (unresolved, resolved) = (tidy(path), resolve_dots(path));
+        let own = [resolve_dots(&unresolved), tidy(&resolved), unresolved];
+        self.ambiguous |= own[0] != own[1] || own[0] != own[2];
+        for reading in own {
+            if !self.paths.contains(&reading) {
+                self.paths.push(reading);
+            }
+        }
+        if decodings > 1 {
+            let passed_on = [path].into_iter().chain((resolved != path).then_some(&*resolved));
+            passed_on.filter_map(still_escaped).for_each(|path| self.add(&path, decodings - 1));
         }
     }
-    readings
+}
+
+/// The path decoded once, if that leaves an escape in it.
+fn still_escaped(path: &str) -> Option<String> {
+    let decoded = Cow::from(percent_decode_str(path));
+    let has_escape = percent_decode(&decoded).count() < decoded.len();
+    // One character's bytes may come out at different layers, so those beyond ASCII wait as escapes.
+    has_escape.then(|| percent_encode(&decoded, CONTROLS).to_string())
 }
 
 /// Decodes, and drops path parameters, empty segments and anything after a NUL.
@@ -101,6 +133,9 @@ fn join<'s>(segments: impl Iterator<Item = &'s str>, trailing_slash: bool) -> St
     path
 }
 
+/// A gateway, a web server and an application may each decode a path.
+const MAX_DECODINGS: usize = 3;
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -124,9 +159,30 @@ mod tests {
             "/a//../b",
             "/a/b%00.css",
             "/a/b#c",
+            "/%2561/%25%36%32",
+            "/%252561/b",
+            "/a%252fb",
+            "/a%255Cb",
+            "/x%252f%252e%252e%252fa/b",
+            "/x%2Fy/../%2561/b",
+            "/a%253Bv=1/b%2500.css",
         ] {
             assert!(Target::new(path).normal_paths().any(|reading| reading == "/a/b"), "{path}");
         }
+    }
+
+    #[test]
+    fn a_character_may_be_escaped_to_different_depths() {
+        assert!(Target::new("/%25C3%A9").normal_paths().any(|reading| reading == "/é"));
+    }
+
+    #[test]
+    fn only_dot_segments_make_a_path_ambiguous() {
+        let ambiguous = |path| Target::new(path).is_ambiguous();
+        assert!(["/a/../b", "/a/%252e%252e/b", "/a%252f..%252fb"].into_iter().all(ambiguous));
+        assert!(
+            !["/a", "/100%25", "/a%2520b", "/img/https%253A%252F%252Fa.example"].into_iter().any(ambiguous)
+        );
     }
 
     #[test]

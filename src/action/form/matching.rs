@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::fit::{Evidence, Fit, best};
+use super::query::Overlap;
 use super::shape::{Input, Role, Shape, Sighting, Value};
 use crate::action::digest::Digest;
 use crate::action::place::Places;
@@ -101,19 +103,57 @@ impl Forms {
         // Sign-in shares most of its fields with sign-up: only a field that the form at this URL
         // lacks makes the request that other form.
         let foreign = |field: &Field| !here.iter().any(|fit| !fit.shape.named(&field.key).is_empty());
-        let mut strays: Vec<Digest> = (fields.iter().filter(|field| !certain || foreign(field)))
-            .flat_map(|field| self.by_field.get(Digest::of(&field.key), now).copied())
-            .collect();
-        strays.sort_unstable();
-        strays.dedup();
-        let elsewhere: Vec<_> = (strays.into_iter())
-            .filter(|id| !fits.iter().any(|fit| fit.shape.id == *id))
-            .filter_map(|id| self.fit(id, false, &fields, now))
-            .filter(|fit| fit.is_mostly_carried(&fields))
-            .collect();
+        let telling = fields.iter().copied().filter(|field| !certain || foreign(field));
+        let elsewhere = self.fits_elsewhere(telling, &fits, &fields, now);
         let explained = elsewhere.iter().any(|fit| fit.has_all(body));
         let found = self.conclude(certain, here.iter().copied().chain(&elsewhere), &fields, now);
         FormMatch { explained, ..found }
+    }
+
+    /// The restricted POST forms whose fields a read's query carries. Short of pressing a form's
+    /// button, a URL that the site itself links to is only a link.
+    pub fn match_query<'f>(
+        &self,
+        target: &'f Target<'_>,
+        is_linked: impl Fn() -> bool,
+        now: i64,
+    ) -> FormMatch<'f> {
+        if self.len() == 0 {
+            return FormMatch::default();
+        }
+        let fields: Vec<_> = target.parameters.iter().collect();
+        let mut fits = self.fits_at(target, &target.parameters, &fields, now);
+        fits.retain(|fit| fit.shape.writes || fit.is_carried(&fields));
+        let has = |fit: &Fit<'_>, field: &Field| !fit.shape.named(&field.key).is_empty();
+        let of_get_form = |field: &Field| fits.iter().any(|fit| !fit.shape.writes && has(fit, field));
+        let foreign = |field: &Field| !fits.iter().any(|fit| has(fit, field));
+        let elsewhere =
+            self.fits_elsewhere(fields.iter().copied().filter(|field| foreign(field)), &fits, &fields, now);
+
+        let here = best(&fits).filter(|fit| fit.shape.restricts()).map(|fit| (fit, true));
+        let sent = here.chain(elsewhere.iter().map(|fit| (fit, false))).filter(|&(fit, at_its_url)| {
+            let overlap = Overlap::new(fit, &fields, of_get_form);
+            let sends = if at_its_url { overlap.sends_at_its_url() } else { overlap.sends_elsewhere() };
+            fit.shape.writes && sends && (overlap.presses_button() || !is_linked())
+        });
+        self.conclude(false, sent.map(|(fit, _)| fit), &fields, now)
+    }
+
+    /// The restricted forms, other than those `here`, that have a `telling` field and are mostly carried.
+    fn fits_elsewhere<'f>(
+        &self,
+        telling: impl Iterator<Item = &'f Field>,
+        here: &[Fit<'_>],
+        fields: &[&Field],
+        now: i64,
+    ) -> Vec<Fit<'_>> {
+        let mut ids: Vec<Digest> =
+            telling.flat_map(|field| self.by_field.get(Digest::of(&field.key), now).copied()).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        ids.retain(|id| !here.iter().any(|fit| fit.shape.id == *id));
+        let fits = ids.into_iter().filter_map(|id| self.fit(id, false, fields, now));
+        fits.filter(|fit| fit.is_mostly_carried(fields)).collect()
     }
 
     fn fits_at(&self, target: &Target<'_>, query: &[Field], fields: &[&Field], now: i64) -> Vec<Fit<'_>> {
@@ -235,74 +275,6 @@ impl<'f> FormMatch<'f> {
         if !self.activations.iter().any(|known| known.verb == verb && known.decision == *decision) {
             self.activations.push(Activation { verb, decision: decision.clone(), field });
         }
-    }
-}
-
-/// How well one form accounts for a request.
-struct Fit<'s> {
-    shape: &'s Shape,
-    /// Whether the form leads to exactly the request's URL.
-    exact: bool,
-    /// Whether the request has every field that a browser would send.
-    lacks_nothing: bool,
-    /// For each field of the request.
-    evidence: Vec<Evidence>,
-}
-
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Evidence {
-    None,
-    /// The form has a field of this name.
-    Name,
-    /// And it was served with this value.
-    Value,
-}
-
-/// The forms that no other accounts for better. Padding a request with a second form's fields leaves both in.
-fn best<'a, 's>(fits: &'a [Fit<'s>]) -> impl Iterator<Item = &'a Fit<'s>> {
-    fits.iter().filter(|fit| !fits.iter().any(|other| other.beats(fit)))
-}
-
-impl Fit<'_> {
-    fn beats(&self, other: &Self) -> bool {
-        let at_least = self.evidence.iter().zip(&other.evidence).all(|(own, theirs)| own >= theirs);
-        let more = self.evidence != other.evidence;
-        let tells_anything = self.evidence.iter().any(|&evidence| evidence != Evidence::None);
-        // A form that the request only partly fills in cannot explain away one that it fills in whole.
-        at_least
-            && (self.lacks_nothing || !other.lacks_nothing)
-            && (more || tells_anything && self.lacks_nothing && !other.lacks_nothing)
-    }
-
-    fn has_all(&self, body: &[Field]) -> bool {
-        let own = |field: &Field| field.is_token() || !self.shape.named(&field.key).is_empty();
-        !body.is_empty() && body.iter().all(own)
-    }
-
-    /// Whether a query is this GET form's. Ordinary links share its hidden fields, so those count
-    /// only if it has no others.
-    fn is_carried(&self, fields: &[&Field]) -> bool {
-        let visible = |input: &Input| !matches!(input.role, Role::Hidden | Role::Token);
-        if fields
-            .iter()
-            .any(|field| !field.key.is_empty() && self.shape.named(&field.key).iter().any(visible))
-        {
-            return true;
-        }
-        let served = self.evidence.iter().filter(|&&evidence| evidence == Evidence::Value).count();
-        match self.shape.telling_inputs().count() {
-            0 => fields.iter().all(|field| field.is_token()),
-            hidden => served >= hidden && !self.shape.inputs.iter().any(|i| visible(i) && i.always_sent),
-        }
-    }
-
-    /// At least two of its fields, and over half.
-    fn is_mostly_carried(&self, fields: &[&Field]) -> bool {
-        let known = fields.iter().zip(&self.evidence).filter(|(_, evidence)| **evidence != Evidence::None);
-        let mut keys: Vec<_> = known.map(|(field, _)| &field.key).collect();
-        keys.sort_unstable();
-        keys.dedup();
-        keys.len() >= 2 && keys.len() * 2 > self.shape.telling_inputs().count()
     }
 }
 

@@ -1,6 +1,8 @@
 //! Forms: what is remembered of one, and telling which one a request submits.
 
+mod fit;
 mod matching;
+mod query;
 mod shape;
 
 pub use matching::{FormMatch, Forms};

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
-use crate::action::Target;
 use crate::action::digest::Digest;
 use crate::action::elements::{Control, ControlKind, Form};
 use crate::action::field::{is_token_name, key_of};
 use crate::action::link::group_of;
-use crate::action::place::Place;
+use crate::action::place::{Place, path_digest};
+use crate::action::{Field, Target};
 use crate::policy::{Decision, Policy, Verb};
 
 /// A form as one page served it, for one of the URLs its buttons lead to.
@@ -42,6 +42,9 @@ pub(super) struct Input {
     pub always_sent: bool,
     /// For what the role does: setting a value, uploading or submitting.
     pub decision: Decision,
+    /// Whether the URL that shows the form, or takes it, has this field too: it says which page is meant.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_url: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -68,6 +71,7 @@ impl Sighting {
     /// path and query of an action that stays on the site.
     pub fn all(
         form: &Form,
+        page: &Target<'_>,
         policy: &Policy,
         encoding: Option<&'static Encoding>,
         resolve: impl Fn(&str) -> Option<String>,
@@ -87,24 +91,28 @@ impl Sighting {
                 !matches!(control.kind, ControlKind::Submit { .. })
                     || Destination::of(form, Some(control)) == destination
             });
-            Some(Self::new(form, controls, writes, place, policy, encoding))
+            let shown_there = !page.parameters.is_empty()
+                && path_digest(page.normal_path()) == path_digest(target.normal_path());
+            let in_url = || target.parameters.iter().chain(page.parameters.iter().filter(|_| shown_there));
+            let described = controls.flat_map(|control| {
+                Input::all(form, control, policy, encoding).into_iter().map(move |input| {
+                    let in_url = writes && in_url().any(|field| input.repeats(field, control));
+                    (control, Input { in_url, ..input })
+                })
+            });
+            Some(Self::new(form, &described.collect::<Vec<_>>(), writes, place, policy, encoding))
         };
         destinations.into_iter().filter_map(sighting).collect()
     }
 
-    fn new<'c>(
+    fn new(
         form: &Form,
-        controls: impl Iterator<Item = &'c Control>,
+        described: &[(&Control, Input)],
         writes: bool,
         place: Place,
         policy: &Policy,
         encoding: Option<&'static Encoding>,
     ) -> Self {
-        let described: Vec<_> = controls
-            .flat_map(|control| {
-                Input::all(form, control, policy, encoding).into_iter().map(move |input| (control, input))
-            })
-            .collect();
         let mut inputs: Vec<_> = described.iter().map(|(_, input)| input.clone()).collect();
         inputs.sort_unstable();
         inputs.dedup();
@@ -114,7 +122,7 @@ impl Sighting {
         let shape = Shape { id, writes, submit, upload, inputs };
 
         let mut values = Vec::new();
-        for (control, input) in &described {
+        for (control, input) in described {
             let index = shape.inputs.binary_search(input).unwrap_or_default();
             let mut note = |texts: &[String], value| {
                 let spellings = texts.iter().flat_map(|text| as_submitted(text, encoding));
@@ -239,8 +247,23 @@ impl Input {
             && names.len() == 1;
         names
             .iter()
-            .map(|name| Self { key: key_of(name), role, always_sent, decision: decision.clone() })
+            .map(|name| Self {
+                key: key_of(name),
+                role,
+                always_sent,
+                decision: decision.clone(),
+                in_url: false,
+            })
             .collect()
+    }
+
+    fn repeats(&self, field: &Field, control: &Control) -> bool {
+        field.key == self.key
+            && match self.role {
+                Role::Hidden => control.served.iter().any(|value| field.says(value)),
+                Role::Value => true,
+                Role::Token | Role::Password | Role::File | Role::Button => false,
+            }
     }
 
     pub fn takes_value(&self) -> bool {

@@ -100,9 +100,8 @@ impl Routes {
             }
             hits.iter().any(|hit| hit.certain)
         };
-        // A path with nothing but escapes in it has one reading, which is the one that counts.
-        let only_escaped = target.normal_paths().count() == 1;
-        let as_sent = target.normal_path() == target.path || take(target.path) || only_escaped;
+        // Of a path with nothing but escapes in it, the decoded form is the one that counts.
+        let as_sent = target.normal_path() == target.path || take(target.path) || !target.is_ambiguous();
         let mut certain = target.normal_paths().fold(as_sent, |certain, path| take(path) && certain);
 
         let mut aliased = Vec::new();

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Tally, Trial};
-use crate::action::{Known, LinkDecisions, Reached, Routed, Target};
+use crate::action::{Known, LinkDecisions, Reached, Routed};
 use crate::gate::{Basis, Gate};
 use crate::policy::{Decision, Verb};
 
@@ -26,6 +26,12 @@ impl Trial<'_> {
         let route_reads = self.take_routes(routed, false, form.certain);
         let submits = form.certain;
         self.take_form(form);
+        // A route that reads is the operator's word that this URL is a page.
+        if let Some(known) = known.as_ref().filter(|_| !(route_reads && routed.by_path)) {
+            let posted = known.form_in_query(self.target);
+            self.expects.refundable &= posted.activations.is_empty();
+            self.take_form(posted);
+        }
         let follows = self.request.referring_page(&gate.hosts).is_some() && !submits && !routed.certain;
         let cleared = self.reach(known.as_ref(), routed, follows);
 
@@ -53,7 +59,7 @@ impl Trial<'_> {
                     (Reached::Link(link), Some(bare))
                         if !found.root || found.exact && leaves_open(gate, link) =>
                     {
-                        links.push(merge_link(gate, link, bare, found.exact && has_one_reading(target)));
+                        links.push(merge_link(gate, link, bare, found.exact && !target.is_ambiguous()));
                     }
                     (Reached::Media(play), _) => {
                         media = media.into_iter().chain([play]).min_by_key(|d| d.burden(&gate.policy))
@@ -156,8 +162,4 @@ fn link_needs(
 fn leaves_open(gate: &Gate, link: &LinkDecisions) -> bool {
     let asks_little = |need: Need| need.decision.allowed && !need.decision.needs_approval(&gate.policy);
     link_needs(gate, link, true, true).all(asks_little)
-}
-
-fn has_one_reading(target: &Target<'_>) -> bool {
-    target.normal_paths().count() == 1
 }

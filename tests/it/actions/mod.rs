@@ -2,10 +2,29 @@
 
 mod explain;
 mod forms;
+mod queries;
 mod reads;
+mod spellings;
 
 use reqwest::Response;
 use serde_json::Value;
+
+use crate::support::{AGENT, Doorward, Origin};
+
+/// Sends an agent's request with its target untouched, and says whether it reached the origin.
+async fn passes(doorward: &Doorward, origin: &Origin, method: &str, target: &str) -> bool {
+    let before = origin.seen().len();
+    let answer = doorward
+        .raw(format!(
+            "{method} {target} HTTP/1.1\r\nHost: shop\r\nUser-Agent: {AGENT}\r\nReferer: http://shop/\r\n\
+             Connection: close\r\n\r\n"
+        ))
+        .await;
+    let reached = origin.seen().len() > before;
+    assert!(answer.starts_with(if reached { "HTTP/1.1 200" } else { "HTTP/1.1 403" }), "{target}: {answer}");
+    assert!(!reached || origin.last().target == target, "{target} was altered");
+    reached
+}
 
 /// A refusal's status, reason and verb.
 async fn refusal(response: Response) -> String {
