@@ -48,6 +48,14 @@ pub(super) struct Value {
     pub quoted: bool,
 }
 
+impl Value {
+    /// The name of its own attribute.
+    pub fn name(&self, page: &[u8]) -> Range<usize> {
+        let separator = page[self.names.clone()].iter().rposition(|&byte| ends_name(byte));
+        separator.map_or(self.names.start, |at| self.names.start + at + 1)..self.names.end
+    }
+}
+
 /// The end of a start tag in which each `=` joins a name to its value. `visit` is given each value.
 pub(super) fn tag_end(page: &[u8], name_end: usize, mut visit: impl FnMut(Value)) -> Option<usize> {
     let mut from = name_end;

@@ -10,6 +10,8 @@ use encoding_rs::Encoding;
 use lol_html::html_content::Element;
 use lol_html::{ElementContentHandlers, HtmlRewriter, Selector, Settings};
 
+use super::attribute_count::AttributeCount;
+
 pub(super) struct Lexer {
     /// `None` once it has failed, or stopped inside a tag.
     rewriter: Option<HtmlRewriter<'static, Discard>>,
@@ -29,6 +31,7 @@ pub(super) struct StartTag {
     complete: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct RawAttribute {
     pub name: Range<usize>,
     /// Without its quotes.
@@ -51,7 +54,7 @@ impl Lexer {
         Self { rewriter, latest, input: Vec::new() }
     }
 
-    /// The start tag whose name ends at `name_end`. `None` if the page ends first.
+    /// The start tag whose name ends at `name_end`. `None` if the page ends first, or it has too many attributes.
     pub fn read(&mut self, page: &[u8], name_end: usize) -> Option<Ref<'_, StartTag>> {
         let mut rewriter = self.rewriter.take();
         let mut latest = self.latest.borrow_mut();
@@ -61,9 +64,12 @@ impl Lexer {
         // Under a void element's name, no tag changes how the next is read.
         self.input.clear();
         self.input.extend_from_slice(NEUTRAL_NAME);
-        let mut fed = name_end;
+        let (mut fed, mut attributes) = (name_end, AttributeCount::default());
         while !self.latest.borrow().complete {
             let end = fed + memchr::memchr(b'>', page.get(fed..)?)? + 1;
+            if attributes.is_excessive(&page[name_end..end]) {
+                return None;
+            }
             self.input.extend_from_slice(&page[fed..end]);
             rewriter.as_mut()?.write(&self.input).ok()?;
             self.input.clear();
@@ -91,6 +97,16 @@ impl StartTag {
 }
 
 impl RawAttribute {
+    /// In lower case.
+    pub fn name<'p>(&self, page: &'p [u8]) -> Cow<'p, str> {
+        let name = String::from_utf8_lossy(&page[self.name.clone()]);
+        if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            name.to_ascii_lowercase().into()
+        } else {
+            name
+        }
+    }
+
     pub fn decode<'p>(&self, page: &'p [u8], encoding: &'static Encoding) -> Cow<'p, str> {
         decode_value(self.value.clone().map_or(&[][..], |value| &page[value]), encoding)
     }

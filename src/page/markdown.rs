@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use encoding_rs::UTF_8;
 use htmd::element_handler::{Context, HandlerResult, Handlers};
 use htmd::node::Node;
 use htmd::options::{BulletListMarker, HrStyle, NestingDepthLimit, Options};
 use htmd::{Element, HtmlToMarkdown};
 
-use super::{PageError, Recipe};
+use super::{PageError, Recipe, dom};
 use crate::policy::{Policy, WELL_KNOWN_PATH};
 
 /// The converter keeps the whole document, with its text, in memory.
@@ -24,6 +25,8 @@ pub(super) fn convert(html: &str, recipe: &Recipe, policy: &Policy) -> Result<St
     if recipe.is_xhtml() && ["<script", "<title"].iter().any(|tag| closes_itself(html, tag)) {
         return Err(PageError::NoMarkdown);
     }
+    // The converter's parser has no limit on time or nodes, and a few kilobytes can ask for millions.
+    dom::parse(html.as_bytes(), UTF_8, false).map_err(|_| PageError::NoMarkdown)?;
     let tree = CONVERTER.html_to_tree(html)?;
     let root = tree.root();
     let body = CONVERTER.convert(&tree).map_err(|_| PageError::NoMarkdown)?;

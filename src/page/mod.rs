@@ -10,6 +10,7 @@
 //!
 //! The `memo` spares all of this for a page seen before, and `reuse` most of it for one nearly so.
 
+mod attribute_count;
 mod bounds;
 mod charset;
 mod coding;

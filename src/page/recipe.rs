@@ -31,7 +31,11 @@ impl Recipe<'_> {
     }
 
     pub(super) fn is_xhtml(&self) -> bool {
-        essence(self.content_type).eq_ignore_ascii_case(XHTML)
+        // Browsers show XHTML under any of XML's labels.
+        essence(self.content_type)
+            .as_bytes()
+            .last_chunk::<3>()
+            .is_some_and(|end| end.eq_ignore_ascii_case(b"xml"))
     }
 }
 
@@ -52,12 +56,12 @@ pub enum Withhold<'a> {
 /// Whether a response with this `Content-Type` is a page.
 pub fn is_html(content_type: &str) -> bool {
     let essence = essence(content_type);
-    ["text/html", XHTML, "text/vnd.turbo-stream.html"].iter().any(|known| essence.eq_ignore_ascii_case(known))
+    ["text/html", "application/xhtml+xml", "text/vnd.turbo-stream.html"]
+        .iter()
+        .any(|known| essence.eq_ignore_ascii_case(known))
 }
 
 /// Browsers read the type even when its parameters are malformed.
 fn essence(content_type: &str) -> &str {
     content_type.trim_start().split([';', ',', ' ', '\t']).next().unwrap_or_default()
 }
-
-const XHTML: &str = "application/xhtml+xml";

@@ -11,7 +11,7 @@ use super::bounds::{self, Landmark, Markup};
 use super::edit::Edit;
 use super::lexer::decode_value;
 use super::names::{self, Group};
-use super::plan::{MIN_DATA_BYTES, Plan, reads_attribute};
+use super::plan::{Plan, reads_attribute};
 use super::rewriter::Page;
 use crate::action::elements::PageElements;
 use crate::policy::Matcher;
@@ -76,10 +76,10 @@ impl Comparison<'_, '_> {
             (_, Some(opening)) => {
                 self.text(opening, in_new(opening.source().end)?, opening.source().end..markup.start)
             }
-            (Markup::Comment, _)
-                if self.is_free(&markup) && self.old[markup.clone()].starts_with(b"<!--") =>
-            {
-                Some((markup.end, bounds::comment_end(&self.new.bytes, in_new(markup.start)?)?))
+            (Markup::Comment, _) if self.old[markup.clone()].starts_with(b"<!--") => {
+                let new_start = in_new(markup.start)?;
+                let new = new_start..bounds::comment_end(&self.new.bytes, new_start)?;
+                self.is_free(&markup, &new).then_some((markup.end, new.end))
             }
             (Markup::StartTag | Markup::RawStartTag, _) => self.value(markup, at, in_new),
             _ => None,
@@ -97,7 +97,7 @@ impl Comparison<'_, '_> {
         // Blank text shapes the tree differently from words, and a reference may be either.
         let has_words = |text: &[u8]| !matches!(text.trim_ascii_start(), [] | [b'&' | b'<' | 0, ..]);
         let alike = has_words(&self.old[old.clone()]) && has_words(&new[new_start..new_end]);
-        (alike && self.is_free(&old)).then_some((old.end, new_end))
+        (alike && self.is_free(&old, &(new_start..new_end))).then_some((old.end, new_end))
     }
 
     fn value(
@@ -114,18 +114,16 @@ impl Comparison<'_, '_> {
                 found = Some(value);
             }
         })?;
-        let bounds::Value { names: before, text: value, .. } = found?;
-        let key = old[before].rsplit(|byte| byte.is_ascii_whitespace() || *byte == b'/').next()?;
-        let key = str::from_utf8(key).ok()?.to_ascii_lowercase();
+        let (key_source, value) = found.map(|value| (value.name(old), value.text))?;
+        let key = str::from_utf8(&old[key_source.clone()]).ok()?.to_ascii_lowercase();
         let name = str::from_utf8(&old[tag.start + 1..name_end]).ok()?.to_ascii_lowercase();
         let new_start = in_new(value.start)?;
         let new_end = new_start + memchr::memchr(old[value.end], new.get(new_start..)?)?;
 
         // The parser reopens at most three formatting elements that are alike in every attribute.
         let compared = name != "a" && names::group(name.as_bytes()) == Group::Formatting;
-        let judged = self.plan.withheld
-            && (matches!(key.as_str(), "href" | "xlink:href" | "style")
-                || value.len().max(new_end - new_start) >= MIN_DATA_BYTES);
+        let judged = self.plan.withheld && matches!(key.as_str(), "href" | "xlink:href" | "style")
+            || self.repeats(&(key_source.start..value.end + 1), &(in_new(key_source.start)?..new_end + 1));
         if compared || judged || self.matcher.mentions(&key) {
             return None;
         }
@@ -133,7 +131,7 @@ impl Comparison<'_, '_> {
             let hidden = &self.plan.hidden_inputs;
             let input = hidden[hidden.binary_search_by_key(&tag.start, |input| input.start).ok()?];
             // Of two `value`s, only the first counts.
-            let earlier = old[name_end..value.start - 2 - key.len()].to_ascii_lowercase();
+            let earlier = old[name_end..key_source.start].to_ascii_lowercase();
             if key != "value"
                 || earlier.split(|byte| b" \t\n\x0c\r/\"'=".contains(byte)).any(|word| word == b"value")
             {
@@ -150,9 +148,17 @@ impl Comparison<'_, '_> {
         Some((value.end + 1, new_end + 1))
     }
 
-    /// Whether the plan neither read nor removed this text or comment.
-    fn is_free(&self, source: &Range<usize>) -> bool {
-        self.plan.consulted.binary_search(&source.start).is_err()
+    /// Whether the plan would neither read nor remove this text or comment, in either page.
+    fn is_free(&self, old: &Range<usize>, new: &Range<usize>) -> bool {
+        self.plan.consulted.binary_search(&old.start).is_err() && !self.repeats(old, new)
+    }
+
+    /// Whether either stretch repeats withheld text.
+    fn repeats(&self, old: &Range<usize>, new: &Range<usize>) -> bool {
+        let (passages, encoding) = (&self.plan.passages, self.new.encoding());
+        let holds_passage = |bytes| passages.found_in(&encoding.decode_without_bom_handling(bytes).0);
+        !passages.is_empty()
+            && [&self.old[old.clone()], &self.new.bytes[new.clone()]].into_iter().any(holds_passage)
     }
 }
 

@@ -114,7 +114,8 @@ impl Rewriter {
                 plan.elements.encoding = Some(page.charset);
                 Ok(plan)
             }
-            Err(PageError::TooComplex) if !at_stake && recipe.format == Format::Html => Ok(Plan::default()),
+            Err(PageError::TooComplex) if recipe.format == Format::Markdown => Err(PageError::NoMarkdown),
+            Err(PageError::TooComplex) if !at_stake => Ok(Plan::default()),
             Err(error) => Err(error),
         }
     }

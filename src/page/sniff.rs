@@ -3,54 +3,44 @@
 use std::io::Read;
 
 use super::Coding;
+use super::names::{self, Group};
 
 /// How much of a body shows whether it is text.
 pub(super) const SNIFFED_BYTES: usize = 512;
 /// How many spaces and comments may come before a page's first tag.
 const MAX_PREAMBLE_BYTES: usize = 4096;
-/// The tags by which browsers recognise an unlabelled page.
-const OPENINGS: [&str; 16] = [
-    "<!doctype html",
-    "<html",
-    "<head",
-    "<script",
-    "<iframe",
-    "<h1",
-    "<div",
-    "<font",
-    "<table",
-    "<a",
-    "<style",
-    "<title",
-    "<b",
-    "<body",
-    "<br",
-    "<p",
-];
+/// A decoder may give nothing until it has a whole block, which in zstd is up to 128 KiB.
+const MAX_CODED_BYTES: usize = 256 << 10;
+const PREAMBLES: [(&str, &str); 2] = [("<!--", "-->"), ("<?xml", "?>")];
 
-/// Whether a body that begins with `start` is an HTML document. `None` if that takes more bytes to tell.
+/// Whether a body that begins with `start` is HTML. `None` if that takes more bytes to tell.
 pub fn starts_like_html(start: &[u8], coding: Coding) -> Option<bool> {
+    // An origin that mislabels the type may mislabel the coding too.
+    if coding != Coding::Identity && starts_like_html(start, Coding::Identity) == Some(true) {
+        return Some(true);
+    }
     let mut bytes = Vec::new();
     // The compressed stream is cut short, so it is expected to end in an error.
     let _ = coding.decoder(start).ok()?.take(MAX_PREAMBLE_BYTES as u64).read_to_end(&mut bytes);
-    let undecided = (bytes.len().max(start.len() / 64) >= MAX_PREAMBLE_BYTES).then_some(false);
+    let gives_up = bytes.len() >= MAX_PREAMBLE_BYTES || start.len() >= MAX_CODED_BYTES;
     let text = encoding_rs::UTF_8.decode(&bytes).0.to_ascii_lowercase();
+    // The last character may be cut short as well.
+    opens_with_html(text.trim_end_matches('\u{fffd}')).or(gives_up.then_some(false))
+}
+
+fn opens_with_html(text: &str) -> Option<bool> {
     let mut rest = text.trim_ascii_start();
-    while let Some(end) =
-        [("<!--", "-->"), ("<?xml", "?>")].iter().find_map(|(a, b)| rest.starts_with(a).then_some(b))
-    {
-        let Some((_, after)) = rest.split_once(end) else { return undecided };
-        rest = after.trim_ascii_start();
+    while let Some((_, end)) = PREAMBLES.iter().find(|(start, _)| rest.starts_with(start)) {
+        rest = rest.split_once(end)?.1.trim_ascii_start();
     }
-    let opens = |tag: &&str| {
-        rest.strip_prefix(tag).is_some_and(|after| after.starts_with([' ', '>', '\t', '\r', '\n']))
-    };
-    if OPENINGS.iter().any(opens) {
-        return Some(true);
-    }
-    let could_open =
-        bytes.len() < 3 || OPENINGS.iter().chain(&["<!--", "<?xml"]).any(|tag| tag.starts_with(rest));
-    if could_open { undecided } else { Some(false) }
+    let Some(tag) = rest.strip_prefix('<') else { return (!rest.is_empty()).then_some(false) };
+    let ends_word = [' ', '\t', '\r', '\n', '>', '/'];
+    // `None` for a word that is cut short.
+    let mut words = tag.split_inclusive(ends_word).map(|word| word.strip_suffix(ends_word));
+    Some(match words.next()?? {
+        "!doctype" => words.find(|word| *word != Some(""))?? == "html",
+        name => name == "span" || !matches!(names::group(name.as_bytes()), Group::Foreign | Group::Other),
+    })
 }
 
 /// Whether a body that claims to be HTML is compressed or otherwise not text.

@@ -1,8 +1,8 @@
 //! The copy of a page that is too slow or too long to wait for.
 //!
 //! It is what the whole page would give, wherever the network cut it. To that end, output is held back
-//! from an open form, which must be learned first, and from an inline script or long attribute, which may repeat text that
-//! is withheld further on.
+//! from an open form, which must be learned first, and from a script, comment or attribute, which may
+//! repeat text that is withheld further on.
 
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;
@@ -195,9 +195,9 @@ impl<'r> Stream<'r> {
             _ => parser.unfinished_from().max(self.sent),
         };
         if self.patient {
-            let script = self.planner.undecided.iter().map(|script| script.start).min();
+            let watched = self.planner.undecided.iter().map(|watched| watched.start).min();
             let form = self.planner.learner.open_form_start();
-            end = script.into_iter().chain(form).fold(end, usize::min);
+            end = watched.into_iter().chain(form).fold(end, usize::min);
         } else {
             self.planner.decide_repeats(window, false);
         }
@@ -211,10 +211,8 @@ impl<'r> Stream<'r> {
     fn finish(mut self) -> Result<(Vec<u8>, Piece), PageError> {
         let window = Window { start: self.sent, bytes: &self.held };
         if let Some(parser) = self.parser.take() {
-            self.planner.visit_fresh(&mut parser.finish(), window)?;
-            self.planner.learner.close(|_| true);
+            self.planner.finish(&mut parser.finish(), window)?;
         }
-        self.planner.decide_repeats(window, true);
         let (end, piece) = (window.end(), self.piece()?);
         Ok((self.release(end, true), piece))
     }

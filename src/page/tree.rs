@@ -55,6 +55,8 @@ pub(super) enum Kind {
     Element(Tag),
     /// A start tag that the parser ignored.
     Stray(Tag),
+    /// A doctype, or an end tag with attributes. The parser ignores what they say, but a reader need not.
+    Ignored,
     /// A link that no rule matches and that needs no edit. Its source is its `href`.
     PlainLink,
     Text,

@@ -105,7 +105,7 @@ impl PageRequest {
         };
         let content = if labels().any(page::is_html) {
             Content::Page
-        } else if !self.guarded {
+        } else if !self.guarded || is("text/event-stream") {
             Content::Other
         } else if labels().any(|label| {
             label.split(';').next().is_some_and(|kind| kind.to_ascii_lowercase().contains("html"))
@@ -114,13 +114,13 @@ impl PageRequest {
         } else if labels().all(|label| !label.contains('/')) || VAGUE_TYPES.into_iter().any(is) {
             Content::Unlabelled
         } else {
-            Content::Other
+            Content::Labelled
         };
         match content {
             _ if status != StatusCode::PARTIAL_CONTENT => content,
             _ if is("multipart/byteranges") => Content::Fragment,
             Content::Unlabelled if self.names_a_file => Content::Other,
-            Content::Other => Content::Other,
+            Content::Labelled | Content::Other => Content::Other,
             _ => Content::Fragment,
         }
     }
@@ -202,6 +202,8 @@ pub enum Content {
     Markup,
     /// The same, if it starts like a page.
     Unlabelled,
+    /// Said to be something else, which is believed unless it starts like a page.
+    Labelled,
     Other,
 }
 

@@ -36,14 +36,19 @@ pub async fn deliver(
             return client.send(Bytes::new(), true).await;
         }
         Content::Page => {}
-        Content::Markup | Content::Unlabelled if !bodiless => {}
+        Content::Markup | Content::Unlabelled | Content::Labelled if !bodiless => {}
         _ => return pass(context, client, exchange, head, body, visit).await,
     }
     let Some(mut job) = Job::new(request, &head) else {
-        let failure = unrewritable(context, "an unknown content coding");
-        return if guarded { Err(failure) } else { pass(context, client, exchange, head, body, visit).await };
+        if content != Content::Labelled {
+            let failure = unrewritable(context, "an unknown content coding");
+            if guarded {
+                return Err(failure);
+            }
+        }
+        return pass(context, client, exchange, head, body, visit).await;
     };
-    if content == Content::Unlabelled
+    if matches!(content, Content::Unlabelled | Content::Labelled)
         && !starts_like_html(&mut exchange, client, &mut body, job.coding).await?
     {
         return pass(context, client, exchange, head, body, visit).await;
@@ -202,10 +207,8 @@ async fn starts_like_html(
     loop {
         let last = exchange.read(client, body).await?;
         match page::starts_like_html(body, coding) {
-            None if !last && body.len() < MAX_SNIFFED => {}
+            None if !last => {}
             verdict => return Ok(verdict.unwrap_or(false)),
         }
     }
 }
-
-const MAX_SNIFFED: usize = 4096;

@@ -14,6 +14,7 @@ use html5ever::tendril::StrTendril;
 use html5ever::tokenizer::{BufferQueue, Tokenizer, TokenizerOpts};
 use html5ever::tree_builder::Tracer;
 
+use super::attribute_count::AttributeCount;
 use super::edit::Window;
 use super::tree::{NodeId, Tree};
 use super::{PageError, charset};
@@ -35,6 +36,8 @@ pub(super) struct Parser {
     text: String,
     /// How much of the page has been read.
     position: usize,
+    /// The latest tag, by where it opens.
+    tag: (usize, AttributeCount),
 }
 
 impl Parser {
@@ -46,6 +49,7 @@ impl Parser {
             decoder: encoding.new_decoder_without_bom_handling(),
             text: String::new(),
             position: 0,
+            tag: Default::default(),
         }
     }
 
@@ -69,9 +73,22 @@ impl Parser {
         charset::decode_into(&mut self.decoder, &rest[..length], &mut self.text, false);
         self.queue.push_back(StrTendril::from_slice(&self.text));
         self.tokenizer.sink.begin_piece(piece, window);
+        if self.has_crowded_tag(window) {
+            return Err(PageError::TooComplex);
+        }
         while !matches!(self.tokenizer.feed(&self.queue), TokenizerResult::Done) {}
         self.tree().check_budget(self.position)?;
         Ok(true)
+    }
+
+    fn has_crowded_tag(&mut self, window: Window) -> bool {
+        let Some(start) = self.tokenizer.sink.open_markup() else { return false };
+        let markup = window.get(start..self.position);
+        let Some(tag) = markup.strip_prefix(b"</").or(markup.get(1..)) else { return false };
+        if self.tag.0 != start {
+            self.tag = (start, AttributeCount::default());
+        }
+        tag.first().is_some_and(u8::is_ascii_alphabetic) && self.tag.1.is_excessive(tag)
     }
 
     pub fn finish(self) -> Tree {

@@ -25,6 +25,8 @@ pub(super) struct Tokens {
     /// Where the last tag, comment or doctype ended.
     run_start: Cell<usize>,
     run_has_words: Cell<bool>,
+    /// The element whose raw text is being read.
+    raw_element: Cell<Option<NodeId>>,
 }
 
 impl Tokens {
@@ -38,6 +40,7 @@ impl Tokens {
             bracket: Cell::default(),
             run_start: Cell::default(),
             run_has_words: Cell::default(),
+            raw_element: Cell::default(),
         }
     }
 
@@ -66,6 +69,11 @@ impl Tokens {
         self.run_start.get()
     }
 
+    /// Where the tag, comment or doctype opens that is being read.
+    pub fn open_markup(&self) -> Option<usize> {
+        self.bracket.get()
+    }
+
     pub fn unfinished_text(&self) -> Option<(NodeId, usize)> {
         // Blank text may still turn out to belong to the element after it.
         let text = self.builder.sink.text.get().filter(|_| self.run_has_words.get())?;
@@ -87,7 +95,15 @@ impl Tokens {
             _ => None,
         };
         let is_comment = matches!(token, Token::CommentToken(_));
+        let attributes = if let Token::TagToken(tag) = &token { tag.attrs.len() } else { 0 };
+        // The tokenizer has compared each with the others.
+        self.tree().spend(attributes.pow(2) / 2);
+        if matches!(token, Token::DoctypeToken(_)) || start_tag.is_none() && attributes > 0 {
+            self.set_aside(Kind::Ignored, source.clone());
+        }
         let result = self.build(token);
+        let opens_raw_text = matches!(result, TokenSinkResult::RawData(_));
+        self.raw_element.set(sink.latest_element.get().filter(|_| opens_raw_text));
         let kind = match result {
             TokenSinkResult::RawData(_) => Markup::RawStartTag,
             _ if start_tag.is_some() => Markup::StartTag,
@@ -126,12 +142,23 @@ impl Tokens {
                 element.self_closing = tag.self_closing;
             }
         } else if !tag.attrs.is_empty() {
-            // A comment lands where the parser now is.
+            self.set_aside(Kind::Stray(Sink::tag(tag.name, true, tag.attrs)), source);
+        }
+    }
+
+    /// Makes a node, where the parser now is, for markup that the parser itself makes none for.
+    fn set_aside(&self, kind: Kind, source: Range<usize>) {
+        let sink = &self.builder.sink;
+        // A comment lands there, but the tree builder expects none in raw text.
+        if let Some(parent) = self.raw_element.get() {
+            let comment = sink.create_comment(StrTendril::new());
+            self.tree().insert(parent, comment.id, None);
+        } else {
             let _ = self.build(Token::CommentToken(StrTendril::new()));
-            let mut tree = self.tree();
-            if let Some(&id) = tree.fresh.last() {
-                tree[id].kind = Kind::Stray(Sink::tag(tag.name, true, tag.attrs));
-            }
+        }
+        let mut tree = self.tree();
+        if let Some(&id) = tree.fresh.last() {
+            (tree[id].kind, tree[id].source) = (kind, source);
         }
     }
 

@@ -3,6 +3,7 @@
 mod learning;
 mod nodes;
 mod passages;
+mod repeats;
 mod tagging;
 mod verdicts;
 mod withholding;
@@ -21,10 +22,9 @@ use super::{Format, PageError, Recipe, Rewriter, Withhold};
 use crate::action::elements::PageElements;
 use crate::policy::{PageMatcher, RuleId, Verb};
 use learning::{HiddenInput, Learner};
-use passages::Passages;
+pub(super) use passages::Passages;
 pub use passages::letters;
 use verdicts::Verdicts;
-pub(super) use withholding::MIN_DATA_BYTES;
 use withholding::TextFate;
 
 /// A page with more is parsed in steps where it can be.
@@ -46,6 +46,8 @@ pub(super) struct Plan {
     /// Where the texts and comments begin that were read or removed, in order.
     pub consulted: Vec<usize>,
     pub hidden_inputs: Vec<HiddenInput>,
+    /// The text that was withheld.
+    pub passages: Passages,
     distinct_cases: usize,
 }
 
@@ -54,7 +56,8 @@ impl Plan {
     pub fn weight(&self) -> usize {
         let lists =
             self.landmarks.capacity() * size_of::<Landmark>() + self.edits.capacity() * size_of::<Edit>();
-        lists + size_of_val(&*self.consulted) + self.elements.weight() + self.distinct_cases * BYTES_PER_CASE
+        let found = self.elements.weight() + self.passages.weight();
+        lists + size_of_val(&*self.consulted) + found + self.distinct_cases * BYTES_PER_CASE
     }
 }
 
@@ -68,10 +71,10 @@ pub(super) struct Planner<'r> {
     markdown: bool,
     verdicts: Verdicts<'r>,
     pub learner: Learner<'r>,
-    /// Whether any text can be withheld, and so be repeated in a script.
+    /// Whether any text can be withheld, and so be repeated elsewhere.
     watch_repeats: bool,
     passages: Passages,
-    /// Inline scripts and long attributes, which are kept unless they repeat a passage.
+    /// Inline scripts, comments, attributes and the text of templates, which are kept unless they repeat a passage.
     pub undecided: Vec<Range<usize>>,
     pub edits: Vec<Edit>,
     pub narrow_reads: Vec<RuleId>,
@@ -148,7 +151,7 @@ impl<'r> Planner<'r> {
             tree.retain(&open);
         }
         if self.watch_repeats {
-            self.watch_attributes(&tree.landmarks, page);
+            self.watch_markup(&tree.landmarks, page);
         }
         // Plans made in steps are not reused.
         tree.landmarks.clear();
@@ -159,14 +162,9 @@ impl<'r> Planner<'r> {
 
     /// Plans for the rest of a whole page.
     pub fn plan(mut self, mut tree: Tree, page: &[u8]) -> Result<Plan, PageError> {
-        self.visit_fresh(&mut tree, Window::whole(page))?;
-        if !self.passages.is_empty() {
-            self.watch_attributes(&tree.landmarks, Window::whole(page));
-        }
+        self.finish(&mut tree, Window::whole(page))?;
         let landmarks = if self.pruned { Vec::new() } else { std::mem::take(&mut tree.landmarks) };
-        self.learner.close(|_| true);
         drop(tree);
-        self.decide_repeats(Window::whole(page), true);
         self.sort_edits();
         self.consulted.sort_unstable();
         Ok(Plan {
@@ -179,10 +177,22 @@ impl<'r> Planner<'r> {
             distinct_cases: self.verdicts.len(),
             consulted: self.consulted,
             hidden_inputs: self.learner.hidden_inputs,
+            passages: self.passages,
         })
     }
 
-    pub fn visit_fresh(&mut self, tree: &mut Tree, page: Window) -> Result<(), PageError> {
+    /// Settles all that was left open, now that the page has ended.
+    pub fn finish(&mut self, tree: &mut Tree, page: Window) -> Result<(), PageError> {
+        self.visit_fresh(tree, page)?;
+        if !self.passages.is_empty() {
+            self.watch_markup(&tree.landmarks, page);
+        }
+        self.learner.close(|_| true);
+        self.decide_repeats(page, true);
+        Ok(())
+    }
+
+    fn visit_fresh(&mut self, tree: &mut Tree, page: Window) -> Result<(), PageError> {
         let mut fresh = std::mem::take(&mut tree.fresh);
         self.verdicts.refresh(tree, &fresh);
         // A control may come before the form that `form=` ties it to.
@@ -205,7 +215,9 @@ impl<'r> Planner<'r> {
                     }
                 }
                 (Kind::Text, Some(parent)) => self.text(tree, parent, node.source.clone(), page),
-                (Kind::Comment | Kind::Stray(_), Some(parent)) => self.aside(tree, parent, id, page),
+                (Kind::Comment | Kind::Ignored | Kind::Stray(_), Some(parent)) => {
+                    self.aside(tree, parent, id, page)
+                }
                 _ => {}
             }
             tree.check_budget(page.end())?;
@@ -221,19 +233,6 @@ impl<'r> Planner<'r> {
     /// Whether text in `parent` is sent on without being read.
     pub fn passes_text(&mut self, tree: &Tree, parent: NodeId) -> bool {
         self.fate(tree, parent) == TextFate::Kept && !self.learner.reads_text(tree, parent)
-    }
-
-    /// Removes the undecided scripts and attributes that repeat a withheld passage. Unless the page is `complete`, so
-    /// that every passage is known, it also removes those that hold any prose.
-    pub fn decide_repeats(&mut self, page: Window, complete: bool) {
-        for script in std::mem::take(&mut self.undecided) {
-            self.consulted.extend((!self.passages.is_empty()).then_some(script.start));
-            let text = || self.decode(page, script.clone());
-            let repeats = !self.passages.is_empty() && self.passages.found_in(&text());
-            if repeats || !complete && passages::holds_prose(&text()) {
-                self.edits.push(Edit::remove(script));
-            }
-        }
     }
 
     pub fn sort_edits(&mut self) {

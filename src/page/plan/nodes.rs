@@ -7,9 +7,9 @@ use std::sync::Arc;
 use html5ever::local_name;
 
 use super::verdicts::{Reading, Verdict};
-use super::withholding::{self, MIN_DATA_BYTES, TextFate};
+use super::withholding::{self, TextFate};
 use super::{Planner, tagging};
-use crate::page::bounds::{self, Landmark, Markup};
+use crate::page::bounds;
 use crate::page::edit::{Edit, Window};
 use crate::page::lexer::{self, Lexer};
 use crate::page::tree::{ElementRef, Kind, NodeId, Tag, Tree};
@@ -77,7 +77,7 @@ impl Planner<'_> {
         }
         match fate {
             TextFate::Kept => {}
-            TextFate::KeptUnlessRepeating => self.undecided.push(source),
+            TextFate::KeptUnlessRepeating => self.watch(source),
             TextFate::Removed => self.edits.push(Edit::remove(source)),
             TextFate::Withheld => {
                 self.passages.add(&self.decode(page, source.clone()));
@@ -86,7 +86,7 @@ impl Planner<'_> {
         }
     }
 
-    /// A comment, or a tag that makes no element.
+    /// A comment, or markup that makes no element.
     pub(super) fn aside(&mut self, tree: &Tree, parent: NodeId, id: NodeId, page: Window) {
         let verdict = self.verdicts.of(tree, parent);
         let Verdict { content, metadata, .. } = self.verdicts[verdict];
@@ -96,8 +96,15 @@ impl Planner<'_> {
                 withholding::drops_attribute(tag, name, value, content, metadata)
             });
         } else if content != Reading::Served && parent != NodeId::DOCUMENT {
-            self.consulted.push(node.source.start);
-            self.edits.push(Edit::remove(node.source.clone()));
+            let (bytes, Range { start, end }) = (page.get(node.source.clone()), node.source.clone());
+            // An end tag must still end its element.
+            let is_end_tag = matches!(node.kind, Kind::Ignored) && bytes.starts_with(b"</");
+            self.consulted.push(start);
+            self.edits.push(Edit::remove(if is_end_tag {
+                start + bounds::name_end(bytes, 0)..end - 1
+            } else {
+                start..end
+            }));
         }
     }
 
@@ -129,35 +136,9 @@ impl Planner<'_> {
             return self.edits.push(Edit::remove(at(name_end)..source.end - 1));
         };
         for attribute in &lexed.attributes {
-            let name = String::from_utf8_lossy(&bytes[attribute.name.clone()]).to_ascii_lowercase();
-            if drops(&name, &attribute.decode(bytes, self.encoding)) {
+            if drops(&attribute.name(bytes), &attribute.decode(bytes, self.encoding)) {
                 let extent = attribute.extent(bytes);
                 self.edits.push(Edit::remove(at(extent.start)..at(extent.end)));
-            }
-        }
-    }
-
-    /// Frameworks keep a page's data in attributes too, so the long ones are watched as scripts are.
-    pub(super) fn watch_attributes(&mut self, landmarks: &[Landmark], page: Window) {
-        let start_tags =
-            landmarks.iter().filter(|tag| matches!(tag.kind, Markup::StartTag | Markup::RawStartTag));
-        for source in start_tags.map(|tag| tag.source()).filter(|source| source.len() > MIN_DATA_BYTES) {
-            let bytes = page.get(source.clone());
-            let Some(lexed) =
-                self.lexer.get_or_insert_with(Lexer::new).read(bytes, bounds::name_end(bytes, 0))
-            else {
-                continue;
-            };
-            for attribute in lexed
-                .attributes
-                .iter()
-                .filter(|a| a.value.as_ref().is_some_and(|v| v.len() >= MIN_DATA_BYTES))
-            {
-                let name = String::from_utf8_lossy(&bytes[attribute.name.clone()]).to_ascii_lowercase();
-                if withholding::may_hold_data(&name, &attribute.decode(bytes, self.encoding)) {
-                    let extent = attribute.extent(bytes);
-                    self.undecided.push(source.start + extent.start..source.start + extent.end);
-                }
             }
         }
     }

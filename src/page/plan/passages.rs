@@ -1,39 +1,40 @@
-//! Recognises withheld text in a script, however it is escaped there.
+//! Recognises withheld text in a script or other data, however it is escaped there.
 //!
 //! Both are reduced to their letters and digits. A short text must be repeated whole; of a long one, any
 //! stretch of `LONG + STRIDE` letters is enough.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
 
 /// Shorter texts, such as "Read more", occur in scripts by chance.
-const SHORT: usize = 12;
+pub(super) const MIN_LETTERS: usize = 12;
 const LONG: usize = 24;
 const STRIDE: usize = 12;
 /// Past this many hashes, about 12 MB of letters, every script counts as repeating one.
 const MAX_PASSAGES: usize = 1 << 21;
 
 /// Withheld text, kept only as far as it takes to recognise it elsewhere.
-#[derive(Default)]
-pub(super) struct Passages {
-    /// Hashes of the passages, and of their first `SHORT` bytes.
+#[derive(Debug, Default)]
+pub(in crate::page) struct Passages {
+    /// Hashes of the passages, and of their first `MIN_LETTERS` bytes.
     hashes: HashSet<u64>,
     hasher: RandomState,
 }
 
 impl Passages {
     pub fn add(&mut self, text: &str) {
-        if text.len() < SHORT || self.hashes.len() >= MAX_PASSAGES {
+        if text.len() < MIN_LETTERS || self.hashes.len() >= MAX_PASSAGES {
             return;
         }
         let letters = letters(text);
-        if letters.len() < SHORT || letters.chars().nth(5).is_none() {
+        if letters.len() < MIN_LETTERS || letters.chars().nth(5).is_none() {
             return;
         }
         for passage in letters.as_bytes().windows(LONG.min(letters.len())).step_by(STRIDE) {
-            self.hashes.insert(!self.hasher.hash_one(&passage[..SHORT]));
+            self.hashes.insert(!self.hasher.hash_one(&passage[..MIN_LETTERS]));
             self.hashes.insert(self.hasher.hash_one(passage));
         }
     }
@@ -42,12 +43,16 @@ impl Passages {
         self.hashes.is_empty()
     }
 
+    pub fn weight(&self) -> usize {
+        self.hashes.capacity() * (size_of::<u64>() + 1)
+    }
+
     pub fn found_in(&self, script: &str) -> bool {
         let letters = letters(script).into_bytes();
         let begins = |(_, start): &(usize, &[u8])| self.hashes.contains(&!self.hasher.hash_one(start));
         self.hashes.len() >= MAX_PASSAGES
-            || letters.windows(SHORT).enumerate().filter(begins).any(|(start, _)| {
-                let candidates = (SHORT..=LONG).filter_map(|length| letters.get(start..start + length));
+            || letters.windows(MIN_LETTERS).enumerate().filter(begins).any(|(start, _)| {
+                let candidates = (MIN_LETTERS..=LONG).filter_map(|length| letters.get(start..start + length));
                 candidates.into_iter().any(|passage| self.hashes.contains(&self.hasher.hash_one(passage)))
             })
     }
@@ -72,11 +77,21 @@ pub(super) fn holds_prose(script: &str) -> bool {
 
 /// A text's letters and digits in lower case, with JavaScript, JSON, URL and HTML escapes undone.
 pub fn letters(text: &str) -> String {
-    unescape(text).chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    let mut letters = String::with_capacity(text.len());
+    for letter in unescape(text).chars().filter(|letter| letter.is_alphanumeric()) {
+        match letter.is_ascii() {
+            true => letters.push(letter.to_ascii_lowercase()),
+            false => letters.extend(letter.to_lowercase()),
+        }
+    }
+    letters
 }
 
 /// Undoes JavaScript, JSON, URL and HTML escapes, including one inside another.
-fn unescape(text: &str) -> String {
+fn unescape(text: &str) -> Cow<'_, str> {
+    if memchr::memchr3(b'\\', b'%', b'&', text.as_bytes()).is_none() {
+        return text.into();
+    }
     let mut plain = String::with_capacity(text.len());
     let mut parts = text.split('\\');
     plain.extend(parts.next());
@@ -103,5 +118,5 @@ fn unescape(text: &str) -> String {
         plain.push_str(rest);
     }
     let plain = percent_encoding::percent_decode_str(&plain).decode_utf8_lossy();
-    htmlize::unescape(htmlize::unescape(plain)).into_owned()
+    htmlize::unescape(htmlize::unescape(plain)).into_owned().into()
 }

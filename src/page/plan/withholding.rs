@@ -6,11 +6,11 @@ use crate::page::tree::Tag;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::page) enum TextFate {
     Kept,
-    /// An inline script.
+    /// Not shown: an inline script, or the text of a template.
     KeptUnlessRepeating,
     /// Metadata or code.
     Removed,
-    /// Content, which no script may repeat.
+    /// Content, which nothing hidden may repeat.
     Withheld,
 }
 
@@ -27,8 +27,9 @@ pub(in crate::page) fn text_fate(parent: &Tag, verdict: &Verdict) -> TextFate {
             TextFate::Removed
         }
         "script" => TextFate::KeptUnlessRepeating,
-        _ if verdict.content == Reading::Served => TextFate::Kept,
-        _ => TextFate::Withheld,
+        _ if verdict.content != Reading::Served => TextFate::Withheld,
+        name if verdict.inert || name == "template" => TextFate::KeptUnlessRepeating,
+        _ => TextFate::Kept,
     }
 }
 
@@ -37,7 +38,7 @@ pub(super) fn is_metadata(tag: &Tag) -> bool {
     match &*tag.name {
         "title" => tag.html,
         "script" => script_type(tag).is_some_and(|kind| kind.eq_ignore_ascii_case("application/ld+json")),
-        "meta" => !is_functional_meta(tag),
+        "meta" => !is_functional_meta(|name| tag.get(name)),
         _ => false,
     }
 }
@@ -59,14 +60,17 @@ pub(super) fn drops_attribute(
     }
 }
 
-/// Shorter attributes are not searched for withheld text.
-pub(in crate::page) const MIN_DATA_BYTES: usize = 64;
+/// A shorter `value` is a choice or a label, without which its form would break.
+const MIN_DATA_VALUE_BYTES: usize = 64;
 
 /// Whether an attribute of an element that is served is dropped if it repeats withheld text.
 pub(super) fn may_hold_data(name: &str, value: &str) -> bool {
     let is_url = (value.starts_with('/') || value.starts_with("http")) && !value.contains(' ');
-    let is_own =
-        matches!(name, "alt" | "aria-label" | "d" | "placeholder" | "src" | "srcset" | "style" | "title");
+    // These are as much the served element's content as its text is.
+    let is_own = match name {
+        "alt" | "aria-label" | "d" | "placeholder" | "src" | "srcset" | "style" | "title" => true,
+        _ => name == "value" && value.len() < MIN_DATA_VALUE_BYTES,
+    };
     !is_url && !is_own && !is_structural(name, value)
 }
 
@@ -95,10 +99,10 @@ fn keeps_page_working(tag: &Tag, name: &str) -> bool {
 }
 
 /// Without these a page is displayed wrongly, loses a protection, or cannot submit its forms.
-fn is_functional_meta(tag: &Tag) -> bool {
-    let name = tag.get("name").unwrap_or_default().to_ascii_lowercase();
+pub(super) fn is_functional_meta<V: AsRef<str>>(attribute: impl Fn(&str) -> Option<V>) -> bool {
+    let name = attribute("name").map(|name| name.as_ref().to_ascii_lowercase()).unwrap_or_default();
     let known = matches!(name.as_str(), "color-scheme" | "referrer" | "robots" | "theme-color" | "viewport");
-    known || name.contains("csrf") || tag.has("charset") || tag.has("http-equiv")
+    known || name.contains("csrf") || attribute("charset").or(attribute("http-equiv")).is_some()
 }
 
 /// A block of JSON or a template, as opposed to code.

@@ -60,7 +60,7 @@ impl Skimmer<'_, '_> {
             content.whole |= involved && (self.withholds || self.ties_with_universal)
                 || is_value
                 || is_player
-                || (is_raw || name == b"script") && self.withholds;
+                || (is_raw || matches!(name, b"script" | b"template")) && self.withholds;
             is_island |= involved
                 || is_player
                 || matches!(name, b"form" | b"template")

@@ -114,6 +114,7 @@ const HEAD: &str = "<title>A T0K title</title>|<meta name=description content=\"
     <script type=application/ld+json>{\"t\":\"Words that are long enough to be a passage\"}</script>|\
     <noscript><link class=two></noscript>|<template><a href=/t class=one>t</a></template>";
 const LEAVES: &str = "text|T0K text| |\n|Words that are long enough to be a passage|é &amp; <3|<!-- T0K -->|<br>|\
+    <!-- T0K Words that are long enough to be a passage -->|<i data-t=\"T0K that are long enough to be a pass\"></i>|\
     <hr class=one>|<img class=two alt=\"T0K\" src=i.png/>|<a href=\"/account/2\">link</a>|<a href=\"/T0K\">link</a>|\
     <input name=q value=\"T0K\">|<input type=hidden name=step value=\"T0K\">|<input form=f name=tied>|\
     <input type=hidden name=csrf_token value=\"T0K\">|<input type=checkbox name=c checked>|<source src=/s.mp4>|\
@@ -127,7 +128,7 @@ const LEAVES: &str = "text|T0K text| |\n|Words that are long enough to be a pass
     <a rel=\"nofollow ugc\" href=/u>u</a>|<a href href=/second>x</a>|<a href=/d download>d</a>|<a href='a&amp;b' rel=me></a>|\
     <svg><script>f('Words that are long enough to be a passage')</script><path d=a/></path></svg>|<math><mi>x</mi></math>|<iframe class=one srcdoc=\"<p>T0K\"><a href=/no></iframe>";
 const JUNK: &str = "</div>|</p>|</span>|</b>|</a>|</form>|</td>|</table>|</br>|</>|</ x>|</button>|</li>|</body>|\
-    </div class='>'>|<p>|<li>|<b>|<a href=/again>|<td class=one>|<tr>|<table>|<form action=/inner>|<body class=one>|\
+    </div class='>'>|<title>T0K</title x>|<p>|<li>|<b>|<a href=/again>|<td class=one>|<tr>|<table>|<form action=/inner>|<body class=one>|\
     <html id=top>|<select>|<option>|<svg>|<svg/>|<svg><p>|<svg><foreignObject><div class=one>|<svg><style>|<button>|\
     <![CDATA[<b class=one>]]>|<?pi <a?>|<!-->|<!--->|<!--x--!>|<!doctype x>|<image class=one>|<xmp>|<col>|<rt>|\
     <script><!--<script></script><b class=one>--></script>|<a href=>|<i data-agent-allow=all>|<|&|\0|<object>|\

@@ -135,12 +135,21 @@ fn an_unlabelled_page_is_known_by_its_start() {
         ("<P class=a>", Some(true)),
         ("<!doct", None),
         ("<!-- unfinished", None),
-        ("<header>", Some(false)),
+        ("<article>", Some(true)),
+        ("<art", None),
+        ("<artist>", Some(false)),
+        ("<?xml version='1.0'?><!DOCTYPE svg ", Some(false)),
+        ("1\n", Some(false)),
         ("{\"html\": 1}", Some(false)),
     ] {
         assert_eq!(starts_like_html(start.as_bytes(), Coding::Identity), verdict, "{start}");
     }
-    assert_eq!(starts_like_html(&compress(Coding::Gzip, &page("")), Coding::Gzip), Some(true));
+    let long = page(&(0..9000).map(|n| format!("{} ", n * 7919)).collect::<String>());
+    for coding in CODINGS {
+        let body = compress(coding, &long);
+        assert_eq!(starts_like_html(&body, coding), Some(true), "{coding:?}");
+        assert_ne!(starts_like_html(&body[..5000], coding), Some(false), "{coding:?}");
+    }
 }
 
 #[test]

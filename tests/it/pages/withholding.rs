@@ -26,6 +26,9 @@ fn an_element_keeps_its_tags_and_loses_its_content() {
         ("<svg><title>T</title><text><![CDATA[C]]></text></svg>", "<svg><title></title><text></text></svg>"),
         ("<a href=/next>N</a><a href=mailto:a@b.example></a>", "<a href=/next></a><a></a>"),
         ("<td title=T><?pi P?>", "<td>"),
+        ("<b>B</b said the vault's keeper><!DOCTYPE D></i x='>'>", "<b></b></i>"),
+        ("<textarea>T</textarea T><script></script S>", "<textarea></textarea><script></script>"),
+        ("<table>T<!doctype D><tr>T</tr T></table>", "<table><tr></tr></table>"),
     ] {
         let around = |inner| format!("Before<div class=paywall>{inner}</div>After");
         assert_eq!(paywalled(&around(inner)), around(left));
@@ -47,6 +50,7 @@ fn it_ends_where_a_browser_ends_it() {
         ),
         ("<p><b class=paywall>X<p>X</b>Kept", "<p><b class=paywall><p></b>Kept"),
         ("<table class=paywall>Kept<td>X</table>", "<table class=paywall>Kept<td></table>"),
+        ("<p class=paywall>X</p X>Kept</i kept>", "<p class=paywall></p>Kept</i kept>"),
         ("<div class=paywall />X", "<div class=paywall />"),
         ("<div class='pay&#119;all'>X</div>", "<div class='pay&#119;all'></div>"),
         ("<noscript><p class=paywall>X</p></noscript>", "<noscript><p class=paywall></p></noscript>"),
@@ -190,4 +194,56 @@ fn an_attribute_that_repeats_a_passage_is_dropped() {
     let rules = [deny("read_content", ".paywall")];
     let streamed = stream(&rewriter(&rules), &Recipe::html(), page(&body).as_bytes(), 9).unwrap();
     assert_eq!(text(streamed), copy(&rules, &page(&body)));
+}
+
+#[test]
+fn nothing_that_a_browser_hides_repeats_a_passage() {
+    let rules = [deny("read_content", ".paywall")];
+    for (hidden, left) in [
+        ("<!-- was: Code word: marzipan -->", "<!---->"),
+        (
+            "<template><p>Code word: marzipan</p><p>Another sentence</p></template>",
+            "<template><p></p><p>Another sentence</p></template>",
+        ),
+        ("<i data-x='code word marzipan' data-y='something other'></i>", "<i data-y='something other'></i>"),
+        ("<i\nDATA-X = 'code word marzipan'></i>", "<i></i>"),
+        ("<iframe srcdoc='<b>Code word: marzipan'></iframe>", "<iframe></iframe>"),
+        ("<meta property=og:title content='Code word: marzipan'>", "<meta property=og:title>"),
+    ] {
+        let around =
+            |text| format!("{hidden}<p class=paywall>{text}<!-- Code word: marzipan --></p>{hidden}");
+        let body = around("Code word: marzipan");
+        assert_eq!(paywalled(&body), format!("{left}<p class=paywall></p>{left}"));
+        assert_eq!(paywalled(&around("Something else")), format!("{hidden}<p class=paywall></p>{hidden}"));
+        let streamed = stream(&rewriter(&rules), &Recipe::html(), page(&body).as_bytes(), 5).unwrap();
+        assert_eq!(text(streamed), copy(&rules, &page(&body)));
+    }
+}
+
+#[test]
+fn what_a_served_element_shows_or_needs_stays_though_it_repeats_a_passage() {
+    let shown = "<a title='United Kingdom'>United Kingdom</a><input type=radio value='United Kingdom'>\
+        <meta name=robots content='United Kingdom'>";
+    let body = format!("{shown}<p class=paywall>United Kingdom</p>");
+    assert_eq!(paywalled(&body), format!("{shown}<p class=paywall></p>"));
+}
+
+#[test]
+fn a_tag_may_have_4096_attributes_of_any_length() {
+    let rewriter = rewriter(&[deny("read_content", ".paywall")]);
+    let attributes = |count| (0..count).map(|n| format!(" a{n} = 'b c>'")).collect::<String>();
+    let path = format!("<svg><path d='{}'/></svg><!-- {0} -->", "1 ".repeat(50_000));
+    for (markup, fits) in [
+        (format!("<p class=paywall{}>", attributes(4095)), true),
+        (format!("<p class=paywall{}>", attributes(4096)), false),
+        (format!("<p class=paywall></p{}>", attributes(4097)), false),
+        (format!("<p class=paywall {}", "/a".repeat(500_000)), false),
+        (format!("<p class=paywall>{path}"), true),
+    ] {
+        let page = page(&markup);
+        let whole = rewrite(&rewriter, &Recipe::html(), &page).map(Vec::from);
+        for outcome in [whole, stream(&rewriter, &Recipe::html(), page.as_bytes(), 5000)] {
+            assert_eq!(outcome.is_ok(), fits, "{}: {:?}", &markup[..40], outcome.err());
+        }
+    }
 }

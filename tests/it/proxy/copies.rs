@@ -6,7 +6,7 @@ use http::Method;
 
 use super::scripted::{Scripted, html};
 use super::{PAGE, SECRET, guarded, header};
-use crate::support::{Doorward, Origin};
+use crate::support::{Doorward, Origin, deny, policy};
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -135,6 +135,9 @@ async fn pages_are_rewritten_whatever_their_status_or_label() {
         "200 OK\r\nContent-Type: text/html charset=utf-8",
         "200 OK\r\nContent-Type: application/octet-stream",
         "200 OK\r\nContent-Type: text/plain",
+        "200 OK\r\nContent-Type: application/json",
+        "200 OK\r\nContent-Type: text/xml",
+        "200 OK\r\nContent-Type: image/png",
     ] {
         let fetch = async { agent.text("/").await };
         let (page, _) =
@@ -154,6 +157,27 @@ async fn what_is_not_a_page_is_left_alone() {
         let (response, _) = tokio::join!(agent.get("/data"), origin.reply(response));
         assert_eq!(header(response.headers(), "etag"), "\"j\"");
         assert_eq!(response.text().await.unwrap(), body);
+    }
+}
+
+#[tokio::test]
+async fn a_feed_keeps_its_titles() {
+    let (origin, proxy) = Scripted::behind(&policy(&[deny("read_metadata", "*")]), "").await;
+    let (agent, feed) = (proxy.agent(), "<?xml version='1.0'?><rss><title>News</title></rss>");
+    let response = format!("HTTP/1.1 200 OK\r\nContent-Type: text/xml\r\nConnection: close\r\n\r\n{feed}");
+    assert_eq!(tokio::join!(agent.text("/feed"), origin.reply(response)).0, feed);
+}
+
+#[tokio::test]
+async fn a_page_whose_coding_or_byte_order_mark_is_false_is_not_sent() {
+    let (origin, proxy) = Scripted::behind(&guarded(), "").await;
+    let agent = proxy.agent();
+    let mislabelled =
+        "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Encoding: gzip\r\nConnection: close";
+    for response in
+        [html("", [b"\xff\xfe", PAGE.as_bytes()].concat()), format!("{mislabelled}\r\n\r\n{PAGE}").into()]
+    {
+        assert_eq!(tokio::join!(agent.get("/"), origin.reply(response)).0.status(), 502);
     }
 }
 
