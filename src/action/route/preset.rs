@@ -1,6 +1,7 @@
 //! Ready-made routes for well-known applications, from the files in `presets/`.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use serde::Deserialize;
 
@@ -10,6 +11,7 @@ use crate::diagnostic::Diagnostic;
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Preset {
+    /// Skipped, or serde would take it for a borrow of the input.
     #[serde(skip)]
     name: &'static str,
     pub(super) file: File,
@@ -43,9 +45,10 @@ impl Preset {
 
     /// The presets for the applications that seem to have made a page.
     pub fn detect(html: &str) -> Vec<Self> {
-        let all = FILES.iter().filter_map(|(name, _)| name.parse::<Self>().ok());
-        let mut found: Vec<_> =
-            all.filter(|preset| preset.file.markers.iter().any(|marker| html.contains(marker))).collect();
+        static ALL: LazyLock<Vec<Preset>> =
+            LazyLock::new(|| FILES.iter().filter_map(|(name, _)| name.parse().ok()).collect());
+        let is_marked = |preset: &&Self| preset.file.markers.iter().any(|marker| html.contains(marker));
+        let mut found: Vec<_> = ALL.iter().filter(is_marked).cloned().collect();
         let included: Vec<_> =
             found.iter().flat_map(|preset| &preset.file.includes).map(Self::name).collect();
         found.retain(|preset| !included.contains(&preset.name));

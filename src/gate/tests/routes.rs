@@ -193,6 +193,35 @@ fn gitea_can_be_cloned_but_not_written_to() {
 }
 
 #[test]
+fn gitea_guards_an_action_and_a_text_at_each_of_their_urls() {
+    let rules = "deny submit_form #issue-title-editor, .wiki.new .ui.form, form[action$='/git-receive-pack']; \
+        deny read_content .markup";
+    let site = Site::with(rules, "presets = ['gitea']");
+    for (method, target) in [
+        ("PATCH", "/api/v1/repos/a/b/issues/1"),
+        ("POST", "/a/b/wiki?action=_new"),
+        ("PUT", "/api/v1/repos/a/b/contents/src/main.rs"),
+        ("POST", "/a/b/_edit/main/README.md"),
+    ] {
+        assert_eq!(site.verdict(Sending::new(method, target)), "submit_form", "{target}");
+    }
+    for target in
+        ["/a/b/wiki/raw/Home", "/a/b/issues/1/info", "/a/b/releases.atom", "/api/v1/repos/issues/search"]
+    {
+        assert_eq!(site.get(target), "read_content", "{target}");
+    }
+    assert_eq!([site.get("/a/b/wiki/Home"), site.get("/a/b/issues/1"), site.get("/a/b/releases")], ["ok"; 3]);
+}
+
+#[test]
+fn a_wordpress_trackback_is_a_comment() {
+    let site = Site::with("deny submit_form #commentform", "presets = ['wordpress']");
+    for target in ["/wp-trackback.php?p=1", "/2027/hello/trackback/"] {
+        assert_eq!(site.post(target, "url=https://a.example/"), "submit_form", "{target}");
+    }
+}
+
+#[test]
 fn a_next_action_header_excuses_nothing() {
     let site = Site::with("deny submit_form #checkout", "presets = ['nextjs']");
     assert_eq!(site.verdict(Sending::form("/cart", "a=1").header("next-action", "ab12")), "page_required");
