@@ -95,12 +95,9 @@ impl ClientAddresses {
     }
 
     fn warn_of_untrusted_proxy(&self, address: Option<IpAddr>, peer: Peer, headers: &HeaderMap) {
-        let Some(header) = [&self.header, &X_FORWARDED_FOR, &FORWARDED, &X_REAL_IP]
-            .into_iter()
-            .find(|&header| headers.contains_key(header))
-        else {
-            return;
-        };
+        // Runs on every request until it has warned, and one pass costs less than four look-ups.
+        let forwarding = [&self.header, &X_FORWARDED_FOR, &FORWARDED, &X_REAL_IP];
+        let Some(header) = headers.keys().find(|name| forwarding.contains(name)) else { return };
         let remedy = match (address, peer) {
             (None, _) => "unix",
             (_, Peer::Private) => "private",

@@ -1,7 +1,7 @@
 //! Sets of addresses, and the formats that operators publish them in.
 
 use std::cell::RefCell;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::LazyLock;
 
 use ipnet::{IpNet, Ipv4Net};
@@ -124,33 +124,28 @@ fn not_a_range(text: &str) -> String {
 
 /// Whether an address is loopback, link-local or from a private or carrier-grade NAT range.
 pub fn is_private(address: IpAddr) -> bool {
-    PRIVATE.contains(address)
+    match address.to_canonical() {
+        IpAddr::V4(v4) => {
+            v4.is_loopback() || v4.is_private() || v4.is_link_local() || CARRIER_NAT.contains(&v4)
+        }
+        IpAddr::V6(v6) => v6.is_loopback() || v6.is_unique_local() || v6.is_unicast_link_local(),
+    }
 }
 
 pub fn is_cloudflare(address: IpAddr) -> bool {
     CLOUDFLARE.contains(address)
 }
 
-static PRIVATE: LazyLock<Ranges> = LazyLock::new(|| {
-    built_in(
-        "10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 \
-         ::1/128 fc00::/7 fe80::/10",
-    )
-});
+const CARRIER_NAT: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(100, 64, 0, 0), 10);
 
 /// As published at <https://www.cloudflare.com/ips/>.
 static CLOUDFLARE: LazyLock<Ranges> = LazyLock::new(|| {
-    built_in(
-        "103.21.244.0/22 103.22.200.0/22 103.31.4.0/22 104.16.0.0/13 104.24.0.0/14 108.162.192.0/18 \
+    let list = "103.21.244.0/22 103.22.200.0/22 103.31.4.0/22 104.16.0.0/13 104.24.0.0/14 108.162.192.0/18 \
          131.0.72.0/22 141.101.64.0/18 162.158.0.0/15 172.64.0.0/13 173.245.48.0/20 188.114.96.0/20 \
          190.93.240.0/20 197.234.240.0/22 198.41.128.0/17 2400:cb00::/32 2405:8100::/32 2405:b500::/32 \
-         2606:4700::/32 2803:f800::/32 2a06:98c0::/29 2c0f:f248::/32",
-    )
-});
-
-fn built_in(list: &str) -> Ranges {
+         2606:4700::/32 2803:f800::/32 2a06:98c0::/29 2c0f:f248::/32";
     list.split_whitespace().filter_map(parse_network).collect()
-}
+});
 
 #[cfg(test)]
 mod tests {
@@ -196,7 +191,15 @@ mod tests {
         let ranges = parse_feed("192.0.2.0/24").unwrap();
         assert!(ranges.contains("::ffff:192.0.2.255".parse().unwrap()));
         assert!(!ranges.contains("192.0.3.0".parse().unwrap()));
-        assert!(is_private("::ffff:10.1.2.3".parse().unwrap()) && is_private("::1".parse().unwrap()));
-        assert!(!is_private("203.0.113.7".parse().unwrap()));
+    }
+
+    #[test]
+    fn private_addresses_are_those_that_no_visitor_from_the_internet_has() {
+        let private = |list: &str| list.split(' ').filter(|text| is_private(text.parse().unwrap())).count();
+        assert_eq!(
+            private("::ffff:10.1.2.3 172.31.0.1 192.168.0.1 100.127.0.1 169.254.0.1 ::1 fd00::1 fe80::1"),
+            8
+        );
+        assert_eq!(private("203.0.113.7 172.32.0.1 100.128.0.1 2001:db8::1"), 0);
     }
 }

@@ -10,16 +10,18 @@ pub fn signs_body(headers: &HeaderMap) -> bool {
     inputs.any(|line| memchr::memmem::find(line.as_bytes(), b"\"content-digest\"").is_some())
 }
 
-/// Whether `body` has every SHA-256 and SHA-512 digest in `Content-Digest`.
+/// Whether `Content-Digest` has a SHA-256 or SHA-512 digest, and `body` has each. The others are forgeable.
 pub fn body_matches_digest(headers: &HeaderMap, body: &[u8]) -> bool {
     let algorithms = [("sha-256", &SHA256), ("sha-512", &SHA512)];
     let lines: Vec<_> = headers.get_all("content-digest").iter().map(|line| line.as_bytes()).collect();
     let Ok(digests) = Parser::new(&lines.join(&b',')).parse::<Dictionary>() else { return false };
-    algorithms.into_iter().all(|(name, algorithm)| match digests.get(name) {
-        Some(ListEntry::Item(item)) => {
-            item.bare_item.as_byte_sequence() == Some(digest(algorithm, body).as_ref())
-        }
-        Some(ListEntry::InnerList(_)) => false,
-        None => true,
-    })
+    let is_checkable = algorithms.iter().any(|(name, _)| digests.contains_key(*name));
+    is_checkable
+        && algorithms.into_iter().all(|(name, algorithm)| match digests.get(name) {
+            Some(ListEntry::Item(item)) => {
+                item.bare_item.as_byte_sequence() == Some(digest(algorithm, body).as_ref())
+            }
+            Some(ListEntry::InnerList(_)) => false,
+            None => true,
+        })
 }

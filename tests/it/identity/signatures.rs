@@ -71,6 +71,23 @@ async fn every_form_that_signers_send_verifies() {
 }
 
 #[tokio::test]
+async fn a_p256_key_verifies_its_own_signatures_under_its_own_algorithm() {
+    let (origin, signer) = (mirror().await, Signer::p256(URL));
+    let proxy = behind_proxy(&origin).top(SIGNERS).file("keys.json", signer.directory()).start().await;
+    let named = |parameters| signer.draft(&proxy.address).with(|draft| draft.parameters = parameters);
+    let good = named(r#";alg="ecdsa-p256-sha256";tag="web-bot-auth""#);
+    for (draft, trust) in [
+        (good.clone(), "verified"),
+        (named(r#";tag="web-bot-auth""#), "verified"),
+        (named(r#";alg="ed25519";tag="web-bot-auth""#), "impostor"),
+        (good.covering(r#""@path""#, "/other"), "impostor"),
+        (Signer::p256(URL).draft(&proxy.address), "claimed"),
+    ] {
+        assert_eq!(send(&proxy, "/", draft.sign()).await, format!("Shopper {trust}"), "{}", draft.parameters);
+    }
+}
+
+#[tokio::test]
 async fn a_signature_that_fails_makes_an_impostor() {
     let (_origin, proxy, signer) = start().await;
     let good = signer.draft(&proxy.address);
@@ -140,6 +157,11 @@ async fn a_signed_digest_must_be_the_bodys() {
         assert_eq!(verdict(request.headers(headers.clone()).body(body)).await, format!("Shopper {trust}"));
         assert_eq!(origin.last().body.unwrap(), body);
     }
+
+    let weak = "md5=:1B2M2Y8AsgTpgAmY7PhCfg==:";
+    let headers = signer.draft(&proxy.address).covering(r#""content-digest""#, weak).sign();
+    let request = proxy.person().request(Method::POST, "/cart").header("content-digest", weak);
+    assert_eq!(verdict(request.headers(headers).body("another body")).await, "Shopper impostor");
 }
 
 #[tokio::test]

@@ -1,21 +1,36 @@
-//! An agent with a fresh Ed25519 key. It writes its signature bases by hand, apart from doorward's code.
+//! An agent with a fresh key. It writes its signature bases by hand, apart from doorward's code.
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use http::HeaderMap;
 use ring::digest::{SHA256, digest};
 use ring::rand::SystemRandom;
-use ring::signature::{Ed25519KeyPair, KeyPair};
+use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as P256, EcdsaKeyPair, Ed25519KeyPair, KeyPair};
 use serde_json::json;
 
 pub struct Signer {
-    key: Ed25519KeyPair,
+    key: Key,
     url: String,
+}
+
+enum Key {
+    Ed25519(Ed25519KeyPair),
+    P256(EcdsaKeyPair),
 }
 
 impl Signer {
     pub fn new(url: &str) -> Self {
         let document = Ed25519KeyPair::generate_pkcs8(&SystemRandom::new()).unwrap();
-        Self { key: Ed25519KeyPair::from_pkcs8(document.as_ref()).unwrap(), url: url.to_owned() }
+        Self {
+            key: Key::Ed25519(Ed25519KeyPair::from_pkcs8(document.as_ref()).unwrap()),
+            url: url.to_owned(),
+        }
+    }
+
+    pub fn p256(url: &str) -> Self {
+        let random = SystemRandom::new();
+        let document = EcdsaKeyPair::generate_pkcs8(&P256, &random).unwrap();
+        let key = EcdsaKeyPair::from_pkcs8(&P256, document.as_ref(), &random).unwrap();
+        Self { key: Key::P256(key), url: url.to_owned() }
     }
 
     pub fn directory(&self) -> String {
@@ -23,7 +38,16 @@ impl Signer {
     }
 
     fn jwk(&self) -> serde_json::Value {
-        json!({ "crv": "Ed25519", "kty": "OKP", "x": BASE64_URL_SAFE_NO_PAD.encode(self.key.public_key()) })
+        let encode = |bytes: &[u8]| BASE64_URL_SAFE_NO_PAD.encode(bytes);
+        match &self.key {
+            Key::Ed25519(key) => {
+                json!({ "crv": "Ed25519", "kty": "OKP", "x": encode(key.public_key().as_ref()) })
+            }
+            Key::P256(key) => {
+                let (x, y) = key.public_key().as_ref()[1..].split_at(32);
+                json!({ "crv": "P-256", "kty": "EC", "x": encode(x), "y": encode(y) })
+            }
+        }
     }
 
     /// A signature over the host and the string form of `Signature-Agent`, good for an hour.
@@ -70,7 +94,11 @@ impl Draft<'_> {
             format!("({});created={created};expires={expires};keyid={id:?}{parameters}", names.join(" "));
         let lines: String =
             self.components.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
-        let signature = signer.key.sign(format!("{lines}\"@signature-params\": {input}").as_bytes());
+        let base = format!("{lines}\"@signature-params\": {input}");
+        let signature = match &signer.key {
+            Key::Ed25519(key) => key.sign(base.as_bytes()),
+            Key::P256(key) => key.sign(&SystemRandom::new(), base.as_bytes()).unwrap(),
+        };
         [
             ("signature-agent", self.agent.clone()),
             ("signature-input", format!("sig1={input}")),

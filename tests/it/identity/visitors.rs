@@ -3,7 +3,7 @@
 use http::Method;
 
 use super::{behind_proxy, mirror, verdict, visit};
-use crate::support::{Doorward, PERSON, policy};
+use crate::support::{Doorward, PERSON, Setup, limit, policy};
 
 #[tokio::test]
 async fn tokens_and_headers_make_an_agent_and_nothing_else_does() {
@@ -125,7 +125,7 @@ async fn a_named_header_is_the_only_one_read() {
 #[tokio::test]
 async fn an_untrusted_proxy_is_ignored_with_one_warning() {
     let origin = mirror().await;
-    let mut proxy = crate::support::Setup::new(&origin, &policy(&[])).top(RANGES).start().await;
+    let mut proxy = Setup::new(&origin, &policy(&[])).top(RANGES).start().await;
     for _ in 0..3 {
         assert_eq!(verdict(visit(&proxy, "GPTBot", "192.0.2.7")).await, "GPTBot claimed");
     }
@@ -133,4 +133,33 @@ async fn an_untrusted_proxy_is_ignored_with_one_warning() {
     proxy.process.signal("TERM");
     proxy.process.exit().await;
     assert_eq!(proxy.process.output().matches("not a trusted proxy").count(), 1);
+}
+
+#[tokio::test]
+async fn a_budget_belongs_to_an_address_until_a_name_is_proven() {
+    let origin = mirror().await;
+    let agents = "trusted_proxies = ['127.0.0.1']\n\
+        agent = [{ name = 'GPTBot', ranges = ['192.0.2.0/24'] }, { name = 'ChatGPT-User', ranges = ['192.0.2.0/24'] }]";
+    let proxy = Setup::new(&origin, &policy(&[limit("read_content", "*", 1)])).top(agents).start().await;
+    for (name, address, status) in [
+        ("Bytespider", "203.0.113.1", 200),
+        ("KimiBot", "::ffff:203.0.113.1", 429),
+        ("GPTBot", "203.0.113.1", 429),
+        ("Bytespider", "203.0.113.2", 200),
+        ("Bytespider", "2001:db8:0:1::1", 200),
+        ("Bytespider", "2001:db8:0:1:ffff::2", 429),
+        ("Bytespider", "2001:db8:0:2::1", 200),
+        ("GPTBot", "192.0.2.1", 200),
+        ("GPTBot", "192.0.2.2", 429),
+        ("ChatGPT-User", "192.0.2.1", 200),
+        ("ChatGPT-User", "192.0.2.1", 429),
+        ("ChatGPT-User", "192.0.2.2", 200),
+        (PERSON, "203.0.113.1", 200),
+    ] {
+        assert_eq!(
+            visit(&proxy, name, address).send().await.unwrap().status(),
+            status,
+            "{name} at {address}"
+        );
+    }
 }
