@@ -140,9 +140,13 @@ impl Resolver<'_> {
     }
 
     fn action(&self, action: &str) -> Option<String> {
-        match action {
-            "" => Some(self.page[Position::BeforePath..].to_owned()),
-            _ => self.local(action.trim_ascii()).map(Cow::into_owned),
+        let action = action.trim_ascii();
+        // A script will send this form somewhere, where it must be known by its fields.
+        let is_script =
+            action.split_once(':').is_some_and(|(scheme, _)| scheme.eq_ignore_ascii_case("javascript"));
+        match action.is_empty() || is_script {
+            true => Some(self.page[Position::BeforePath..].to_owned()),
+            false => self.local(action).map(Cow::into_owned),
         }
     }
 

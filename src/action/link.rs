@@ -32,6 +32,14 @@ impl LinkDecisions {
 }
 
 impl Reached {
+    pub fn link(&self) -> Option<&LinkDecisions> {
+        if let Self::Link(link) = self { Some(link) } else { None }
+    }
+
+    pub fn play(&self) -> Option<&Decision> {
+        if let Self::Media(play) = self { Some(play) } else { None }
+    }
+
     /// The first rule that restricts it, as a group for fair eviction.
     pub(super) fn group(&self) -> u64 {
         match self {

@@ -29,6 +29,9 @@ pub(crate) use learned::Known;
 pub use learned::Learned;
 pub use lesson::Lesson;
 pub(crate) use link::{LinkDecisions, Reached};
+pub(crate) use place::Found;
 pub use route::{Preset, Route};
-pub(crate) use route::{Routed, Routes, Snippet, SnippetKind, innermost, lineage};
+pub(crate) use route::{Routed, Routes, Snippet, SnippetKind};
 pub use target::Target;
+
+pub(crate) use crate::policy::{innermost, lineage};

@@ -115,24 +115,29 @@ impl BareElements {
         (tag, attribute, others): (&str, &str, &[(&str, &str)]),
         decide: [Decide<'_>; N],
     ) -> [Decision; N] {
-        let at = |url: &str| {
-            let attributes: SmallVec<[_; 2]> = others.iter().copied().chain([(attribute, url)]).collect();
+        // Given several URLs, a test holds if any of them passes it.
+        let at = |urls: &[&str]| {
+            let urls = urls.iter().map(|&url| (attribute, url));
+            let attributes: SmallVec<[_; 3]> = others.iter().copied().chain(urls).collect();
             let matches = self.matches(tag, &attributes);
             decide.map(|decide| rules.unmask(decide(&matches), &matches, decide))
         };
         let sent = target.as_sent();
-        let mut held = at(sent);
-        if !rules.mention(target) || held.first().is_some_and(|main| rules.singles_out_denial(main)) {
+        let mut held = at(&[sent]);
+        if held.first().is_some_and(|main| rules.singles_out_denial(main)) || !rules.mention(target) {
             return held;
         }
         for path in target.normal_paths().filter(|path| *path != target.path) {
             let url = with_query(&utf8_percent_encode(path, PATH).to_string(), target.query);
-            held.iter_mut().zip(at(&url)).for_each(|(held, other)| *held = rules.tighter(held, &other));
+            held.iter_mut().zip(at(&[&url])).for_each(|(held, other)| *held = rules.tighter(held, &other));
         }
         for url in rules.lookalikes(target).iter().filter(|url| *url != sent) {
-            for (held, other) in held.iter_mut().zip(at(url)) {
-                if !rules.is_blanket(&other) && (rules.is_blanket(held) || !held.outranks(&other)) {
-                    *held = if other.restricts() { rules.tighter(held, &other) } else { held.clone() };
+            // With the URL as sent beside it, a lookalike cannot undo the exception in `:not([href="/a"])`.
+            let others = if target.is_ambiguous() { at(&[url]) } else { at(&[url, sent]) };
+            for (held, other) in held.iter_mut().zip(others) {
+                let applies = !rules.is_blanket(&other) && (rules.is_blanket(held) || !held.outranks(&other));
+                if applies && other.restricts() {
+                    *held = rules.tighter(held, &other);
                 }
             }
         }
@@ -140,8 +145,7 @@ impl BareElements {
     }
 
     fn matches(&self, tag: &str, attributes: &[(&str, &str)]) -> Matches {
-        let [_, _, own] = self.policy.matcher().matches_bare(tag, attributes);
-        own
+        self.policy.matcher().matches_alone(tag, attributes)
     }
 
     fn decide(&self, verb: Verb, matches: &[Match]) -> Decision {

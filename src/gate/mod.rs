@@ -47,6 +47,7 @@ use crate::policy::Policy;
 use bare::BareElements;
 use open::Open;
 use reading::Reading;
+use request::is_read;
 use trial::{FormRules, RouteRuling, Trial};
 
 /// One site's policy and routes, ready to judge requests.
@@ -100,16 +101,18 @@ impl Gate {
         &self.interest
     }
 
-    /// Whether the verdict can depend on the body. If so, hold the body until it ends or exceeds
+    /// Whether the verdict can depend on a body. If so and there is one, hold it until it ends or exceeds
     /// [`MAX_HELD_BODY`], and judge the request with it.
     pub fn needs_body(&self, request: &Request<'_>) -> bool {
         if !request.may_have_body() {
             return false;
         }
         let target = request.target();
+        // Only its fields show that a read is a form at all.
+        let reads_fields = self.forms.depend_on_body || self.interest.forms && is_read(&request.head.method);
         self.routes.depend_on_body(&target)
             || self.resources_at(request, &target).any(|resource| resource.needs_confirmation)
-            || self.forms.depend_on_body && !self.open.has(&target)
+            || reads_fields && !self.open.has(&target)
     }
 
     /// Says whether the request may go to the origin, and on what conditions.
@@ -120,15 +123,8 @@ impl Gate {
         learned: &Learned,
         now: Timestamp,
     ) -> Result<Pass, Refusal> {
-        Trial::run(
-            self,
-            request,
-            request.body.fields(&request.head.headers).as_deref(),
-            agent,
-            learned,
-            now,
-            None,
-        )
+        let fields = request.body.fields(&request.head.headers);
+        Trial::run(self, request, fields.as_deref(), agent, learned, now, None)
     }
 
     /// Judges as [`Self::judge`] does, and also gives every decision that went into the verdict.

@@ -14,6 +14,8 @@ pub(super) struct Reading {
     pub has_exceptions: bool,
     /// For a copy of the pages' text from which nothing can be withheld.
     pub twin: Decision,
+    /// A rule that limits the rate of reading some part of a page.
+    pub meter: Option<RuleId>,
     /// The rules that match `html` or `body`.
     page_wide: Vec<RuleId>,
     /// The other read rules that have modifiers.
@@ -84,7 +86,9 @@ impl Reading {
             let reads = rule.verb.covers(Verb::ReadContent) || rule.verb == Verb::ReadMetadata;
             reads && rule.allowed && rule.restricts() && !page_wide.contains(id)
         });
-        Self { page, has_exceptions, twin, narrow: conditional.map(|(id, _)| id).collect(), page_wide }
+        let narrow: Vec<_> = conditional.map(|(id, _)| id).collect();
+        let meter = narrow.iter().copied().find(|&id| policy[id].modifiers.rate_limit.is_some());
+        Self { page, has_exceptions, twin, meter, narrow, page_wide }
     }
 
     pub fn is_page_wide(&self, rule: RuleId) -> bool {

@@ -20,12 +20,15 @@ impl<'a> Request<'a> {
         Target::new(self.head.uri.path_and_query().map_or("/", |local| local.as_str()))
     }
 
+    /// From HTTP/2 on, a body need not be announced.
     pub(super) fn may_have_body(&self) -> bool {
-        match self.head.headers.get(CONTENT_LENGTH) {
-            _ if self.head.headers.contains_key(TRANSFER_ENCODING) => true,
-            Some(length) => length != "0",
-            None => self.head.version >= Version::HTTP_2 && !self.head.method.is_safe(),
-        }
+        self.announces_body() || self.head.version >= Version::HTTP_2
+    }
+
+    fn announces_body(&self) -> bool {
+        let headers = &self.head.headers;
+        headers.contains_key(TRANSFER_ENCODING)
+            || headers.get(CONTENT_LENGTH).is_some_and(|length| length != "0")
     }
 
     /// The method as it was sent, then each that an origin might use in its place.
@@ -50,7 +53,8 @@ impl<'a> Request<'a> {
         self.head.method == Method::OPTIONS
             && self.head.headers.contains_key(ORIGIN)
             && self.head.headers.contains_key(ACCESS_CONTROL_REQUEST_METHOD)
-            && !self.may_have_body()
+            && !self.announces_body()
+            && matches!(self.body, Body::Absent | Body::Whole([]))
     }
 
     /// The path and query of the page that led here, if it is on this site.
@@ -70,7 +74,10 @@ impl<'a> Request<'a> {
 
     pub(super) fn is_prefetch(&self) -> bool {
         self.head.headers.iter().any(|(name, value)| match name.as_str() {
-            "sec-purpose" | "purpose" | "x-purpose" | "x-moz" => value.as_bytes().starts_with(b"prefetch"),
+            "sec-purpose" | "purpose" | "x-purpose" | "x-moz" => value
+                .as_bytes()
+                .first_chunk::<8>()
+                .is_some_and(|start| start.eq_ignore_ascii_case(b"prefetch")),
             name => name == "next-router-prefetch",
         })
     }

@@ -8,7 +8,7 @@ use super::asset::is_asset_type;
 use super::submission::Sent;
 use super::trial::{Tally, merge_link};
 use super::{Gate, Pass, Reason, Refusal, Request};
-use crate::action::{Learned, LinkDecisions, Reached, essence};
+use crate::action::{Learned, LinkDecisions, essence};
 use crate::page;
 use crate::policy::{Decision, Verb};
 
@@ -99,10 +99,8 @@ impl Gate {
         let bare = LinkDecisions { follow: download.clone(), download, has_download_attribute: true };
         let known = learned.at(now);
         let by_links = known.links(&target).into_iter().filter_map(|found| {
-            let links = found.values.iter().filter_map(|reached| match &***reached {
-                Reached::Link(link) => Some(merge_link(self, link, &bare, found.exact).download),
-                Reached::Media(_) => None,
-            });
+            let links = found.values.iter().filter_map(|reached| reached.link());
+            let links = links.map(|link| merge_link(self, link, &bare, found.exact).download);
             links.min_by_key(|decision| decision.burden(&self.policy))
         });
         by_links.reduce(|one, other| one.stricter(&other)).unwrap_or(bare.download.clone())

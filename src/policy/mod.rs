@@ -13,6 +13,7 @@ pub use cascade::{Decision, Decisions, Match, Rank};
 pub use reach::AttributeTest;
 pub use rule::{Modifiers, RateLimit, Rule, RuleId, TimeWindow};
 pub use selector::{Element, Matcher, Matches, PageMatcher, Selector, SelectorError, Sites};
+pub(crate) use selector::{innermost, lineage, parse_snippet};
 pub use verb::Verb;
 
 /// Where agents look for the policy.

@@ -23,6 +23,11 @@ impl Flatten<'_> {
         self.fields.push(Field::new(self.name, value.to_string(), FieldKind::Text));
         if self.fields.len() > MAX_FIELDS { Err(E::custom("too many fields")) } else { Ok(()) }
     }
+
+    /// A member that holds `[]` or `{}` is still there.
+    fn add_if_empty<E: Error>(self, fields_before: usize) -> Result<(), E> {
+        if self.fields.len() == fields_before && !self.name.is_empty() { self.add("") } else { Ok(()) }
+    }
 }
 
 impl<'de> DeserializeSeed<'de> for Flatten<'_> {
@@ -65,17 +70,19 @@ impl<'de> Visitor<'de> for Flatten<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let before = self.fields.len();
         while items.next_element_seed(Flatten { name: self.name, fields: self.fields })?.is_some() {}
-        Ok(())
+        self.add_if_empty(before)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        let before = self.fields.len();
         while let Some(key) = members.next_key::<String>()? {
             let mut name = if self.name.is_empty() { key } else { format!("{}[{key}]", self.name) };
             name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
             members.next_value_seed(Flatten { name: &name, fields: self.fields })?;
         }
-        Ok(())
+        self.add_if_empty(before)
     }
 }
 

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use pattern::Pattern;
 pub use preset::Preset;
 pub use routes::{Routed, Routes};
-pub use snippet::{Snippet, SnippetKind, innermost, lineage};
+pub use snippet::{Snippet, SnippetKind};
 
 use super::field::key_of;
 use crate::policy::Verb;

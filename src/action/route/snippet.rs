@@ -1,9 +1,9 @@
 //! A route's `element`: a little HTML that stands in for the page.
 
-use scraper::{ElementRef, Html};
+use scraper::ElementRef;
 
 use crate::action::field::key_of;
-use crate::policy::{Decisions, Element, Matches, Policy};
+use crate::policy::{Decisions, Element, Policy, innermost, parse_snippet};
 
 #[derive(Debug, Clone)]
 pub struct Snippet {
@@ -29,10 +29,8 @@ pub enum SnippetKind {
 
 impl Snippet {
     pub(super) fn parse(html: &str) -> Result<Self, String> {
-        if Policy::new(false, Vec::new()).decide_snippet(html).is_none() {
-            return Err(format!("`{html}` holds no element; write HTML such as '<button id=\"buy\">'"));
-        }
-        let document = Html::parse_document(html);
+        let document = parse_snippet(html)
+            .ok_or_else(|| format!("`{html}` holds no element; write HTML such as '<button id=\"buy\">'"))?;
         let innermost = innermost(&document);
         let lineage = || std::iter::successors(innermost, Element::parent);
         let kind = lineage().find_map(|element| {
@@ -52,33 +50,17 @@ impl Snippet {
 
     /// The named controls that take a value or a file: each one's key, its `value` and its decisions.
     pub fn controls(&self, policy: &Policy) -> Vec<(Vec<u8>, String, Decisions)> {
-        let document = Html::parse_document(&self.html);
+        let Some(document) = parse_snippet(&self.html) else { return Vec::new() };
         let editable = |element: &ElementRef<'_>| match Element::name(element) {
             "input" => !["hidden", "submit", "button", "image"].contains(&input_type(*element).as_str()),
             name => name == "select" || name == "textarea",
         };
         let control = |element: ElementRef<'_>| {
-            let inherit = |parent: Decisions, (_, matches): &(_, Matches)| parent.child(policy, matches);
-            let decisions = lineage(policy, element).iter().fold(Decisions::above_root(policy), inherit);
             let value = element.attr("value").unwrap_or_default().to_owned();
-            Some((key_of(element.attr("name")?.as_bytes()), value, decisions))
+            Some((key_of(element.attr("name")?.as_bytes()), value, policy.decide(element)))
         };
         document.root_element().descendent_elements().filter(editable).filter_map(control).collect()
     }
-}
-
-/// The element that a snippet stands for.
-pub fn innermost(document: &Html) -> Option<ElementRef<'_>> {
-    document.root_element().descendent_elements().max_by_key(|element| element.ancestors().count())
-}
-
-/// An element and its ancestors from the root down, each with the rules that match it.
-pub fn lineage<'d>(policy: &Policy, element: ElementRef<'d>) -> Vec<(ElementRef<'d>, Matches)> {
-    let mut matcher = policy.matcher().for_any_page();
-    let upwards = std::iter::successors(Some(element), Element::parent);
-    let mut lineage: Vec<_> = upwards.map(|element| (element, matcher.matches(element))).collect();
-    lineage.reverse();
-    lineage
 }
 
 fn input_type(element: ElementRef<'_>) -> String {

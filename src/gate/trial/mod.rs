@@ -1,5 +1,6 @@
 //! The judging of one request.
 
+mod links;
 mod reads;
 mod routes;
 mod tally;
@@ -8,7 +9,7 @@ mod writes;
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
-pub(super) use reads::merge_link;
+pub(super) use links::merge_link;
 pub(super) use routes::RouteRuling;
 pub(super) use tally::Tally;
 pub(super) use writes::FormRules;
@@ -19,7 +20,7 @@ use super::pass::Expects;
 use super::request::is_read;
 use super::submission::Sent;
 use super::{Basis, Gate, Pass, Reason, Refusal, Request, Step};
-use crate::action::{BodyError, Field, Learned, Target};
+use crate::action::{BodyError, Field, Known, Learned, Target};
 use crate::identity::{Agent, Category};
 use crate::policy::{Decision, Verb};
 
@@ -141,7 +142,17 @@ impl<'t> Trial<'t> {
     /// The same, unless it turns out to be for an asset.
     fn require_of_pages(&mut self, verb: Verb, decision: &Decision, basis: impl FnOnce() -> Basis) {
         self.record(verb, decision, self.deferred.is_some(), basis);
-        self.deferred.as_mut().unwrap_or(&mut self.tally).add(&self.gate.policy, verb, decision);
+        let policy = &self.gate.policy;
+        self.page_tally().add(policy, verb, decision);
+    }
+
+    fn page_tally(&mut self) -> &mut Tally {
+        self.deferred.as_mut().unwrap_or(&mut self.tally)
+    }
+
+    /// `None` if the policy leaves pages nothing to teach.
+    fn known(&self) -> Option<Known<'t>> {
+        (!self.gate.interest.is_empty()).then(|| self.learned.at(self.now))
     }
 
     fn record(&mut self, verb: Verb, decision: &Decision, deferred: bool, basis: impl FnOnce() -> Basis) {

@@ -18,6 +18,8 @@ pub(in crate::gate) struct Tally {
     conditions: SmallVec<[(RuleId, Verb); 4]>,
     /// `agenticweb.md` asks for a person's confirmation.
     pub confirm: bool,
+    /// A rate limit on parts of pages, which the response may turn out to spend.
+    pub meter: Option<RuleId>,
 }
 
 impl Tally {
@@ -69,7 +71,9 @@ impl Tally {
 
         let mut limited = conditions().filter(|(_, _, modifiers)| modifiers.rate_limit.is_some());
         let browsing = limited.find(|(_, verb, _)| matches!(verb, Verb::ReadContent | Verb::FollowLink));
-        if let Some((rule, verb, _)) = browsing.filter(|_| sent.request.is_prefetch()) {
+        let browsing = browsing.map(|(rule, verb, _)| (rule, verb));
+        let browsing = browsing.or(self.meter.map(|rule| (rule, Verb::ReadContent)));
+        if let Some((rule, verb)) = browsing.filter(|_| sent.request.is_prefetch()) {
             let declined =
                 Refusal::new(Reason::RateLimited, verb, Some(rule)).retry_after(Duration::from_secs(1));
             return Err(declined.detail("Prefetches are declined, so that they do not use up the limit."));

@@ -75,6 +75,7 @@ impl<'t> Trial<'t> {
         }
         self.unmatched = !recognised && routed.routes.is_empty();
         self.submit_unknown(method, explained);
+        self.act_through_query();
     }
 
     pub(super) fn take_form(&mut self, form: FormMatch<'t>) {
@@ -125,9 +126,13 @@ impl<'t> Trial<'t> {
             self.tally.refuse(refusal(Reason::Denied, submit.rule).detail(MAY_BE_ALLOWED));
         }
         self.require(Verb::SubmitForm, &submit, || bare_form(target, method));
+        self.upload_bare();
+    }
 
+    /// Judges each file as an input of a form that is not known.
+    pub(super) fn upload_bare(&mut self) {
         let files = self.body.iter().filter(|field| field.is_upload());
-        for (name, upload) in gate.bare.uploads(target, files) {
+        for (name, upload) in self.gate.bare.uploads(self.target, files) {
             self.require(Verb::UploadFile, &upload, || {
                 Basis::bare("input", &[("type", "file"), ("name", &name)])
             });

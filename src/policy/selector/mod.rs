@@ -18,6 +18,7 @@ use selectors::parser::SelectorList;
 pub use element::Element;
 pub use matcher::{Matcher, Matches, PageMatcher, Sites};
 use shape::Shape;
+pub(crate) use snippet::{innermost, lineage, parse_snippet};
 use syntax::Dialect;
 
 #[derive(Debug, Clone)]

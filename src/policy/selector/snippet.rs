@@ -7,47 +7,63 @@ use super::{Element, Matcher, Matches};
 use crate::policy::{Decisions, Policy};
 
 impl Matcher {
-    /// The rules that match `html`, `body` and the element, in a page that holds that element alone.
-    /// Names are given in lower case.
-    pub fn matches_bare(&self, tag: &str, attributes: &[(&str, &str)]) -> [Matches; 3] {
-        let page = [("html", &[][..]), ("body", &[]), (tag, attributes)];
-        let mut matcher = self.for_bare_element();
-        [0, 1, 2].map(|depth| matcher.matches(Bare { page: &page, depth }))
+    /// The rules that match an element in a page that holds it alone. Names are given in lower case.
+    pub fn matches_alone(&self, tag: &str, attributes: &[(&str, &str)]) -> Matches {
+        self.for_bare_element().matches(Bare { page: &bare_page(tag, attributes), depth: 2 })
     }
 
-    /// The rules that match the last of the innermost elements of `html`, and each of its ancestors, from
-    /// the root down. `None` if `html` holds no element.
-    fn matches_snippet(&self, html: &str) -> Option<Vec<Matches>> {
-        let html = html.trim();
-        let first_tag = html.strip_prefix('<')?.split(|c: char| !c.is_ascii_alphanumeric()).next()?;
-        let first_tag = first_tag.to_ascii_lowercase();
-        // Outside a table, the parser would drop a table's parts.
-        let opening = match first_tag.as_str() {
-            "" => return None,
-            "caption" | "tbody" | "td" | "tfoot" | "th" | "thead" | "tr" => "<table>",
-            "html" | "body" => "",
-            _ => "<body>",
-        };
-        let document = Html::parse_document(&format!("<!doctype html>{opening}{html}"));
-        let elements = document.root_element().descendent_elements();
-        let innermost = elements.max_by_key(|element| element.ancestors().count())?;
-        if Element::name(&innermost) == "body" && opening == "<body>" {
-            return None;
-        }
-        let mut matcher = self.for_any_page();
-        let lineage = std::iter::successors(Some(innermost), Element::parent);
-        let mut matches: Vec<_> = lineage.map(|element| matcher.matches(element)).collect();
-        matches.reverse();
-        Some(matches)
+    /// The same for that page's `html`, its `body` and the element.
+    pub fn matches_bare(&self, tag: &str, attributes: &[(&str, &str)]) -> [Matches; 3] {
+        let (page, mut matcher) = (bare_page(tag, attributes), self.for_bare_element());
+        [0, 1, 2].map(|depth| matcher.matches(Bare { page: &page, depth }))
     }
 }
 
 impl Policy {
     /// The decisions of the innermost element of an HTML snippet. `None` if it holds no element.
     pub fn decide_snippet(&self, html: &str) -> Option<Decisions> {
-        let lineage = self.matcher().matches_snippet(html)?;
-        Some(lineage.iter().fold(Decisions::above_root(self), |parent, matches| parent.child(self, matches)))
+        Some(self.decide(innermost(&parse_snippet(html)?)?))
     }
+
+    /// The decisions of an element of a parsed document.
+    pub fn decide(&self, element: ElementRef<'_>) -> Decisions {
+        let inherit = |parent: Decisions, (_, matches): &(_, Matches)| parent.child(self, matches);
+        lineage(self, element).iter().fold(Decisions::above_root(self), inherit)
+    }
+}
+
+/// A page with just this HTML in it. `None` if it holds no element.
+pub fn parse_snippet(html: &str) -> Option<Html> {
+    let html = html.trim();
+    let first_tag = html.strip_prefix('<')?.split(|c: char| !c.is_ascii_alphanumeric()).next()?;
+    // Outside a table, the parser would drop a table's parts.
+    let opening = match first_tag.to_ascii_lowercase().as_str() {
+        "" => return None,
+        "caption" | "tbody" | "td" | "tfoot" | "th" | "thead" | "tr" => "<table>",
+        "html" | "body" => "",
+        _ => "<body>",
+    };
+    let document = Html::parse_document(&format!("<!doctype html>{opening}{html}"));
+    let is_empty = opening == "<body>" && Element::name(&innermost(&document)?) == "body";
+    (!is_empty).then_some(document)
+}
+
+/// The element that a snippet stands for: the deepest and, of several, the last.
+pub fn innermost(document: &Html) -> Option<ElementRef<'_>> {
+    document.root_element().descendent_elements().max_by_key(|element| element.ancestors().count())
+}
+
+/// An element and its ancestors from the root down, each with the rules that match it.
+pub fn lineage<'d>(policy: &Policy, element: ElementRef<'d>) -> Vec<(ElementRef<'d>, Matches)> {
+    let mut matcher = policy.matcher().for_any_page();
+    let upwards = std::iter::successors(Some(element), Element::parent);
+    let mut lineage: Vec<_> = upwards.map(|element| (element, matcher.matches(element))).collect();
+    lineage.reverse();
+    lineage
+}
+
+fn bare_page<'a>(tag: &'a str, attributes: &'a [(&'a str, &'a str)]) -> [Tag<'a>; 3] {
+    [("html", &[]), ("body", &[]), (tag, attributes)]
 }
 
 type Tag<'a> = (&'a str, &'a [(&'a str, &'a str)]);

@@ -55,8 +55,8 @@ fn a_bare_element_stands_alone_in_the_body() {
 fn the_index_finds_one_rule_among_many() {
     let selectors: Vec<_> = (0..1000).map(|n| format!("a[href^='/P{n}/']")).collect();
     let policy = denying(&selectors.iter().map(String::as_str).collect::<Vec<_>>());
-    assert_eq!(positions(&policy.matcher().matches_bare("a", &[("href", "/P77/P78/")])[2]), [77]);
-    assert!(policy.matcher().matches_bare("a", &[("href", "/p77/")])[2].is_empty());
+    assert_eq!(positions(&policy.matcher().matches_alone("a", &[("href", "/P77/P78/")])), [77]);
+    assert!(policy.matcher().matches_alone("a", &[("href", "/p77/")]).is_empty());
 }
 
 #[test]

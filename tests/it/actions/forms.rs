@@ -1,4 +1,5 @@
 use http::Method;
+use serde_json::json;
 
 use super::{SHOP, refusal};
 use crate::support::{Doorward, Origin, Setup, Visitor, deny, eventually, policy};
@@ -18,8 +19,7 @@ async fn a_denied_form_never_reaches_the_origin_while_its_neighbours_do() {
             "{target}"
         );
     }
-    let as_json =
-        agent.request(Method::PUT, "/api").json(&serde_json::json!({ "card": 4111, "address": "" }));
+    let as_json = agent.request(Method::PUT, "/api").json(&json!({ "card": 4111, "address": "" }));
     assert_eq!(as_json.send().await.unwrap().status(), 403);
     assert_eq!(origin.seen().len(), 1);
 
@@ -97,11 +97,38 @@ async fn routes_and_presets_hold_before_any_page_is_seen() {
     let doorward = Setup::new(&origin, &rules).site(site).start().await;
     let agent = doorward.agent();
 
-    let buy = agent.request(Method::POST, "/api/cart/7").json(&serde_json::json!({ "action": "buy_now" }));
+    let buy = agent.request(Method::POST, "/api/cart/7").json(&json!({ "action": "buy_now" }));
     assert_eq!(refusal(buy.send().await.unwrap()).await, "403 denied click_element");
     assert_eq!(refusal(agent.get("/mug/?add-to-cart=5").await).await, "403 denied submit_form");
     assert_eq!(refusal(agent.post_form("/unknown", &[]).await).await, "403 denied submit_form");
     assert!(origin.seen().is_empty());
     assert_eq!(agent.post_form("/hooks/a", &[]).await.status(), 200);
     assert_eq!(agent.post_form("/wp-comments-post.php", &[("comment", "hi")]).await.status(), 200);
+}
+
+#[tokio::test]
+async fn a_form_whose_action_is_a_script_is_known_by_its_fields() {
+    let page = "<form id=vote action='JavaScript:send()'><input name=poll><input name=answer></form>";
+    let origin = Origin::serving(&[("/", page)]).await;
+    let doorward = Doorward::start(&origin, &policy(&[deny("submit_form", "#vote")])).await;
+    doorward.agent().get("/").await;
+    let vote = doorward.agent().request(Method::POST, "/api").json(&json!({ "poll": 1, "answer": 2 }));
+    assert_eq!(refusal(vote.send().await.unwrap()).await, "403 denied submit_form");
+}
+
+#[tokio::test]
+async fn a_route_knows_controls_in_table_cells_and_members_that_are_empty() {
+    let origin = Origin::serving(&[]).await;
+    let rules = policy(&[deny("set_input_value", "td input"), deny("click_element", "#clear")]);
+    let routes = "route = [{ path = '/row', element = '<td><form><input name=price></form>' },\
+        { path = '/list', fields = { items = '*' }, element = '<button id=clear>' }]";
+    let doorward = Setup::new(&origin, &rules).site(routes).start().await;
+    for (target, body, verb) in [
+        ("/row", json!({ "price": 1 }), "set_input_value"),
+        ("/list", json!({ "items": [] }), "click_element"),
+        ("/list", json!({ "items": {} }), "click_element"),
+    ] {
+        let response = doorward.agent().request(Method::PUT, target).json(&body).send().await.unwrap();
+        assert_eq!(refusal(response).await, format!("403 denied {verb}"), "{body}");
+    }
 }

@@ -1,5 +1,6 @@
 //! Requests tied to the elements that they activate.
 
+mod cascade;
 mod explain;
 mod forms;
 mod queries;

@@ -1,9 +1,10 @@
-//! A POST form's fields in the query of a read, which many origins act on.
+//! Actions sent under another method, which many origins do not look at.
 
 use serde_json::Value;
+use tokio::net::TcpStream;
 
 use super::{passes, refusal};
-use crate::support::{Doorward, Origin, Setup, allow_with, deny, limit, policy};
+use crate::support::{AGENT, Doorward, Origin, Setup, allow_with, deny, limit, policy};
 
 const FORMS: &str = "\
     <form method=post action=/book><input type=hidden name=lang value=en><input name=guest><input name=email>\
@@ -139,4 +140,41 @@ async fn limits_approvals_and_guarded_values_hold_in_a_query_too() {
         assert_eq!(refusal(agent.get(target).await).await, expected);
     }
     assert!(passes(&doorward, &origin, "GET", "/book?guest=Ada&email=a").await);
+}
+
+#[tokio::test]
+async fn a_read_with_a_body_sends_the_form_in_it() {
+    let (doorward, origin) =
+        showing("/", FORMS, &[deny("submit_form", "form"), deny("upload_file", "*")]).await;
+    let stream = TcpStream::connect(&doorward.address).await.unwrap();
+    let (http2, connection) = h2::client::handshake(stream).await.unwrap();
+    tokio::spawn(connection);
+    let file = "--B\r\nContent-Disposition: form-data; name=f; filename=a\r\n\r\nx\r\n--B--\r\n";
+    for (target, kind, body, status) in [
+        ("/subscribe", "application/json", r#"{"email": "a"}"#, 403),
+        ("/subscribe", "application/x-www-form-urlencoded", "email=a", 403),
+        ("/anywhere", "multipart/form-data; boundary=B", file, 403),
+        ("/_search", "application/json", r#"{"q": 1}"#, 200),
+    ] {
+        // No header announces this body.
+        let request = http::Request::get(doorward.url(target)).header("user-agent", AGENT);
+        let request = request.header("content-type", kind).body(()).unwrap();
+        let (response, mut upload) =
+            http2.clone().ready().await.unwrap().send_request(request, false).unwrap();
+        upload.send_data(body.into(), true).unwrap();
+        assert_eq!(response.await.unwrap().status(), status, "{target} {kind}");
+    }
+    assert_eq!(origin.seen().len(), 2);
+}
+
+#[tokio::test]
+async fn a_link_that_acts_through_its_query_cannot_be_posted_to() {
+    let html = "<p class=x><a href='/shop?do=buy&amp;id=1'>Buy</a><a href=/account>Account</a></p>";
+    let (doorward, origin) = showing("/", html, &[deny("follow_link", ".x, a[href*='add-to-cart=']")]).await;
+    for target in ["/shop?id=1&do=buy", "/mug?add-to-cart=5"] {
+        assert!(!passes(&doorward, &origin, "POST", target).await, "{target}");
+    }
+    for target in ["/shop", "/shop?do=view&id=1", "/account?step=2"] {
+        assert!(passes(&doorward, &origin, "POST", target).await, "{target}");
+    }
 }

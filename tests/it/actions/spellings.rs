@@ -51,3 +51,21 @@ async fn under_strict_an_allowed_link_may_hold_double_escapes_but_not_climb_with
     }
     assert!(!passes(&doorward, &origin, "GET", "/docs/%252e%252e%252fadmin").await);
 }
+
+#[tokio::test]
+async fn an_exception_in_a_selector_is_not_undone_by_its_lookalikes() {
+    let origin = Origin::serving(&[]).await;
+    let rules = policy(&[
+        deny("follow_link", "a[href^='/account']:not([href='/account/login'], [href*='guest=1'])"),
+        deny("submit_form", "form[action^='/account']:not([action$='/login'])"),
+    ]);
+    let doorward = Doorward::start(&origin, &rules).await;
+    for (method, target) in
+        [("GET", "/account/login"), ("GET", "/account?guest=1"), ("POST", "/account/login")]
+    {
+        assert!(passes(&doorward, &origin, method, target).await, "{method} {target}");
+    }
+    for (method, target) in [("GET", "/Account/x"), ("GET", "/account/login/../x"), ("POST", "/ACCOUNT/x/")] {
+        assert!(!passes(&doorward, &origin, method, target).await, "{method} {target}");
+    }
+}

@@ -1,0 +1,154 @@
+//! What a URL needs as the target of a link, a download or a media element.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Trial;
+use crate::action::{Found, Known, LinkDecisions, Reached, Routed, Target};
+use crate::gate::{Basis, Gate};
+use crate::policy::{Decision, Verb};
+
+/// Something that a GET needs besides reading.
+struct Need {
+    verb: Verb,
+    decision: Decision,
+    learned: bool,
+}
+
+type Needs = SmallVec<[Need; 2]>;
+
+impl Trial<'_> {
+    /// Judges the links and media that lead here. True if a rule allows it as a download or as media.
+    pub(super) fn reach(&mut self, known: Option<&Known<'_>>, routed: &Routed, follows: bool) -> bool {
+        let (gate, target) = (self.gate, self.target);
+        let is_routed = routed.certain && routed.by_path;
+        let mut needs = if is_routed { Needs::new() } else { needs_at(gate, known, target, follows) };
+        let plays = |needs: &Needs| needs.iter().any(|need| need.verb == Verb::PlayMedia);
+        if gate.interest.media && !plays(&needs) {
+            let play = self.request.media_element().map(|tag| gate.bare.media(tag, target));
+            needs.extend(play.map(|decision| Need { verb: Verb::PlayMedia, decision, learned: false }));
+        }
+
+        let clears = |need: &Need| {
+            need.verb != Verb::FollowLink && need.decision.allowed && need.decision.rule.is_some()
+        };
+        let cleared = needs.iter().any(clears);
+        let is_no_page = cleared || plays(&needs);
+        for need in &needs {
+            if !(is_no_page && need.bars_following() && gate.bare.links.is_blanket(&need.decision)) {
+                self.require_need(need);
+            }
+        }
+        cleared
+    }
+
+    /// A link that is denied for its query acts through it, and origins read a query under any method.
+    pub(super) fn act_through_query(&mut self) {
+        if self.target.parameters.is_empty() {
+            return;
+        }
+        let (gate, known) = (self.gate, self.known());
+        let denial = |target: &Target<'_>| {
+            needs_at(gate, known.as_ref(), target, false).into_iter().find(Need::bars_following)
+        };
+        if let Some(need) = denial(self.target).filter(|_| denial(&Target::new(self.target.path)).is_none()) {
+            self.require_need(&need);
+        }
+    }
+
+    fn require_need(&mut self, Need { verb, decision, learned }: &Need) {
+        let (gate, target) = (self.gate, self.target);
+        let basis = || match (verb, learned) {
+            (Verb::PlayMedia, true) => Basis::LearnedMedia,
+            (Verb::PlayMedia, false) => Basis::bare("video", &[("src", target.as_sent())]),
+            (_, true) => Basis::LearnedLink,
+            (_, false) => Basis::bare("a", &[("href", target.as_sent())]),
+        };
+        self.expects.download |= *verb == Verb::DownloadFile;
+        let singled_out = !gate.bare.links.is_blanket(decision)
+            || decision.rule.is_some_and(|rule| gate.policy[rule].verb == Verb::DownloadFile);
+        if singled_out && (!decision.allowed || decision.needs_approval(&gate.policy)) {
+            self.require(*verb, decision, basis);
+        } else {
+            self.require_of_pages(*verb, decision, basis);
+        }
+    }
+}
+
+impl Need {
+    fn bars_following(&self) -> bool {
+        self.verb == Verb::FollowLink && !self.decision.allowed
+    }
+}
+
+/// By what pages have taught or, if no link is known to lead there, as a bare link.
+fn needs_at(gate: &Gate, known: Option<&Known<'_>>, target: &Target<'_>, follows: bool) -> Needs {
+    let bare = gate.bare.link(target);
+    let (mut needs, mut linked) = (Needs::new(), false);
+    for found in known.iter().flat_map(|known| known.links(target)) {
+        let exact = found.exact && !target.is_ambiguous();
+        let links = found.values.iter().filter_map(|reached| reached.link());
+        let links = links.filter(|link| !found.root || found.exact && leaves_open(gate, link));
+        let easiest = links.map(|link| merge_link(gate, link, &bare, exact)).min_by_key(|link| {
+            link_needs(gate, link, follows, true).map(|need| need.decision.burden(&gate.policy)).max()
+        });
+        linked |= easiest.is_some();
+        needs.extend(easiest.iter().flat_map(|link| link_needs(gate, link, follows, true)));
+        needs.extend(easiest_play(gate, &found));
+    }
+    if !linked {
+        needs.extend(link_needs(gate, &bare, follows, false));
+    }
+    needs
+}
+
+fn easiest_play(gate: &Gate, found: &Found<'_, Arc<Reached>>) -> Option<Need> {
+    let plays = found.values.iter().filter_map(|reached| reached.play());
+    let decision = plays.min_by_key(|play| play.burden(&gate.policy))?.clone();
+    Some(Need { verb: Verb::PlayMedia, decision, learned: true })
+}
+
+/// A learned link sets aside what holds for its bare URL only through a rule that outranks it.
+pub(in crate::gate) fn merge_link(
+    gate: &Gate,
+    learned: &LinkDecisions,
+    bare: &LinkDecisions,
+    exact: bool,
+) -> LinkDecisions {
+    let merge = |learned: &Decision, bare: &Decision| match exact && learned.allowed && learned.outranks(bare)
+    {
+        true => learned.clone(),
+        false => gate.bare.links.tighter(learned, bare),
+    };
+    LinkDecisions {
+        follow: merge(&learned.follow, &bare.follow),
+        download: merge(&learned.download, &bare.download),
+        has_download_attribute: learned.has_download_attribute,
+    }
+}
+
+fn link_needs(
+    gate: &Gate,
+    link: &LinkDecisions,
+    follows: bool,
+    learned: bool,
+) -> impl Iterator<Item = Need> + use<> {
+    let LinkDecisions { follow, download, has_download_attribute } = link;
+    // Typing a URL is a read, which a rule against all links does not forbid.
+    let followed = follows || !gate.bare.links.is_blanket(follow) || !follow.modifiers.is_empty();
+    let named = download.rule.is_some_and(|rule| gate.policy[rule].verb == Verb::DownloadFile);
+    let downloaded = *has_download_attribute || named && !gate.bare.links.is_blanket(download);
+    let need = |verb, decision: &Decision| Need { verb, decision: decision.clone(), learned };
+    let needs = [
+        downloaded.then(|| need(Verb::DownloadFile, download)),
+        followed.then(|| need(Verb::FollowLink, follow)),
+    ];
+    needs.into_iter().flatten()
+}
+
+/// No link closes `/`, which nearly every part of a page links to.
+fn leaves_open(gate: &Gate, link: &LinkDecisions) -> bool {
+    let asks_little = |need: Need| need.decision.allowed && !need.decision.needs_approval(&gate.policy);
+    link_needs(gate, link, true, true).all(asks_little)
+}
