@@ -7,7 +7,7 @@ use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
 
 use super::suggest::hidden_cause;
-use super::{Diagnostic, Member, Node, Value, whole_characters};
+use super::{Diagnostic, Member, Node, Value, line_start, whole_characters};
 
 impl Node {
     /// Parses strict JSON. A comment or a stray comma is an error, but still gives a tree, so that the file's
@@ -57,7 +57,6 @@ fn span_of(parsed: &impl Ranged) -> Range<usize> {
 
 fn syntax_error(text: &str, error: &ParseError) -> Diagnostic {
     let span = whole_characters(text, error.range().start..error.range().end);
-
     let help = match error.kind() {
         ParseErrorKind::CommentsNotAllowed => Some("agents read strict JSON: remove every comment"),
         ParseErrorKind::TrailingCommasNotAllowed => Some("remove the comma after the last item"),
@@ -77,9 +76,7 @@ fn syntax_error(text: &str, error: &ParseError) -> Diagnostic {
 /// What `jsonc_parser` tolerates whatever its options: raw control characters, and spaces other than ASCII's.
 fn stray_character(text: &str) -> Option<Diagnostic> {
     let error = serde_json::from_str::<serde::de::IgnoredAny>(text).err()?;
-    let line_start: usize =
-        text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-    let at = line_start + error.column().saturating_sub(1);
+    let at = line_start(text, error.line()) + error.column().saturating_sub(1);
     let diagnostic =
         Diagnostic::error(format!("not valid JSON: {error}")).at(whole_characters(text, at..at + 1));
     Some(diagnostic.help("look here for a line break or tab inside quotes, or a no-break space outside them"))

@@ -1,50 +1,58 @@
 //! Problems in a file, located in its text.
 //!
-//! A [`Source`] is parsed into a tree of [`Node`]s that remember where they stand, the tree is held against a
-//! [`Shape`], and the resulting [`Diagnostic`]s are shown as a [`Report`].
+//! A [`Source`] is parsed into a tree of `Node`s that remember where they stand, the tree is held against a
+//! `Shape`, and the resulting [`Diagnostic`]s are shown as a [`Report`].
 
 mod json;
 mod report;
-pub mod scalar;
+pub(crate) mod scalar;
 mod secret;
 mod shape;
 mod source;
 mod suggest;
+mod toml;
 mod tree;
 mod yaml;
 
 use std::ops::Range;
 
-pub use report::{Located, Report};
-pub use shape::{Field, OtherKeys, Shape};
-pub use source::{MAX_FILE_BYTES, ReadError, Source};
-pub use suggest::{closest, quote};
-pub use tree::{Member, Node, Value};
+pub(crate) use report::Located;
+pub use report::Report;
+pub(crate) use shape::{Field, OtherKeys, Shape};
+pub(crate) use source::MAX_FILE_BYTES;
+pub use source::{ReadError, Source};
+pub(crate) use suggest::{closest, quote};
+pub(crate) use tree::{Member, Node, Value};
 
+/// One thing that is wrong with a file, or worth knowing about it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Diagnostic {
-    pub severity: Severity,
-    pub message: String,
+    pub(crate) severity: Severity,
+    pub(crate) message: String,
     /// Byte offsets into the source.
     pub span: Option<Range<usize>>,
-    pub help: Option<String>,
+    pub(crate) help: Option<String>,
 }
 
 impl Diagnostic {
-    pub fn error(message: impl Into<String>) -> Self {
+    pub(crate) fn error(message: impl Into<String>) -> Self {
         Self::new(Severity::Error, message)
     }
 
-    pub fn warning(message: impl Into<String>) -> Self {
+    pub(crate) fn warning(message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, message)
     }
 
-    pub fn note(message: impl Into<String>) -> Self {
+    pub(crate) fn note(message: impl Into<String>) -> Self {
         Self::new(Severity::Note, message)
     }
 
     /// An error for a word that is not among `known`, with the nearest of them as a suggestion.
-    pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str> + Clone) -> Self {
+    pub(crate) fn unknown<'a>(
+        what: &str,
+        word: &str,
+        known: impl IntoIterator<Item = &'a str> + Clone,
+    ) -> Self {
         let help = match closest(word, known.clone()) {
             Some(nearest) => format!("did you mean `{nearest}`?"),
             None => {
@@ -58,19 +66,20 @@ impl Diagnostic {
         Self { severity, message: message.into(), span: None, help: None }
     }
 
-    pub fn at(self, span: Range<usize>) -> Self {
+    pub(crate) fn at(self, span: Range<usize>) -> Self {
         Self { span: Some(span), ..self }
     }
 
-    pub fn help(self, help: impl Into<String>) -> Self {
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
 
     /// The same, but no worse than `severity`.
-    pub fn at_most(self, severity: Severity) -> Self {
+    pub(crate) fn at_most(self, severity: Severity) -> Self {
         Self { severity: self.severity.min(severity), ..self }
     }
 
+    /// Whether it makes the file invalid.
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
@@ -78,20 +87,25 @@ impl Diagnostic {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Severity {
+pub(crate) enum Severity {
     Note,
     Warning,
     Error,
 }
 
 impl Severity {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Note => "note",
             Self::Warning => "warning",
             Self::Error => "error",
         }
     }
+}
+
+/// The offset of a line, counted from 1.
+fn line_start(text: &str, line: usize) -> usize {
+    text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum()
 }
 
 /// Parsers may point at a single byte of a longer character, or past the end.

@@ -8,53 +8,28 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use serde::Serialize;
 
 use super::secret::mask;
-use super::suggest::hidden_cause;
 use super::{Diagnostic, Severity, Source, whole_characters};
 
 /// A file's text and what is wrong with it. Displays as annotated excerpts; `{:#}` adds colour.
 #[derive(Debug, Clone, thiserror::Error)]
 pub struct Report {
-    pub file: Source,
+    pub(crate) file: Source,
+    /// In the order they were found.
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Report {
+    /// The spans of `diagnostics` are offsets into `file`.
     pub fn new(file: &Source, diagnostics: Vec<Diagnostic>) -> Self {
         Self { file: file.clone(), diagnostics }
     }
 
-    /// Locates an error from `toml`, and suggests the nearest name for a misspelt key or value.
-    pub fn from_toml(file: &Source, error: &toml::de::Error) -> Self {
-        let message = match error.message().trim_end() {
-            "invalid type: map, expected a sequence" => {
-                "there can be several of this table, so write it in double brackets, as in `[[site]]`"
-            }
-            message => message,
-        };
-        let what = [("unknown field `", "key"), ("unknown variant `", "value")]
-            .into_iter()
-            .find_map(|(opening, what)| message.starts_with(opening).then_some(what));
-        // serde puts the offending word, and then each expected one, in backticks.
-        let words: Vec<_> = message.split('`').skip(1).step_by(2).collect();
-        let diagnostic = match (what, words.split_first()) {
-            (Some(what), Some((word, known @ [_, ..]))) => {
-                Diagnostic::unknown(what, word, known.iter().copied())
-            }
-            _ => Diagnostic::error(message),
-        };
-        let cause = error.span().and_then(|span| hidden_cause(&file.text, span.start)).map(str::to_owned);
-        Self::new(
-            file,
-            vec![Diagnostic { span: error.span(), help: diagnostic.help.or(cause), ..diagnostic }],
-        )
-    }
-
-    pub fn has_errors(&self) -> bool {
+    pub(crate) fn has_errors(&self) -> bool {
         self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
     /// The diagnostics in file order, found in one pass over the text.
-    pub fn located(&self) -> Vec<Located<'_>> {
+    pub(crate) fn located(&self) -> Vec<Located<'_>> {
         let text = self.file.text.as_str();
         let mut ordered: Vec<_> = self.diagnostics.iter().collect();
         ordered.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| span.start));
@@ -118,7 +93,7 @@ impl fmt::Display for Report {
 
 /// A diagnostic with its place spelled out. Lines and columns count from 1, columns in characters.
 #[derive(Debug, Serialize)]
-pub struct Located<'a> {
+pub(crate) struct Located<'a> {
     pub severity: Severity,
     pub message: String,
     pub line: Option<usize>,
@@ -170,18 +145,5 @@ mod tests {
             let report = Report::new(&Source::new("f", text), vec![Diagnostic::error("bad").at(7..90)]);
             assert!(report.to_string().contains("error: bad"));
         }
-    }
-
-    #[test]
-    fn a_misspelt_toml_key_gets_a_suggestion() {
-        #[derive(Debug, serde::Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Config {
-            #[serde(rename = "listen")]
-            _listen: Option<String>,
-        }
-        let file = Source::new("f.toml", "\nlisen = 'x'");
-        let shown = Report::from_toml(&file, &toml::from_str::<Config>(&file.text).unwrap_err()).to_string();
-        assert!(shown.contains("f.toml:2:1") && shown.contains("did you mean `listen`?"), "{shown}");
     }
 }

@@ -199,7 +199,8 @@ impl Place<'_> {
 
     fn span_of(&self, node: &Node) -> Range<usize> {
         match self {
-            Self::Root => node.span.start..node.span.start + 1,
+            // Empty, since a YAML document may start with a character of any length.
+            Self::Root => node.span.start..node.span.start,
             Self::Under(member) => member.key_span.clone(),
             Self::Item(_) => node.span.clone(),
         }

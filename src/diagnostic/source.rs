@@ -7,18 +7,21 @@ use std::path::Path;
 /// The text of an input file, without a byte order mark.
 #[derive(Debug, Clone)]
 pub struct Source {
+    /// The path or URL that messages call it by.
     pub name: String,
+    /// With its line endings as they were.
     pub text: String,
 }
 
 impl Source {
+    /// For text that is in memory already.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         let mut text = text.into();
         text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
         Self { name: name.into(), text }
     }
 
-    /// Reads at most [`MAX_FILE_BYTES`], as [`Source::decode`] does.
+    /// Reads a file as [`Source::decode`] does, and no further than the limit on its size.
     pub fn read(path: &Path) -> Result<Self, ReadError> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
@@ -47,12 +50,13 @@ impl Source {
     }
 }
 
+/// A file could not be taken in as text.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {name}: {cause}")]
 pub struct ReadError {
-    pub name: String,
+    pub(crate) name: String,
     /// Of kind `InvalidData` when the file is there, but too large or not text.
-    pub cause: io::Error,
+    pub(crate) cause: io::Error,
 }
 
 /// The largest file that is read.

@@ -7,7 +7,7 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor}
 use serde_saphyr::{Budget, Location, MergeKeyPolicy, Options, Spanned, UserMessageFormatter};
 
 use super::suggest::hidden_cause;
-use super::{Diagnostic, Member, Node, Value};
+use super::{Diagnostic, Member, Node, Value, line_start, whole_characters};
 
 impl Node {
     /// Parses one YAML document. Spans count from the start of `text`.
@@ -52,10 +52,10 @@ fn span_of(location: Location) -> Range<usize> {
 
 /// The scanner's errors have a line and column, but no offset in bytes.
 fn error_span(text: &str, location: Location) -> Range<usize> {
-    let before = |count: u64| count.saturating_sub(1) as usize;
-    let line: usize = text.split_inclusive('\n').take(before(location.line())).map(str::len).sum();
-    let column: usize = text[line..].chars().take(before(location.column())).map(char::len_utf8).sum();
-    line + column..line + column + 1
+    let line = line_start(text, location.line() as usize);
+    let before = text[line..].chars().take(location.column().saturating_sub(1) as usize);
+    let at = line + before.map(char::len_utf8).sum::<usize>();
+    whole_characters(text, at..at + 1)
 }
 
 impl<'de> Deserialize<'de> for Node {

@@ -8,10 +8,14 @@ use super::{Agenticweb, AgentsJson, Format, agent_card, agent_txt, llms_txt};
 use crate::diagnostic::{Diagnostic, Node, quote};
 use crate::policy::Policy;
 
+/// What a file says, as far as anything acts on it.
 #[derive(Debug)]
 pub enum Document {
+    /// A valid policy.
     Policy(Arc<Policy>),
+    /// A valid `agenticweb.md`.
     Agenticweb(Agenticweb),
+    /// The flows and tools that could be read from an `agents.json`.
     AgentsJson(AgentsJson),
     /// A file of which only the endpoints matter to anything else.
     Listing(Vec<Endpoint>),
@@ -48,7 +52,7 @@ impl Document {
     }
 
     /// The URLs at which the file promises that something answers.
-    pub fn endpoints(&self) -> Vec<Endpoint> {
+    pub(crate) fn endpoints(&self) -> Vec<Endpoint> {
         match self {
             Self::Policy(policy) => {
                 let endpoint = |url: &String| Endpoint { role: "api endpoint", url: url.clone(), span: None };
@@ -64,10 +68,10 @@ impl Document {
 #[derive(Debug, Clone)]
 pub struct Endpoint {
     /// What the file calls it, such as "capability".
-    pub role: &'static str,
+    pub(crate) role: &'static str,
     /// As written: possibly relative, or with `{placeholders}`.
-    pub url: String,
-    pub span: Option<Range<usize>>,
+    pub(crate) url: String,
+    pub(crate) span: Option<Range<usize>>,
 }
 
 impl Endpoint {

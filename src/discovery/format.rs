@@ -5,29 +5,37 @@ use std::path::{Path, PathBuf};
 use crate::diagnostic::Node;
 use crate::policy::WELL_KNOWN_PATH;
 
+/// A kind of file that agents look for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Format {
+    /// `agent-permissions.json`
     Policy,
+    /// `agenticweb.md`
     Agenticweb,
+    /// `agents.json`, in any of its dialects.
     AgentsJson,
+    /// A2A's `agent-card.json`
     AgentCard,
+    /// CAP's `agent.txt`
     AgentTxt,
+    /// `llms.txt`
     LlmsTxt,
 }
 
 impl Format {
+    /// In the order they are advertised.
     pub const EVERY: [Self; 6] =
         [Self::Policy, Self::Agenticweb, Self::AgentsJson, Self::AgentCard, Self::AgentTxt, Self::LlmsTxt];
     pub(super) const BESIDE_POLICY: [Self; 5] =
         [Self::Agenticweb, Self::AgentsJson, Self::AgentCard, Self::AgentTxt, Self::LlmsTxt];
 
     /// The format that is served at exactly this path.
-    pub fn at_path(path: &str) -> Option<Self> {
+    pub(crate) fn at_path(path: &str) -> Option<Self> {
         Self::EVERY.into_iter().find(|format| format.path() == path)
     }
 
     /// By the end of a file's name, so that `staging.agents.json` counts, or by a folder named for the format.
-    pub fn from_name(path: &Path) -> Option<Self> {
+    pub(crate) fn from_name(path: &Path) -> Option<Self> {
         let letters = |name: &str| name.to_ascii_lowercase().replace(['-', '_', '.'], "");
         let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
         let folder = letters(&path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy());
@@ -41,7 +49,7 @@ impl Format {
     }
 
     /// By the signs that only one format has.
-    pub fn from_content(text: &str) -> Option<Self> {
+    pub(crate) fn from_content(text: &str) -> Option<Self> {
         let starts_a_line = |start: &str| text.lines().any(|line| line.starts_with(start));
         if text.trim_start().starts_with(['{', '/']) {
             let root = Node::from_json(text, &mut Vec::new())?;
@@ -62,7 +70,7 @@ impl Format {
     }
 
     /// Where agents look for it.
-    pub fn path(self) -> &'static str {
+    pub(crate) fn path(self) -> &'static str {
         match self {
             Self::Policy => WELL_KNOWN_PATH,
             Self::Agenticweb => "/agenticweb.md",
@@ -73,11 +81,11 @@ impl Format {
         }
     }
 
-    pub fn file_name(self) -> &'static str {
+    pub(crate) fn file_name(self) -> &'static str {
         self.path().rsplit('/').next().unwrap_or_default()
     }
 
-    pub fn content_type(self) -> &'static str {
+    pub(crate) fn content_type(self) -> &'static str {
         match self {
             Self::Policy | Self::AgentsJson | Self::AgentCard => "application/json",
             Self::Agenticweb => "text/markdown; charset=utf-8",
@@ -86,7 +94,7 @@ impl Format {
     }
 
     /// The link relation that the format defines for itself.
-    pub fn relation(self) -> Option<&'static str> {
+    pub(crate) fn relation(self) -> Option<&'static str> {
         match self {
             Self::Policy => Some("agent-permissions"),
             Self::Agenticweb => Some("agenticweb"),

@@ -16,21 +16,24 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-pub use agenticweb::Agenticweb;
-pub use agents_json::{AgentsJson, Flow, Step, Tool};
+pub(crate) use agenticweb::Agenticweb;
+pub(crate) use agents_json::{AgentsJson, Flow, Step};
 use anyhow::Context;
-pub use cors::Cors;
-pub use document::{Document, Endpoint};
+pub(crate) use cors::Cors;
+pub use document::Document;
+use document::Endpoint;
 pub use format::Format;
-pub use published::Published;
-pub use resources::{Resource, Resources};
-pub use robots::{Audience, Robots, RobotsAddition};
+pub(crate) use published::Published;
+pub(crate) use resources::Resource;
+pub use resources::Resources;
+pub use robots::Robots;
+pub(crate) use robots::{Audience, RobotsAddition};
 
 use crate::diagnostic::{Report, Source};
 
 /// What one site publishes, and what follows from it.
 #[derive(Debug)]
-pub struct Discovery {
+pub(crate) struct Discovery {
     pub published: Published,
     pub resources: Resources,
     /// Faults in files that are served all the same.

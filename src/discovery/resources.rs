@@ -20,7 +20,7 @@ pub struct Resources {
 impl Resources {
     /// An entry on one of `hosts`, or on the organization's website if there are none, holds whatever `Host` a
     /// request names. An entry on another host holds only for requests that name it.
-    pub fn new(file: &Agenticweb, hosts: &[&str]) -> Self {
+    pub(crate) fn new(file: &Agenticweb, hosts: &[&str]) -> Self {
         let website = file.website.as_ref().and_then(Url::host_str).filter(|_| hosts.is_empty());
         let own = Hosts::new(&hosts.iter().copied().chain(website).map(str::to_owned).collect::<Vec<_>>());
         let mut merged = BTreeMap::<_, Permissions>::new();
@@ -39,12 +39,12 @@ impl Resources {
         resources
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.by_path.is_empty()
     }
 
     /// The resource with the longest prefix, in whole segments, of a normalised and decoded `path`.
-    pub fn at(&self, host: &str, path: &str, query: &str) -> Option<&Resource> {
+    pub(crate) fn at(&self, host: &str, path: &str, query: &str) -> Option<&Resource> {
         let path = path.trim_end_matches('/');
         let parents = path.rmatch_indices('/').map(|(slash, _)| &path[..slash]);
         let prefixes = [path].into_iter().chain(parents).filter(|prefix| prefix.len() <= self.longest_path);
@@ -66,15 +66,15 @@ impl Resources {
 /// What is enforced and stated at a URL. Only an explicit `false` refuses; the signals include defaults.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Resource {
-    pub read_refused: bool,
-    pub training_refused: bool,
-    pub writes_refused: bool,
-    pub needs_confirmation: bool,
-    pub no_store: bool,
+    pub(crate) read_refused: bool,
+    pub(crate) training_refused: bool,
+    pub(crate) writes_refused: bool,
+    pub(crate) needs_confirmation: bool,
+    pub(crate) no_store: bool,
     /// For the `Content-Usage` header.
-    pub content_usage: HeaderValue,
+    pub(crate) content_usage: HeaderValue,
     /// For the `Content-Signal` header.
-    pub content_signal: HeaderValue,
+    pub(crate) content_signal: HeaderValue,
 }
 
 impl Resource {

@@ -54,3 +54,14 @@ fn defaults_are_stated_but_refuse_nothing_and_the_stricter_of_two_entries_holds(
     assert_eq!(resource.content_usage, "train-ai=n, search=y, ai-use=n");
     assert_eq!(resource.content_signal, "ai-train=no, search=yes, ai-input=no");
 }
+
+#[test]
+fn faults_point_at_whole_characters() {
+    for text in ["---\né: 1\n---\n", "---\na: [\n}é\n---\n", "---\na: 'b'é\n---\n"] {
+        let mut found = Vec::new();
+        assert!(Document::check(Format::Agenticweb, text, &mut found).is_none());
+        for span in found.into_iter().filter_map(|fault| fault.span) {
+            assert!(text.get(span.clone()).is_some(), "{text:?} {span:?}");
+        }
+    }
+}

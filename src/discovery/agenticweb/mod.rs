@@ -13,7 +13,7 @@ use crate::diagnostic::{Diagnostic, Node, quote};
 #[derive(Debug)]
 pub struct Agenticweb {
     /// The organization's.
-    pub website: Option<Url>,
+    pub(crate) website: Option<Url>,
     pub(super) entries: Vec<Entry>,
     pub(super) endpoints: Vec<Endpoint>,
 }
@@ -39,7 +39,7 @@ impl Agenticweb {
     }
 
     /// A warning if the file restricts URLs, but nothing says which host is this site.
-    pub fn unplaced_restriction(&self, hosts: &[&str]) -> Option<Diagnostic> {
+    pub(crate) fn unplaced_restriction(&self, hosts: &[&str]) -> Option<Diagnostic> {
         let restricts = |entry: &&Entry| !entry.url.starts_with('/') && entry.permissions.restricts();
         let entry =
             self.entries.iter().find(restricts).filter(|_| hosts.is_empty() && self.website.is_none())?;
@@ -53,8 +53,8 @@ impl Agenticweb {
 /// A link or a capability.
 #[derive(Debug)]
 pub struct Entry {
-    pub url: String,
-    pub permissions: Permissions,
+    pub(crate) url: String,
+    pub(crate) permissions: Permissions,
     span: Range<usize>,
 }
 
@@ -78,18 +78,18 @@ impl Entry {
 /// As stated: `None` leaves the format's default.
 #[derive(Debug, Clone, Copy)]
 pub struct Permissions {
-    pub read: Option<bool>,
-    pub cite: Option<bool>,
-    pub summarize: Option<bool>,
-    pub cache: Option<bool>,
-    pub train: Option<bool>,
-    pub execute: Option<bool>,
-    pub needs_confirmation: bool,
+    pub(crate) read: Option<bool>,
+    pub(crate) cite: Option<bool>,
+    pub(crate) summarize: Option<bool>,
+    pub(crate) cache: Option<bool>,
+    pub(crate) train: Option<bool>,
+    pub(crate) execute: Option<bool>,
+    pub(crate) needs_confirmation: bool,
 }
 
 impl Permissions {
     /// For two entries with one URL.
-    pub fn stricter(self, other: Self) -> Self {
+    pub(crate) fn stricter(self, other: Self) -> Self {
         let both = |a: Option<bool>, b: Option<bool>| a.into_iter().chain(b).min();
         Self {
             read: both(self.read, other.read),

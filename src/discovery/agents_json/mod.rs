@@ -5,7 +5,7 @@ mod tools;
 mod wildcard;
 
 pub use flows::{Flow, Step};
-pub use tools::Tool;
+use tools::Tool;
 
 use super::Endpoint;
 use crate::diagnostic::{Diagnostic, Node, Severity};
@@ -13,9 +13,9 @@ use crate::diagnostic::{Diagnostic, Node, Severity};
 #[derive(Debug, Default)]
 pub struct AgentsJson {
     /// The site that the file says it is about.
-    pub url: Option<String>,
-    pub flows: Vec<Flow>,
-    pub tools: Vec<Tool>,
+    pub(crate) url: Option<String>,
+    pub(crate) flows: Vec<Flow>,
+    pub(crate) tools: Vec<Tool>,
     pub(super) endpoints: Vec<Endpoint>,
 }
 

@@ -4,16 +4,23 @@ mod addition;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+
 pub use addition::{Audience, RobotsAddition};
 
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+
+/// What a `robots.txt` says.
 #[derive(Debug, Default)]
 pub struct Robots {
     groups: Vec<Group>,
+    sitemaps: Vec<String>,
 }
 
 impl Robots {
+    /// Lines that mean nothing are skipped, as crawlers skip them.
     pub fn parse(text: &str) -> Self {
-        let mut groups: Vec<Group> = Vec::new();
+        let (mut groups, mut sitemaps) = (Vec::<Group>::new(), Vec::new());
         for line in text.trim_start_matches('\u{feff}').split(['\r', '\n']) {
             let Some((key, value)) = line.split('#').next().and_then(|line| line.split_once(':')) else {
                 continue;
@@ -24,18 +31,25 @@ impl Robots {
                     groups.push(Group::default());
                 }
                 groups.last_mut().into_iter().for_each(|group| group.agents.push(product_token(value)));
-            } else if let Some(group) = groups.last_mut().filter(|_| !key.eq_ignore_ascii_case("sitemap")) {
+            } else if key.eq_ignore_ascii_case("sitemap") {
+                sitemaps.push(value.to_owned());
+            } else if let Some(group) = groups.last_mut() {
                 group.records.push(Record { key: key.to_owned(), value: value.to_owned() });
             }
         }
-        Self { groups }
+        Self { groups, sitemaps }
     }
 
-    /// Whether the crawler with this product token may fetch a path and query.
+    /// Whether the crawler with this product token may fetch a percent-encoded path and query.
     pub fn allows(&self, token: &str, target: &str) -> bool {
         let rules = self.records_for(token).filter_map(Record::rule);
         let matching = rules.filter(|(_, pattern)| !pattern.is_empty() && matches(pattern, target));
         matching.max_by_key(|(allows, pattern)| (pattern.len(), *allows)).is_none_or(|(allows, _)| allows)
+    }
+
+    /// Their URLs, as written.
+    pub(crate) fn sitemaps(&self) -> &[String] {
+        &self.sitemaps
     }
 
     /// The records of the groups that name `token`, or else of those for `*`.
@@ -84,6 +98,7 @@ fn product_token(name: &str) -> String {
 
 /// `*` stands for any text, and a final `$` for the end.
 fn matches(pattern: &str, target: &str) -> bool {
+    let pattern = &*Cow::from(utf8_percent_encode(pattern, CONTROLS));
     let (pattern, anchored) = pattern.strip_suffix('$').map_or((pattern, false), |pattern| (pattern, true));
     let mut pieces = pattern.split('*');
     let Some(rest) = target.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
