@@ -15,9 +15,10 @@ use super::archive::{Archive, CONNECTION_WAIT};
 use super::call::{Ask, Caller, NO_SUCH_MESSAGE};
 use super::message::{Message, Outcome, Owner};
 use super::oauth::introspect;
+use super::places::Places;
 use super::problem::Problem;
 use super::settings::Settings;
-use super::throttle::{Places, Throttle};
+use super::throttle::Throttle;
 use crate::fetch::http_client;
 use crate::store::random_token;
 

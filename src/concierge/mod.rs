@@ -10,6 +10,7 @@ mod call;
 mod desk;
 mod message;
 mod oauth;
+mod places;
 mod problem;
 mod response;
 mod schema;
@@ -27,9 +28,9 @@ use tokio::runtime::{Builder, Handle};
 
 use self::call::Call;
 use self::desk::Desk;
+use self::places::Places;
 use self::problem::Problem;
 pub use self::settings::Settings;
-use self::throttle::Places;
 
 /// Where the endpoints are, below the site's address.
 pub const BASE_PATH: &str = "/cap/v1";

@@ -1,14 +1,12 @@
-//! Private limits on new messages, per address and per caller, and on how much is under way at once.
+//! Private limits on new messages, per address and per caller.
 
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::net::IpAddr;
 use std::num::NonZeroU64;
-use std::sync::Arc;
 use std::time::Duration;
 
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, RateLimiter};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::problem::Problem;
 use super::settings::{Answer, Settings};
@@ -64,24 +62,6 @@ impl Buckets {
         let wait =
             |empty: governor::NotUntil<_>| -> Duration { empty.wait_time_from(self.limiter.clock().now()) };
         self.limiter.check_key(&bucket).map_err(|empty| Problem::RateLimited(wait(empty)))
-    }
-}
-
-/// Room for so many things under way. A large one takes several places, which bounds the memory too.
-#[derive(Clone)]
-pub struct Places {
-    free: Arc<Semaphore>,
-    bytes_each: usize,
-}
-
-impl Places {
-    pub fn new(count: usize, bytes_each: usize) -> Self {
-        Self { free: Arc::new(Semaphore::new(count)), bytes_each }
-    }
-
-    pub fn take(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Problem> {
-        let count = u32::try_from(1 + bytes / self.bytes_each).unwrap_or(u32::MAX);
-        self.free.clone().try_acquire_many_owned(count).map_err(|_| Problem::Unavailable)
     }
 }
 
