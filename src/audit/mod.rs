@@ -10,11 +10,11 @@ mod words;
 pub use check::Checker;
 pub use init::{InitSettings, init};
 pub use scan::{Scan, ScanSettings};
-pub use site::{ClientSettings, CrawlSettings, parse_address};
+pub use site::{ClientSettings, CrawlSettings, Form, Page, bears_on, parse_address};
 use words::counted;
 pub use words::printable;
 
-/// The audits are commands that run once, so each brings its own runtime.
-fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+/// For a command that runs once, and so brings its own runtime.
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
 }

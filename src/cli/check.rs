@@ -19,13 +19,19 @@ pub struct Args {
     #[arg(required = true, value_name = "FILE")]
     targets: Vec<PathBuf>,
     /// How to print the result.
-    #[arg(long, env = "DOORWARD_FORMAT", value_enum, default_value = "text")]
+    #[arg(long, env = "DOORWARD_FORMAT", default_value = "text", ignore_case = true)]
     format: output::Format,
     /// The files' format, where neither name nor content tells.
-    #[arg(long = "as", env = "DOORWARD_AS", value_name = "NAME", value_parser = format_by_name())]
+    #[arg(long = "as", env = "DOORWARD_AS", value_name = "NAME", value_parser = format_by_name(), ignore_case = true)]
     kind: Option<Format>,
     /// The least severity that makes the exit status 1.
-    #[arg(long, env = "DOORWARD_FAIL_ON", value_enum, default_value = "error")]
+    #[arg(
+        long,
+        env = "DOORWARD_FAIL_ON",
+        value_name = "SEVERITY",
+        default_value = "error",
+        ignore_case = true
+    )]
     fail_on: FailOn,
     #[command(flatten)]
     network: NetworkArgs,
@@ -37,7 +43,7 @@ impl Args {
         let in_colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
         let text = |_: &_| if in_colour { format!("{outcome:#}") } else { outcome.to_string() };
         self.format.print(&outcome.to_json(), text)?;
-        outcome.failures.iter().for_each(|failure| eprintln!("error: {failure}"));
+        outcome.failures.iter().for_each(output::complain);
         let fails = outcome.worst() >= Some(Severity::from(self.fail_on));
         Ok(ExitCode::from(if outcome.failures.is_empty() { u8::from(fails) } else { 2 }))
     }

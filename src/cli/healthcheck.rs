@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 
+use crate::audit::block_on;
 use crate::config::tcp_address;
 use crate::fetch::plain_http_client;
 
@@ -23,7 +24,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.probe())?;
+        block_on(self.probe())?;
         Ok(ExitCode::SUCCESS)
     }
 

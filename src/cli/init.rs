@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use url::Url;
 
-use super::output::Format;
+use super::output::print;
 use super::site::{CrawlArgs, NetworkArgs};
 use crate::audit::{InitSettings, init, parse_address};
 
@@ -32,7 +32,7 @@ impl Args {
         let Self { url, public_url, dir, crawl, network } = self;
         let settings =
             InitSettings { url, public_url, folder: dir, crawl: crawl.into(), network: network.into() };
-        Format::Text.print(&init(&settings, jiff::Timestamp::now())?, String::clone)?;
+        print(init(&settings, jiff::Timestamp::now())?)?;
         Ok(ExitCode::SUCCESS)
     }
 }

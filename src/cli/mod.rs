@@ -16,7 +16,7 @@ mod site;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 
 #[derive(Parser)]
 #[command(name = "doorward", version, about)]
@@ -34,9 +34,21 @@ enum Command {
     Completions(completions::Args),
 }
 
+impl Command {
+    /// Exits on misuse. An empty variable counts as unset, since that is how Compose and Helm leave one out.
+    fn from_invocation() -> Self {
+        let ignore_if_empty = |arg: Arg| match arg.get_env().and_then(std::env::var_os) {
+            Some(value) if value.is_empty() => arg.env(None),
+            _ => arg,
+        };
+        let parser = Self::command().mut_subcommands(|command| command.mut_args(ignore_if_empty));
+        Self::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit())
+    }
+}
+
 /// Runs the command named on the command line. Misuse exits with 2, any other failure with 1.
 pub fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let outcome = match Command::from_invocation() {
         Command::Serve(args) => args.run(),
         Command::Demo(args) => args.run(),
         Command::Init(args) => args.run(),
@@ -50,10 +62,7 @@ pub fn main() -> ExitCode {
         Command::Completions(args) => args.run(),
     };
     outcome.unwrap_or_else(|error| {
-        match error.downcast_ref::<crate::diagnostic::Report>() {
-            Some(report) => eprint!("{report}"),
-            None => eprintln!("error: {error:#}"),
-        }
+        output::complain(&error);
         ExitCode::FAILURE
     })
 }

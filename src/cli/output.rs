@@ -1,10 +1,11 @@
-//! Standard output: columns of text, and the choice between them and JSON.
+//! What commands print: errors, columns of text, and the choice between text and JSON.
 
 use std::io::{self, Write};
 
 use serde::Serialize;
 
 use crate::audit::printable;
+use crate::diagnostic::Report;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -29,6 +30,14 @@ pub fn print(output: impl AsRef<[u8]>) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }
+}
+
+/// Writes an error to standard error. If that fails too, the exit status is left to tell.
+pub fn complain(error: &anyhow::Error) {
+    let _ = match error.downcast_ref::<Report>() {
+        Some(report) => write!(io::stderr().lock(), "{report}"),
+        None => writeln!(io::stderr().lock(), "error: {error:#}"),
+    };
 }
 
 /// A heading, and whether the cells under it are text or numbers.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use bytes::Bytes;
+use clap::builder::BoolishValueParser;
 
 use crate::action::Interest;
 use crate::diagnostic::Source;
@@ -24,7 +25,7 @@ pub struct Args {
     #[arg(long, env = "DOORWARD_POLICY", value_name = "FILE")]
     policy: PathBuf,
     /// Print Markdown, as for `Accept: text/markdown`
-    #[arg(long, env = "DOORWARD_MARKDOWN")]
+    #[arg(long, env = "DOORWARD_MARKDOWN", value_parser = BoolishValueParser::new())]
     markdown: bool,
     /// The Content-Type that the origin sends the page with, for its charset or for XHTML
     #[arg(long, env = "DOORWARD_CONTENT_TYPE", value_name = "TYPE", default_value = "text/html")]

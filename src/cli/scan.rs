@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use url::Url;
 
-use super::output::Format;
+use super::output::{Format, complain, print};
 use super::site::{CrawlArgs, FailOn, NetworkArgs};
 use crate::audit::{Scan, ScanSettings, parse_address};
 
@@ -17,16 +17,22 @@ pub struct Args {
     #[arg(value_parser = parse_address)]
     url: Url,
     /// Judge by this policy, not the one that the site publishes.
-    #[arg(long, env = "DOORWARD_POLICY", value_name = "FILE", conflicts_with = "config")]
+    #[arg(long, env = "DOORWARD_POLICY", value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Judge by this config's policy, routes, presets and open paths.
-    #[arg(long, env = "DOORWARD_CONFIG", value_name = "FILE")]
+    #[arg(long, short, env = "DOORWARD_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     /// How to print the result.
-    #[arg(long, env = "DOORWARD_FORMAT", value_enum, default_value = "text")]
+    #[arg(long, env = "DOORWARD_FORMAT", default_value = "text", ignore_case = true)]
     format: Output,
     /// The least severity that makes the exit status 1.
-    #[arg(long, env = "DOORWARD_FAIL_ON", value_enum, default_value = "warning")]
+    #[arg(
+        long,
+        env = "DOORWARD_FAIL_ON",
+        value_name = "SEVERITY",
+        default_value = "warning",
+        ignore_case = true
+    )]
     fail_on: FailOn,
     #[command(flatten)]
     crawl: CrawlArgs,
@@ -44,26 +50,12 @@ enum Output {
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Self { url, policy, config, format, fail_on, crawl, network } = self;
-        let scan = match Scan::run(&ScanSettings {
-            url,
-            policy,
-            config,
-            crawl: crawl.into(),
-            network: network.into(),
-        }) {
-            Ok(scan) => scan,
-            Err(error) => {
-                match error.downcast_ref::<crate::diagnostic::Report>() {
-                    Some(report) => eprint!("{report}"),
-                    None => eprintln!("error: {error:#}"),
-                }
-                return Ok(ExitCode::from(2));
-            }
-        };
+        let settings = ScanSettings { url, policy, config, crawl: crawl.into(), network: network.into() };
+        let Ok(scan) = Scan::run(&settings).inspect_err(complain) else { return Ok(ExitCode::from(2)) };
         match format {
             Output::Text => Format::Text.print(&scan, Scan::to_string)?,
             Output::Json => Format::Json.print(&scan, Scan::to_string)?,
-            Output::Html => Format::Text.print(&scan.to_html()?, String::clone)?,
+            Output::Html => print(scan.to_html()? + "\n")?,
         }
         Ok(ExitCode::from(u8::from(scan.findings.iter().any(|finding| finding.severity >= fail_on.into()))))
     }

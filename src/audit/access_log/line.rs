@@ -32,6 +32,10 @@ impl<'a> Line<'a> {
         let (numbers, rest) = rest.split_at(memchr(b'"', rest)?);
         let (referer, rest) = quoted(rest)?;
         let (user_agent, tail) = quoted(rest)?;
+        // Servers escape a carriage return, so this is several lines that were saved with the wrong endings.
+        if tail.trim_ascii_end().contains(&b'\r') {
+            return None;
+        }
         let mut numbers = words(numbers);
         numbers.next().filter(|status| status.len() == 3)?;
         let bytes_sent = numbers.next()?.parse().unwrap_or(0);

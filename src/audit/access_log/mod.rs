@@ -6,6 +6,7 @@ mod summary;
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use http::HeaderMap;
 use jiff::Timestamp;
@@ -36,9 +37,9 @@ impl<'a> LogReader<'a> {
 
     /// Reads one log, which may be gzipped.
     pub fn read(&mut self, name: &str, log: impl Read) -> io::Result<()> {
-        let mut log = BufReader::with_capacity(MAX_LINE_BYTES, log);
+        let mut log = BufReader::new(log);
         if log.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-            return self.read_lines(name, BufReader::with_capacity(MAX_LINE_BYTES, MultiGzDecoder::new(log)));
+            return self.read_lines(name, MultiGzDecoder::new(log));
         }
         self.read_lines(name, log)
     }
@@ -48,7 +49,9 @@ impl<'a> LogReader<'a> {
         self.summary
     }
 
-    fn read_lines(&mut self, name: &str, mut log: impl BufRead) -> io::Result<()> {
+    fn read_lines(&mut self, name: &str, log: impl Read) -> io::Result<()> {
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(log);
+        let mut log = BufReader::with_capacity(MAX_LINE_BYTES, text);
         let mut buffer = Vec::new();
         for number in 1.. {
             buffer.clear();
@@ -57,7 +60,7 @@ impl<'a> LogReader<'a> {
                 MAX_LINE_BYTES if !buffer.ends_with(b"\n") => drop(log.skip_until(b'\n')?),
                 _ => {}
             }
-            let text = buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&buffer).trim_ascii();
+            let text = buffer.trim_ascii();
             if !text.is_empty() && Line::parse(text).and_then(|line| self.count(&line)).is_none() {
                 self.summary.count_unreadable(name, number);
             }

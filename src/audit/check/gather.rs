@@ -3,14 +3,14 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 
 use super::across::{forbidden_requests, forbidden_steps};
 use super::{Checked, Outcome, gate_for};
 use crate::audit::site::{Client, ClientSettings, Found, Visitor, discover, parse_address};
 use crate::config::{Config, Site};
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, ReadError, Report, Source};
-use crate::discovery::{Discovery, Format};
+use crate::discovery::{Discovery, Document, Format};
 use crate::gate::Gate;
 
 pub struct Checker {
@@ -32,7 +32,7 @@ impl Checker {
             };
             match checked {
                 Ok(files) => outcome.files.extend(files),
-                Err(error) => outcome.failures.push(format!("{error:#}")),
+                Err(error) => outcome.failures.push(error),
             }
         }
         outcome.files.extend(relate(loose, &[]));
@@ -46,6 +46,9 @@ impl Checker {
             Ok(file) => loose.push(Checked::new(known.unwrap_or_else(|| guess(&file)), file)),
             Err(error) if error.cause.kind() == ErrorKind::InvalidData => {
                 loose.push(unreadable(known, &error))
+            }
+            Err(error) if error.cause.kind() == ErrorKind::NotFound && could_be_a_site(path) => {
+                bail!("{error}; to check a site, give its URL with `https://`")
             }
             Err(error) => return Err(error.into()),
         }
@@ -73,7 +76,7 @@ impl Checker {
                     return Ok(Vec::new());
                 }
             }
-            let (home, mut notes) = (client.enter().await?, Vec::new());
+            let (home, mut notes) = (client.enter(None).await?, Vec::new());
             let mut files: Vec<_> =
                 discover(&client, &home, &mut notes).await.into_iter().map(Checked::from).collect();
             let first = files.first_mut().with_context(|| format!("{url} has no discovery files"))?;
@@ -98,9 +101,7 @@ fn folder(folder: &Path) -> anyhow::Result<Vec<Checked>> {
         folder.read_dir().with_context(|| format!("cannot read the folder {}", folder.display()))?;
     let hidden = folder.join(".well-known").read_dir().into_iter().flatten();
     let mut paths: Vec<_> = entries.chain(hidden).filter_map(|entry| Some(entry.ok()?.path())).collect();
-    paths.retain(|path| {
-        path.is_file() && ["json", "md", "txt", "toml"].iter().any(|kind| has_extension(path, kind))
-    });
+    paths.retain(|path| path.is_file() && has_known_extension(path));
     paths.sort();
     let (mut configured, mut loose) = (Vec::new(), Vec::new());
     for path in paths {
@@ -166,7 +167,7 @@ fn files_of(site: &Site) -> Vec<Checked> {
         published.iter_mut().for_each(|file| hold_against(file, &own.gate, &hosts));
     }
     for file in &mut published {
-        if let Some(crate::discovery::Document::Agenticweb(agenticweb)) = &file.document {
+        if let Some(Document::Agenticweb(agenticweb)) = &file.document {
             file.report
                 .diagnostics
                 .extend(agenticweb.unplaced_restriction(&Vec::from_iter(hosts.iter().map(String::as_str))));
@@ -223,6 +224,16 @@ fn guess(file: &Source) -> Format {
 
 fn is_config(path: &Path, file: &Source) -> bool {
     has_extension(path, "toml") || file.text.lines().any(|line| line.trim() == "[[site]]")
+}
+
+/// As in `shop.example` or `localhost:3000`.
+fn could_be_a_site(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    name.contains(['.', ':']) && !name.contains('/') && !has_known_extension(path)
+}
+
+fn has_known_extension(path: &Path) -> bool {
+    ["json", "md", "txt", "toml"].iter().any(|kind| has_extension(path, kind))
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {

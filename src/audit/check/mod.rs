@@ -3,6 +3,7 @@
 mod across;
 mod gather;
 mod output;
+mod sketch;
 
 use std::sync::Arc;
 

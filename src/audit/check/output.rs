@@ -14,7 +14,7 @@ use crate::discovery::Format;
 pub struct Outcome {
     pub files: Vec<Checked>,
     /// Why an argument led to no file.
-    pub failures: Vec<String>,
+    pub failures: Vec<anyhow::Error>,
 }
 
 impl Outcome {
@@ -36,7 +36,7 @@ impl Outcome {
         json!({
             "valid": self.failures.is_empty() && self.worst() < Some(Severity::Error),
             "files": self.files.iter().map(file).collect::<Vec<_>>(),
-            "failures": self.failures,
+            "failures": self.failures.iter().map(|error| format!("{error:#}")).collect::<Vec<_>>(),
         })
     }
 }

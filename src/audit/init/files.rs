@@ -139,8 +139,10 @@ fn agenticweb(site: &Observed, now: Timestamp) -> String {
 
 fn agents_json(site: &Observed, proposals: &[Proposal<'_>]) -> Value {
     let mut names = HashSet::new();
-    let allowed = proposals.iter().filter(|proposal| proposal.is_allowed());
-    let mut flows: Vec<_> = allowed.map(|proposal| flow(site, proposal, &mut names)).collect();
+    let has_steps =
+        |form: &Form| form.submit.is_some() || form.inputs.iter().any(|input| input.selector.is_some());
+    let usable = proposals.iter().filter(|proposal| proposal.is_allowed() && has_steps(proposal.form));
+    let mut flows: Vec<_> = usable.map(|proposal| flow(site, proposal, &mut names)).collect();
     if flows.is_empty() {
         let steps = json!([
             { "action": "navigate", "target": site.link(&site.first_page) },
@@ -178,7 +180,7 @@ fn flow(site: &Observed, proposal: &Proposal<'_>, names: &mut HashSet<String>) -
     }));
     let words = selector
         .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !["", "form", "action", "has", "name"].contains(word));
+        .filter(|word| !["", "form", "action", "has", "name", "role"].contains(word));
     let stem = ["submit"].into_iter().chain(words).collect::<Vec<_>>().join("_").to_lowercase();
     let name = (1..)
         .map(|n| if n == 1 { stem.clone() } else { format!("{stem}_{n}") })

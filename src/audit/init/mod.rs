@@ -72,7 +72,7 @@ struct Observed {
 impl Observed {
     async fn at(url: &Url, settings: &InitSettings) -> anyhow::Result<Self> {
         let mut client = Client::new(url.clone(), settings.network.clone())?;
-        let first = client.enter().await?;
+        let first = client.enter(settings.public_url.as_ref()).await?;
         ensure!(
             first.is_page(),
             "{} answered {} and not with a page; name one that does",
@@ -91,13 +91,13 @@ impl Observed {
             }
             presets.extend(detected.iter().map(Preset::name));
         };
-        let crawl = Crawl::run(&client, &settings.crawl, read, keep).await;
+        let crawl = Crawl::run(&client, &first, &settings.crawl, read, keep).await;
         let home = Page::parse(&first);
         let is_description = |meta: &scraper::ElementRef<'_>| {
             meta.attr("name").is_some_and(|name| name.eq_ignore_ascii_case("description"))
         };
         Ok(Self {
-            upstream: Some(client.url("/")),
+            upstream: client.address().join("/").ok(),
             public_url: Some(client.url("/")).filter(|url| url.scheme() == "https" && url.domain().is_some()),
             first_page: first.url[Position::BeforePath..Position::AfterQuery].to_owned(),
             title: home
@@ -124,6 +124,12 @@ fn advice(site: &Observed, proposals: &[rules::Proposal<'_>], paths: &[PathBuf; 
         lines.extend(site.presets.iter().map(|preset| format!("  preset: {preset}")));
         lines.extend(site.api.iter().map(|api| format!("  api: {} at {}", api.kind, api.endpoint)));
         lines.extend(site.crawl.shortfalls().map(|note| format!("  note: {note}")));
+        if proposals.iter().any(rules::Proposal::is_costly) {
+            lines.push(
+                "  note: `:has()` makes new pages slower to rewrite; give those forms an id if you can"
+                    .to_owned(),
+            );
+        }
         lines.push(String::new());
     }
     lines.extend(paths.iter().map(|path| format!("Wrote {}", shown(path))));
@@ -138,7 +144,8 @@ fn advice(site: &Observed, proposals: &[rules::Proposal<'_>], paths: &[PathBuf; 
             if site.upstream.is_some() { "" } else { "set `upstream` in the config, " }
         ),
         format!("  doorward check {config}"),
-        format!("  doorward serve --config {config}\n"),
+        format!("  doorward serve --config {config} --mode shadow"),
+        "Shadow mode only watches. Drop it once the dashboard shows the refusals that you want.\n".to_owned(),
     ]);
     lines.join("\n")
 }

@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use crate::audit::printable;
 use crate::audit::site::{Form, Purpose};
+use crate::diagnostic::quote;
 use crate::policy::Selector;
 
 pub struct Proposal<'a> {
@@ -19,6 +19,11 @@ pub struct Proposal<'a> {
 impl Proposal<'_> {
     pub fn is_allowed(&self) -> bool {
         !self.form.purpose.is_sensitive()
+    }
+
+    /// Whether its selector needs the full parser.
+    pub fn is_costly(&self) -> bool {
+        self.selector.contains(":has(")
     }
 
     pub fn rule(&self) -> Value {
@@ -35,7 +40,7 @@ impl Proposal<'_> {
 
 impl fmt::Display for Proposal<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} form {}: ", self.form.purpose.name(), printable(self.selector))?;
+        write!(f, "{} form {}: ", self.form.purpose.name(), quote(self.selector))?;
         match self.form.purpose {
             Purpose::Message => f.write_str("needs a person's approval"),
             Purpose::Change | Purpose::Query => write!(f, "allowed {SUBMISSIONS_PER_MINUTE} times a minute"),

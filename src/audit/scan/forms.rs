@@ -8,7 +8,7 @@ use scraper::ElementRef;
 use super::{Finding, Kind};
 use crate::audit::check::verdict;
 use crate::audit::counted;
-use crate::audit::site::{Form, FormIdentity};
+use crate::audit::site::{Form, FormIdentity, is_blanket};
 use crate::diagnostic::{Diagnostic, quote};
 use crate::gate::{Gate, Reason};
 use crate::policy::{Decision, Decisions, Policy, Verb};
@@ -19,10 +19,7 @@ pub fn is_covered<'a>(
     submit: &Decision,
     controls: &mut impl Iterator<Item = (ElementRef<'a>, &'a Decisions)>,
 ) -> bool {
-    let is_aimed = submit.rule.is_some_and(|rule| {
-        let selector = &policy[rule].selector;
-        !selector.is_universal() && !["html", "body"].iter().any(|tag| selector.names(tag))
-    });
+    let is_aimed = submit.rule.is_some_and(|rule| !is_blanket(&policy[rule].selector));
     let is_locked = |(control, decisions): (ElementRef<'_>, &Decisions)| {
         control.value().name() == "input" && !decisions[Verb::SetInputValue].allowed
     };

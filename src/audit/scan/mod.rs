@@ -6,9 +6,12 @@ mod finding;
 mod flows;
 mod forms;
 mod output;
+mod repeats;
 mod rules;
+mod text;
 mod twins;
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -19,7 +22,9 @@ use url::Url;
 
 use super::check::{Checked, forbidden_requests, gate_for};
 use super::counted;
-use super::site::{Client, ClientSettings, Crawl, CrawlSettings, Fetched, Visit, discover, is_this_machine};
+use super::site::{
+    Client, ClientSettings, Crawl, CrawlSettings, Fetched, Visit, discover, is_this_machine, moved_to,
+};
 use crate::config::{Config, Site};
 use crate::diagnostic::{Diagnostic, Report, Severity, Source};
 use crate::discovery::{Document, Format};
@@ -53,47 +58,52 @@ pub struct Scan {
 impl Scan {
     /// An error means that the scan could not start.
     pub fn run(settings: &ScanSettings) -> anyhow::Result<Self> {
-        let site = settings
+        let config = settings
             .config
-            .as_ref()
-            .map(|path| configured_site(&Config::load(path)?, &settings.url))
-            .transpose()?;
-        let rulebook = site.as_ref().and_then(|site| site.rulebooks.first());
-        let given = settings.policy.as_deref().map(Source::read).transpose()?;
-        let given = given.or_else(|| rulebook.map(|rulebook| rulebook.source.clone()));
-        super::block_on(async {
-            let mut client = Client::new(settings.url.clone(), settings.network.clone())?;
-            let home = client.enter().await?;
-            let mut scan = Self { site: client.start.to_string(), ..Self::default() };
-            let files = scan.gather(&client, &home, given).await;
-            let policy = files.iter().find_map(|file| Some((file.policy()?, &file.report.file)));
-            let lenient = Arc::new(Policy::new(false, Vec::new()));
-            let plain = gate_for(
-                policy.map_or(&lenient, |(policy, _)| policy),
-                &files,
-                client.start.host_str().as_slice(),
-            );
-            let subject = Subject {
-                client: &client,
-                gate: rulebook.map_or(&plain, |rulebook| &rulebook.gate),
-                policy: policy.map_or(&lenient, |(policy, _)| policy),
-                policy_file: policy.map(|(_, file)| file),
-                aliases: aliases(&files, site.as_deref(), &client.start),
-                files: &files,
-            };
-            scan.judge(&subject, &settings.crawl).await;
-            if scan.pages == 0 {
-                let message =
-                    format!("no page could be read: the first answered {} and not with HTML", home.status);
-                scan.findings.push(Finding::new(
-                    Kind::NoPages,
-                    Diagnostic::error(message),
-                    home.url.as_str(),
-                ));
-            }
-            scan.findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.kind));
-            Ok(scan)
-        })
+            .as_deref()
+            .map(|path| Config::for_judging(Some(path), settings.policy.as_deref(), &[]));
+        let site = config.map(|config| configured_site(&config?, &settings.url)).transpose()?;
+        let given = match site.as_ref().and_then(|site| site.rulebooks.first()) {
+            Some(rulebook) => Some(rulebook.source.clone()),
+            None => settings.policy.as_deref().map(Source::read).transpose()?,
+        };
+        let mut scan = super::block_on(Self::of_site(settings, site.as_deref(), given))?;
+        scan.findings.sort_by_key(|finding| (Reverse(finding.severity), finding.kind));
+        Ok(scan)
+    }
+
+    async fn of_site(
+        settings: &ScanSettings,
+        site: Option<&Site>,
+        given: Option<Source>,
+    ) -> anyhow::Result<Self> {
+        let mut client = Client::new(settings.url.clone(), settings.network.clone())?;
+        let home = client.enter(None).await?;
+        let mut scan = Self { site: client.start.to_string(), ..Self::default() };
+        if !client.is_on_site(client.address()) {
+            scan.notes.push(format!("the site goes by this name, but was read at {}", client.address()));
+        }
+        let files = scan.gather(&client, &home, given).await;
+        let (policy, policy_file) =
+            files.iter().find_map(|file| Some((file.policy()?.clone(), &file.report.file))).unzip();
+        let policy = policy.unwrap_or_else(|| Arc::new(Policy::new(false, Vec::new())));
+        let plain = gate_for(&policy, &files, client.start.host_str().as_slice());
+        let subject = Subject {
+            client: &client,
+            home: &home,
+            gate: site.and_then(|site| site.rulebooks.first()).map_or(&plain, |rulebook| &rulebook.gate),
+            policy: &policy,
+            policy_file,
+            aliases: aliases(&files, site, client.address()),
+            files: &files,
+        };
+        scan.judge(&subject, &settings.crawl).await;
+        if scan.pages == 0 {
+            let message =
+                format!("no page could be read: the first answered {} and not with HTML", home.status);
+            scan.findings.push(Finding::new(Kind::NoPages, Diagnostic::error(message), home.url.as_str()));
+        }
+        Ok(scan)
     }
 
     /// The site's files, with `given` in place of its policy.
@@ -128,15 +138,15 @@ impl Scan {
         let policy = subject.policy.clone();
         let read = move |visit: Visit<'_>| rules::Reading::of(&policy, visit.page);
         let mut usage = rules::Usage::new(subject.policy);
-        let (mut forms, mut texts) = (forms::Uncovered::default(), twins::Texts::default());
+        let (mut forms, mut texts) = (forms::Uncovered::default(), text::Texts::default());
         let keep = |reading: rules::Reading| {
             usage.add(reading.usage);
             forms.add(reading.uncovered);
             texts.add(reading.text);
         };
-        let crawl = Crawl::run(subject.client, settings, read, keep).await;
+        let crawl = Crawl::run(subject.client, subject.home, settings, read, keep).await;
         self.pages = crawl.pages;
-        self.complete = crawl.unvisited + crawl.closed_by_robots + crawl.failures == 0;
+        self.complete = crawl.shortfalls().next().is_none();
         self.notes.extend(crawl.shortfalls());
 
         if let Some(file) = subject.policy_file {
@@ -149,16 +159,14 @@ impl Scan {
             cache::check(subject, texts.pages_that_withhold(), self).await;
         }
         self.findings.extend(forms.findings(subject.gate));
-        twins::check(subject, texts, &crawl, self).await;
+        let (shown, secret) = texts.samples();
+        repeats::check(&shown, self);
+        twins::check(subject, &texts, &secret, &crawl, self).await;
         endpoints::check(subject, self).await;
+        let own_host = subject.client.start.host_str().map(str::to_owned);
+        let hosts: Vec<_> = subject.aliases.iter().cloned().chain(own_host).collect();
         for file in subject.files {
             let Some(agents) = file.agents_json() else { continue };
-            let hosts: Vec<_> = subject
-                .aliases
-                .iter()
-                .cloned()
-                .chain(subject.client.start.host_str().map(str::to_owned))
-                .collect();
             self.add(
                 Kind::ForbiddenStep,
                 &file.report.file,
@@ -202,6 +210,7 @@ struct FileSummary {
 /// What every check of a scan works from.
 struct Subject<'a> {
     client: &'a Client,
+    home: &'a Fetched,
     gate: &'a Gate,
     /// Empty and lenient if the site has no valid one.
     policy: &'a Arc<Policy>,
@@ -223,7 +232,7 @@ impl Subject<'_> {
         url.set_fragment(None);
         let is_alias = url.host_str() != self.client.start.host_str()
             && crate::action::Hosts::new(&self.aliases).contains(url.host_str()?);
-        Some(if is_alias { self.client.url(&url[url::Position::BeforePath..]) } else { url })
+        Some(if is_alias { moved_to(&self.client.start, &url) } else { url })
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use scraper::ElementRef;
 use serde::Serialize;
 
-use super::twins::PageText;
+use super::text::PageText;
 use super::{Kind, forms};
 use crate::audit::check::RuleSummary;
 use crate::audit::counted;

@@ -4,15 +4,17 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use http::header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION, RETRY_AFTER, USER_AGENT};
-use http::{HeaderMap, Method, StatusCode};
+use http::header::{ACCEPT, HOST, RETRY_AFTER, USER_AGENT};
+use http::{Method, StatusCode};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use tokio::time::{Instant, sleep_until};
-use url::{Host, Url};
+use url::{Position, Url};
 
+use super::Fetched;
+use super::address::{is_internal, is_this_machine, moved_to};
 use crate::action::Hosts;
-use crate::diagnostic::{MAX_FILE_BYTES, quote};
+use crate::diagnostic::MAX_FILE_BYTES;
 use crate::fetch::{DnsServer, http_client};
 
 #[derive(Debug, Clone, Default)]
@@ -32,6 +34,8 @@ pub struct Client {
     http: reqwest::Client,
     /// Where the audit starts, once redirects are followed.
     pub start: Url,
+    /// Where requests for the site are sent, if that is not where `start` leads.
+    origin: Option<Url>,
     pub settings: ClientSettings,
     login: Option<(String, Option<String>)>,
     delay: Duration,
@@ -61,6 +65,7 @@ impl Client {
         Ok(Self {
             http: builder.build()?,
             start,
+            origin: None,
             settings,
             login,
             delay,
@@ -69,17 +74,48 @@ impl Client {
     }
 
     /// Fetches the first page. A redirect to `https` or `www.` moves the audit there.
-    pub async fn enter(&mut self) -> anyhow::Result<Fetched> {
-        let first = self.follow(&self.start, Visitor::Person).await;
-        let first = first.with_context(|| format!("cannot reach {}", self.start))?;
+    ///
+    /// An application at an internal address often insists on its public name, by a redirect or in its links.
+    /// It is then asked under that name, or under `public_url`, as it will be from behind a proxy.
+    pub async fn enter(&mut self, public_url: Option<&Url>) -> anyhow::Result<Fetched> {
+        let asked = self.start.clone();
+        let unreachable = || format!("cannot reach {asked}");
+        let direct = self.send(Method::GET, &asked, Visitor::Person).await.with_context(unreachable)?;
+        let canonical = direct.redirect().filter(|to| !self.is_on_site(to) && to.path() == asked.path());
+        if let Some(name) = public_url.or(canonical.as_ref()).filter(|_| is_internal(&asked))
+            && let Some(first) = self.enter_as(name).await
+        {
+            return Ok(first);
+        }
+        if direct.redirect().is_none() {
+            return Ok(direct);
+        }
+        let first = self.follow(&asked, Visitor::Person).await.with_context(unreachable)?;
         ensure!(
             self.is_on_host(&first.url),
-            "{} redirects to another site; name that one instead: {}",
-            self.start,
+            "{asked} redirects to another site; name that one instead: {}",
             first.url
         );
         self.start = first.url.clone();
         Ok(first)
+    }
+
+    /// Changes nothing unless the site answers to `name` with a page.
+    async fn enter_as(&mut self, name: &Url) -> Option<Fetched> {
+        let asked = self.start.clone();
+        (self.start, self.origin) = (moved_to(name, &asked), Some(asked.clone()));
+        let first = self.follow(&self.start, Visitor::Person).await.ok();
+        let first = first.filter(|first| first.is_page() && self.is_on_host(&first.url));
+        match &first {
+            Some(first) => self.start = first.url.clone(),
+            None => (self.start, self.origin) = (asked, None),
+        }
+        first
+    }
+
+    /// A URL of the server that is being asked, whatever name the site goes by.
+    pub fn address(&self) -> &Url {
+        self.origin.as_ref().unwrap_or(&self.start)
     }
 
     /// Whether `url` is part of the one site that is crawled.
@@ -89,7 +125,7 @@ impl Client {
 
     /// A file may name any URL, such as one inside the auditor's network, so not all are asked.
     pub fn may_contact(&self, url: &Url) -> bool {
-        let domain = self.start.domain().map(|name| format!(".{}", name.trim_start_matches("www.")));
+        let domain = self.address().domain().map(|name| format!(".{}", name.trim_start_matches("www.")));
         let is_below = url.domain().zip(domain).is_some_and(|(name, domain)| name.ends_with(&domain));
         self.is_on_host(url) || !self.settings.offline && (is_below || self.settings.other_hosts)
     }
@@ -111,8 +147,11 @@ impl Client {
     /// A GET and its redirects.
     pub async fn follow(&self, url: &Url, visitor: Visitor) -> anyhow::Result<Fetched> {
         let mut url = url.clone();
-        for _ in 0..=MAX_REDIRECTS {
-            let fetched = self.send(Method::GET, &url, visitor).await?;
+        for redirects in 0..=MAX_REDIRECTS {
+            let fetched = match self.send(Method::GET, &url, visitor).await {
+                Err(cause) if redirects > 0 => bail!("it redirects to {url}: {cause}"),
+                outcome => outcome?,
+            };
             let Some(next) = fetched.redirect() else { return Ok(fetched) };
             ensure!(self.may_contact(&next), "it redirects to another site: {next}");
             ensure!(!super::looks_like_action(&next), "it redirects to what looks like an action: {next}");
@@ -143,14 +182,7 @@ impl Client {
             turn
         };
         sleep_until(turn).await;
-        let mut request = self.http.request(method, url.clone()).header(ACCEPT, "text/html, */*;q=0.8");
-        if let Some((user, password)) = self.login.as_ref().filter(|_| self.is_on_site(url)) {
-            request = request.basic_auth(user, password.as_ref());
-        }
-        if visitor == Visitor::Agent {
-            request = request.header(USER_AGENT, AGENT);
-        }
-        let mut response = request.send().await.map_err(innermost)?;
+        let mut response = self.request(method, url, visitor).send().await.map_err(innermost)?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let mut fetched = Fetched { url: url.clone(), status, headers, body: Vec::new() };
         if fetched.is_worth_reading() {
@@ -162,6 +194,26 @@ impl Client {
         }
         Ok(fetched)
     }
+
+    fn request(&self, method: Method, url: &Url, visitor: Visitor) -> reqwest::RequestBuilder {
+        let host = &url[Position::BeforeHost..Position::AfterPort];
+        let mut request = match self.origin.as_ref().filter(|_| self.is_on_host(url)) {
+            Some(origin) => self
+                .http
+                .request(method, moved_to(origin, url))
+                .header(HOST, host)
+                .header("x-forwarded-host", host)
+                .header("x-forwarded-proto", url.scheme()),
+            None => self.http.request(method, url.clone()),
+        };
+        if let Some((user, password)) = self.login.as_ref().filter(|_| self.is_on_site(url)) {
+            request = request.basic_auth(user, password.as_ref());
+        }
+        if visitor == Visitor::Agent {
+            request = request.header(USER_AGENT, AGENT);
+        }
+        request.header(ACCEPT, "text/html, */*;q=0.8")
+    }
 }
 
 /// Who a request says it is from. doorward's own name is not an agent's, so it gets what people get.
@@ -169,78 +221,6 @@ impl Client {
 pub enum Visitor {
     Person,
     Agent,
-}
-
-#[derive(Debug)]
-pub struct Fetched {
-    pub url: Url,
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    /// Cut off soon after [`MAX_FILE_BYTES`], and empty for media and event streams.
-    pub body: Vec<u8>,
-}
-
-impl Fetched {
-    /// Empty if absent.
-    pub fn header(&self, name: HeaderName) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-    }
-
-    pub fn is_html(&self) -> bool {
-        crate::page::is_html(self.header(CONTENT_TYPE))
-    }
-
-    pub fn is_page(&self) -> bool {
-        self.status.is_success() && self.is_html()
-    }
-
-    pub fn text(&self) -> std::borrow::Cow<'_, str> {
-        crate::page::text(&self.body, self.header(CONTENT_TYPE))
-    }
-
-    pub fn redirect(&self) -> Option<Url> {
-        let location = self.headers.get(LOCATION).filter(|_| self.status.is_redirection())?;
-        self.url.join(&String::from_utf8_lossy(location.as_bytes())).ok()
-    }
-
-    fn is_worth_reading(&self) -> bool {
-        let unread = [
-            "image/",
-            "audio/",
-            "video/",
-            "font/",
-            "text/event-stream",
-            "application/pdf",
-            "application/zip",
-            "application/gzip",
-            "application/x-tar",
-        ];
-        !unread.iter().any(|start| self.header(CONTENT_TYPE).starts_with(start))
-    }
-}
-
-/// A site's address as people type it: without a scheme, it is `https` unless it is an IP address or local.
-pub fn parse_address(text: &str) -> Result<Url, String> {
-    let text = text.trim();
-    let with_scheme = |scheme: &str| Url::parse(&format!("{scheme}://{text}"));
-    let url = match with_scheme("http") {
-        _ if text.contains("://") => Url::parse(text),
-        Ok(url) if url.domain().is_none_or(|name| !name.contains('.')) || is_this_machine(&url) => Ok(url),
-        _ => with_scheme("https"),
-    };
-    match url {
-        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
-        _ => Err(format!("{} is not an http or https URL", quote(text))),
-    }
-}
-
-pub fn is_this_machine(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 /// The outer layers of a client's error only say that a request failed.

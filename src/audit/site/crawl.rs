@@ -10,6 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use url::{Position, Url};
 
 use super::link::is_marked_as_action;
+use super::unlinked::{account_pages, in_sitemaps, text_at};
 use super::{Client, Fetched, Page, Visitor, looks_like_action};
 use crate::action::Target;
 use crate::audit::counted;
@@ -26,11 +27,13 @@ pub struct CrawlSettings {
 #[derive(Debug, Default)]
 pub struct Crawl {
     pub pages: usize,
-    /// URLs that were known but not fetched when a limit was reached.
-    pub unvisited: usize,
-    pub closed_by_robots: usize,
+    /// URLs that were known but not fetched when the limit on pages was reached.
+    unvisited: usize,
+    /// URLs beyond the limit on queries of one path.
+    variants_skipped: usize,
+    closed_by_robots: usize,
     /// Requests that got no answer, a server's error or a 429.
-    pub failures: usize,
+    failures: usize,
     /// What links led to that is neither a page nor an asset.
     pub documents: Vec<Url>,
 }
@@ -39,14 +42,15 @@ impl Crawl {
     /// Runs `read` on every page, off the thread that fetches, and hands its results to `keep` in a fixed order.
     pub async fn run<T: Send + 'static>(
         client: &Client,
+        home: &Fetched,
         settings: &CrawlSettings,
         read: impl Fn(Visit<'_>) -> T + Send + Sync + 'static,
         mut keep: impl FnMut(T),
     ) -> Self {
         let read = Arc::new(read);
-        let robots =
-            if settings.ignore_robots { String::new() } else { text_at(client, "/robots.txt").await };
-        let mut frontier = Frontier::new(client, Robots::parse(&robots));
+        let robots = Robots::parse(&text_at(client, &client.url("/robots.txt")).await);
+        let mut frontier = Frontier::new(client, (!settings.ignore_robots).then_some(&robots));
+        frontier.extend(account_pages(home));
         let (mut crawl, mut in_flight) = (Self::default(), FuturesOrdered::new());
         let (mut requests, mut sitemap_read) = (0, false);
         let progress = progress_bar();
@@ -72,7 +76,7 @@ impl Crawl {
                 None if sitemap_read || !frontier.queue.is_empty() => break,
                 None => {
                     sitemap_read = true;
-                    frontier.extend(locations(&text_at(client, "/sitemap.xml").await));
+                    frontier.extend(in_sitemaps(client, &robots).await);
                 }
             }
             let known = crawl.pages + in_flight.len() + frontier.queue.len();
@@ -81,7 +85,8 @@ impl Crawl {
         }
         progress.finish_and_clear();
         Self {
-            unvisited: frontier.queue.len() + frontier.passed_over,
+            unvisited: frontier.queue.len(),
+            variants_skipped: frontier.passed_over,
             closed_by_robots: frontier.closed,
             ..crawl
         }
@@ -90,7 +95,8 @@ impl Crawl {
     /// A sentence for each way in which the crawl saw less than the whole site.
     pub fn shortfalls(&self) -> impl Iterator<Item = String> {
         [
-            (self.unvisited, "left unread at the crawl's limits; --max-pages raises one"),
+            (self.unvisited, "left unread at the limit on pages; raise --max-pages to read them"),
+            (self.variants_skipped, "skipped as further queries of a path that was read many times"),
             (self.closed_by_robots, "closed by robots.txt; --ignore-robots reads them too"),
             (self.failures, "met with a server error, a 429 or no answer"),
         ]
@@ -146,7 +152,8 @@ fn links(page: &Page) -> Vec<Url> {
 /// The URLs still to be fetched.
 struct Frontier<'a> {
     client: &'a Client,
-    robots: Robots,
+    /// `None` if it is ignored.
+    robots: Option<&'a Robots>,
     queue: VecDeque<Url>,
     seen: HashSet<Url>,
     queries_by_path: HashMap<String, usize>,
@@ -155,7 +162,7 @@ struct Frontier<'a> {
 }
 
 impl<'a> Frontier<'a> {
-    fn new(client: &'a Client, robots: Robots) -> Self {
+    fn new(client: &'a Client, robots: Option<&'a Robots>) -> Self {
         let (queue, seen) = ([client.start.clone()].into(), [client.start.clone()].into());
         Self { client, robots, queue, seen, queries_by_path: HashMap::new(), closed: 0, passed_over: 0 }
     }
@@ -169,7 +176,7 @@ impl<'a> Frontier<'a> {
             if has_asset_path(&Target::new(url.path())) || looks_like_action(&url) {
                 continue;
             }
-            if !self.robots.allows("doorward", &url[Position::BeforePath..]) {
+            if self.robots.is_some_and(|robots| !robots.allows("doorward", &url[Position::BeforePath..])) {
                 self.closed += 1;
                 continue;
             }
@@ -179,18 +186,6 @@ impl<'a> Frontier<'a> {
             if *variants > MAX_QUERIES_PER_PATH { self.passed_over += 1 } else { self.queue.push_back(url) }
         }
     }
-}
-
-/// Empty if the site has no such file.
-async fn text_at(client: &Client, path: &str) -> String {
-    let fetched = client.follow(&client.url(path), Visitor::Person).await.ok();
-    let found = fetched.filter(|fetched| fetched.status.is_success() && !fetched.is_html());
-    found.map(|fetched| fetched.text().into_owned()).unwrap_or_default()
-}
-
-fn locations(sitemap: &str) -> Vec<Url> {
-    let written = sitemap.split("<loc>").skip(1).filter_map(|rest| rest.split('<').next());
-    written.filter_map(|location| htmlize::unescape(location).parse().ok()).collect()
 }
 
 /// Drawn only on a terminal.

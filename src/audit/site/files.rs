@@ -4,8 +4,7 @@ use http::StatusCode;
 use http::header::LINK;
 use url::Url;
 
-use super::client::is_this_machine;
-use super::{Client, Fetched, Page, Visitor};
+use super::{Client, Fetched, Page, Visitor, is_this_machine};
 use crate::diagnostic::{Source, quote};
 use crate::discovery::Format;
 
@@ -91,8 +90,8 @@ fn has_relation(parameters: &str, relation: &str) -> bool {
 
 /// Where the `_agenticweb` TXT record points: `url=` comes before `path=`.
 async fn in_dns(client: &Client, notes: &mut Vec<String>) -> Option<Url> {
-    let domain =
-        client.start.domain().filter(|_| !client.settings.offline && !is_this_machine(&client.start))?;
+    let address = client.address();
+    let domain = address.domain().filter(|_| !client.settings.offline && !is_this_machine(address))?;
     let name = format!("_agenticweb.{}.", domain.trim_end_matches('.'));
     let records = crate::fetch::text_records(&name, &client.settings.dns_servers).await;
     let records = records.map_err(|cause| notes.push(format!("cannot look up {name}: {cause}"))).ok()?;

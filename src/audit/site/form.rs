@@ -3,7 +3,8 @@
 use scraper::ElementRef;
 use url::Url;
 
-use super::{Example, Page};
+use super::purpose::wording;
+use super::{Example, Page, Purpose};
 
 #[derive(Debug, Clone)]
 pub struct Form {
@@ -66,7 +67,7 @@ pub struct Input {
     pub required: bool,
     /// Below the form; `None` for a control outside it.
     pub selector: Option<String>,
-    autocomplete: String,
+    pub autocomplete: String,
 }
 
 impl Input {
@@ -87,82 +88,6 @@ impl Input {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Purpose {
-    Payment,
-    SignUp,
-    Login,
-    /// Sends free text, an address or a file to the site's owners.
-    Message,
-    /// Any other write, such as adding to a cart.
-    Change,
-    /// A search or a filter.
-    Query,
-}
-
-impl Purpose {
-    fn of(inputs: &[Input], wording: &str, is_post: bool) -> Self {
-        let count = |kind: &str| inputs.iter().filter(|input| input.kind == kind).count();
-        let says = |signs: &[&str]| signs.iter().any(|sign| wording.contains(&format!(" {sign} ")));
-        let asks_for = |signs: &[&str]| {
-            inputs.iter().any(|input| {
-                let described =
-                    format!("{} {}", input.name.to_lowercase().replace(['-', '_'], ""), input.autocomplete);
-                signs.iter().any(|sign| described.contains(sign))
-            })
-        };
-        // Without a password, only a form that writes is taken at its word.
-        let is_account = count("password") > 0 || is_post;
-        if asks_for(&["cc-number", "cc-csc", "cardnum", "ccnum", "creditcard", "cvv", "cvc", "iban"])
-            || is_post
-                && says(&["checkout", "check out", "payment", "pay", "place order", "purchase", "donate"])
-        {
-            Self::Payment
-        } else if is_account
-            && says(&["signup", "sign up", "register", "registration", "create account"])
-            && !says(&["newsletter", "subscribe"])
-            || count("password") > 1
-            || asks_for(&["new-password"])
-        {
-            Self::SignUp
-        } else if count("password") > 0 || is_post && says(&["login", "log in", "signin", "sign in"]) {
-            Self::Login
-        } else if !is_post || says(&["search"]) {
-            Self::Query
-        } else if count("textarea") + count("email") + count("file") > 0 || asks_for(&["email"]) {
-            Self::Message
-        } else {
-            Self::Change
-        }
-    }
-
-    pub fn is_sensitive(self) -> bool {
-        matches!(self, Self::Payment | Self::SignUp | Self::Login)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Payment => "payment",
-            Self::SignUp => "sign-up",
-            Self::Login => "login",
-            Self::Message => "message",
-            Self::Change => "update",
-            Self::Query => "search",
-        }
-    }
-}
-
-/// The lower-case words that name the form, its target and its button, with a space around each.
-fn wording(form: ElementRef<'_>, button: Option<ElementRef<'_>>, target: Option<&Url>) -> String {
-    let attributes =
-        ["id", "name", "class", "role", "aria-label"].into_iter().filter_map(|name| form.attr(name));
-    let label = button.into_iter().flat_map(|button| button.text().chain(button.attr("value")));
-    let last_segment = target.and_then(|url| url.path().rsplit('/').find(|segment| !segment.is_empty()));
-    let words =
-        attributes.chain(label).chain(last_segment).flat_map(|text| text.split(|c: char| !c.is_alphabetic()));
-    format!(" {} ", words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase())
-}
-
 fn selectors(form: ElementRef<'_>, controls: &[ElementRef<'_>]) -> Vec<String> {
     let stable = |name| form.attr(name).filter(|value| is_stable(value));
     let mut selectors = Vec::from_iter(stable("id").map(|id| format!("form#{}", css_name(id))));
@@ -171,6 +96,9 @@ fn selectors(form: ElementRef<'_>, controls: &[ElementRef<'_>]) -> Vec<String> {
         form.attr("action").into_iter().partition(|action| action.contains('?'));
     selectors.extend(own_path.into_iter().filter_map(action_selector));
     selectors.extend(stable("name").map(|name| format!("form[name={}]", css_string(name))));
+    // Ahead of `:has()`, which sends every new page through the full parser.
+    selectors
+        .extend(stable("role").filter(|role| *role == "search").map(|_| "form[role='search']".to_owned()));
     let inside = controls.iter().filter(|control| control.attr("form").is_none());
     if inside.clone().any(|control| control.value().name() == "input" && control_type(*control) == "password")
     {

@@ -1,17 +1,24 @@
 //! Reading a live site: politely, within bounds, and without changing anything on it.
 
+mod address;
 mod client;
 mod crawl;
+mod fetched;
 mod files;
 mod form;
 mod link;
 mod page;
+mod purpose;
 mod route;
+mod unlinked;
 
-pub use client::{Client, ClientSettings, Fetched, Visitor, is_this_machine, parse_address};
+pub use address::{is_this_machine, moved_to, parse_address};
+pub use client::{Client, ClientSettings, Visitor};
 pub use crawl::{Crawl, CrawlSettings, Visit};
+pub use fetched::Fetched;
 pub use files::{Found, discover};
-pub use form::{Form, FormIdentity, Purpose};
+pub use form::{Form, FormIdentity};
 pub use link::looks_like_action;
-pub use page::{Page, decision_for};
+pub use page::{Page, bears_on, decision_for, is_blanket};
+pub use purpose::Purpose;
 pub use route::{Example, Route};

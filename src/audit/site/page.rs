@@ -11,7 +11,7 @@ use scraper::{ElementRef, Html, HtmlTreeSink};
 use url::Url;
 
 use super::Fetched;
-use crate::policy::{Decision, Decisions, Match, Policy, Verb};
+use crate::policy::{Decision, Decisions, Match, Policy, Selector, Verb};
 
 pub struct Page {
     pub url: Url,
@@ -20,31 +20,36 @@ pub struct Page {
 }
 
 impl Page {
-    /// With scripts off, as selectors are matched.
     pub fn parse(fetched: &Fetched) -> Self {
+        Self::new(&fetched.text(), fetched.url.clone())
+    }
+
+    /// Parses with scripts off, as selectors are matched.
+    pub fn new(html: &str, url: Url) -> Self {
         let mut options = html5ever::ParseOpts::default();
         options.tree_builder.scripting_enabled = false;
         let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), options);
-        let (text, started) = (fetched.text(), Instant::now());
-        let mut rest = &*text;
+        let (mut rest, started) = (html, Instant::now());
         while !rest.is_empty() && started.elapsed() < MAX_PARSE_TIME {
             let piece;
             (piece, rest) = rest.split_at(rest.floor_char_boundary(16 << 10));
             parser.process(piece.into());
         }
         let document = parser.finish();
-        let mut page = Self { url: fetched.url.clone(), base: fetched.url.clone(), document };
+        let mut page = Self { base: url.clone(), url, document };
         let base = page.named(&["base"]).find_map(|base| page.resolve(base.attr("href")?));
         page.base = base.unwrap_or(page.base);
         page
     }
 
+    /// In document order.
+    pub fn elements(&self) -> impl Iterator<Item = ElementRef<'_>> {
+        self.document.root_element().descendent_elements()
+    }
+
     /// The elements with one of these names, in document order.
     pub fn named<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = ElementRef<'a>> {
-        self.document
-            .root_element()
-            .descendent_elements()
-            .filter(|element| names.contains(&element.value().name()))
+        self.elements().filter(|element| names.contains(&element.value().name()))
     }
 
     /// Without its fragment.
@@ -121,6 +126,16 @@ pub fn decision_for(policy: &Policy, decisions: &Decisions, verb: Verb) -> Decis
         }
         _ => decisions[verb].clone(),
     }
+}
+
+/// Whether a rule on `ruled` has a say in [`decision_for`] `done`.
+pub fn bears_on(ruled: Verb, done: Verb) -> bool {
+    ruled.covers(done) || ruled == Verb::ClickElement && matches!(done, Verb::FollowLink | Verb::SubmitForm)
+}
+
+/// Whether a selector is about whole pages, and so aimed at nothing in particular.
+pub fn is_blanket(selector: &Selector) -> bool {
+    selector.is_universal() || ["html", "body"].iter().any(|tag| selector.names(tag))
 }
 
 /// The rest of a page is left unread after this, since parsing absurdly deep markup takes quadratic time.

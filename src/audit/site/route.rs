@@ -52,10 +52,7 @@ impl Example {
         method: &'static str,
         target: &Url,
     ) -> Option<Self> {
-        let any_number = |value: &str, any: &str| {
-            let is_number = !value.is_empty() && value.bytes().all(|b| b.is_ascii_digit());
-            if is_number { any } else { value }.to_owned()
-        };
+        let any_record = |value: &str, any: &str| if names_a_record(value) { any } else { value }.to_owned();
         let lineage = [element].into_iter().chain(element.ancestors().filter_map(ElementRef::wrap));
         (target.origin() == page.url.origin()).then(|| Self {
             verb,
@@ -63,12 +60,12 @@ impl Example {
             path: target
                 .path()
                 .split('/')
-                .map(|segment| any_number(segment, "{id}"))
+                .map(|segment| any_record(segment, "{id}"))
                 .collect::<Vec<_>>()
                 .join("/"),
             fields: target
                 .query_pairs()
-                .map(|(name, value)| (name.into_owned(), any_number(&value, "*")))
+                .map(|(name, value)| (name.into_owned(), any_record(&value, "*")))
                 .collect(),
             lineage: lineage.take(MAX_ANCESTORS).map(Tag::of).collect(),
         })
@@ -88,6 +85,12 @@ impl Example {
         })?;
         Some(Route { method: self.method, path: self.path.clone(), fields: self.fields.clone(), element })
     }
+}
+
+/// A number, a hash or a UUID.
+fn names_a_record(text: &str) -> bool {
+    let is_number = !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
+    is_number || text.len() >= MIN_HASH_BYTES && text.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-')
 }
 
 /// Displays as TOML.
@@ -148,5 +151,6 @@ impl Tag {
     }
 }
 
+const MIN_HASH_BYTES: usize = 16;
 const MAX_ANCESTORS: usize = 24;
 const MAX_VALUE_BYTES: usize = 512;

@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use http::Uri;
 use scraper::Html;
 
-use super::element::{Page, start_tag};
+use super::element::{find, start_tag};
 use crate::action::{innermost, lineage};
+use crate::audit::{Page, bears_on};
 use crate::gate::{Basis, Step};
 use crate::policy::{Decision, Match, Policy, Rank, Verb};
 
@@ -24,7 +25,7 @@ pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) ->
     let snippet = html.map(Html::parse_document);
     let element = match &snippet {
         Some(snippet) => innermost(snippet),
-        None => page.and_then(|page| page.find(policy, step, uri)),
+        None => page.and_then(|page| find(page, policy, step, uri)),
     };
 
     let on = element.map(|element| format!(" on {}", start_tag(element))).unwrap_or_default();
@@ -42,7 +43,7 @@ pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) ->
     }
     let mut told = Vec::from_iter(step.decision.rule);
     for (depth, (_, matches)) in lineage.iter().enumerate().rev() {
-        for found in matches.iter().filter(|found| competes(policy[found.rule].verb, step.verb)) {
+        for found in matches.iter().filter(|found| bears_on(policy[found.rule].verb, step.verb)) {
             if !told.contains(&found.rule) {
                 told.push(found.rule);
                 let fate = fate(policy, found, &step.decision, winner_depth.map(|winner| depth.cmp(&winner)));
@@ -51,10 +52,6 @@ pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) ->
         }
     }
     format!("\n{}{on}: {source}\n  {}\n", step.verb, lines.join("\n  "))
-}
-
-fn competes(rule: Verb, needed: Verb) -> bool {
-    rule.covers(needed) || rule == Verb::ClickElement && matches!(needed, Verb::FollowLink | Verb::SubmitForm)
 }
 
 /// `depth` compares the element that `found` matches with the winner's: greater is nearer.

@@ -15,6 +15,7 @@ use http::{HeaderName, HeaderValue, Method, Uri};
 use jiff::Timestamp;
 
 use crate::action::{Learned, Preset};
+use crate::audit::Page;
 use crate::config::{Config, Mode, Rulebook, Site};
 use crate::gate::{Body, Coverage, MAX_HELD_BODY, Pass, Refusal, Request};
 use crate::identity::{Agent, Handling};
@@ -133,7 +134,7 @@ impl Args {
             let url = self.page_url(&request, scheme)?;
             let copy = rules.rewriter.rewrite(&Recipe { url: url.as_str(), ..Recipe::html() }, &bytes);
             learned.teach(&copy.with_context(|| format!("cannot learn {}", path.display()))?.lesson, now);
-            seen = Some(element::Page::new(&page::text(&bytes, "text/html"), url));
+            seen = Some(Page::new(&page::text(&bytes, "text/html"), url));
         }
         let request =
             if gate.needs_body(&request) { request } else { Request { body: Body::Absent, ..request } };

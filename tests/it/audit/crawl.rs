@@ -122,3 +122,49 @@ async fn a_password_in_the_url_is_sent_but_never_shown() {
     }
     assert!(origin.seen().iter().all(|request| request.headers["authorization"] == "Basic bWU6aHVudGVyMg=="));
 }
+
+#[tokio::test]
+async fn sitemaps_are_found_through_robots_txt_and_an_index() {
+    let listing = async |request: Request| {
+        let site = format!("http://{}", request.headers()["host"].to_str().unwrap());
+        match request.uri().path() {
+            "/robots.txt" => format!("User-agent: *\nDisallow: /café\nSitemap: {site}/index.xml"),
+            "/index.xml" => format!("<sitemapindex><loc>{site}/index.xml</loc><loc>{site}/posts.xml</loc>"),
+            _ => format!("<urlset><loc>\n<![CDATA[{site}/lone]]></loc><loc>{site}/caf%C3%A9</loc>"),
+        }
+    };
+    let pages = router(&[("/", "<p>Hi"), ("/lone", "<p>Alone"), ("/caf%C3%A9", "<p>Closed")]);
+    let paths = ["/robots.txt", "/index.xml", "/posts.xml"];
+    let origin =
+        Origin::start(paths.into_iter().fold(pages, |app, path| app.route(path, get(listing)))).await;
+    assert_eq!(json_of(&["scan", &origin.url()]).await.1["pages"], 2);
+    assert_eq!(json_of(&["scan", &origin.url(), "--ignore-robots"]).await.1["pages"], 3);
+}
+
+#[tokio::test]
+async fn a_redirect_that_leads_nowhere_is_named() {
+    let closed = format!("http://127.0.0.1:{}/", crate::support::free_port());
+    let origin = Origin::start(Router::new().fallback(get(Redirect::to(&closed)))).await;
+    let finished = run(["scan", &origin.url()]).await;
+    assert!(
+        finished.code == 2 && finished.stderr.contains(&format!("it redirects to {closed}")),
+        "{finished:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_host_that_only_a_file_names_is_contacted_only_on_request() {
+    let elsewhere = Origin::serving(&[]).await;
+    let mut policy = policy(&[]);
+    let endpoint = format!("http://localhost:{}/mcp", elsewhere.address.port());
+    policy["api"] = json!([{ "type": "mcp", "endpoint": endpoint, "description": "d" }]);
+    let origin = site(&[("/", "<p>Hi"), (POLICY_PATH, &policy.to_string())]).await;
+    for (other_hosts, offline, is_asked) in [("no", "no", false), ("yes", "yes", false), ("yes", "no", true)]
+    {
+        let mut scan = command();
+        scan.envs([("DOORWARD_OTHER_HOSTS", other_hosts), ("DOORWARD_OFFLINE", offline)])
+            .args(["scan", &origin.url()]);
+        tokio::task::spawn_blocking(move || scan.output()).await.unwrap().unwrap();
+        assert_eq!(!elsewhere.seen().is_empty(), is_asked, "{other_hosts} {offline}");
+    }
+}

@@ -1,10 +1,13 @@
 use std::path::Path;
 
+use axum::Router;
+use axum::extract::Request;
+use axum::response::{Html, IntoResponse, Redirect};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{findings, json_of, site};
-use crate::support::{Doorward, command, run};
+use crate::support::{Doorward, Origin, command, run};
 
 /// Runs `init`, then `check`, `serve` and `scan`, none of which may have anything to say.
 async fn adopt(url: &str, folder: &Path) -> (String, Doorward) {
@@ -76,7 +79,7 @@ async fn the_demo_shop_is_adopted_cleanly() {
     let demo = Doorward::spawn(demo).await;
     assert_eq!(findings(&json_of(&["scan", &demo.url("")]).await.1), [""; 0]);
     let (said, _) = adopt(&demo.url(""), TempDir::new().unwrap().path()).await;
-    assert!(said.contains("payment form form#checkout: denied"), "{said}");
+    assert!(said.contains("payment form `form#checkout`: denied"), "{said}");
 }
 
 #[tokio::test]
@@ -109,4 +112,87 @@ async fn a_login_on_a_shared_path_does_not_close_its_neighbours() {
     agent.get("/").await;
     assert_eq!(agent.post_form("/index.php?title=Login", &[("user", "a"), ("pw", "b")]).await.status(), 403);
     assert_eq!(agent.get("/index.php/Log?q=a").await.status(), 404);
+}
+
+fn rules(folder: &TempDir) -> Vec<String> {
+    let line = |rule: &Value| {
+        let effect = if rule["allowed"] == false {
+            "deny"
+        } else if rule["modifiers"]["human_in_the_loop"] == true {
+            "ask"
+        } else {
+            "allow"
+        };
+        format!("{effect} {}", rule["selector"].as_str().unwrap())
+    };
+    read(folder, "agent-permissions.json")["resource_rules"].as_array().unwrap()[1..]
+        .iter()
+        .map(line)
+        .collect()
+}
+
+/// An application that writes its public name into links, and may send every other name there.
+async fn named_site(redirects: bool) -> Origin {
+    Origin::start(Router::new().fallback(async move |request: Request| {
+        let says = |name, value| request.headers().get(name).is_some_and(|sent| sent == value);
+        let path = request.uri().path();
+        if redirects && !(says("host", "blog.invalid") && says("x-forwarded-proto", "https")) {
+            return Redirect::permanent(&format!("https://blog.invalid{path}")).into_response();
+        }
+        Html(match path {
+            "/" => "<a href=https://blog.invalid/in>in</a>",
+            _ => "<form id=in method=post action=https://blog.invalid/session><input type=password name=pw></form>",
+        })
+        .into_response()
+    }))
+    .await
+}
+
+#[tokio::test]
+async fn an_application_that_insists_on_its_public_name_is_read_at_its_own_address() {
+    for (redirects, flags) in [(true, &[][..]), (false, &["--public-url", "blog.invalid"])] {
+        let (origin, folder) = (named_site(redirects).await, TempDir::new().unwrap());
+        let init =
+            run(["init", &origin.url(), "--dir", folder.path().to_str().unwrap()].iter().chain(flags)).await;
+        assert_eq!(init.code, 0, "{init:?}");
+        assert_eq!(rules(&folder), ["deny form#in"]);
+        let config = std::fs::read_to_string(folder.path().join("doorward.toml")).unwrap();
+        let upstream = format!("upstream = \"{}\"", origin.url());
+        for line in [&upstream, "public_url = \"https://blog.invalid\"", "path = \"/session\""] {
+            assert!(config.contains(line), "{config}");
+        }
+    }
+    let origin = named_site(true).await;
+    let (_, scan) = json_of(&["scan", &origin.url()]).await;
+    assert_eq!((&scan["site"], &scan["pages"]), (&json!("https://blog.invalid/"), &json!(2)));
+    assert!(scan["notes"].to_string().contains(&origin.url()), "{scan}");
+}
+
+#[tokio::test]
+async fn a_known_applications_login_is_found_without_a_link() {
+    let home = "<link href=/wp-content/a.css><form role=search><input name=s></form>";
+    let login = "<form id=loginform method=post><input name=log><input type=password name=pwd></form>";
+    let app = super::router(&[("/", home)]).route("/wp-login.php", axum::routing::get(Html(login)));
+    let (origin, folder) = (Origin::start(app).await, TempDir::new().unwrap());
+    let (_, doorward) = adopt(&origin.url(), folder.path()).await;
+    assert_eq!(rules(&folder), ["allow form[role='search']", "deny form#loginform"]);
+    assert_eq!(doorward.agent().post_form("/xmlrpc.php", &[("a", "b")]).await.status(), 403);
+}
+
+#[tokio::test]
+async fn password_resets_scripted_forms_and_hashed_paths_get_what_suits_them() {
+    let home = "<form id=reset method=post action=/user/forgot_password><input name=email></form>\
+        <form id=feedback><textarea name=text></textarea></form>\
+        <form id=bare method=post action=/ping></form>\
+        <form id=star method=post action=/commit/af49ed4d356e9f99a959/star><button>Star</button></form>";
+    let (origin, folder) = (site(&[("/", home)]).await, TempDir::new().unwrap());
+    adopt(&origin.url(), folder.path()).await;
+    assert_eq!(
+        rules(&folder),
+        ["ask form#feedback", "allow form#bare", "allow form#star", "deny form#reset"]
+    );
+    assert_eq!(read(&folder, "public/agents.json")["flows"].as_array().unwrap().len(), 2);
+    assert!(
+        std::fs::read_to_string(folder.path().join("doorward.toml")).unwrap().contains("/commit/{id}/star")
+    );
 }

@@ -1,6 +1,7 @@
-//! `check`, `scan` and `init`.
+//! `check`, `scan` and `init`, and what all commands share.
 
 mod check;
+mod commands;
 mod crawl;
 mod init;
 mod scan;

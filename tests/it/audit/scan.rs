@@ -196,3 +196,57 @@ async fn a_form_that_agenticweb_md_guards_is_covered() {
     let found = findings(&json_of(&["scan", &origin.url()]).await.1);
     assert!(found.len() == 1 && found[0].contains("login form"), "{found:?}");
 }
+
+#[tokio::test]
+async fn an_excerpt_that_gives_a_withheld_passage_away_is_found() {
+    let passage =
+        "The harbour lies beyond the northern lighthouse, where nobody has looked for a great many years.";
+    let story = format!("<div class=paid>{passage}</div>");
+    let scan = async |rules: &[Value], excerpt: &str| {
+        let home = format!("<a href=/story>Story</a><main>{excerpt}</main>");
+        let origin =
+            site(&[("/", &home), ("/story", &story), (POLICY_PATH, &policy(rules).to_string())]).await;
+        json_of(&["scan", &origin.url()]).await.1
+    };
+    let paywall = [deny("read_content", ".paid")];
+    let found = findings(&scan(&paywall, passage).await);
+    assert!(
+        found.len() == 1
+            && found[0].starts_with("leaked-text: / shows agents text that is withheld on /story"),
+        "{found:?}"
+    );
+
+    let teaser = scan(&paywall, &passage[..60]).await;
+    assert!(
+        findings(&teaser).is_empty() && teaser["notes"].to_string().contains("some of a passage"),
+        "{teaser}"
+    );
+    let lists = "<a href=/story>Story</a><a href=/older>Older</a><a href=/free>Free</a>";
+    let paywall = policy(&paywall).to_string();
+    let free = site(&[
+        ("/", lists),
+        ("/story", &story),
+        ("/older", &story),
+        ("/free", passage),
+        (POLICY_PATH, &paywall),
+    ])
+    .await;
+    assert_eq!(findings(&json_of(&["scan", &free.url()]).await.1), [""; 0]);
+    // What a blanket rule withholds is whatever surrounds the content, which pages share.
+    let blanket = scan(&[deny("read_content", "body"), allow("read_content", "body main")], passage).await;
+    assert_eq!(findings(&blanket), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_policy_can_be_tried_with_a_configs_routes() {
+    let origin = site(&pages(&[])).await;
+    let setup = Setup::new(&origin, &policy(&[]))
+        .site("[[site.route]]\npath = '/session'\nelement = '<form id=login>'")
+        .file("next.json", sound_policy().to_string());
+    let [config, next] = [setup.config(), setup.path("next.json")].map(|path| path.display().to_string());
+    let (_, scan) = json_of(&["scan", &origin.url(), "--config", &config, "--policy", &next]).await;
+    assert_eq!(
+        (&scan["rules"][1]["selector"], &scan["rules"][1]["coverage"]),
+        (&json!("#login"), &json!("enforced"))
+    );
+}
