@@ -3,13 +3,12 @@
 use std::cmp::Ordering;
 
 use http::Uri;
-use scraper::Html;
 
 use super::element::{find, start_tag};
-use crate::action::{innermost, lineage};
+
 use crate::audit::{Page, bears_on};
 use crate::gate::{Basis, Step};
-use crate::policy::{Decision, Match, Policy, Rank, Verb};
+use crate::policy::{Decision, Match, Policy, Rank, Verb, innermost, lineage, parse_snippet};
 
 pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) -> String {
     let (source, html) = match &step.basis {
@@ -22,7 +21,7 @@ pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) ->
         }
         _ => ("learned from the page".to_owned(), None),
     };
-    let snippet = html.map(Html::parse_document);
+    let snippet = html.map(parse_snippet);
     let element = match &snippet {
         Some(snippet) => innermost(snippet),
         None => page.and_then(|page| find(page, policy, step, uri)),

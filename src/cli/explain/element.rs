@@ -6,10 +6,10 @@ use http::Uri;
 use scraper::ElementRef;
 use url::Url;
 
-use crate::action::{Target, lineage};
+use crate::action::Target;
 use crate::audit::{Form, Page};
 use crate::gate::{Basis, Step};
-use crate::policy::Policy;
+use crate::policy::{Policy, lineage};
 
 /// The element that best fits the step: one that its rule reaches, and that leads to `uri`. Of equals, the first.
 pub fn find<'a>(page: &'a Page, policy: &Policy, step: &Step, uri: &Uri) -> Option<ElementRef<'a>> {
