@@ -16,18 +16,20 @@ declare -A debian_packages=(
   [h2load]=nghttp2-client
   [initdb]=postgresql
   [kill]=procps
+  [luacheck]=lua-check
   [promtool]='promtool prometheus'
   [systemd-analyze]=systemd
   [taskset]=util-linux
   [varnishd]=varnish
   # Not packaged, or another program has the name.
-  [actionlint]='' [docker-compose]='' [helm]='' [traefik]=''
+  [actionlint]='' [docker-compose]='' [helm]='' [lua-language-server]='' [traefik]=''
 )
 declare -A conda_packages=(
   [actionlint]=actionlint
   [caddy]=caddy
   [docker-compose]=docker-compose
   [helm]=kubernetes-helm
+  [lua-language-server]=lua-language-server
   [promtool]=prometheus
   [traefik]=traefik
 )

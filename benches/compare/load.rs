@@ -110,7 +110,7 @@ impl Load {
     /// Fails if any request does, or gets the wrong class of status.
     pub fn run(&self, address: SocketAddr, seconds: u32) -> Result<Outcome> {
         let mut script = NamedTempFile::new()?;
-        script.write_all(WRK_SCRIPT.as_bytes())?;
+        script.write_all(include_bytes!("wrk.lua"))?;
         let mut requests = NamedTempFile::new()?;
         for request in self.requests.iter().map(Request::on_the_wire) {
             writeln!(requests, "{}", request.len())?;
@@ -144,28 +144,3 @@ pub struct Outcome {
 }
 
 static NEXT_SERIAL: AtomicU32 = AtomicU32::new(1);
-
-/// wrk takes more than one request only from a script.
-const WRK_SCRIPT: &str = r#"
-local requests, varies, marker, serial = {}, {}
-function init(args)
-  marker, serial = args[1], tonumber(args[3])
-  local file = assert(io.open(args[2], "rb"))
-  for size in file:lines() do
-    table.insert(requests, file:read(tonumber(size)))
-    table.insert(varies, requests[#requests]:find(marker) ~= nil)
-  end
-end
-function request()
-  serial = serial + 1
-  local turn = serial % #requests + 1
-  if not varies[turn] then return requests[turn] end
-  return (requests[turn]:gsub(marker, ("%x:%x"):format(math.floor(serial / 65536), serial % 65536)))
-end
-function done(run, latency)
-  local e = run.errors
-  print(('{"requests":%d,"elapsed_us":%d,"p50_us":%d,"p99_us":%d,"refusals":%d,"socket_errors":%d}'):format(
-    run.requests, run.duration, latency:percentile(50), latency:percentile(99), e.status,
-    e.connect + e.read + e.write + e.timeout))
-end
-"#;
