@@ -2,6 +2,7 @@
 
 mod bare;
 mod chart;
+mod faults;
 mod lab;
 mod load;
 mod origin;
@@ -34,6 +35,7 @@ fn main() -> Result<()> {
     match mode.unwrap_or(Mode::Table) {
         Mode::Table => table::run(&Lab::new(options)?),
         Mode::Width => width::run(&Lab::new(options)?),
+        Mode::Faults => faults::run(&Lab::new(options)?),
         Mode::Soak { minutes } => soak::run(&Lab::new(options)?, minutes),
         Mode::Bare { listen, origin } => bare::serve(listen, origin),
     }
@@ -55,6 +57,8 @@ enum Mode {
     Table,
     /// What each feature costs, on small and large inputs
     Width,
+    /// Failing origins and misbehaving agents under load; fails on a leak, an outage or too much memory
+    Faults,
     /// Mixed traffic with reloads; fails on any error or on growing memory
     Soak {
         /// How long it runs

@@ -10,6 +10,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+/// What doorward must stay within, whatever it is put through.
+pub const MAX_MEMORY_MB: f64 = 256.0;
+
 pub struct Server {
     pub address: SocketAddr,
     child: Child,

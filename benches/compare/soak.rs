@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::lab::{Doorward, Lab, Setup, median};
 use crate::load::{Load, Request, UNIQUE};
 use crate::origin::{Kind, Origin};
+use crate::process::MAX_MEMORY_MB;
 
 pub fn run(lab: &Lab, minutes: u32) -> Result<()> {
     let origin = Origin::start(lab.pages.clone())?;
@@ -57,7 +58,7 @@ pub fn run(lab: &Lab, minutes: u32) -> Result<()> {
          quarter, {last:.0} MB in the last, {peak:.0} MB at its peak."
     );
     ensure!(last <= settled * 1.1 + 2.0, "memory grew");
-    ensure!(peak <= 256.0, "memory went over 256 MB");
+    ensure!(peak <= MAX_MEMORY_MB, "memory went over {MAX_MEMORY_MB} MB");
     Ok(())
 }
 

@@ -13,6 +13,7 @@ use crate::lab::{Lab, Setup, median, policy_of};
 use crate::load::{Load, Request, UNIQUE};
 use crate::origin::{FORM_PATH, Kind, Origin};
 use crate::pages::Page;
+use crate::process::MAX_MEMORY_MB;
 
 pub fn start(lab: &Lab) -> Result<Vec<Figure>> {
     let origin = Origin::start(vec![])?;
@@ -53,7 +54,7 @@ pub fn addresses(lab: &Lab) -> Result<Vec<Figure>> {
         runs += 1;
     }
     let figure = Figure::new(format!("Peak memory after {sent} agent addresses"), server.peak_mb()?, "MB");
-    Ok(vec![if sent >= ADDRESSES { figure.at_most(256.0) } else { figure }])
+    Ok(vec![if sent >= ADDRESSES { figure.at_most(MAX_MEMORY_MB) } else { figure }])
 }
 
 pub fn idle_connections(lab: &Lab) -> Result<Vec<Figure>> {
@@ -81,7 +82,7 @@ pub fn idle_connections(lab: &Lab) -> Result<Vec<Figure>> {
     let resident = server.resident_mb()?;
     // Proves that they were all still open.
     streams.iter_mut().try_for_each(visit)?;
-    Ok(vec![Figure::new("Memory with 10,000 idle connections", resident, "MB").at_most(256.0)])
+    Ok(vec![Figure::new("Memory with 10,000 idle connections", resident, "MB").at_most(MAX_MEMORY_MB)])
 }
 
 pub fn bystander(lab: &Lab) -> Result<Vec<Figure>> {
