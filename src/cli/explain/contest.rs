@@ -21,7 +21,7 @@ pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) ->
         }
         _ => ("learned from the page".to_owned(), None),
     };
-    let snippet = html.map(parse_snippet);
+    let snippet = html.and_then(parse_snippet);
     let element = match &snippet {
         Some(snippet) => innermost(snippet),
         None => page.and_then(|page| find(page, policy, step, uri)),
