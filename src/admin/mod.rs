@@ -25,7 +25,6 @@ use tokio::net::TcpListener;
 use crate::approval;
 use crate::pipeline::Pipeline;
 use access::{Access, Denial};
-use listener::Capped;
 
 /// Answers on `listener`, and keeps the dashboard's history, for as long as the future is polled.
 pub async fn serve(pipeline: Arc<Pipeline>, listener: TcpListener) -> std::io::Result<()> {
@@ -49,10 +48,8 @@ pub async fn serve(pipeline: Arc<Pipeline>, listener: TcpListener) -> std::io::R
         .route("/readyz", get(readiness))
         .with_state(pipeline.clone());
 
-    tokio::select! {
-        ended = axum::serve(Capped::new(listener), router) => ended,
-        () = keep_history(&pipeline) => Ok(()),
-    }
+    tokio::join!(listener::serve(listener, router), keep_history(&pipeline));
+    Ok(())
 }
 
 #[derive(Clone)]
