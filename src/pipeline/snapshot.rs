@@ -27,7 +27,9 @@ impl Snapshot {
             Site::new(site.clone(), running.iter().find(|old| old.config.name == site.name), store, telemetry)
         };
         let sites = config.sites.iter().map(site).collect::<Result<_, _>>()?;
-        config.warnings.iter().flat_map(brief).for_each(|warning| tracing::warn!("{warning}"));
+        for warning in config.warnings.iter().flat_map(brief) {
+            tracing::warn!("{warning}");
+        }
         config.sites.iter().for_each(|site| name_what_cannot_hold(site));
         Ok(Self { config, sites })
     }

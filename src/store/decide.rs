@@ -16,9 +16,13 @@ use crate::policy::Verb;
 /// A request that asks to be let through.
 #[derive(Clone, Copy)]
 pub struct Applicant<'a> {
+    /// Who asks.
     pub agent: &'a Agent,
+    /// The request's head.
     pub request: &'a Parts,
+    /// The operator's limit on such agents, if there is one.
     pub ceiling: Option<&'a Ceiling>,
+    /// When it asks.
     pub now: Timestamp,
 }
 
@@ -44,7 +48,9 @@ impl Scope {
             verdict = judge(self.learned());
             let due = self.budgets_due_at_once(&verdict);
             if due != budgets {
-                charged.into_iter().for_each(Permit::refund);
+                if let Ok(permit) = charged {
+                    permit.refund();
+                }
                 (charged, _) = self.charge(agent, &due, None, now).await;
             }
         }

@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use ring::rand::SystemRandom;
 
-pub use self::approvals::{Approval, ApprovalId, ApprovalState, Approvals, Choice, KeptField};
+pub use self::approvals::{Approval, ApprovalId, ApprovalState, Approvals, Choice};
 pub use self::decide::Applicant;
 use self::fleet::{Link, SharedLimits, SharedShelf};
 pub use self::fleet::{RedisUrl, RedisUrlError};
@@ -53,6 +53,7 @@ struct Site {
 }
 
 impl Store {
+    /// A store that shares nothing.
     pub fn memory() -> Self {
         Self::new(None)
     }
@@ -86,17 +87,18 @@ impl Store {
         })
     }
 
+    /// The approvals of every site.
     pub fn approvals(&self) -> &Approvals {
         &self.0.approvals
     }
 
     /// `None` without Redis.
-    pub fn health(&self) -> Option<Health> {
+    pub(crate) fn health(&self) -> Option<Health> {
         self.0.fleet.as_ref().map(|Fleet { link, .. }| Health { up: link.is_up(), outages: link.outages() })
     }
 
     /// The upkeep, which never ends: it frees what has expired and keeps lessons in step with Redis.
-    pub async fn run(self) {
+    pub(crate) async fn run(self) {
         for round in 0_u64.. {
             let scopes: Vec<_> = {
                 let sites = self.0.sites.lock();
@@ -117,7 +119,7 @@ impl Store {
 
 /// How the link to Redis is doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Health {
+pub(crate) struct Health {
     pub up: bool,
     /// How many times this process has fallen back on local state.
     pub outages: u64,

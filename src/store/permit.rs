@@ -17,12 +17,12 @@ pub struct Permit {
 }
 
 impl Permit {
-    pub fn quotas(&self) -> &Quotas {
+    pub(crate) fn quotas(&self) -> &Quotas {
         &self.quotas
     }
 
     /// Ends the request and takes it off its rate limits, as when it turns out to have been for an asset.
-    pub fn refund(mut self) {
+    pub(crate) fn refund(mut self) {
         if let Some((state, receipt)) = self.local.take() {
             state.ledger.refund(receipt);
         }
@@ -49,8 +49,8 @@ impl fmt::Debug for Permit {
 /// A refused request. It has cost nothing.
 #[derive(Debug)]
 pub struct Rejection {
-    pub refusal: Refusal,
-    pub quotas: Quotas,
+    pub(crate) refusal: Refusal,
+    pub(crate) quotas: Quotas,
     /// The approval that would let the same request through.
     pub approval: Option<ApprovalId>,
 }

@@ -53,12 +53,12 @@ impl Scope {
     }
 
     /// What this replica knows. It may lag the fleet by a moment, which [`Scope::decide`] makes up for.
-    pub fn learned(&self) -> &Learned {
+    pub(crate) fn learned(&self) -> &Learned {
         &self.learned
     }
 
     /// Learns a page. Once this returns, the lesson governs requests to every replica.
-    pub async fn teach(&self, lesson: &Arc<Lesson>, now: Timestamp) {
+    pub(crate) async fn teach(&self, lesson: &Arc<Lesson>, now: Timestamp) {
         self.learned.teach(lesson, now);
         if let Some(log) = self.log.as_ref().filter(|_| !lesson.is_empty()) {
             log.add(lesson, now).await;
@@ -66,12 +66,17 @@ impl Scope {
     }
 
     /// Charges a request to all of `rules` or to none. Rules that count nothing are passed over.
-    pub async fn admit(&self, agent: &Agent, rules: &[RuleId], now: Timestamp) -> Result<Permit, Rejection> {
+    pub(crate) async fn admit(
+        &self,
+        agent: &Agent,
+        rules: &[RuleId],
+        now: Timestamp,
+    ) -> Result<Permit, Rejection> {
         Ok(self.charge(agent, &self.budgets_of(rules), None, now).await.0?)
     }
 
     /// Counts a request against the operator's ceiling, for one that no policy judges.
-    pub fn spend_ceiling(&self, ceiling: &Ceiling, verb: Verb) -> Result<(), Refusal> {
+    pub(crate) fn spend_ceiling(&self, ceiling: &Ceiling, verb: Verb) -> Result<(), Refusal> {
         self.ceilings.spend(ceiling).map_err(|wait| {
             let refusal = Refusal::new(Reason::RateLimited, verb, None).retry_after(wait);
             refusal.detail("This site limits the requests of such agents across all their addresses.")

@@ -5,7 +5,7 @@
 
 mod exposition;
 mod history;
-pub mod log;
+pub(crate) mod log;
 mod people;
 mod recent;
 mod recorder;
@@ -19,13 +19,15 @@ use std::sync::{Arc, Weak};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-pub use exposition::Exposition;
-pub use history::{Interval, Period};
-pub use recent::{RefusedRequest, UnmatchedWrite};
-pub use recorder::{Recorder, RuleHits, Visit};
+pub(crate) use exposition::Exposition;
+pub(crate) use history::{Interval, Period};
+pub(crate) use recent::{RefusedRequest, UnmatchedWrite};
+pub(crate) use recorder::RuleHits;
+pub use recorder::{Recorder, Visit};
 pub use request_id::RequestId;
-pub use site::{OriginFailure, PageWork, SiteTelemetry};
-pub use tally::{Outcome, Series};
+pub use site::SiteTelemetry;
+pub(crate) use site::{OriginFailure, PageWork};
+pub(crate) use tally::{Outcome, Series};
 
 /// What the process has counted. It outlives reloads.
 #[derive(Default)]
@@ -47,32 +49,32 @@ impl Telemetry {
         Ok(site)
     }
 
-    pub fn reload_succeeded(&self) {
+    pub(crate) fn reload_succeeded(&self) {
         let mut reloads = self.reloads.lock();
         reloads.succeeded += 1;
         reloads.fault = None;
     }
 
     /// The files were rejected, for the reason given, and the last good ones stay in force.
-    pub fn reload_failed(&self, fault: String) {
+    pub(crate) fn reload_failed(&self, fault: String) {
         let mut reloads = self.reloads.lock();
         reloads.failed += 1;
         reloads.fault = Some(fault);
     }
 
     /// Why the files on disk are not the ones in force, if they are not.
-    pub fn reload_fault(&self) -> Option<String> {
+    pub(crate) fn reload_fault(&self) -> Option<String> {
         self.reloads.lock().fault.clone()
     }
 
     /// Adds what was counted since the last call to each site's history. Requests never do this
     /// themselves, so it must be called every few seconds.
-    pub fn sample(&self, now: Timestamp) {
+    pub(crate) fn sample(&self, now: Timestamp) {
         self.live_sites().iter().for_each(|site| site.sample(now));
     }
 
     /// The current value of every series kept here, and of the process.
-    pub fn exposition(&self) -> Exposition {
+    pub(crate) fn exposition(&self) -> Exposition {
         let mut metrics = Exposition::default();
         self.live_sites().iter().for_each(|site| site.expose(&mut metrics));
         self.reloads.lock().expose(&mut metrics);

@@ -69,20 +69,20 @@ impl Recorder {
     }
 
     /// Notes, besides its verdict, that these rules took something out of a page.
-    pub fn withheld(&self, rules: &[RuleId]) {
+    pub(crate) fn withheld(&self, rules: &[RuleId]) {
         for hits in rules.iter().filter_map(|&rule| self.hits(rule)) {
             hits.withheld.fetch_add(1, Relaxed);
         }
     }
 
     /// Notes, besides its verdict, that a write matched no form or route. `fields` are names only.
-    pub fn unmatched_write<'a>(&self, visit: &Visit<'_>, fields: impl IntoIterator<Item = &'a str>) {
+    pub(crate) fn unmatched_write<'a>(&self, visit: &Visit<'_>, fields: impl IntoIterator<Item = &'a str>) {
         self.site.unmatched_writes.fetch_add(1, Relaxed);
         let write = UnmatchedWrite::new(visit.printable_method(), visit.printable_path(), fields, visit.now);
         self.site.recent.lock().add_write(write);
     }
 
-    pub fn hits(&self, rule: RuleId) -> Option<&RuleHits> {
+    pub(crate) fn hits(&self, rule: RuleId) -> Option<&RuleHits> {
         self.hits.get(rule.index()).map(Arc::as_ref)
     }
 
@@ -145,10 +145,15 @@ impl Recorder {
 /// An agent's request.
 #[derive(Debug, Clone, Copy)]
 pub struct Visit<'a> {
+    /// Who sent it.
     pub agent: &'a Agent,
+    /// Its method.
     pub method: &'a Method,
+    /// The host that it was for, with any port.
     pub host: &'a str,
+    /// Its path, from which secrets are cut before it is kept.
     pub path: &'a str,
+    /// When it arrived.
     pub now: Timestamp,
 }
 
@@ -159,10 +164,9 @@ impl Visit<'_> {
 
     /// Without the places where secrets travel: the query, `;jsessionid=` and doorward's own links.
     fn printable_path(&self) -> &str {
-        if self.path.starts_with(OWN_PAGES) {
-            return OWN_PAGES;
-        }
-        clip(self.path, MAX_TEXT_BYTES).split(['?', ';', '#']).next().unwrap_or_default()
+        // They may lie below a base path.
+        let path = self.path.split_inclusive(OWN_PAGES).next().unwrap_or_default();
+        clip(path, MAX_TEXT_BYTES).split(['?', ';', '#']).next().unwrap_or_default()
     }
 }
 

@@ -14,7 +14,7 @@ impl RequestId {
         Self(std::array::from_fn(|place| b"0123456789abcdef"[(bits >> (4 * place)) as usize & 0xf]))
     }
 
-    pub fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         str::from_utf8(&self.0).unwrap_or_default()
     }
 }

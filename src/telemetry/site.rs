@@ -17,6 +17,7 @@ use super::tally::Tally;
 use super::{Exposition, Interval, Period, RefusedRequest, RuleHits, UnmatchedWrite};
 use crate::policy::{Rule, Verb};
 
+/// One site's counters, history and latest refusals.
 pub struct SiteTelemetry {
     pub(super) name: String,
     people: PeopleCounter,
@@ -71,7 +72,7 @@ impl SiteTelemetry {
         self.people.increment();
     }
 
-    pub fn page(&self, work: PageWork) {
+    pub(crate) fn page(&self, work: PageWork) {
         let counter = match work {
             PageWork::Rewritten(took) => return self.rewrite_seconds.observe(took.as_secs_f64()),
             PageWork::Recalled => &self.memo_hits,
@@ -82,27 +83,27 @@ impl SiteTelemetry {
     }
 
     /// For agents' requests only: all threads share the histogram, and people must not pay for that.
-    pub fn origin_answered(&self, took: Duration) {
+    pub(crate) fn origin_answered(&self, took: Duration) {
         self.origin_seconds.observe(took.as_secs_f64());
     }
 
-    pub fn origin_failed(&self, failure: OriginFailure) {
+    pub(crate) fn origin_failed(&self, failure: OriginFailure) {
         self.origin_failures[failure as usize].fetch_add(1, Relaxed);
     }
 
     /// The period that ends at `now`, oldest interval first.
-    pub fn history(&self, period: Period, now: Timestamp) -> Vec<Interval> {
+    pub(crate) fn history(&self, period: Period, now: Timestamp) -> Vec<Interval> {
         self.sample(now);
         self.history.lock().during(period, now)
     }
 
     /// Newest first.
-    pub fn recent_refusals(&self) -> Vec<RefusedRequest> {
+    pub(crate) fn recent_refusals(&self) -> Vec<RefusedRequest> {
         self.recent.lock().refusals()
     }
 
     /// Most frequent first.
-    pub fn unmatched_writes(&self) -> Vec<UnmatchedWrite> {
+    pub(crate) fn unmatched_writes(&self) -> Vec<UnmatchedWrite> {
         self.recent.lock().writes()
     }
 

@@ -70,6 +70,7 @@ impl<'a> Overview<'a> {
     ) -> Self {
         let site = chosen.site();
         let history = site.telemetry.history(view.period, now);
+        let (refusals, writes) = (site.telemetry.recent_refusals(), site.telemetry.unmatched_writes());
         let approvals = approvals.into_iter().filter(|approval| approval.site == site.config.name);
         Self {
             frame: chosen.frame(),
@@ -84,18 +85,8 @@ impl<'a> Overview<'a> {
             chart: Chart::of(&history, view.split),
             approvals: approvals.map(|approval| ApprovalRow::new(approval, now)).collect(),
             policies: site.books().map(PolicyTable::new).collect(),
-            refusals: site
-                .telemetry
-                .recent_refusals()
-                .into_iter()
-                .map(|row| RefusalRow::new(row, now))
-                .collect(),
-            writes: site
-                .telemetry
-                .unmatched_writes()
-                .into_iter()
-                .map(|row| WriteRow::new(row, now))
-                .collect(),
+            refusals: refusals.into_iter().map(|row| RefusalRow::new(row, now)).collect(),
+            writes: writes.into_iter().map(|row| WriteRow::new(row, now)).collect(),
             feeds: feeds_in_use(&pipeline.evidence).values().map(|feed| FeedRow::new(feed, now)).collect(),
         }
     }

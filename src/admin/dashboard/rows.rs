@@ -132,7 +132,7 @@ pub(super) struct ApprovalRow {
 impl ApprovalRow {
     pub(super) fn new(approval: Approval, now: Timestamp) -> Self {
         Self {
-            id: approval.id.as_str().to_owned(),
+            id: approval.id.to_string(),
             time_left: span(now, approval.expires),
             agent: approval.agent,
             method: approval.method,

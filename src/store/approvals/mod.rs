@@ -19,7 +19,8 @@ use jiff::Timestamp;
 
 use self::local::LocalShelf;
 pub(super) use self::proposal::Proposal;
-pub use self::record::{Approval, ApprovalId, ApprovalState, Choice, KeptField};
+use self::record::KeptField;
+pub use self::record::{Approval, ApprovalId, ApprovalState, Choice};
 pub(super) use self::record::{KEPT, Lookup};
 use super::Unavailable;
 
@@ -35,6 +36,7 @@ impl Approvals {
         Self { local: LocalShelf::default(), shared }
     }
 
+    /// `None` once it is forgotten, and while the Redis that holds it is down.
     pub async fn get(&self, id: &ApprovalId, now: Timestamp) -> Option<Approval> {
         self.find(id, now).await.map(|(_, approval)| approval)
     }

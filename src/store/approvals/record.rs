@@ -12,26 +12,27 @@ use super::SLOT_BYTES;
 use crate::identity::Trust;
 use crate::store::random_token;
 
-/// It holds no secret of the request: a later one is recognised by digests.
+/// A request that needs approval. It holds none of its secrets: a later one is recognised by digests.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Approval {
-    pub id: ApprovalId,
-    pub site: String,
-    pub agent: String,
-    pub trust: Trust,
-    pub address: Option<IpAddr>,
+    pub(crate) id: ApprovalId,
+    pub(crate) site: String,
+    pub(crate) agent: String,
+    pub(crate) trust: Trust,
+    pub(crate) address: Option<IpAddr>,
     /// The rule that asks for approval, in words.
-    pub rule: Option<String>,
-    pub method: String,
+    pub(crate) rule: Option<String>,
+    pub(crate) method: String,
+    /// Where the request goes.
     pub url: String,
-    pub fields: Vec<KeptField>,
+    pub(super) fields: Vec<KeptField>,
     /// Whether anything was shortened or left out.
-    pub incomplete: bool,
-    pub asked: Timestamp,
+    pub(crate) incomplete: bool,
+    pub(crate) asked: Timestamp,
     /// The time to decide by or, once approved, to send by.
-    pub expires: Timestamp,
+    pub(crate) expires: Timestamp,
     /// Known only to whoever has opened the page.
-    pub form_token: String,
+    pub(crate) form_token: String,
     pub(in crate::store) state: ApprovalState,
     /// Whose room it takes up.
     pub(in crate::store) instance: String,
@@ -39,6 +40,7 @@ pub struct Approval {
 }
 
 impl Approval {
+    /// Where it stands at `now`.
     pub fn state(&self, now: Timestamp) -> ApprovalState {
         match self.state {
             ApprovalState::Pending | ApprovalState::Approved if now >= self.expires => ApprovalState::Expired,
@@ -78,18 +80,24 @@ pub struct KeptField {
     pub shortened: bool,
 }
 
+/// Where an approval stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ApprovalState {
+    /// Nobody has decided.
     Pending,
+    /// The request may be sent, once.
     Approved,
+    /// The request may not be sent.
     Declined,
+    /// The request has been sent.
     Spent,
+    /// It was not decided, or not sent, in time.
     Expired,
 }
 
 impl ApprovalState {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Pending => "pending",
             Self::Approved => "approved",
@@ -100,9 +108,12 @@ impl ApprovalState {
     }
 }
 
+/// A person's decision.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Choice {
+    /// Let the request through, once.
     Approve,
+    /// Keep refusing it.
     Decline,
 }
 
@@ -115,7 +126,7 @@ impl ApprovalId {
         Self(random_token::<ID_BYTES>().into())
     }
 
-    pub fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
 }

@@ -62,6 +62,7 @@ impl fmt::Debug for RedisUrl {
     }
 }
 
+/// Why some text is not a [`RedisUrl`]. It does not repeat the text.
 #[derive(Debug, thiserror::Error)]
 #[error("not a Redis URL like `redis://:password@host:6379/0`: {0}")]
 pub struct RedisUrlError(String);

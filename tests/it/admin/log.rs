@@ -87,3 +87,13 @@ async fn a_log_that_nobody_reads_stops_neither_requests_nor_the_exit() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn an_approval_link_is_not_logged_even_below_a_base_path() {
+    let (_origin, setup) = shop().await;
+    let mut proxy = setup.site("mode = 'shadow'\npublic_url = 'https://a.example/shop'").start().await;
+    for base in ["", "/shop"] {
+        proxy.agent().get(&format!("{base}/.doorward/approve/hunter2")).await;
+        assert_eq!(proxy.process.prints(&format!("path={base}/.doorward/")).await, "");
+    }
+}
