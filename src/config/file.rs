@@ -1,13 +1,13 @@
 //! The config file as it is written.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::ValueEnum;
 use http::uri::Authority;
-use serde::de::{DeserializeOwned, Error, IntoDeserializer};
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 use url::Url;
@@ -69,6 +69,7 @@ pub struct SiteTable {
     #[serde(deserialize_with = "any_case")]
     pub mode: Option<Mode>,
     pub publish: Option<bool>,
+    #[serde(deserialize_with = "any_case")]
     pub advertise: Advertise,
     pub markdown: Option<bool>,
     pub discovery_dir: Option<PathBuf>,
@@ -78,7 +79,9 @@ pub struct SiteTable {
     pub presets: Vec<Preset>,
     #[serde(deserialize_with = "one_or_more")]
     pub open: Vec<OpenPrefix>,
+    #[serde(deserialize_with = "any_case")]
     pub unknown_writes: UnknownWrites,
+    #[serde(deserialize_with = "any_case")]
     pub approval: Approver,
     #[serde(deserialize_with = "parsed")]
     pub public_url: Option<PublicUrl>,
@@ -117,6 +120,12 @@ pub enum Dialect {
     Envoy,
 }
 
+impl Dialect {
+    pub fn is_nginx(self) -> bool {
+        matches!(self, Self::Nginx | Self::IngressNginx)
+    }
+}
+
 /// Where visitors reach a site, with its base path if it has one.
 #[derive(Debug, Clone)]
 pub struct PublicUrl(pub Url);
@@ -132,7 +141,11 @@ impl FromStr for PublicUrl {
     }
 }
 
+/// For a listener that is private by default, so a port alone stays on loopback.
 pub fn tcp_address(text: &str) -> Result<SocketAddr, String> {
+    if let Ok(port) = text.trim().parse() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
     match text.parse()? {
         Address::Tcp(address) => Ok(address),
         Address::Unix(_) => Err("the admin listener needs a TCP address".to_owned()),
@@ -140,19 +153,25 @@ pub fn tcp_address(text: &str) -> Result<SocketAddr, String> {
 }
 
 fn admin_address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SocketAddr>, D::Error> {
-    tcp_address(&String::deserialize(input)?).map(Some).map_err(D::Error::custom)
+    tcp_address(&as_text(toml::Value::deserialize(input)?)).map(Some).map_err(D::Error::custom)
 }
 
 fn addresses<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Address>, D::Error> {
-    let address = |value: toml::Value| match value {
-        toml::Value::String(text) => text.parse().map_err(D::Error::custom),
-        other => other.to_string().parse().map_err(D::Error::custom),
-    };
-    one_or_more(input)?.into_iter().map(address).collect()
+    one_or_more(input)?.into_iter().map(|value| as_text(value).parse().map_err(D::Error::custom)).collect()
 }
 
-fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(String::deserialize(input)?.trim().to_lowercase().into_deserializer()).map(Some)
+/// A port may be written as a number.
+fn as_text(value: toml::Value) -> String {
+    match value {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    }
+}
+
+/// One of an enum's words, however it is capitalised or padded.
+fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<T, D::Error> {
+    let word = String::deserialize(input)?.trim().to_lowercase();
+    T::deserialize(toml::Value::String(word)).map_err(|error| D::Error::custom(error.message()))
 }
 
 fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: std::fmt::Display>>(

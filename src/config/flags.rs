@@ -36,7 +36,7 @@ pub struct Flags {
     #[arg(long, env = "DOORWARD_ADMIN_LISTEN", value_name = "ADDR", value_parser = file::tcp_address)]
     pub admin_listen: Option<SocketAddr>,
 
-    /// Opens the dashboard when the admin listener is not on loopback
+    /// The dashboard's password, without which it is served only on loopback
     #[arg(long, env = "DOORWARD_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     pub admin_token: Option<String>,
 
@@ -81,8 +81,9 @@ pub struct Flags {
     pub state_dir: Option<PathBuf>,
 
     /// Fetch no address feed or key directory, and look up no reverse DNS
-    #[arg(long, env = "DOORWARD_OFFLINE", value_parser = BoolishValueParser::new())]
-    pub offline: bool,
+    #[arg(long, env = "DOORWARD_OFFLINE", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub offline: Option<bool>,
 
     /// How log lines are written [default: text]
     #[arg(long, env = "DOORWARD_LOG_FORMAT", value_name = "FORMAT", ignore_case = true)]
@@ -123,7 +124,7 @@ impl Flags {
         prefer(self.redis.map(|url| url.parse()).transpose().context("--redis")?, &mut file.redis);
         prefer(absolute(&self.state_dir)?, &mut file.state_dir);
         prefer(self.log_format, &mut file.log_format);
-        file.offline |= self.offline;
+        file.offline = self.offline.unwrap_or(file.offline);
         Ok(())
     }
 }
@@ -141,4 +142,22 @@ fn prefer_list<T>(flag: Vec<T>, setting: &mut Vec<T>) {
 /// A flag's path is relative to the working folder, not to the config file.
 fn absolute(flag: &Option<PathBuf>) -> std::io::Result<Option<PathBuf>> {
     flag.as_ref().map(path::absolute).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn offline_overrides_the_file_either_way() {
+        for (flag, in_file, expected) in [("--offline", false, true), ("--offline=false", true, false)] {
+            let matches =
+                Flags::augment_args(Command::new("serve")).get_matches_from(["serve", "-c", "a", flag]);
+            let mut file = File { offline: in_file, ..File::default() };
+            Flags::from_arg_matches(&matches).unwrap().apply(&mut file).unwrap();
+            assert_eq!(file.offline, expected);
+        }
+    }
 }

@@ -2,10 +2,10 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::anyhow;
+use anyhow::{bail, ensure};
 
 use super::file::File;
 use super::hosts::Hosts;
@@ -58,53 +58,31 @@ impl Loader {
             inputs,
             warnings: Vec::new(),
         };
-        let (mut sites, mut hosts) = (Vec::<Arc<Site>>::new(), Hosts::default());
+        let (mut sites, mut hosts) = (Vec::new(), Hosts::default());
         for table in file.site {
             let span = Some(table.span());
-            hosts
+            let site = hosts
                 .add(sites.len(), &table.get_ref().hosts)
-                .map_err(|fault| blame(span.clone(), anyhow!(fault)))?;
-            let site =
-                Site::load(table.into_inner(), &mut around).map_err(|error| blame(span.clone(), error))?;
-            if matches!(&site.backend, Backend::Origin(upstream) if process.listens_at(upstream)) {
-                return Err(blame(
-                    span,
-                    anyhow!("the upstream is doorward's own listener; change `listen` or `upstream`"),
-                ));
-            }
-            if sites.iter().any(|earlier| earlier.name == site.name) {
-                return Err(blame(span, anyhow!("an earlier site is also named `{}`", site.name)));
-            }
-            sites.push(Arc::new(site));
+                .map_err(anyhow::Error::msg)
+                .and_then(|()| Site::load(table.into_inner(), &mut around))
+                .and_then(|site| check_site(&site, &sites, &process).map(|()| site));
+            sites.push(Arc::new(site.map_err(|error| blame(span, error))?));
         }
         let warnings = around.warnings;
+        check_sites(&sites, &process).map_err(|error| blame(None, error))?;
 
-        let fault = match (process.tls_listen.is_empty(), sites.iter().any(|site| site.certificate.is_some()))
-        {
-            _ if sites.is_empty() => "there is no `[[site]]`",
-            (false, false) => "`tls_listen` is set, but no site has `tls`",
-            (true, true) => "a site has `tls`, but `tls_listen` is not set",
-            _ => {
-                let client_addresses = ClientAddresses::new(
-                    &file.trusted_proxies,
-                    &file.client_address_header.unwrap_or_default(),
-                );
-                let timeouts = file.timeouts;
-                let gives_verdicts = sites.iter().any(|site| matches!(site.backend, Backend::ForwardAuth(_)));
-                return Ok(Config {
-                    process,
-                    admin_token: file.admin_token,
-                    timeouts,
-                    client_addresses,
-                    identifier,
-                    sites,
-                    warnings,
-                    gives_verdicts,
-                    hosts,
-                });
-            }
-        };
-        Err(blame(None, anyhow!(fault)))
+        let address_header = file.client_address_header.unwrap_or_default();
+        Ok(Config {
+            process,
+            admin_token: file.admin_token,
+            timeouts: file.timeouts,
+            client_addresses: ClientAddresses::new(&file.trusted_proxies, &address_header),
+            identifier,
+            gives_verdicts: sites.iter().any(|site| matches!(site.backend, Backend::ForwardAuth(_))),
+            sites,
+            warnings,
+            hosts,
+        })
     }
 
     /// The folder that the config file's paths are relative to.
@@ -128,10 +106,32 @@ impl Loader {
             log_format: file.log_format.unwrap_or_default(),
             fetch: FetchSettings {
                 offline: file.offline,
-                state_dir: file.state_dir.as_ref().map(|folder: &PathBuf| self.base().join(folder)),
+                state_dir: file.state_dir.as_ref().map(|folder| self.base().join(folder)),
                 dns_servers: std::mem::take(&mut file.dns_servers),
             },
         }
+    }
+}
+
+fn check_site(site: &Site, earlier: &[Arc<Site>], process: &Process) -> anyhow::Result<()> {
+    ensure!(
+        !matches!(&site.backend, Backend::Origin(upstream) if process.listens_at(upstream)),
+        "the upstream is doorward's own listener; change `listen` or `upstream`"
+    );
+    ensure!(
+        earlier.iter().all(|other| other.name != site.name),
+        "an earlier site is also named `{}`",
+        site.name
+    );
+    Ok(())
+}
+
+fn check_sites(sites: &[Arc<Site>], process: &Process) -> anyhow::Result<()> {
+    ensure!(!sites.is_empty(), "there is no `[[site]]`");
+    match (process.tls_listen.is_empty(), sites.iter().any(|site| site.certificate.is_some())) {
+        (false, false) => bail!("`tls_listen` is set, but no site has `tls`"),
+        (true, true) => bail!("a site has `tls`, but `tls_listen` is not set"),
+        _ => Ok(()),
     }
 }
 

@@ -1,5 +1,6 @@
 //! One `[[site]]`, checked and compiled.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -47,6 +48,18 @@ pub enum Backend {
     ForwardAuth(Dialect),
 }
 
+impl Backend {
+    fn of(table: &SiteTable, base: &Path) -> anyhow::Result<Self> {
+        Ok(match (&table.upstream, table.forward_auth) {
+            (Some(Upstream::Unix(path)), None) => Self::Origin(Upstream::Unix(base.join(path))),
+            (Some(upstream), None) => Self::Origin(upstream.clone()),
+            (None, Some(dialect)) => Self::ForwardAuth(dialect),
+            (None, None) => bail!("a site needs an `upstream`, or `forward_auth`"),
+            (Some(_), Some(_)) => bail!("a site has an `upstream` or `forward_auth`, not both"),
+        })
+    }
+}
+
 /// What a site needs from the rest of the configuration.
 pub struct Surroundings<'a> {
     pub base: &'a Path,
@@ -57,6 +70,17 @@ pub struct Surroundings<'a> {
     pub warnings: Vec<Report>,
 }
 
+impl Surroundings<'_> {
+    /// Every file that the folder could hold is an input, so that adding one causes a reload.
+    fn locate_discovery_dir(&mut self, folder: &Path) -> PathBuf {
+        let folder = self.base.join(folder);
+        for path in Discovery::paths_in(&folder) {
+            self.inputs.note(&path);
+        }
+        self.inputs.locate(&folder)
+    }
+}
+
 impl Site {
     /// The place in `rulebooks` of the one that an agent with this handling is held to and served.
     pub fn rulebook_number(handling: Handling) -> usize {
@@ -64,13 +88,7 @@ impl Site {
     }
 
     pub(super) fn load(table: SiteTable, around: &mut Surroundings<'_>) -> anyhow::Result<Self> {
-        let backend = match (table.upstream.clone(), table.forward_auth) {
-            (Some(Upstream::Unix(path)), None) => Backend::Origin(Upstream::Unix(around.base.join(path))),
-            (Some(upstream), None) => Backend::Origin(upstream),
-            (None, Some(dialect)) => Backend::ForwardAuth(dialect),
-            (None, None) => bail!("a site needs an `upstream`, or `forward_auth`"),
-            (Some(_), Some(_)) => bail!("a site has an `upstream` or `forward_auth`, not both"),
-        };
+        let backend = Backend::of(&table, around.base)?;
         let hosts: Vec<_> = table.hosts.iter().map(|host| host.as_str().to_owned()).collect();
         let name = table.name.clone().or(hosts.first().cloned()).unwrap_or_else(|| "default".to_owned());
         ensure!(!name.trim().is_empty(), "a site's `name` cannot be empty");
@@ -81,12 +99,7 @@ impl Site {
             table.concierge.as_ref().map(|settings| settings.resolve(around.base, around.state_dir));
         let concierge = concierge.transpose().map_err(|fault| anyhow!("[site.concierge]: {fault}"))?;
         let treatments = Treatments::new(&table.treatment, around.treatments, around.catalogue, around.base)?;
-        let discovery_dir = table.discovery_dir.as_ref().map(|folder| around.base.join(folder));
-        discovery_dir
-            .iter()
-            .flat_map(|folder| Discovery::paths_in(folder))
-            .for_each(|path| around.inputs.note(&path));
-        let discovery_dir = discovery_dir.map(|folder| around.inputs.locate(&folder));
+        let discovery_dir = table.discovery_dir.as_ref().map(|folder| around.locate_discovery_dir(folder));
 
         let own_hosts: Vec<_> =
             hosts.iter().map(String::as_str).chain(public_url.and_then(|url| url.host_str())).collect();
@@ -115,9 +128,10 @@ impl Site {
         };
         let own_policy = around.base.join(table.policy.context("a site needs a `policy`")?);
         let policies = [&own_policy].into_iter().chain(treatments.policy_files());
-        let rulebooks: Vec<_> = policies
+        let mut rulebooks: Vec<_> = policies
             .map(|path| Rulebook::load(&around.inputs.locate(path), &binding, &mut around.warnings))
             .collect::<Result<_, _>>()?;
+        tell_apart(&mut rulebooks);
 
         let mut locate = |path| around.inputs.locate(&around.base.join(path));
         let certificate =
@@ -142,6 +156,18 @@ impl Site {
             robots,
             concierge,
         })
+    }
+}
+
+/// Files in different folders may share a name, and Prometheus rejects a scrape that repeats a series.
+fn tell_apart(rulebooks: &mut [Rulebook]) {
+    let mut seen = HashMap::<String, usize>::new();
+    for rules in rulebooks {
+        let count = seen.entry(rules.name.clone()).or_default();
+        *count += 1;
+        if *count > 1 {
+            rules.name = format!("{} ({count})", rules.name);
+        }
     }
 }
 

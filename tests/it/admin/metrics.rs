@@ -124,3 +124,14 @@ async fn with_feeds_and_redis() -> (Doorward, impl Sized) {
     eventually("both feeds are tried", tried).await;
     (proxy, (feeds, origin, redis))
 }
+
+#[tokio::test]
+async fn policies_with_one_file_name_have_series_of_their_own() {
+    let (_origin, setup) = shop().await;
+    let setup = setup.file("partner/policy.json", super::shop_policy().to_string());
+    let proxy = setup.top("[[treatment]]\nname = 'GPTBot'\npolicy = 'partner/policy.json'").start().await;
+    let text = proxy.operator().text("/metrics").await;
+    let series: Vec<_> = text.lines().filter_map(|line| Some(line.rsplit_once("} ")?.0)).collect();
+    assert_eq!(series.len(), BTreeSet::from_iter(&series).len(), "{text}");
+    assert!(text.contains(r#"policy="policy.json (2)""#), "{text}");
+}

@@ -36,7 +36,9 @@ async fn a_flag_overrides_the_file() {
 #[tokio::test]
 async fn a_file_as_people_type_and_save_it_works() {
     let origin = Origin::serving(&[]).await;
-    let setup = Setup::new(&origin, &guarded()).top("trusted_proxies = 'private'").site("mode = ' Enforce'");
+    let setup = Setup::new(&origin, &guarded())
+        .top("trusted_proxies = 'private'")
+        .site("mode = ' Enforce'\nadvertise = 'Agents'\napproval = 'Operator '\nunknown_writes = 'REFUSE'");
     let serve = setup.command();
     let text = std::fs::read_to_string(setup.path("doorward.toml")).unwrap();
     setup.write("doorward.toml", format!("\u{feff}{}", text.replace('\n', " \r\n")));
@@ -110,4 +112,29 @@ async fn a_machine_without_certificate_authorities_still_serves() {
         .start()
         .await;
     assert_eq!(proxy.person().get("/").await.status(), 200);
+}
+
+#[tokio::test]
+async fn every_flag_has_the_variable_of_its_name_and_a_line_in_the_manual() {
+    let (help, manual) =
+        (run(["serve", "--help"]).await.stdout, include_str!("../../../docs/configuration.md"));
+    let starts = help.lines().map(|line| line.trim_start().trim_start_matches("-c, "));
+    let flags: Vec<_> = starts.filter_map(|line| line.strip_prefix("--")?.split([' ', '[']).next()).collect();
+    assert!(flags.contains(&"config") && flags.contains(&"offline"), "{help}");
+    for flag in flags {
+        assert!(
+            help.contains(&format!("[env: DOORWARD_{}", flag.to_uppercase().replace('-', "_"))),
+            "{flag}"
+        );
+        assert!(manual.contains(&format!("`--{flag}`")), "{flag}");
+    }
+}
+
+#[tokio::test]
+async fn a_port_alone_keeps_the_admin_listener_on_loopback() {
+    let origin = Origin::serving(&[]).await;
+    let setup = Setup::new(&origin, &guarded()).top("admin_listen = 0");
+    let mut serve = setup.command();
+    serve.env_remove("DOORWARD_ADMIN_LISTEN");
+    assert!(Doorward::spawn(serve).await.admin_address.starts_with("127.0.0.1:"));
 }
