@@ -14,6 +14,7 @@ use super::memory::Room;
 use super::request::Context;
 use super::rewriting::MAX_WAIT;
 use super::{page, robots};
+use crate::config::Mode;
 use crate::gate::{Body, MAX_HELD_BODY};
 use crate::pipeline::{PageRequest, Visit};
 
@@ -25,7 +26,7 @@ pub async fn forward(
     let (mut room, mut now) = (None, context.now);
     let judges_body = !client.session.is_body_empty() && visit.needs_body(client.head());
     if judges_body {
-        room = Box::pin(hold_body(context, client, MAX_HELD_BODY)).await?;
+        room = Box::pin(hold_for_verdict(context, client)).await?;
         now = Timestamp::now();
     }
     let whole = client.session.is_body_done();
@@ -73,6 +74,19 @@ pub async fn forward(
         }
     })
     .await
+}
+
+/// Holds as much of the body as a verdict may need. Shadow mode makes do with what it has, so that it fails nobody.
+pub async fn hold_for_verdict<'a>(
+    context: &Context<'a>,
+    client: &mut Client,
+) -> Result<Option<Room<'a>>, Failure> {
+    match hold_body(context, client, MAX_HELD_BODY).await {
+        Err(Failure::Busy | Failure::ClientStalled) if context.arrival.site.config.mode == Mode::Shadow => {
+            Ok(None)
+        }
+        outcome => outcome,
+    }
 }
 
 /// Reads a request's body until it ends or has passed `cap`. Only a large one has to wait for room.

@@ -5,18 +5,19 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use http::header::{CONTENT_LENGTH, EXPECT, TRANSFER_ENCODING};
 use http::{HeaderValue, Method, StatusCode, Version};
-use pingora::apps::{HttpPersistentSettings, ReusedHttpStream};
 use pingora::http::{RequestHeader, ResponseHeader};
-use pingora::protocols::http::ServerSession;
+use pingora::protocols::http::{ReusableHttpStream, ServerSession};
+use smallvec::SmallVec;
 
 use super::failure::Failure;
 use super::hop;
 use super::socket::Control;
 use crate::store::Permit;
-use smallvec::SmallVec;
 
 pub struct Client {
     pub session: ServerSession,
+    /// The request's target as it came, if the head holds it percent-encoded.
+    pub verbatim_target: Option<Bytes>,
     /// What has been read of the body and not yet sent on.
     pub held: BytesMut,
     /// Released just before the response ends, or the agent's next request could find them still held.
@@ -25,12 +26,13 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(session: ServerSession) -> Self {
+    pub fn new(session: ServerSession, verbatim_target: Option<Bytes>) -> Self {
         let waits = session
             .get_header(EXPECT)
             .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"100-continue"));
         Self {
             session,
+            verbatim_target,
             held: BytesMut::new(),
             permits: SmallVec::new(),
             expectation: if waits { Expectation::Waiting } else { Expectation::None },
@@ -90,12 +92,17 @@ impl Client {
     /// Sends a response's head, framed for this client.
     pub async fn begin(&mut self, mut head: Box<ResponseHeader>) -> Result<(), Failure> {
         head.set_version(Version::HTTP_11);
-        let (request, length) = (self.head(), hop::content_length(&head.headers));
-        if request.method == Method::HEAD || !has_body(head.status) || length == Some(0) {
+        let (method, version) = (&self.session.req_header().method, self.head().version);
+        let length = hop::content_length(&head.headers);
+        if method == Method::HEAD || !has_body(head.status) || length == Some(0) {
             // This is the whole response, unless it opens a tunnel.
             self.permits.retain(|_| head.status == StatusCode::SWITCHING_PROTOCOLS);
-        } else if request.version == Version::HTTP_11 && length.is_none() {
+        } else if version == Version::HTTP_11 && length.is_none() {
             hop::set(&mut head, TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+        }
+        if !has_body(head.status) && version == Version::HTTP_2 {
+            // The stream ends in a later frame than the head, and clients then hold it to this length.
+            head.remove_header(&CONTENT_LENGTH);
         }
         // A small unread body is worth reading past, to keep the connection.
         let drainable = self.expectation != Expectation::Waiting
@@ -128,8 +135,14 @@ impl Client {
             || self.session.response_written().is_some_and(|head| !head.status.is_informational())
     }
 
-    /// Ends a complete response, and returns the connection if it can carry another request.
-    pub async fn finish(mut self) -> Option<ReusedHttpStream> {
+    /// Ends the request, and returns the connection if it can carry another.
+    pub async fn end(mut self, outcome: Result<(), Failure>, socket: &Control) -> Option<ReusableHttpStream> {
+        if let Err(failure) = outcome
+            && Box::pin(self.explain(failure)).await.is_err()
+        {
+            self.abort(socket).await;
+            return None;
+        }
         self.session.set_total_drain_timeout(Some(LINGER));
         let closing = self.session.get_keepalive().is_none();
         if closing
@@ -140,13 +153,21 @@ impl Client {
             // Closing on unread bytes resets the connection, which can destroy the response in transit.
             let _ = self.session.drain_request_body().await;
         }
-        let settings = HttpPersistentSettings::for_session(&self.session);
-        let stream = self.session.finish().await.ok()??;
-        Some(ReusedHttpStream::from_reusable_stream(stream, settings))
+        self.session.finish().await.ok()?
+    }
+
+    /// Gives the failure back if it is too late to tell the client.
+    async fn explain(&mut self, failure: Failure) -> Result<(), Failure> {
+        self.permits.clear();
+        let Some(response) = failure.response().filter(|_| !self.is_answered()) else { return Err(failure) };
+        if failure.ends_connection() {
+            self.session.set_keepalive(None);
+        }
+        self.answer(response).await
     }
 
     /// Ends an incomplete response so that the client can tell.
-    pub async fn abort(mut self, socket: &Control) {
+    async fn abort(&mut self, socket: &Control) {
         match self.head().version {
             // Its responses may have no other end than the connection's.
             Version::HTTP_10 => socket.reset_on_close(),

@@ -5,20 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::BytesMut;
 use http::HeaderValue;
+use http::header::CONTENT_LENGTH;
 use pingora::ErrorType;
 use pingora::apps::{HttpServerApp, HttpServerOptions, ReusedHttpStream, ServerApp};
 use pingora::listeners::tls::Acceptor;
 use pingora::prelude::timeout;
-use pingora::protocols::http::ServerSession;
-use pingora::protocols::{Stream, l4};
+use pingora::protocols::http::{ReusableHttpStream, ServerSession};
+use pingora::protocols::{ALPN, Stream, l4};
 use pingora::server::ShutdownWatch;
 
 use super::client::Client;
+use super::failure::Failure;
 use super::listener::Accepted;
-use super::request;
 use super::socket::Control;
 use super::worker::Worker;
+use super::{request, target};
 
 pub async fn serve(worker: Arc<Worker>, accepted: Accepted) {
     let patience = worker.pipeline.current().config.timeouts.client;
@@ -28,29 +31,28 @@ pub async fn serve(worker: Arc<Worker>, accepted: Accepted) {
         address,
         header: address.and_then(|address| address.to_string().try_into().ok()),
         tls: tls.is_some(),
+        socket,
     };
-    let Ok(Some((stream, h2c))) = timeout(patience, Box::pin(open(stream, tls))).await else { return };
-
-    let mut options = HttpServerOptions::default();
-    options.h2c = h2c;
-    options.h2_idle_timeout = Some(patience);
-    let draining = worker.draining.clone();
-    Arc::new(Connection { worker, peer, socket, patience, options }).process_new(stream, &draining).await;
+    let Ok(Some((stream, http2))) = timeout(patience, Box::pin(open(stream, tls))).await else { return };
+    let connection = Connection { worker, peer, patience };
+    if http2 { connection.serve_http2(stream).await } else { connection.serve_http1(stream).await }
 }
 
-/// Completes the TLS handshake, or looks for cleartext HTTP/2, which Pingora would await without a deadline.
+/// Completes any TLS handshake, and says whether the client speaks HTTP/2. Pingora would await the
+/// cleartext preface without a deadline, even from an HTTP/1 request that is shorter than it.
 async fn open(stream: l4::stream::Stream, tls: Option<Arc<Acceptor>>) -> Option<(Stream, bool)> {
     if let Some(tls) = tls {
-        return Some((Box::new(tls.tls_handshake(stream).await.ok()?), false));
+        let stream: Stream = Box::new(tls.tls_handshake(stream).await.ok()?);
+        let http2 = matches!(stream.selected_alpn_proto(), Some(ALPN::H2));
+        return Some((stream, http2));
     }
     let mut stream: Stream = Box::new(stream);
-    let mut start = [0; 3];
-    stream.try_peek(&mut start).await.ok()?;
-    let h2c = &start == b"PRI";
-    if h2c {
-        stream.try_peek(&mut [0; H2_PREFACE_LENGTH]).await.ok()?;
+    let (mut method, mut preface) = ([0; 4], [0; H2_PREFACE.len()]);
+    stream.try_peek(&mut method).await.ok()?;
+    if H2_PREFACE.starts_with(&method) {
+        stream.try_peek(&mut preface).await.ok()?;
     }
-    Some((stream, h2c))
+    Some((stream, preface == H2_PREFACE))
 }
 
 /// The other end of a connection.
@@ -60,50 +62,91 @@ pub struct Peer {
     /// The same, written once for all of the connection's requests.
     pub header: Option<HeaderValue>,
     pub tls: bool,
+    pub socket: Arc<Control>,
 }
 
 struct Connection {
     worker: Arc<Worker>,
     peer: Peer,
-    socket: Arc<Control>,
     patience: Duration,
+}
+
+impl Connection {
+    async fn serve_http1(self, stream: Stream) {
+        let mut next = Some((stream, None));
+        while let Some((stream, pipelined)) = next {
+            // Pingora's own timeout restarts with every byte; this one covers the whole head.
+            let Ok(Some(client)) = timeout(self.patience, self.read_head(stream, pipelined)).await else {
+                return;
+            };
+            // Boxed so that an idle connection does not hold the room that a request needs.
+            next = Box::pin(self.serve_request(client)).await.map(ReusableHttpStream::into_parts);
+        }
+    }
+
+    async fn serve_http2(self, stream: Stream) {
+        let mut options = HttpServerOptions::default();
+        options.h2c = true;
+        options.h2_idle_timeout = Some(self.patience);
+        let draining = self.worker.draining.clone();
+        Arc::new(Http2 { connection: self, options }).process_new(stream, &draining).await;
+    }
+
+    /// `pipelined` is what came behind the last request. A head that cannot be read is answered here.
+    async fn read_head(&self, mut stream: Stream, pipelined: Option<BytesMut>) -> Option<Client> {
+        let socket = &self.peer.socket;
+        // Pingora would hold a mebibyte for each.
+        socket.allow_reading(MAX_HEAD_BYTES);
+        let mut start = pipelined.unwrap_or_else(|| BytesMut::with_capacity(USUAL_HEAD_BYTES));
+        let verbatim = target::read_request_line(&mut stream, &mut start).await;
+
+        let mut session = ServerSession::new_http1(stream);
+        session.set_pipelining_enabled(true);
+        session.set_pipelined_prefix(start);
+        session.set_read_timeout(None);
+        let failure = match session.read_request().await {
+            Ok(true) => {
+                socket.allow_reading(usize::MAX);
+                return Some(Client::new(session, verbatim));
+            }
+            Err(_) if socket.has_read_too_much() => Failure::HeadTooLarge,
+            Err(error) if error.etype == ErrorType::InvalidHTTPHeader => {
+                Failure::BadRequest("The request line or a header is malformed.")
+            }
+            _ => return None,
+        };
+        let (mut head, body) = failure.response()?.into_parts();
+        head.headers.insert(CONTENT_LENGTH, body.len().into());
+        let _ = Box::pin(session.write_error_response(head.into(), body)).await;
+        None
+    }
+
+    async fn serve_request(&self, mut client: Client) -> Option<ReusableHttpStream> {
+        let _in_flight = self.worker.begin_request();
+        client.session.set_write_timeout(Some(self.patience));
+        if self.worker.pipeline.is_draining() {
+            client.session.set_keepalive(None);
+        }
+        let outcome = request::serve(&self.worker, &self.peer, &mut client).await;
+        client.end(outcome, &self.peer.socket).await
+    }
+}
+
+/// Pingora runs the connection, and hands over each stream.
+struct Http2 {
+    connection: Connection,
     options: HttpServerOptions,
 }
 
 #[async_trait]
-impl HttpServerApp for Connection {
+impl HttpServerApp for Http2 {
     async fn process_new_http(
         self: &Arc<Self>,
-        mut session: ServerSession,
+        session: ServerSession,
         _: &ShutdownWatch,
     ) -> Option<ReusedHttpStream> {
-        session.set_pipelining_enabled(true);
-        session.set_read_timeout(Some(self.patience));
-        session.set_write_timeout(Some(self.patience));
-        // Pingora's own timeout restarts with every byte; this one covers the whole head.
-        session.set_keepalive(Some(0));
-        if !session.is_http2() {
-            // Pingora would hold a mebibyte for each.
-            self.socket.allow_reading(MAX_HEAD_BYTES);
-        }
-        match timeout(self.patience, session.read_request()).await {
-            Ok(Ok(true)) => self.socket.allow_reading(usize::MAX),
-            Ok(Err(_)) if self.socket.has_read_too_much() => {
-                let _ = Box::pin(session.respond_error(431)).await;
-                return None;
-            }
-            Ok(Err(error)) if error.etype == ErrorType::InvalidHTTPHeader => {
-                let _ = Box::pin(session.respond_error(400)).await;
-                return None;
-            }
-            _ => return None,
-        }
-        let _in_flight = self.worker.begin_request();
-        if self.worker.pipeline.is_draining() {
-            session.set_keepalive(None);
-        }
-        // Boxed so that an idle connection does not hold the room that a request needs.
-        Box::pin(request::serve(&self.worker, &self.peer, Client::new(session), &self.socket)).await
+        self.connection.serve_request(Client::new(session, None)).await;
+        None
     }
 
     fn server_options(&self) -> Option<&HttpServerOptions> {
@@ -113,4 +156,5 @@ impl HttpServerApp for Connection {
 
 /// The same as for HTTP/2, and twice what nginx takes.
 const MAX_HEAD_BYTES: usize = 64 << 10;
-const H2_PREFACE_LENGTH: usize = 24;
+const USUAL_HEAD_BYTES: usize = 4 << 10;
+const H2_PREFACE: [u8; 24] = *b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";

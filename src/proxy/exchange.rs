@@ -3,6 +3,7 @@
 //! Pingora's proxy hooks cannot wait once a response has begun, and send a request's head before its
 //! body can be judged. So doorward drives Pingora's two sessions itself, for every visitor alike.
 
+use std::future::{pending, poll_fn};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
@@ -11,18 +12,21 @@ use bytes::{Bytes, BytesMut};
 use futures_util::FutureExt;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use http::request::Parts;
 use pingora::http::{RequestHeader, ResponseHeader};
+use pingora::prelude::timeout;
 use pingora::protocols::http::v1::client::HttpSession;
 
 use super::client::Client;
+use super::connection::Peer;
 use super::failure::{Failure, OriginFault};
+use super::half_close::Owed;
 use super::pool::{self, Link, Pool};
 use super::request::Context;
 use super::socket::Control;
-use super::{hop, outbound};
+use super::{hop, outbound, target};
 use crate::config::{Timeouts, Upstream};
 use crate::pipeline::HeaderChange;
-use http::request::Parts;
 
 /// Where a request goes.
 #[derive(Clone, Copy)]
@@ -38,8 +42,9 @@ pub type Inspect<'a> = dyn FnMut(&Parts, Option<&[u8]>) -> Result<(), Failure> +
 pub struct Exchange<'a> {
     route: Route<'a>,
     origin: HttpSession,
-    socket: Arc<Control>,
-    sending: Sending,
+    /// Whether the connection is as the pool gave it, and so may go back.
+    keeps_link: bool,
+    upload: Upload<'a>,
 }
 
 impl<'a> Exchange<'a> {
@@ -58,12 +63,20 @@ impl<'a> Exchange<'a> {
         let mut idle = route.pool.reuse(route.upstream, max_idle, Instant::now());
         loop {
             let may_repeat = repeatable && idle.is_some();
-            let link = match idle.take() {
+            let Link { mut stream, socket } = match idle.take() {
                 Some(link) => link,
                 None => Box::pin(route.pool.connect(route.upstream, route.timeouts.connect)).await?,
             };
-            let mut exchange = Self::over(link, route);
-            let request = outbound::request(context, route.upstream, client, changes)?;
+            let request = outbound::request(context, route.upstream, client, changes)
+                .map_err(|_| Failure::BadRequest("The request cannot be forwarded."))?;
+            if let Some(verbatim) = &client.verbatim_target {
+                let sent = Box::pin(target::send_request_line(stream, &request, verbatim)).await;
+                stream = sent.map_err(|cause| Failure::origin(OriginFault::Broken, cause))?;
+            }
+            let mut origin = HttpSession::new(stream);
+            origin.read_timeout = Some(route.timeouts.origin);
+            let keeps_link = client.verbatim_target.is_none();
+            let mut exchange = Self { route, origin, keeps_link, upload: Upload::new(context, socket) };
             match exchange.ask(client, request, inspect.as_deref_mut()).await {
                 Ok(mut head) => {
                     client.held = BytesMut::new();
@@ -92,11 +105,11 @@ impl<'a> Exchange<'a> {
         client.begin(head).await?;
         if tunnel || events {
             self.origin.read_timeout = Some(self.route.timeouts.stream);
-            client.session.set_read_timeout(Some(self.route.timeouts.stream));
+            self.upload.patience = self.route.timeouts.stream;
         }
         if tunnel {
             self.origin.maybe_upgrade_body_writer();
-            self.sending = Sending::Open;
+            self.upload.sending = Sending::Open;
         }
         self.relay_body(client, start).await
     }
@@ -122,7 +135,7 @@ impl<'a> Exchange<'a> {
                 chunk = self.origin.read_body_ref() => {
                     into.extend_from_slice(chunk.map_err(Failure::of_origin)?.unwrap_or_default());
                 }
-                piece = next_piece(client, self.sending, &self.socket) => self.pass_on(client, piece, None).await?,
+                piece = self.upload.next_piece(client) => self.pass_on(client, piece?, None).await?,
             }
         }
         while into.len() - start < MAX_GATHERED && !self.origin.is_body_done() {
@@ -135,23 +148,18 @@ impl<'a> Exchange<'a> {
     /// Keeps the connection for another request if both directions ended cleanly.
     pub async fn finish(mut self) {
         self.origin.respect_keepalive();
-        if self.sending == Sending::Done
-            && !self.socket.is_backed_up()
+        if self.keeps_link
+            && self.upload.sending == Sending::Done
+            && !self.upload.origin.is_backed_up()
             && self.origin.will_keepalive()
             && let Some(stream) = self.origin.reuse().await
         {
             self.route.pool.release(
                 self.route.upstream,
-                Link { stream, socket: self.socket },
+                Link { stream, socket: self.upload.origin },
                 Instant::now(),
             );
         }
-    }
-
-    fn over(Link { stream, socket }: Link, route: Route<'a>) -> Self {
-        let mut origin = HttpSession::new(stream);
-        origin.read_timeout = Some(route.timeouts.origin);
-        Self { route, origin, socket, sending: Sending::Open }
     }
 
     async fn ask(
@@ -162,13 +170,13 @@ impl<'a> Exchange<'a> {
     ) -> Result<Box<ResponseHeader>, Failure> {
         self.origin.write_request_header(Box::new(request)).await.map_err(Failure::of_origin)?;
         let whole = client.session.is_body_done();
-        self.upload(&client.held, whole).await;
+        self.send(&client.held, whole).await;
         loop {
             let mut head = tokio::select! {
                 biased;
                 head = self.origin.read_resp_header_parts() => head.map_err(Failure::of_origin)?,
-                piece = next_piece(client, self.sending, &self.socket) => {
-                    self.pass_on(client, piece, inspect.as_deref_mut()).await?;
+                piece = self.upload.next_piece(client) => {
+                    self.pass_on(client, piece?, inspect.as_deref_mut()).await?;
                     continue;
                 }
             };
@@ -182,8 +190,8 @@ impl<'a> Exchange<'a> {
                     return Err(Failure::origin(OriginFault::Broken, "a transfer coding other than chunked"));
                 }
                 _ => {
-                    if inspect.is_some() && self.sending == Sending::Open {
-                        self.sending = Sending::Stopped;
+                    if inspect.is_some() && self.upload.sending == Sending::Open {
+                        self.upload.sending = Sending::Stopped;
                     }
                     hop::strip(&mut head);
                     return Ok(head);
@@ -195,15 +203,14 @@ impl<'a> Exchange<'a> {
     async fn pass_on(
         &mut self,
         client: &mut Client,
-        piece: pingora::Result<Option<Bytes>>,
+        piece: Option<Bytes>,
         inspect: Option<&mut Inspect<'_>>,
     ) -> Result<(), Failure> {
-        let piece = piece.map_err(Failure::of_client)?;
         let last = piece.is_none() || client.session.is_body_done();
         if last && client.session.was_upgraded() {
             // The origin may have last words, such as a closing handshake.
-            (self.sending, self.origin.read_timeout) = (Sending::Stopped, Some(LAST_WORDS));
-            let _ = pingora::prelude::timeout(LAST_WORDS, self.origin.shutdown()).await;
+            (self.upload.sending, self.origin.read_timeout) = (Sending::Stopped, Some(LAST_WORDS));
+            let _ = timeout(LAST_WORDS, self.origin.shutdown()).await;
             return Ok(());
         }
         let piece = piece.unwrap_or_default();
@@ -213,15 +220,15 @@ impl<'a> Exchange<'a> {
                 inspect(client.head(), None)?;
             }
         }
-        self.upload(&piece, last).await;
+        self.send(&piece, last).await;
         Ok(())
     }
 
     /// An origin that stops reading may still have an answer, so a failed write only ends the upload.
-    async fn upload(&mut self, piece: &[u8], last: bool) {
+    async fn send(&mut self, piece: &[u8], last: bool) {
         // An empty chunk would end a chunked body.
         let written = piece.is_empty() || self.origin.write_body(piece).await.is_ok();
-        self.sending = match (written, last) {
+        self.upload.sending = match (written, last) {
             (true, false) => Sending::Open,
             (true, true) if self.origin.finish_body().await.is_ok() => Sending::Done,
             _ => Sending::Stopped,
@@ -229,21 +236,47 @@ impl<'a> Exchange<'a> {
     }
 }
 
-/// More of the request's body or, once that has ended, the error of a client that hangs up.
-async fn next_piece(
-    client: &mut Client,
+/// The direction from the client to the origin.
+struct Upload<'a> {
     sending: Sending,
-    origin: &Control,
-) -> pingora::Result<Option<Bytes>> {
-    match sending {
-        Sending::Open => {
-            // Needs no waker: the read from the origin that is awaited beside this sends the backlog.
-            std::future::poll_fn(|_| if origin.is_backed_up() { Poll::Pending } else { Poll::Ready(()) })
-                .await;
-            client.session.read_request_body().await
+    /// How long the client may be silent.
+    patience: Duration,
+    origin: Arc<Control>,
+    peer: &'a Peer,
+    head_owed: Owed,
+}
+
+impl<'a> Upload<'a> {
+    fn new(context: &Context<'a>, origin: Arc<Control>) -> Self {
+        let head_owed = if context.arrival.agent.is_some() { Owed::AgentsHead } else { Owed::PersonsHead };
+        Self {
+            sending: Sending::Open,
+            patience: context.timeouts.client,
+            origin,
+            peer: context.peer,
+            head_owed,
         }
-        Sending::Done => client.session.read_body_or_idle(true).await,
-        Sending::Stopped => std::future::pending().await,
+    }
+
+    /// More of the request's body or, once that has ended, the failure of a client that leaves.
+    async fn next_piece(&self, client: &mut Client) -> Result<Option<Bytes>, Failure> {
+        let piece = match self.sending {
+            Sending::Open => {
+                // Needs no waker: the read from the origin that is awaited beside this sends the backlog.
+                poll_fn(|_| if self.origin.is_backed_up() { Poll::Pending } else { Poll::Ready(()) }).await;
+                // Pingora has no timeout for this over HTTP/2.
+                let piece = timeout(self.patience, client.session.read_request_body()).await;
+                piece.map_err(|_| Failure::ClientStalled)?
+            }
+            Sending::Done => {
+                let is_plain = !self.peer.tls && !client.session.is_http2();
+                let owed = if client.is_answered() { Owed::Body } else { self.head_owed };
+                let _debt = is_plain.then(|| self.peer.socket.owe(owed));
+                client.session.read_body_or_idle(true).await
+            }
+            Sending::Stopped => pending().await,
+        };
+        piece.map_err(Failure::of_client)
     }
 }
 

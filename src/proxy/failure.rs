@@ -1,9 +1,10 @@
 //! The ways a request can fail, and what the visitor is told of each.
 
-use http::StatusCode;
+use bytes::Bytes;
+use http::{Response, StatusCode};
 use pingora::ErrorType;
 
-use crate::pipeline::{Refused, Site};
+use crate::pipeline::{Refused, Site, failure_response};
 use crate::telemetry::OriginFailure;
 
 #[derive(Debug)]
@@ -12,6 +13,7 @@ pub enum Failure {
     ClientGone,
     ClientStalled,
     BadRequest(&'static str),
+    HeadTooLarge,
     UnsupportedMethod,
     UnsupportedTransferCoding,
     UnknownHost,
@@ -41,7 +43,6 @@ impl Failure {
     #[expect(clippy::boxed_local, reason = "Pingora boxes its errors")]
     pub fn of_client(error: Box<pingora::Error>) -> Self {
         match error.etype {
-            ErrorType::ReadTimedout => Self::ClientStalled,
             ErrorType::Custom(_) => Self::BadRequest("The chunked body is malformed."),
             _ => Self::ClientGone,
         }
@@ -69,16 +70,21 @@ impl Failure {
             }
             OriginFault::Unrewritable => (None, "cannot rewrite a page"),
         };
-        kind.into_iter().for_each(|kind| site.telemetry.origin_failed(kind));
+        if let Some(kind) = kind {
+            site.telemetry.origin_failed(kind);
+        }
         tracing::warn!(site = site.config.name, cause, "{what}");
     }
 
-    /// The status and explanation, which never names an internal address.
-    pub fn answer(&self) -> Option<(StatusCode, &'static str)> {
-        Some(match self {
+    /// What the visitor is told, which never names an internal address.
+    pub fn response(&self) -> Option<Response<Bytes>> {
+        let (status, explanation) = match self {
             Self::ClientGone | Self::Refused(_) => return None,
             Self::ClientStalled => (StatusCode::REQUEST_TIMEOUT, "The request did not arrive in time."),
-            Self::BadRequest(why) => (StatusCode::BAD_REQUEST, why),
+            Self::BadRequest(why) => (StatusCode::BAD_REQUEST, *why),
+            Self::HeadTooLarge => {
+                (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "The request's head is too large.")
+            }
             Self::UnsupportedMethod => (StatusCode::METHOD_NOT_ALLOWED, "CONNECT is not supported."),
             Self::UnsupportedTransferCoding => {
                 (StatusCode::NOT_IMPLEMENTED, "The only supported transfer coding is chunked.")
@@ -98,7 +104,8 @@ impl Failure {
                 StatusCode::BAD_GATEWAY,
                 "The site's origin server sent a page that the policy cannot be applied to.",
             ),
-        })
+        };
+        Some(failure_response(status, explanation))
     }
 }
 

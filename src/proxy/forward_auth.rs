@@ -5,19 +5,18 @@
 use bytes::Bytes;
 use http::header::HOST;
 use http::request::Parts;
-use http::{HeaderValue, Method, Response, StatusCode};
-use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
+use http::{HeaderValue, Method, Response, StatusCode, Uri};
 use pingora::http::RequestHeader;
 
 use super::client::Client;
 use super::connection::Peer;
 use super::failure::Failure;
-use super::inbound;
-use super::request::Context;
+use super::request::{self, Context};
 use super::worker::Worker;
+use super::{inbound, target};
 use crate::config::{Backend, Dialect};
 use crate::gate::Body;
-use crate::pipeline::{Arrival, Refused, Snapshot, Visit, X_FORWARDED_HOST};
+use crate::pipeline::{Arrival, Refused, Snapshot, Visit, X_FORWARDED_HOST, X_FORWARDED_PROTO};
 
 /// The request that a proxy asks about.
 pub struct Question {
@@ -34,28 +33,39 @@ pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<Ques
         Backend::ForwardAuth(dialect) => Some(dialect),
         Backend::Origin(_) => None,
     };
-    let named = head
-        .headers
-        .get(&X_FORWARDED_HOST)
-        .filter(|host| matches!(dialect_at(host), Some(Dialect::Traefik | Dialect::Caddy)));
-    let Some((host, dialect)) =
-        named.or(head.headers.get(HOST)).and_then(|host| Some((host, dialect_at(host)?)))
-    else {
+    // These proxies put doorward's own name in `Host`, and the site's elsewhere.
+    let url =
+        head.headers.get(X_ORIGINAL_URL).and_then(|url| Uri::try_from(target::encoded(url.as_bytes())).ok());
+    let in_url = url.as_ref().and_then(|url| HeaderValue::from_str(url.authority()?.as_str()).ok());
+    let host = (head.headers.get(&X_FORWARDED_HOST))
+        .filter(|host| matches!(dialect_at(host), Some(Dialect::Traefik | Dialect::Caddy)))
+        .or(in_url.as_ref().filter(|host| dialect_at(host) == Some(Dialect::IngressNginx)))
+        .or(head.headers.get(HOST));
+    let Some((host, dialect)) = host.and_then(|host| Some((host, dialect_at(host)?))) else {
         return Ok(None);
     };
+
     let mut original = head.clone();
+    // The host is settled, and in the other dialects this header is the visitor's.
+    original.remove_header(&X_FORWARDED_HOST);
     let (method, target) = match dialect {
         Dialect::Envoy => return Ok(Some(Question { dialect, original: original.into() })),
-        Dialect::Nginx => ("x-original-method", head.headers.get("x-original-uri")),
-        Dialect::IngressNginx => ("x-original-method", head.headers.get("x-original-url")),
-        Dialect::Traefik | Dialect::Caddy => ("x-forwarded-method", head.headers.get("x-forwarded-uri")),
+        Dialect::Nginx => ("x-original-method", "x-original-uri"),
+        Dialect::IngressNginx => ("x-original-method", X_ORIGINAL_URL),
+        Dialect::Traefik | Dialect::Caddy => ("x-forwarded-method", "x-forwarded-uri"),
     };
-    let Some(target) = target else { return Ok(None) };
+    let Some(target) = head.headers.get(target) else { return Ok(None) };
     let method = head.headers.get(method).and_then(|method| Method::from_bytes(method.as_bytes()).ok());
     original.set_method(method.ok_or(not_a_question(dialect))?);
     original
-        .set_raw_path(percent_encode(target.as_bytes(), UNPARSABLE).to_string().as_bytes())
+        .set_raw_path(target::encoded(target.as_bytes()).as_bytes())
         .and_then(|()| original.insert_header(HOST, host))
+        .and_then(|()| match url.as_ref().and_then(Uri::scheme_str) {
+            Some(scheme) if dialect == Dialect::IngressNginx => {
+                original.insert_header(&X_FORWARDED_PROTO, scheme)
+            }
+            _ => Ok(()),
+        })
         .map_err(|_| not_a_question(dialect))?;
     inbound::admit_address(&mut original)?;
     Ok(Some(Question { dialect, original: original.into() }))
@@ -75,8 +85,12 @@ pub async fn answer(
     }
     let arrival = &context.arrival;
     // Envoy's questions look like plain requests, and it sends those for these paths straight here.
-    if let (Dialect::Envoy, Some(endpoint)) = (dialect, arrival.endpoint(&original)) {
-        return super::request::answer(&context, client, endpoint, Visit::of(arrival).as_mut()).await;
+    if dialect == Dialect::Envoy && arrival.endpoint(&original).is_some() {
+        return request::attend(&context, client).await;
+    }
+    if dialect.is_nginx() && !client.session.is_body_done() {
+        // nginx may repeat the visitor's `Content-Length` without the body, so its next question would be taken for one.
+        client.session.set_keepalive(None);
     }
     let mut response = Response::new(Bytes::new());
     match Visit::of(arrival) {
@@ -106,7 +120,7 @@ pub fn not_a_question(dialect: Dialect) -> Failure {
 }
 
 fn refusal(dialect: Dialect, refused: &Refused, arrival: &Arrival<'_>, original: &Parts) -> Response<Bytes> {
-    let is_nginx = matches!(dialect, Dialect::Nginx | Dialect::IngressNginx);
+    let is_nginx = dialect.is_nginx();
     let mut response = if is_nginx { refused.json(arrival) } else { refused.response(arrival, original) };
     let status = response.status().as_u16();
     response.headers_mut().insert("doorward-status", status.into());
@@ -120,5 +134,4 @@ fn refusal(dialect: Dialect, refused: &Refused, arrival: &Arrival<'_>, original:
     response
 }
 
-/// What other proxies let through in a target, and Pingora does not.
-const UNPARSABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
+const X_ORIGINAL_URL: &str = "x-original-url";

@@ -1,15 +1,18 @@
 //! Requests that no site should see, and one spelling for those that have several.
 
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, REFERER};
-use http::{HeaderValue, Method, Uri, Version};
+use http::header::{CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, REFERER};
+use http::{HeaderName, HeaderValue, Method, Uri, Version};
 use pingora::http::RequestHeader;
+use pingora::protocols::http::ServerSession;
 
 use super::failure::Failure;
 use super::hop;
+use crate::header::members;
 use crate::pipeline::is_authority;
 
-/// Leaves `head` with a target that starts with `/`, its authority in `Host` and its cookies on one line.
-pub fn admit(head: &mut RequestHeader) -> Result<(), Failure> {
+/// Leaves the request with a target that starts with `/`, its authority in `Host` and its cookies on one line.
+pub fn admit(session: &mut ServerSession) -> Result<(), Failure> {
+    let head = session.req_header_mut();
     if head.method == Method::CONNECT {
         return Err(Failure::UnsupportedMethod);
     }
@@ -17,18 +20,22 @@ pub fn admit(head: &mut RequestHeader) -> Result<(), Failure> {
         return Err(Failure::UnsupportedTransferCoding);
     }
     admit_address(head)?;
-    // Dropping these as hop-by-hop would give the origin another request than the one that was judged.
-    if hop::nominated(&head.headers)
-        .iter()
-        .any(|name| [HOST, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, REFERER].contains(name))
-    {
-        return Err(Failure::BadRequest("Connection names a header that belongs to the request."));
-    }
     if head.version == Version::HTTP_2
         && head.headers.get_all(COOKIE).iter().nth(1).is_some()
         && let Some(cookies) = hop::joined(head.headers.get_all(COOKIE), "; ")
     {
         let _ = head.insert_header(COOKIE, cookies);
+    }
+    let mut closes = false;
+    for token in members(&head.headers, CONNECTION) {
+        if JUDGED.iter().any(|name| token.eq_ignore_ascii_case(name.as_str())) {
+            return Err(Failure::BadRequest("Connection names a header that belongs to the request."));
+        }
+        closes |= token.eq_ignore_ascii_case("close");
+    }
+    if closes {
+        // Pingora reads only the first line of the header.
+        session.set_keepalive(None);
     }
     Ok(())
 }
@@ -64,3 +71,6 @@ fn to_origin_form(head: &mut RequestHeader) -> Option<()> {
     head.set_raw_path(target.as_bytes()).ok()?;
     (target.starts_with('/') || asks_about_server && head.method == Method::OPTIONS).then_some(())
 }
+
+/// Dropping these as hop-by-hop would give the origin another request than the one that was judged.
+static JUDGED: [HeaderName; 6] = [HOST, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, REFERER];

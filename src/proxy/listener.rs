@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::Path;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Context;
 use pingora::listeners::tls::Acceptor;
 use pingora::protocols::l4::stream::Stream;
-use socket2::{Domain, SockAddr, Type};
+use socket2::{SockAddr, Type};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -21,12 +21,12 @@ use crate::config::Address;
 
 pub struct Listener {
     socket: socket2::Socket,
-    pub tls: Option<Arc<Acceptor>>,
+    tls: Option<Arc<Acceptor>>,
 }
 
 impl Listener {
-    pub fn bind(address: &Address, tls: Option<Arc<Acceptor>>) -> anyhow::Result<Self> {
-        Ok(Self { socket: bind(address)?, tls })
+    pub fn bind(address: &Address, all: &[Address], tls: Option<Arc<Acceptor>>) -> anyhow::Result<Self> {
+        Ok(Self { socket: bind(address, all)?, tls })
     }
 
     /// As a URL, with the port that was chosen in place of 0.
@@ -86,10 +86,13 @@ impl Accepted {
     }
 }
 
-/// A non-blocking socket that listens on `address`.
-pub fn bind(address: &Address) -> anyhow::Result<socket2::Socket> {
-    let listen = |domain, at: SockAddr| {
-        let socket = socket2::Socket::new(domain, Type::STREAM, None)?;
+/// A non-blocking socket that listens on `address`, beside `all` the others of its kind.
+pub fn bind(address: &Address, all: &[Address]) -> anyhow::Result<socket2::Socket> {
+    let listen = |at: SockAddr| {
+        let socket = socket2::Socket::new(at.domain(), Type::STREAM, None)?;
+        if let Some(own) = at.as_socket_ipv6() {
+            socket.set_only_v6(leaves_ipv4(own.port(), all))?;
+        }
         socket.set_reuse_address(true)?;
         socket.set_nonblocking(true)?;
         socket.bind(&at)?;
@@ -97,15 +100,20 @@ pub fn bind(address: &Address) -> anyhow::Result<socket2::Socket> {
         io::Result::Ok(socket)
     };
     let bound = match address {
-        Address::Tcp(address) => listen(Domain::for_address(*address), (*address).into()),
+        Address::Tcp(address) => listen((*address).into()),
         Address::Unix(path) => remove_dead_socket(path).and_then(|()| {
-            let socket = listen(Domain::UNIX, SockAddr::unix(path)?)?;
+            let socket = listen(SockAddr::unix(path)?)?;
             // As open as a loopback port; the folder's permissions narrow it.
             fs::set_permissions(path, Permissions::from_mode(0o666))?;
             Ok(socket)
         }),
     };
     bound.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// `[::]` takes IPv4 too, and so would clash with an IPv4 listener on its port.
+fn leaves_ipv4(port: u16, all: &[Address]) -> bool {
+    all.iter().any(|other| matches!(other, Address::Tcp(SocketAddr::V4(other)) if other.port() == port))
 }
 
 /// Clears away the socket file of a process that has gone, and nothing else.
@@ -122,3 +130,15 @@ fn remove_dead_socket(path: &Path) -> io::Result<()> {
 const BACKLOG: i32 = 65_535;
 /// Running out of file descriptors fails every accept at once.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ipv6_leaves_ipv4_to_a_listener_on_the_same_port() {
+        let address = |text: &str| text.parse::<Address>().unwrap();
+        assert!(leaves_ipv4(80, &[address("[::]:80"), address("0.0.0.0:80")]));
+        assert!(!leaves_ipv4(80, &[address("[::]:80"), address("0.0.0.0:81")]));
+    }
+}

@@ -3,6 +3,7 @@
 // The process.
 mod server;
 
+mod half_close;
 mod listener;
 mod memory;
 mod pool;
@@ -36,5 +37,6 @@ mod client;
 
 mod failure;
 mod hop;
+mod target;
 
 pub use server::serve;

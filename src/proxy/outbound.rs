@@ -6,10 +6,9 @@ use pingora::http::{RequestHeader, ResponseHeader};
 use url::{Position, Url};
 
 use super::client::Client;
-use super::failure::Failure;
 use super::hop;
 use super::request::Context;
-use crate::config::Upstream;
+use crate::config::{Mode, Upstream};
 use crate::header::without_port;
 use crate::identity::Peer;
 use crate::pipeline::{
@@ -21,24 +20,13 @@ pub fn request(
     upstream: &Upstream,
     client: &mut Client,
     changes: &[HeaderChange],
-) -> Result<RequestHeader, Failure> {
-    build(context, upstream, client, changes)
-        .map_err(|_| Failure::BadRequest("The request cannot be forwarded."))
-}
-
-fn build(
-    context: &Context<'_>,
-    upstream: &Upstream,
-    client: &mut Client,
-    changes: &[HeaderChange],
 ) -> pingora::Result<RequestHeader> {
     let has_body = !client.session.is_body_empty();
-    let (head, arrival) = (client.head(), &context.arrival);
+    let head = client.head();
     let mut request = head.clone();
     request.set_version(Version::HTTP_11);
 
-    let dropped =
-        head.headers.keys().filter(|&name| hop::is_hop_by_hop(name) || is_forged(name, arrival.client.peer));
+    let dropped = head.headers.keys().filter(|&name| hop::is_hop_by_hop(name) || is_forged(name, context));
     for name in dropped.chain(&hop::nominated(&head.headers)) {
         request.remove_header(name);
     }
@@ -55,7 +43,24 @@ fn build(
     if has_body && !head.headers.contains_key(CONTENT_LENGTH) {
         request.insert_header(TRANSFER_ENCODING, HeaderValue::from_static("chunked"))?;
     }
+    introduce(&mut request, head.headers.get(HOST), context, upstream)?;
+    for (name, value) in changes {
+        match value {
+            Some(value) => request.insert_header(name, value)?,
+            None => drop(request.remove_header(name)),
+        }
+    }
+    Ok(request)
+}
 
+/// Says who sent the request, and to which `host`.
+fn introduce(
+    request: &mut RequestHeader,
+    host: Option<&HeaderValue>,
+    context: &Context<'_>,
+    upstream: &Upstream,
+) -> pingora::Result<()> {
+    let arrival = &context.arrival;
     if let Some(peer) = &context.peer.header {
         let chain = match request.headers.contains_key(&X_FORWARDED_FOR) {
             true => hop::joined(request.headers.get_all(&X_FORWARDED_FOR).iter().chain([peer]), ", "),
@@ -66,7 +71,7 @@ fn build(
     if !request.headers.contains_key(&X_FORWARDED_PROTO) {
         request.insert_header("X-Forwarded-Proto", HeaderValue::from_static(arrival.scheme))?;
     }
-    match head.headers.get(HOST) {
+    match host {
         Some(host) if !request.headers.contains_key(&X_FORWARDED_HOST) => {
             request.insert_header("X-Forwarded-Host", host)?
         }
@@ -80,13 +85,7 @@ fn build(
         request.insert_header(AGENT_HEADER, &*agent.name)?;
         request.insert_header(TRUST_HEADER, HeaderValue::from_static(agent.trust.name()))?;
     }
-    for (name, value) in changes {
-        match value {
-            Some(value) => request.insert_header(name, value)?,
-            None => drop(request.remove_header(name)),
-        }
-    }
-    Ok(request)
+    Ok(())
 }
 
 /// An origin that was not sent the visitor's `Host` redirects to its own name, which is no use outside.
@@ -102,28 +101,40 @@ pub fn hide_origin(
         None => upstream.authority(),
     };
     let location = response.headers.get(LOCATION).and_then(|url| Url::parse(url.to_str().ok()?).ok());
-    if let Some(url) = location
-        .filter(|url| url.host_str().is_some_and(|host| host.eq_ignore_ascii_case(without_port(&sent_host))))
-    {
+    let is_internal = |url: &Url| {
+        // A redirect to the visitor's own host changes the scheme, and would loop without it.
+        !url.authority().eq_ignore_ascii_case(context.arrival.host())
+            && url.host_str().is_some_and(|host| host.eq_ignore_ascii_case(without_port(&sent_host)))
+    };
+    if let Some(url) = location.filter(is_internal) {
         // A path that starts with two slashes would be read as a host.
         let prefix = if url.path().starts_with("//") { "/." } else { "" };
         let _ = response.insert_header(LOCATION, [prefix, &url[Position::BeforePath..]].concat());
     }
 }
 
-/// Whether the peer has no standing to send this header.
-fn is_forged(name: &HeaderName, peer: Peer) -> bool {
-    let name = name.as_str();
+/// Whether the sender has no standing to send this header.
+fn is_forged(name: &HeaderName, context: &Context<'_>) -> bool {
+    let (name, arrival) = (name.as_str(), &context.arrival);
+    let for_proxies = |name: &str| speaks_for_a_proxy(name) || name == context.address_header.as_str();
+    // Some frameworks serve the path that these name, which is not the one that was judged.
+    let reroutes = |name: &str| {
+        matches!(name, "x-original-url" | "x-rewrite-url")
+            && arrival.agent.is_some()
+            && arrival.site.config.mode == Mode::Enforce
+    };
     if name.contains('_') {
         // CGI gives `X_Real_IP` and `X-Real-IP` one name, and proxies in front clean only the second.
-        return speaks_for_a_proxy(&name.replace('_', "-"));
+        let twin = name.replace('_', "-");
+        return for_proxies(&twin) || reroutes(&twin);
     }
-    match peer {
-        Peer::Trusted => name.starts_with("doorward-"),
-        // Without the scheme, a site behind a TLS balancer redirects for ever.
-        Peer::Private if name == "x-forwarded-proto" => false,
-        Peer::Private | Peer::Public => speaks_for_a_proxy(name),
-    }
+    reroutes(name)
+        || match arrival.client.peer {
+            Peer::Trusted => name.starts_with("doorward-"),
+            // Without the scheme, a site behind a TLS balancer redirects for ever.
+            Peer::Private if name == "x-forwarded-proto" => false,
+            Peer::Private | Peer::Public => for_proxies(name),
+        }
 }
 
 fn speaks_for_a_proxy(name: &str) -> bool {

@@ -1,25 +1,25 @@
 //! One request from start to end: whose it is, where it goes, and what happens if it fails.
 
 use bytes::BytesMut;
+use http::HeaderName;
 use jiff::Timestamp;
-use pingora::apps::ReusedHttpStream;
 
 use super::client::Client;
 use super::connection::Peer;
 use super::exchange::{Exchange, Route};
 use super::failure::Failure;
-use super::socket::Control;
 use super::worker::Worker;
 use super::{agent, forward_auth, inbound, page, robots};
 use crate::config::{Advertise, Backend, Mode, Timeouts};
-use crate::gate::MAX_HELD_BODY;
-use crate::pipeline::{Arrival, Endpoint, PageRequest, Snapshot, Visit, failure_response};
+use crate::pipeline::{Arrival, Endpoint, PageRequest, Snapshot, Visit};
 
 /// What every step of a request needs.
 pub struct Context<'a> {
     pub worker: &'a Worker,
     pub peer: &'a Peer,
     pub timeouts: &'a Timeouts,
+    /// In which trusted proxies name the client.
+    pub address_header: &'a HeaderName,
     pub arrival: Arrival<'a>,
     /// When the request arrived.
     pub now: Timestamp,
@@ -34,7 +34,9 @@ impl<'a> Context<'a> {
     ) -> Result<Self, Failure> {
         let now = Timestamp::now();
         let arrival = snapshot.receive(head, peer.address, peer.tls, now).ok_or(Failure::UnknownHost)?;
-        Ok(Self { worker, peer, timeouts: &snapshot.config.timeouts, arrival, now })
+        let (timeouts, address_header) =
+            (&snapshot.config.timeouts, snapshot.config.client_addresses.header());
+        Ok(Self { worker, peer, timeouts, address_header, arrival, now })
     }
 
     pub fn route(&self) -> Result<Route<'a>, Failure> {
@@ -47,52 +49,29 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Returns the connection if it can carry another request.
-pub async fn serve(
-    worker: &Worker,
-    peer: &Peer,
-    mut client: Client,
-    socket: &Control,
-) -> Option<ReusedHttpStream> {
-    let snapshot = worker.pipeline.current();
-    let Err(failure) = dispatch(worker, peer, &snapshot, &mut client).await else {
-        return client.finish().await;
-    };
-    client.permits.clear();
-    if let Some((status, explanation)) = failure.answer().filter(|_| !client.is_answered()) {
-        if failure.ends_connection() {
-            client.session.set_keepalive(None);
-        }
-        if client.answer(failure_response(status, explanation)).await.is_ok() {
-            return client.finish().await;
-        }
-    }
-    client.abort(socket).await;
-    None
-}
-
-async fn dispatch(
-    worker: &Worker,
-    peer: &Peer,
-    snapshot: &Snapshot,
-    client: &mut Client,
-) -> Result<(), Failure> {
-    inbound::admit(client.session.req_header_mut())?;
+pub async fn serve(worker: &Worker, peer: &Peer, client: &mut Client) -> Result<(), Failure> {
+    let snapshot = &*worker.pipeline.current();
+    inbound::admit(&mut client.session)?;
     if let Some(question) = forward_auth::question(snapshot, client.head())? {
         return Box::pin(forward_auth::answer(worker, peer, snapshot, client, question)).await;
     }
     let mut context = Context::new(worker, peer, snapshot, client.head())?;
     let mut _room = None;
     if context.arrival.has_signed_body(client.head()) {
-        _room = Box::pin(agent::hold_body(&context, client, MAX_HELD_BODY)).await?;
+        _room = Box::pin(agent::hold_for_verdict(&context, client)).await?;
         let whole = client.session.is_body_done();
         context.arrival.check_signed_body(client.head(), whole.then_some(&client.held));
     }
+    attend(&context, client).await
+}
+
+/// Answers or forwards a request whose sender is known, and counts it.
+pub async fn attend(context: &Context<'_>, client: &mut Client) -> Result<(), Failure> {
     let mut visit = Visit::of(&context.arrival);
     let outcome = match (context.arrival.endpoint(client.head()), &mut visit) {
-        (Some(endpoint), visit) => Box::pin(answer(&context, client, endpoint, visit.as_mut())).await,
-        (None, Some(visit)) => agent::forward(&context, client, visit).await,
-        (None, None) => forward(&context, client).await,
+        (Some(endpoint), visit) => Box::pin(answer(context, client, endpoint, visit.as_mut())).await,
+        (None, Some(visit)) => agent::forward(context, client, visit).await,
+        (None, None) => forward(context, client).await,
     };
     match &mut visit {
         Some(visit) => visit.record(client.head(), context.now),
@@ -122,7 +101,8 @@ async fn forward(context: &Context<'_>, client: &mut Client) -> Result<(), Failu
     exchange.relay(client, head, BytesMut::new()).await
 }
 
-pub async fn answer(
+/// A request for one of doorward's own endpoints.
+async fn answer(
     context: &Context<'_>,
     client: &mut Client,
     endpoint: Endpoint,

@@ -1,6 +1,6 @@
 //! The origin's `robots.txt`, with the site's signals and refusals added.
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_TYPE, IF_MODIFIED_SINCE, IF_NONE_MATCH, RANGE};
 use http::{HeaderValue, Method, Response, StatusCode};
 
@@ -52,7 +52,7 @@ pub async fn forward(
     if client.head().method == Method::HEAD {
         // The origin sent no text, so the length is unknown.
         client.begin(Box::new(response.into_parts().0.into())).await?;
-        return client.send(bytes::Bytes::new(), true).await;
+        return client.send(Bytes::new(), true).await;
     }
     client.answer(response).await
 }

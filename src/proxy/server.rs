@@ -51,7 +51,7 @@ async fn run(flags: Flags, on_ready: impl FnOnce(&Addresses)) -> anyhow::Result<
     let process = pipeline.current().config.process.clone();
     let listeners = bind(&process, &pipeline)?;
     let admin =
-        tokio::net::TcpListener::from_std(listener::bind(&Address::Tcp(process.admin_listen))?.into())?;
+        tokio::net::TcpListener::from_std(listener::bind(&Address::Tcp(process.admin_listen), &[])?.into())?;
     let addresses = Addresses {
         sites: listeners.iter().map(Listener::url).collect::<Result<_, _>>()?,
         admin: admin.local_addr()?,
@@ -71,7 +71,9 @@ async fn run(flags: Flags, on_ready: impl FnOnce(&Addresses)) -> anyhow::Result<
     tokio::spawn(pipeline.store.clone().run());
     tokio::spawn(reloader.run(hangup));
 
-    addresses.sites.iter().for_each(|url| tracing::info!("listening on {url}"));
+    for url in &addresses.sites {
+        tracing::info!("listening on {url}");
+    }
     tracing::info!("admin on http://{}", addresses.admin);
     on_ready(&addresses);
 
@@ -91,11 +93,11 @@ async fn run(flags: Flags, on_ready: impl FnOnce(&Addresses)) -> anyhow::Result<
 }
 
 fn bind(process: &Process, pipeline: &Arc<Pipeline>) -> anyhow::Result<Vec<Listener>> {
-    let plain = process.listen.iter().map(|address| Listener::bind(address, None));
+    let plain = process.listen.iter().map(|address| Listener::bind(address, &process.listen, None));
     let secure = process
         .tls_listen
         .iter()
-        .map(|address| Listener::bind(address, Some(tls::acceptor(pipeline.clone())?)));
+        .map(|address| Listener::bind(address, &process.tls_listen, Some(tls::acceptor(pipeline.clone())?)));
     plain.chain(secure).collect()
 }
 

@@ -19,6 +19,8 @@ use smallvec::SmallVec;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use super::half_close::{HalfClose, Owed};
+
 /// Holds a small write until the next write, flush or read, so nothing is held while anyone waits.
 #[derive(Debug)]
 pub struct Socket<S: Transport> {
@@ -26,6 +28,7 @@ pub struct Socket<S: Transport> {
     held: Vec<u8>,
     side: Side,
     control: Arc<Control>,
+    half_close: Option<Box<HalfClose>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,9 +41,13 @@ pub enum Side {
 
 impl<S: Transport> Socket<S> {
     pub fn wrap(inner: S, side: Side) -> (Stream, Arc<Control>) {
-        let control =
-            Arc::new(Control { readable: usize::MAX.into(), backed_up: false.into(), reset: false.into() });
-        let socket = Self { inner, held: Vec::new(), side, control: control.clone() };
+        let control = Arc::new(Control {
+            readable: usize::MAX.into(),
+            owed: NOTHING_OWED.into(),
+            backed_up: false.into(),
+            reset: false.into(),
+        });
+        let socket = Self { inner, held: Vec::new(), side, control: control.clone(), half_close: None };
         (VirtualSocketStream::new(Box::new(socket)).into(), control)
     }
 
@@ -77,6 +84,22 @@ impl<S: Transport> Socket<S> {
             _ => Pin::new(&mut self.inner).poll_write_vectored(cx, more),
         }
     }
+
+    /// Keeps the end of the input from the session while the peer may still be waiting for a response.
+    fn poll_end_of_input(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some(&owed) = Owed::EVERY.get(self.control.owed.load(Relaxed)) else {
+            return Poll::Ready(Ok(()));
+        };
+        if !self.held.is_empty() {
+            // Nothing may overtake what is held, and sending it will show whether anyone is there.
+            ready!(self.poll_send(cx, &[]))?;
+        }
+        let half_close = match &mut self.half_close {
+            Some(half_close) => half_close,
+            none => none.insert(Box::new(HalfClose::new(self.inner.as_fd(), owed)?)),
+        };
+        half_close.poll_gone(cx)
+    }
 }
 
 impl<S: Transport> AsyncRead for Socket<S> {
@@ -91,8 +114,9 @@ impl<S: Transport> AsyncRead for Socket<S> {
             return Poll::Ready(Err(io::ErrorKind::QuotaExceeded.into()));
         }
         ready!(Pin::new(&mut this.inner).poll_read(cx, buf))?;
-        this.control.readable.store(readable.saturating_sub(buf.filled().len() - before), Relaxed);
-        Poll::Ready(Ok(()))
+        let read = buf.filled().len() - before;
+        this.control.readable.store(readable.saturating_sub(read), Relaxed);
+        if read == 0 { this.poll_end_of_input(cx) } else { Poll::Ready(Ok(())) }
     }
 }
 
@@ -108,6 +132,9 @@ impl<S: Transport> AsyncWrite for Socket<S> {
     ) -> Poll<io::Result<usize>> {
         let this = self.get_mut();
         let length: usize = slices.iter().map(|slice| slice.len()).sum();
+        if length > 0 && this.half_close.as_mut().is_some_and(|half_close| half_close.note_write()) {
+            return Poll::Ready(Ok(1));
+        }
         if this.held.len() + length > MAX_HELD {
             match this.poll_send(cx, slices) {
                 Poll::Pending if this.side == Side::Origin => {}
@@ -154,6 +181,8 @@ impl<S: Transport> Drop for Socket<S> {
 #[derive(Debug)]
 pub struct Control {
     readable: AtomicUsize,
+    /// A place in [`Owed::EVERY`], or none.
+    owed: AtomicUsize,
     backed_up: AtomicBool,
     reset: AtomicBool,
 }
@@ -168,6 +197,12 @@ impl Control {
         self.readable.load(Relaxed) == 0
     }
 
+    /// Until the guard is dropped, a read ends only if the peer has left, not if it has half-closed.
+    pub fn owe(&self, owed: Owed) -> Debt<'_> {
+        self.owed.store(owed as usize, Relaxed);
+        Debt(self)
+    }
+
     /// Whether the peer is not taking what was written. Waiting to read sends the rest when it does.
     pub fn is_backed_up(&self) -> bool {
         self.backed_up.load(Relaxed)
@@ -179,12 +214,21 @@ impl Control {
     }
 }
 
+pub struct Debt<'a>(&'a Control);
+
+impl Drop for Debt<'_> {
+    fn drop(&mut self) {
+        self.0.owed.store(NOTHING_OWED, Relaxed);
+    }
+}
+
 /// A TCP or unix stream.
 pub trait Transport: AsyncRead + AsyncWrite + AsFd + Unpin + Send + Sync + Debug + 'static {}
 
 impl<S: AsyncRead + AsyncWrite + AsFd + Unpin + Send + Sync + Debug + 'static> Transport for S {}
 
 const MAX_HELD: usize = 4096;
+const NOTHING_OWED: usize = usize::MAX;
 
 #[cfg(test)]
 mod tests {

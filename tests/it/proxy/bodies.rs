@@ -4,9 +4,8 @@ use std::fmt::Write;
 
 use bytes::Bytes;
 use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
 
-use super::scripted::{read_until, send};
+use super::scripted::{http2, read_until, send};
 use super::{guarded, pattern};
 use crate::support::{AGENT, Doorward, Origin, PERSON, deny, policy};
 
@@ -79,9 +78,7 @@ fn in_chunks(body: &[u8]) -> Vec<u8> {
 async fn http_2_bodies_arrive_whole_with_or_without_a_length() {
     let origin = Origin::serving(&[("/", FORMS)]).await;
     let proxy = judging(&origin).await;
-    let (mut http2, connection) =
-        h2::client::handshake(TcpStream::connect(&proxy.address).await.unwrap()).await.unwrap();
-    tokio::spawn(connection);
+    let mut http2 = http2(&proxy).await;
     for (kind, body) in bodies() {
         for sized in [true, false] {
             let mut request = http::Request::post(proxy.url("/send"))
@@ -141,4 +138,18 @@ async fn a_header_that_was_judged_cannot_be_hidden_from_the_origin() {
         assert!(answer.starts_with("HTTP/1.1 400"), "{hidden}: {answer}");
     }
     assert!(origin.seen().is_empty());
+}
+
+#[tokio::test]
+async fn a_compressed_form_cannot_be_judged_and_so_is_refused() {
+    let origin = Origin::serving(&[("/", FORMS)]).await;
+    let proxy = judging(&origin).await;
+    let post = async |visitor: crate::support::Visitor| {
+        let request = visitor.request(http::Method::POST, "/elsewhere").header("content-type", FORM);
+        let body = super::copies::gzip(b"card=1&expiry=2");
+        request.header("content-encoding", "gzip").body(body).send().await.unwrap().status()
+    };
+    assert_eq!(post(proxy.agent()).await, 400);
+    assert_eq!(origin.seen().len(), 1);
+    assert_eq!(post(proxy.person()).await, 200);
 }

@@ -1,33 +1,39 @@
 //! Answering another proxy's question about a request.
 
 use http::Method;
+use serde_json::{Value, json};
 
+use super::scripted::{read_until, send};
 use super::{guarded, header};
-use crate::support::{Doorward, Setup, Visitor, deny, limit, policy};
+use crate::support::{Doorward, Setup, Visitor, allow_with, deny, limit, policy};
+
+const DIALECTS: [&str; 5] = ["nginx", "ingress-nginx", "traefik", "caddy", "envoy"];
 
 /// Asks about `method` and `target` as the dialect's proxy would.
 async fn ask(visitor: &Visitor, dialect: &str, method: Method, target: &str) -> reqwest::Response {
     let (method_header, target_header) = match dialect {
         "nginx" => ("x-original-method", "x-original-uri"),
+        "ingress-nginx" => ("x-original-method", "x-original-url"),
         _ => ("x-forwarded-method", "x-forwarded-uri"),
     };
+    let site = if dialect == "ingress-nginx" { "https://shop.example" } else { "" };
     let request = match dialect {
         "envoy" => visitor.request(method, target),
         _ => visitor
             .request(Method::GET, "/auth")
             .header(method_header, method.as_str())
-            .header(target_header, target),
+            .header(target_header, [site, target].concat()),
     };
     request.send().await.unwrap()
 }
 
-async fn start(dialect: &str, policy: &serde_json::Value) -> Doorward {
+async fn start(dialect: &str, policy: &Value) -> Doorward {
     Setup::for_policy(policy).site(&format!("forward_auth = '{dialect}'")).start().await
 }
 
 #[tokio::test]
 async fn every_dialect_judges_the_original_request() {
-    for dialect in ["nginx", "traefik", "caddy", "envoy"] {
+    for dialect in DIALECTS {
         let proxy = start(dialect, &guarded()).await;
         let allowed = ask(&proxy.agent(), dialect, Method::GET, "/shop").await;
         assert_eq!(
@@ -105,4 +111,78 @@ async fn what_the_asking_proxy_accepted_is_not_malformed() {
     let proxy = start("nginx", &guarded()).await;
     assert_eq!(ask(&proxy.person(), "nginx", Method::GET, "/a`b?q=<\"x\">").await.status(), 200);
     assert_eq!(ask(&proxy.agent(), "nginx", Method::GET, "/account/<x>").await.status(), 403);
+}
+
+#[tokio::test]
+async fn a_body_that_nginx_announces_and_never_sends_swallows_no_question() {
+    let proxy = start("nginx", &guarded()).await;
+    let question = "GET / HTTP/1.1\r\nHost: a\r\nX-Original-Method: POST\r\nX-Original-URI: /x\r\n";
+    for (length, connection) in [("30", "Connection: close"), ("0", "Connection: keep-alive")] {
+        let mut nginx = send(&proxy, &format!("{question}Content-Length: {length}\r\n\r\n")).await;
+        let answer = read_until(&mut nginx, "\r\n\r\n").await;
+        assert!(answer.starts_with("HTTP/1.1 200") && answer.contains(connection), "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn a_websocket_question_gets_a_plain_answer() {
+    let proxy = start("caddy", &guarded()).await;
+    let question = "GET /?q HTTP/1.1\r\nHost: a\r\nX-Forwarded-Method: GET\r\nX-Forwarded-Uri: /live\r\n\
+        Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n";
+    let mut caddy = send(&proxy, &question.repeat(2)).await;
+    for _ in 0..2 {
+        assert!(read_until(&mut caddy, "\r\n\r\n").await.starts_with("HTTP/1.1 200"));
+    }
+}
+
+#[tokio::test]
+async fn the_site_and_its_links_come_from_the_dialects_own_headers() {
+    let needs_approval = policy(&[allow_with("submit_form", "form", json!({ "human_in_the_loop": true }))]);
+    for (dialect, headers) in [
+        ("nginx", ["host: shop.example", "x-forwarded-proto: https", "x-original-uri: /pay"]),
+        ("envoy", ["host: shop.example", "x-forwarded-proto: https", "x-original-url: http://b.example/"]),
+        (
+            "ingress-nginx",
+            ["host: doorward.svc", "x-forwarded-proto: http", "x-original-url: https://shop.example/pay"],
+        ),
+    ] {
+        let keys = format!("forward_auth = '{dialect}'\nhosts = ['*.example']");
+        let proxy =
+            Setup::for_policy(&needs_approval).top("trusted_proxies = 'private'").site(&keys).start().await;
+        let mut request = proxy.agent().request(Method::POST, "/pay").header("x-original-method", "POST");
+        for (name, value) in headers.map(|header| header.split_once(": ").unwrap()) {
+            request = request.header(name, value);
+        }
+        let response = request.header("x-forwarded-host", "visitors.example").send().await.unwrap();
+        let problem: Value = response.json().await.unwrap();
+        assert!(problem["approval_url"].as_str().unwrap().starts_with("https://shop.example/"), "{problem}");
+    }
+}
+
+#[tokio::test]
+async fn doorwards_own_files_are_served_and_can_be_refused_in_every_dialect() {
+    let ceiling =
+        "[[treatment]]\ncategory = 'assistant'\nceiling = { max_requests = 1, window_seconds = 3600 }";
+    for dialect in DIALECTS {
+        let proxy = Setup::for_policy(&guarded())
+            .top(ceiling)
+            .site(&format!("forward_auth = '{dialect}'"))
+            .start()
+            .await;
+        for status in [200, 429] {
+            assert_eq!(
+                proxy.agent().get("/.well-known/agent-permissions.json").await.status(),
+                status,
+                "{dialect}"
+            );
+        }
+        assert_eq!(proxy.metric("doorward_requests_total", &[]).await, 2.0, "{dialect}");
+    }
+}
+
+#[tokio::test]
+async fn shadow_mode_allows_everything() {
+    let proxy = Setup::for_policy(&guarded()).site("forward_auth = 'nginx'\nmode = 'shadow'").start().await;
+    assert_eq!(ask(&proxy.agent(), "nginx", Method::GET, "/account").await.status(), 200);
+    assert_eq!(proxy.metric("doorward_requests_total", &["decision=\"denied\""]).await, 1.0);
 }

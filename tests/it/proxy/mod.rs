@@ -5,6 +5,7 @@ mod config;
 mod copies;
 mod faults;
 mod forward_auth;
+mod half_close;
 mod lifecycle;
 mod people;
 mod refusals;
@@ -12,6 +13,9 @@ pub mod scripted;
 mod shadow;
 mod sites;
 mod streams;
+mod targets;
+mod timeouts;
+mod versions;
 
 use serde_json::Value;
 

@@ -175,3 +175,26 @@ async fn advertising_to_everyone_tags_pages_and_withholds_nothing() {
     );
     assert_eq!(proxy.person().post_form("/pay", &[("card", "1")]).await.status(), 200);
 }
+
+#[tokio::test]
+async fn the_named_address_header_is_passed_on_only_from_a_trusted_proxy() {
+    let origin = Origin::serving(&[]).await;
+    for (trusted, passed) in [("192.0.2.1", ""), ("127.0.0.1", "203.0.113.9")] {
+        let keys = format!("trusted_proxies = '{trusted}'\nclient_address_header = 'Fly-Client-IP'");
+        let proxy = Setup::new(&origin, &guarded()).top(&keys).start().await;
+        proxy.raw("GET / HTTP/1.0\r\nFly-Client-IP: 203.0.113.9\r\nFly_Client_IP: 192.0.2.7\r\n\r\n").await;
+        assert_eq!(header(&origin.last().headers, "fly-client-ip"), passed);
+        assert!(!origin.last().headers.contains_key("fly_client_ip"));
+    }
+}
+
+#[tokio::test]
+async fn a_redirect_to_the_visitors_own_host_keeps_its_scheme() {
+    let redirect = async || axum::response::Redirect::permanent("https://shop.example/x");
+    let origin = Origin::start(axum::Router::new().fallback(redirect)).await;
+    let proxy = Setup::new(&origin, &guarded()).site("upstream_host = 'shop.example'").start().await;
+    for (host, location) in [("Shop.Example", "https://shop.example/x"), ("mirror.example", "/x")] {
+        let response = proxy.person().request(Method::GET, "/x").header("host", host).send().await.unwrap();
+        assert_eq!(header(response.headers(), "location"), location);
+    }
+}

@@ -164,3 +164,15 @@ async fn odd_request_targets_are_judged_by_their_path_or_turned_away() {
     }
     assert!(origin.seen().is_empty());
 }
+
+#[tokio::test]
+async fn an_agent_cannot_name_another_path_in_a_header() {
+    let origin = Origin::serving(&[]).await;
+    let proxy = Doorward::start(&origin, &guarded()).await;
+    for name in ["x-original-url", "x-rewrite-url", "x_original_url"] {
+        for (visitor, passed) in [(proxy.agent(), false), (proxy.person(), true)] {
+            visitor.request(Method::GET, "/").header(name, "/account").send().await.unwrap();
+            assert_eq!(origin.last().headers.contains_key(name), passed, "{name}");
+        }
+    }
+}

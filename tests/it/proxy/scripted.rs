@@ -53,6 +53,13 @@ pub async fn send(proxy: &Doorward, request: &str) -> TcpStream {
     stream
 }
 
+/// Opens a cleartext HTTP/2 connection to doorward.
+pub async fn http2(proxy: &Doorward) -> h2::client::SendRequest<bytes::Bytes> {
+    let (http2, connection) = h2::client::handshake(send(proxy, "").await).await.unwrap();
+    tokio::spawn(connection);
+    http2
+}
+
 /// Reads no further than the end of `text`.
 pub async fn read_until(stream: &mut (impl AsyncRead + Unpin), text: &str) -> String {
     let mut seen = Vec::new();
