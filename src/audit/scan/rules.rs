@@ -34,7 +34,6 @@ impl Reading {
         });
         let mut uncovered = Vec::new();
         for (element, controls) in page.forms() {
-            // A form inside a template has no decisions.
             let Some(own) = in_forms.get(&element.id()) else { continue };
             let form = Form::read(page, element, &controls);
             let button = controls.iter().find(|control| Form::is_submit(**control));

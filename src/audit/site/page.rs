@@ -42,9 +42,18 @@ impl Page {
         page
     }
 
-    /// In document order.
+    /// In document order, without the contents of a `<template>`, which are not part of the page.
     pub fn elements(&self) -> impl Iterator<Item = ElementRef<'_>> {
-        self.document.root_element().descendent_elements()
+        let mut templates = 0_usize;
+        self.document.root_element().traverse().filter_map(move |edge| {
+            match edge {
+                Edge::Open(node) if node.value().is_fragment() => templates += 1,
+                Edge::Close(node) if node.value().is_fragment() => templates -= 1,
+                Edge::Open(node) if templates == 0 => return ElementRef::wrap(node),
+                _ => {}
+            }
+            None
+        })
     }
 
     /// The elements with one of these names, in document order.
@@ -99,7 +108,7 @@ impl Page {
     ) {
         let mut matcher = policy.matcher().for_any_page();
         matcher.set_quirks(self.document.quirks_mode == QuirksMode::Quirks);
-        // `None` inside a `<template>`, whose contents are not part of the page.
+        // `None` inside a `<template>`.
         let mut open = vec![Some(Rc::new(Decisions::above_root(policy)))];
         for edge in self.document.root_element().traverse() {
             let Edge::Open(node) = edge else {

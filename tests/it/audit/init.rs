@@ -180,9 +180,10 @@ async fn a_known_applications_login_is_found_without_a_link() {
 }
 
 #[tokio::test]
-async fn password_resets_scripted_forms_and_hashed_paths_get_what_suits_them() {
+async fn password_resets_scripted_forms_templates_and_hashed_paths_get_what_suits_them() {
     let home = "<form id=reset method=post action=/user/forgot_password><input name=email></form>\
         <form id=feedback><textarea name=text></textarea></form>\
+        <template><form id=unused method=post><input name=a></form></template>\
         <form id=bare method=post action=/ping></form>\
         <form id=star method=post action=/commit/af49ed4d356e9f99a959/star><button>Star</button></form>";
     let (origin, folder) = (site(&[("/", home)]).await, TempDir::new().unwrap());
