@@ -17,7 +17,7 @@ static_resources:
                     - name: site
                       domains: ["*"]
                       routes:
-                        # What doorward serves itself. Add the other discovery files that it publishes for you.
+                        # What doorward serves itself. Add your other discovery files, and /cap/v1 for a concierge.
                         - match:
                             safe_regex: { regex: '/\.doorward/.*|/\.well-known/agent-permissions\.json' }
                           route: { cluster: doorward }

@@ -6,7 +6,7 @@ http:
       rule: PathPrefix(`/`)
       middlewares: [doorward]
       service: site
-    # What doorward serves itself. Add the other discovery files that it publishes for you.
+    # What doorward serves itself. Add your other discovery files, and /cap/v1 for a concierge.
     doorward:
       rule: PathPrefix(`/.doorward/`) || Path(`/.well-known/agent-permissions.json`)
       service: doorward

@@ -159,3 +159,15 @@ async fn the_concierge_is_announced_and_explains_itself() {
     assert!(preflight.headers()["access-control-allow-headers"].to_str().unwrap().contains("cap-from"));
     assert_eq!(doorward.person().text("/cap/v10").await, "ok");
 }
+
+#[tokio::test]
+async fn a_refusal_points_to_the_better_doors() {
+    let origin = Origin::serving(&[]).await;
+    let mut closed = policy(&[crate::support::deny("submit_form", "form")]);
+    closed["api"] = json!([{ "type": "mcp", "endpoint": "https://shop.example/mcp", "description": "d" }]);
+    let doorward =
+        Database::Sqlite.add_concierge(Setup::new(&origin, &closed), "answer = 'echo'").start().await;
+    let refusal: serde_json::Value =
+        doorward.agent().post_form("/a", &[("b", "c")]).await.json().await.unwrap();
+    assert_eq!((&refusal["api"], &refusal["concierge"]), (&closed["api"], &json!("/agent.txt")));
+}
