@@ -10,13 +10,16 @@ use super::digest::Digest;
 /// Holds a few values under each key. When it is full, the largest groups lose their oldest entries.
 #[derive(Debug)]
 pub struct Table<V> {
-    entries: HashMap<Digest, SmallVec<[Entry<V>; 1]>>,
+    /// A map is held twice while it grows or is rebuilt, so there are many small ones.
+    shards: Box<[Shard<V>; SHARDS]>,
     len: usize,
     capacity: usize,
     writes: u64,
     /// How many entries have been pushed out.
     pub evicted: u64,
 }
+
+type Shard<V> = HashMap<Digest, SmallVec<[Entry<V>; 1]>>;
 
 #[derive(Debug)]
 struct Entry<V> {
@@ -29,7 +32,7 @@ struct Entry<V> {
 
 impl<V: PartialEq> Table<V> {
     pub fn new(capacity: usize) -> Self {
-        Self { entries: HashMap::default(), len: 0, capacity, writes: 0, evicted: 0 }
+        Self { shards: Box::default(), len: 0, capacity, writes: 0, evicted: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -37,7 +40,7 @@ impl<V: PartialEq> Table<V> {
     }
 
     pub fn get(&self, key: Digest, now: i64) -> impl Iterator<Item = &V> + Clone {
-        let entries = self.entries.get(&key).into_iter().flatten();
+        let entries = self.shards[shard_of(key)].get(&key).into_iter().flatten();
         entries.filter(move |entry| entry.expires > now).map(|entry| &entry.value)
     }
 
@@ -45,7 +48,7 @@ impl<V: PartialEq> Table<V> {
     pub fn insert(&mut self, key: Digest, value: V, group: u64, now: i64) {
         self.writes += 1;
         let entry = Entry { value, group, write: self.writes, expires: now.saturating_add(LIFETIME_SECONDS) };
-        let siblings = self.entries.entry(key).or_default();
+        let siblings = self.shards[shard_of(key)].entry(key).or_default();
         if let Some(held) = siblings.iter_mut().find(|held| held.value == entry.value) {
             *held = entry;
             return;
@@ -66,24 +69,30 @@ impl<V: PartialEq> Table<V> {
 
     /// Frees a quarter at a time, so that the cost per insertion stays constant.
     fn make_room(&mut self, now: i64) {
-        let live = self.entries.values().flatten().filter(|entry| entry.expires > now);
+        let live = self.shards.iter().flat_map(Shard::values).flatten().filter(|entry| entry.expires > now);
         let (share, mut kept) = (FairShare::of(live, self.capacity * 3 / 4), 0);
-        // Emptied and filled again, since the gaps that removal leaves would double the map.
-        let mut survivors = Vec::with_capacity(self.capacity * 3 / 4);
-        for (key, mut siblings) in self.entries.drain() {
-            let stays = |entry: &Entry<V>| entry.expires > now && share.keeps(entry);
-            match &siblings[..] {
-                [only] if stays(only) => {}
-                [_] => continue,
-                _ => siblings.retain(|entry| stays(entry)),
+        let stays = |entry: &Entry<V>| entry.expires > now && share.keeps(entry);
+        let mut survivors = Vec::new();
+        for shard in self.shards.iter_mut() {
+            // Emptied and filled again, since the gaps that removal leaves would double the map.
+            for (key, mut siblings) in shard.drain() {
+                match &siblings[..] {
+                    [only] if stays(only) => {}
+                    [_] => continue,
+                    _ => siblings.retain(|entry| stays(entry)),
+                }
+                kept += siblings.len();
+                survivors.extend((!siblings.is_empty()).then_some((key, siblings)));
             }
-            kept += siblings.len();
-            survivors.extend((!siblings.is_empty()).then_some((key, siblings)));
+            shard.extend(survivors.drain(..));
         }
-        self.entries.extend(survivors);
         self.evicted += (self.len - kept) as u64;
         self.len = kept;
     }
+}
+
+fn shard_of(key: Digest) -> usize {
+    key.short() as usize % SHARDS
 }
 
 /// The entries to keep: every group's newest, then every group's next, and so on.
@@ -119,6 +128,7 @@ impl FairShare {
 /// An entry that no page has repeated for this long is forgotten, as the site has probably changed.
 const LIFETIME_SECONDS: i64 = 24 * 60 * 60;
 const MAX_VALUES_PER_KEY: usize = 64;
+const SHARDS: usize = 16;
 
 #[cfg(test)]
 mod tests {
