@@ -6,13 +6,14 @@ use crate::policy::{Policy, Rule, Verb};
 /// Which of a page's elements can change the verdict on a later request.
 #[derive(Debug, Clone, Default)]
 pub struct Interest {
-    pub links: bool,
-    pub forms: bool,
-    pub media: bool,
+    pub(crate) links: bool,
+    pub(crate) forms: bool,
+    pub(crate) media: bool,
     pub(super) hosts: Hosts,
 }
 
 impl Interest {
+    /// What must be learned to enforce `policy`.
     pub fn of(policy: &Policy) -> Self {
         let any = |test: &dyn Fn(&Rule) -> bool| policy.rules().any(|(_, rule)| test(rule));
         let restricted =
@@ -31,11 +32,11 @@ impl Interest {
     }
 
     /// Also learns absolute URLs on these hosts, besides those on each page's own.
-    pub fn on_hosts(self, hosts: &[String]) -> Self {
+    pub(crate) fn on_hosts(self, hosts: &[String]) -> Self {
         Self { hosts: Hosts::new(hosts), ..self }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         !(self.links || self.forms || self.media)
     }
 }

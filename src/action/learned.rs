@@ -67,6 +67,7 @@ impl Learned {
         tables.links.len() + tables.forms.len()
     }
 
+    /// Whether nothing is held.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }

@@ -65,18 +65,18 @@ impl Lesson {
         self.digest.bytes()
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.page.is_none() && self.links.is_empty() && self.forms.is_empty()
     }
 
     /// Roughly the bytes it takes in memory.
-    pub fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         let links = self.links.iter().map(|(_, places)| size_of::<Reached>() + size_of_val(&**places));
         size_of::<Self>() + links.chain(self.forms.iter().map(Sighting::weight)).sum::<usize>()
     }
 
     /// The same lesson with each restricted form on its own, for a store that keeps those longest.
-    pub fn pieces(&self) -> Vec<Self> {
+    pub(crate) fn pieces(&self) -> Vec<Self> {
         let (restricted, others): (Vec<_>, _) =
             self.forms.iter().cloned().partition(|form| form.restricted_id().is_some());
         let rest = Self::of(self.page, self.links.clone(), others);
@@ -85,7 +85,7 @@ impl Lesson {
     }
 
     /// If this piece is a restricted form: an identifier that the form has on every page.
-    pub fn restricted_form(&self) -> Option<[u8; 16]> {
+    pub(crate) fn restricted_form(&self) -> Option<[u8; 16]> {
         match (&self.page, &*self.links, &*self.forms) {
             (None, [], [form]) => form.restricted_id().map(Digest::bytes),
             _ => None,

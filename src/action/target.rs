@@ -10,7 +10,9 @@ use super::Field;
 #[derive(Debug, Clone)]
 pub struct Target<'a> {
     sent: &'a str,
+    /// As it was sent.
     pub path: &'a str,
+    /// As it was sent, without the `?`.
     pub query: Option<&'a str>,
     /// The fields of the query.
     pub parameters: Vec<Field>,
@@ -28,7 +30,7 @@ impl<'a> Target<'a> {
     }
 
     /// The path and query.
-    pub fn as_sent(&self) -> &'a str {
+    pub(crate) fn as_sent(&self) -> &'a str {
         self.sent
     }
 
@@ -40,18 +42,18 @@ impl<'a> Target<'a> {
     /// Every normalised form of the path, [`Self::normal_path`] first. Servers differ in whether
     /// they resolve dot segments after decoding, before it, or not at all, and one behind another
     /// decodes again.
-    pub fn normal_paths(&self) -> impl Iterator<Item = &str> + Clone {
+    pub(crate) fn normal_paths(&self) -> impl Iterator<Item = &str> + Clone {
         std::iter::once(self.normal_path()).chain(self.readings.paths.iter().skip(1).map(String::as_str))
     }
 
     /// The path as it was sent, then each normalised form that differs from it.
-    pub fn spellings(&self) -> impl Iterator<Item = &str> + Clone {
+    pub(crate) fn spellings(&self) -> impl Iterator<Item = &str> + Clone {
         let others = self.readings.paths.iter().map(String::as_str).filter(|path| *path != self.path);
         std::iter::once(self.path).chain(others)
     }
 
     /// Whether servers would climb to different places from it, rather than just spell one differently.
-    pub fn is_ambiguous(&self) -> bool {
+    pub(crate) fn is_ambiguous(&self) -> bool {
         self.readings.ambiguous
     }
 }

@@ -9,7 +9,8 @@ mod download;
 mod fetcher;
 mod saved;
 
-pub use client::{http_client, plain_http_client, read_body};
-pub use dns::{DnsServer, text_records};
-pub use fetcher::{FetchSettings, Fetcher};
-pub use saved::restore_saved_feeds;
+pub(crate) use client::read_body;
+pub use client::{http_client, plain_http_client};
+pub(crate) use dns::{DnsServer, text_records};
+pub(crate) use fetcher::{FetchSettings, Fetcher};
+pub(crate) use saved::restore_saved_feeds;

@@ -49,7 +49,7 @@ impl fmt::Display for RouteVerdict {
 }
 
 impl Gate {
-    pub fn coverage(&self, id: RuleId) -> Coverage {
+    pub(crate) fn coverage(&self, id: RuleId) -> Coverage {
         let rule = &self.policy[id];
         let has_route = self.rulings.iter().flat_map(|ruling| &ruling.elements).any(|element| {
             let needs = element.needs.iter().flatten().map(|(_, decision)| decision);
@@ -77,7 +77,7 @@ impl Gate {
     }
 
     /// The restricting rules that cannot hold without seeing pages and bodies.
-    pub fn beyond_forward_auth(&self) -> impl Iterator<Item = RuleId> {
+    pub(crate) fn beyond_forward_auth(&self) -> impl Iterator<Item = RuleId> {
         let beyond = |&(id, rule): &(RuleId, &Rule)| {
             let withholds = rule.verb.covers(Verb::ReadContent) && !self.reading.is_page_wide(id);
             let in_bodies = matches!(rule.verb, Verb::ReadMetadata | Verb::SetInputValue | Verb::UploadFile);
@@ -87,7 +87,7 @@ impl Gate {
     }
 
     /// For the site's own routes, then for those of its presets.
-    pub fn route_verdicts(&self) -> Vec<RouteVerdict> {
+    pub(crate) fn route_verdicts(&self) -> Vec<RouteVerdict> {
         let verdict = |((route, preset), ruling): ((&Route, _), &RouteRuling)| {
             let needs = ruling.elements.iter().enumerate().flat_map(|(index, element)| {
                 let needs = element.needs[usize::from(route.takes_writes())].iter();

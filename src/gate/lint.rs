@@ -8,7 +8,7 @@ use crate::policy::{Policy, Rule, Verb};
 
 impl Gate {
     /// Warnings and notes, located in the policy's file.
-    pub fn lint(&self) -> Vec<Diagnostic> {
+    pub(crate) fn lint(&self) -> Vec<Diagnostic> {
         let policy = &*self.policy;
         let key =
             |rule: &Rule| (rule.verb, rule.selector.text().split_whitespace().collect::<Vec<_>>().join(" "));

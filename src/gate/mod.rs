@@ -25,20 +25,21 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use asset::has_asset_path;
-pub use coverage::{Coverage, RouteVerdict};
-pub use open::OpenPrefix;
+pub(crate) use asset::has_asset_path;
+pub(crate) use coverage::Coverage;
+pub(crate) use open::OpenPrefix;
 pub use pass::Pass;
-pub use reading::NarrowReads;
 pub use refusal::{Reason, Refusal};
 pub use request::Request;
-pub use response::Settlement;
-pub use settings::{Settings, UnknownWrites};
-pub use submission::{ShownField, Submission};
-pub use trace::{Basis, Step};
-pub use watcher::Watcher;
+pub(crate) use response::Settlement;
+pub use settings::Settings;
+pub(crate) use settings::UnknownWrites;
+pub(crate) use submission::Submission;
+pub(crate) use trace::{Basis, Step};
+pub(crate) use watcher::Watcher;
 
-pub use crate::action::{Body, MAX_HELD_BODY};
+pub use crate::action::Body;
+pub(crate) use crate::action::MAX_HELD_BODY;
 use crate::action::{Hosts, Interest, Learned, Routes, Target};
 use crate::discovery::{Resource, Resources};
 use crate::header::without_port;
@@ -67,6 +68,7 @@ pub struct Gate {
 }
 
 impl Gate {
+    /// Works out in advance whatever does not depend on the request.
     pub fn new(policy: Arc<Policy>, settings: &Settings, resources: Resources) -> Self {
         let hosts = Hosts::new(&settings.hosts);
         let routes = Routes::new(&settings.routes, &settings.presets);
@@ -88,11 +90,12 @@ impl Gate {
         }
     }
 
+    /// The policy that it enforces.
     pub fn policy(&self) -> &Arc<Policy> {
         &self.policy
     }
 
-    pub fn resources(&self) -> &Resources {
+    pub(crate) fn resources(&self) -> &Resources {
         &self.resources
     }
 
@@ -103,7 +106,7 @@ impl Gate {
 
     /// Whether the verdict can depend on a body. If so and there is one, hold it until it ends or exceeds
     /// [`MAX_HELD_BODY`], and judge the request with it.
-    pub fn needs_body(&self, request: &Request<'_>) -> bool {
+    pub(crate) fn needs_body(&self, request: &Request<'_>) -> bool {
         if !request.may_have_body() {
             return false;
         }
@@ -140,7 +143,7 @@ impl Gate {
     }
 
     /// What `agenticweb.md` says about the request's URL.
-    pub fn resource(&self, request: &Request<'_>) -> Option<&Resource> {
+    pub(crate) fn resource(&self, request: &Request<'_>) -> Option<&Resource> {
         match self.resources.is_empty() {
             true => None,
             false => self.resources_at(request, &request.target()).next(),

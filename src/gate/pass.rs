@@ -5,23 +5,24 @@ use smallvec::SmallVec;
 use super::{Refusal, Submission};
 use crate::policy::{RuleId, Verb};
 
+/// The verdict on a request that may go to the origin.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Pass {
     /// What the request does; `None` if it does nothing that the policy governs.
-    pub verb: Option<Verb>,
+    pub(crate) verb: Option<Verb>,
     /// Whether it is outside the policy.
-    pub ungoverned: bool,
+    pub(crate) ungoverned: bool,
     /// Whether its response is left as it is, too. Only the operator's `open` prefixes go that far,
     /// since an origin may answer a preflight or a missing file with a page.
     pub open: bool,
     /// The rules that allowed it.
     pub rules: SmallVec<[RuleId; 4]>,
     /// The rules whose `rate_limit` or `burst` it counts against, each once.
-    pub charges: SmallVec<[RuleId; 4]>,
+    pub(crate) charges: SmallVec<[RuleId; 4]>,
     /// What a person must approve first.
     pub approval: Option<Box<Submission>>,
     /// The field names of a write that matched no route and no known form.
-    pub unmatched_fields: Option<Vec<String>>,
+    pub(crate) unmatched_fields: Option<Vec<String>>,
     pub(super) expects: Expects,
 }
 

@@ -33,7 +33,7 @@ pub struct NarrowReads {
 
 impl Gate {
     /// Every read rule that has modifiers and is not page-wide.
-    pub fn narrow_read_rules(&self) -> &[RuleId] {
+    pub(crate) fn narrow_read_rules(&self) -> &[RuleId] {
         &self.reading.narrow
     }
 

@@ -7,39 +7,49 @@ use http::StatusCode;
 
 use crate::policy::{RuleId, Verb};
 
+/// The verdict on a request that may not go on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Refusal {
-    pub reason: Reason,
-    pub verb: Verb,
+    pub(crate) reason: Reason,
+    pub(crate) verb: Verb,
     /// `None` when `strict` or the operator's config decides.
-    pub rule: Option<RuleId>,
-    pub retry_after: Option<Duration>,
+    pub(crate) rule: Option<RuleId>,
+    pub(crate) retry_after: Option<Duration>,
     /// A sentence for whoever reads the refusal, where the reason and rule do not say enough.
-    pub detail: Option<Cow<'static, str>>,
+    pub(crate) detail: Option<Cow<'static, str>>,
 }
 
 impl Refusal {
+    /// One with no wait and no detail.
     pub fn new(reason: Reason, verb: Verb, rule: Option<RuleId>) -> Self {
         Self { reason, verb, rule, retry_after: None, detail: None }
     }
 
-    pub fn retry_after(self, wait: Duration) -> Self {
+    pub(crate) fn retry_after(self, wait: Duration) -> Self {
         Self { retry_after: Some(wait), ..self }
     }
 
-    pub fn detail(self, detail: impl Into<Cow<'static, str>>) -> Self {
+    pub(crate) fn detail(self, detail: impl Into<Cow<'static, str>>) -> Self {
         Self { detail: Some(detail.into()), ..self }
     }
 }
 
+/// The kind of a refusal, which sets its status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Reason {
+    /// A rule, `strict` or the operator forbids it.
     Denied,
+    /// The agent's name is disproven, and the operator refuses such agents.
     Impostor,
+    /// A `time_window` is closed.
     OutsideWindow,
+    /// A `rate_limit` or a ceiling is spent.
     RateLimited,
+    /// A `burst` is full.
     TooConcurrent,
+    /// A person must approve it first.
     ApprovalRequired,
+    /// The form cannot be judged until its page has been loaded.
     PageRequired,
     /// A body that must be judged is over the limit.
     BodyTooLarge,
@@ -48,18 +58,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub const EVERY: [Self; 9] = [
-        Self::Denied,
-        Self::Impostor,
-        Self::OutsideWindow,
-        Self::RateLimited,
-        Self::TooConcurrent,
-        Self::ApprovalRequired,
-        Self::PageRequired,
-        Self::BodyTooLarge,
-        Self::BodyUnreadable,
-    ];
-
+    /// As refusals, logs and metrics write it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Denied => "denied",
@@ -74,6 +73,7 @@ impl Reason {
         }
     }
 
+    /// The status that it is sent with.
     pub fn status(self) -> StatusCode {
         match self {
             Self::Denied | Self::Impostor | Self::OutsideWindow => StatusCode::FORBIDDEN,

@@ -7,11 +7,14 @@ use smallvec::SmallVec;
 
 use crate::action::{Body, Field, Hosts, Target};
 
+/// What the gate sees of a request.
 #[derive(Debug, Clone, Copy)]
 pub struct Request<'a> {
+    /// Its method, target and headers, as they were sent.
     pub head: &'a Parts,
     /// With or without a port.
     pub host: &'a str,
+    /// As much of it as the verdict needs.
     pub body: Body<'a>,
 }
 

@@ -24,7 +24,7 @@ pub enum Settlement {
 
 impl Gate {
     /// Judges the head of the origin's response to a request that had `pass`.
-    pub fn judge_response(
+    pub(crate) fn judge_response(
         &self,
         request: &Request<'_>,
         pass: &Pass,
@@ -34,10 +34,7 @@ impl Gate {
         now: Timestamp,
     ) -> Result<Settlement, Refusal> {
         let expects = &pass.expects;
-        let attachment = headers.get_all(CONTENT_DISPOSITION).iter().any(|value| {
-            let kind = essence(value.as_bytes());
-            !(kind.is_empty() || kind == "inline" || kind.contains('='))
-        });
+        let attachment = is_attachment(headers);
         let is_options = request.head.method == Method::OPTIONS;
         // An origin that ignores the method answers these with the page at their URL.
         let may_read =
@@ -47,10 +44,7 @@ impl Gate {
             return Ok(Settlement::Keep);
         }
 
-        let declared = headers.get(CONTENT_TYPE).map(|value| essence(value.as_bytes())).unwrap_or_default();
-        // Servers often have no type for fonts, and none is sent with a 304.
-        let untyped = declared == "application/octet-stream" || status == StatusCode::NOT_MODIFIED;
-        let asset = is_asset_type(&declared) || untyped && expects.unless_asset.is_some();
+        let asset = is_asset(status, headers, expects.unless_asset.is_some());
         let is_html =
             headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).is_some_and(page::is_html);
         if expects.html_only && status.is_success() && !(asset || is_html || status == StatusCode::NO_CONTENT)
@@ -60,37 +54,35 @@ impl Gate {
         }
 
         let mut due = match &expects.unless_asset {
-            Some(verdict) if !asset => Some((**verdict).clone()?),
-            _ => None,
+            Some(verdict) if !asset => (**verdict).clone()?,
+            _ => Pass::default(),
         };
-        let judged_as_download = expects.download && !(asset && expects.unless_asset.is_some());
-        let has_page =
-            is_html && status == StatusCode::OK && headers.get(CONTENT_LENGTH).is_none_or(|n| n != "0");
-        let mut late = Tally::default();
-        if attachment && status.is_success() && !judged_as_download {
-            late.add(&self.policy, Verb::DownloadFile, &self.decide_attachment(request, learned, now));
-        }
-        if may_read && has_page {
-            late.add(&self.policy, Verb::ReadContent, &self.reading.page);
-        }
         if attachment || may_read {
-            let body = request.body.fields(&request.head.headers).unwrap_or_default();
-            let methods = [request.head.method.clone()];
-            let late =
-                late.conclude(self, &Sent { request, methods: &methods, body: &body, passwords: &[] }, now)?;
-            let due = due.get_or_insert_default();
-            due.verb = late.verb.or(due.verb);
-            due.rules.extend(late.rules);
-            let charged = [&*pass.charges, &due.charges].concat();
-            due.charges.extend(late.charges.into_iter().filter(|rule| !charged.contains(rule)));
-            // One approval covers the whole request.
-            due.approval = due.approval.take().or(late.approval).filter(|_| pass.approval.is_none());
+            let judged_as_download = expects.download && !(asset && expects.unless_asset.is_some());
+            let has_page =
+                is_html && status == StatusCode::OK && headers.get(CONTENT_LENGTH).is_none_or(|n| n != "0");
+            let mut late = Tally::default();
+            if attachment && status.is_success() && !judged_as_download {
+                late.add(&self.policy, Verb::DownloadFile, &self.decide_attachment(request, learned, now));
+            }
+            if may_read && has_page {
+                late.add(&self.policy, Verb::ReadContent, &self.reading.page);
+            }
+            due.add_late(self.conclude_late(&late, request, now)?, pass);
         }
-        Ok(match due.filter(|due| !due.charges.is_empty() || due.approval.is_some()) {
-            Some(due) => Settlement::Due(Box::new(due)),
-            None if asset && expects.refundable && !attachment && !expects.download => Settlement::Refund,
-            None => Settlement::Keep,
+        Ok(if !due.charges.is_empty() || due.approval.is_some() {
+            Settlement::Due(Box::new(due))
+        } else if asset && expects.refundable && !attachment && !expects.download {
+            Settlement::Refund
+        } else {
+            Settlement::Keep
         })
+    }
+
+    fn conclude_late(&self, late: &Tally, request: &Request<'_>, now: Timestamp) -> Result<Pass, Refusal> {
+        let body = request.body.fields(&request.head.headers).unwrap_or_default();
+        let methods = [request.head.method.clone()];
+        late.conclude(self, &Sent { request, methods: &methods, body: &body, passwords: &[] }, now)
     }
 
     fn decide_attachment(&self, request: &Request<'_>, learned: &Learned, now: Timestamp) -> Decision {
@@ -105,4 +97,34 @@ impl Gate {
         });
         by_links.reduce(|one, other| one.stricter(&other)).unwrap_or(bare.download.clone())
     }
+}
+
+impl Pass {
+    /// Adds what the response showed to be due, less what the request has `paid`.
+    fn add_late(&mut self, late: Self, paid: &Self) {
+        self.verb = late.verb.or(self.verb);
+        self.rules.extend(late.rules);
+        for rule in late.charges {
+            if !paid.charges.contains(&rule) && !self.charges.contains(&rule) {
+                self.charges.push(rule);
+            }
+        }
+        // One approval covers the whole request.
+        self.approval = self.approval.take().or(late.approval).filter(|_| paid.approval.is_none());
+    }
+}
+
+/// Browsers save whatever has a disposition that they do not know.
+fn is_attachment(headers: &HeaderMap) -> bool {
+    headers.get_all(CONTENT_DISPOSITION).iter().any(|value| {
+        let kind = essence(value.as_bytes());
+        !(kind.is_empty() || kind == "inline" || kind.contains('='))
+    })
+}
+
+fn is_asset(status: StatusCode, headers: &HeaderMap, has_asset_path: bool) -> bool {
+    let declared = headers.get(CONTENT_TYPE).map(|value| essence(value.as_bytes())).unwrap_or_default();
+    // Servers often have no type for fonts, and none is sent with a 304.
+    let untyped = declared == "application/octet-stream" || status == StatusCode::NOT_MODIFIED;
+    is_asset_type(&declared) || untyped && has_asset_path
 }

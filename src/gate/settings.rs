@@ -5,16 +5,17 @@ use serde::Deserialize;
 use super::OpenPrefix;
 use crate::action::{Preset, Route};
 
+/// One site's hosts, routes and open paths. The default has none.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
     /// Empty if the site answers for every host.
-    pub hosts: Vec<String>,
-    pub routes: Vec<Route>,
-    pub presets: Vec<Preset>,
-    pub open: Vec<OpenPrefix>,
-    pub unknown_writes: UnknownWrites,
+    pub(crate) hosts: Vec<String>,
+    pub(crate) routes: Vec<Route>,
+    pub(crate) presets: Vec<Preset>,
+    pub(crate) open: Vec<OpenPrefix>,
+    pub(crate) unknown_writes: UnknownWrites,
     /// No page or body passes through, as with forward-auth, so no form can be learned.
-    pub blind: bool,
+    pub(crate) blind: bool,
 }
 
 /// What becomes of a write that matches no route and no known form.

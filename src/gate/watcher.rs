@@ -23,7 +23,7 @@ pub struct Watcher {
 
 impl Gate {
     /// A watcher for the rest of the body, if that can hold more fields.
-    pub fn watch(&self, request: &Request<'_>, pass: &Pass) -> Option<Watcher> {
+    pub(crate) fn watch(&self, request: &Request<'_>, pass: &Pass) -> Option<Watcher> {
         let (Body::Start(held), headers) = (request.body, &request.head.headers) else { return None };
         let parser = (Format::of(headers) == Format::Multipart)
             .then(|| Multipart::read(headers, held, false))?
@@ -40,7 +40,7 @@ impl Gate {
 
     /// Judges the next `chunk`, or the end of the body for `None`. On a refusal, the chunk must not be
     /// forwarded and the origin's request must be cut off.
-    pub fn judge_rest(
+    pub(crate) fn judge_rest(
         &self,
         watcher: &mut Watcher,
         chunk: Option<&[u8]>,

@@ -6,11 +6,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+/// A visitor that says it is an AI agent.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Agent {
     /// From a closed set, and safe in a header or a metric label; never a visitor's text.
     pub name: Arc<str>,
+    /// What its product is for.
     pub category: Category,
+    /// How far its name is proven.
     pub trust: Trust,
     /// `None` on a unix socket, or when a trusted proxy's header is malformed.
     pub address: Option<IpAddr>,
@@ -50,13 +53,19 @@ pub fn subscriber_network(address: IpAddr) -> IpAddr {
     }
 }
 
+/// What an AI product is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Category {
+    /// Collects text to train models on.
     TrainingCrawler,
+    /// Builds an index that answers are drawn from.
     SearchCrawler,
+    /// Fetches a page because a person asked.
     Assistant,
+    /// Drives a browser for a person.
     BrowserAgent,
+    /// Fetches documentation for a programmer's tool.
     CodingAgent,
     /// An AI product of none of the kinds above.
     OtherAi,
@@ -65,7 +74,7 @@ pub enum Category {
 }
 
 impl Category {
-    pub const EVERY: [Self; 7] = [
+    pub(crate) const EVERY: [Self; 7] = [
         Self::TrainingCrawler,
         Self::SearchCrawler,
         Self::Assistant,
@@ -75,6 +84,7 @@ impl Category {
         Self::Unknown,
     ];
 
+    /// As configs, logs and metrics write it.
     pub fn name(self) -> &'static str {
         match self {
             Self::TrainingCrawler => "training-crawler",
@@ -87,22 +97,27 @@ impl Category {
         }
     }
 
-    pub fn is_crawler(self) -> bool {
+    pub(crate) fn is_crawler(self) -> bool {
         matches!(self, Self::TrainingCrawler | Self::SearchCrawler)
     }
 }
 
+/// What the evidence says about a claimed name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Trust {
+    /// Nothing proves or disproves it.
     Claimed,
+    /// A signature, a published range or reverse DNS proves it.
     Verified,
+    /// Its signature fails, or its operator's complete ranges exclude it.
     Impostor,
 }
 
 impl Trust {
-    pub const EVERY: [Self; 3] = [Self::Claimed, Self::Verified, Self::Impostor];
+    pub(crate) const EVERY: [Self; 3] = [Self::Claimed, Self::Verified, Self::Impostor];
 
+    /// As configs, logs and metrics write it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Claimed => "claimed",

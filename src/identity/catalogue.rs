@@ -11,6 +11,7 @@ use super::signature::directory_of;
 use super::tokens::Token;
 use crate::diagnostic::closest;
 
+/// Every product that doorward can name.
 pub struct Catalogue {
     entries: Vec<Entry>,
     by_name: HashMap<String, usize>,
@@ -20,6 +21,7 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
+    /// The built-in entries, changed and added to by the operator's.
     pub fn new(agents: &[AgentSettings], signers: &[SignerSettings]) -> Result<Self, SettingsError> {
         let built_in: BuiltIn = toml::from_str(include_str!("catalogue.toml"))
             .map_err(|error| SettingsError::new("agent", "in the built-in catalogue", error))?;
@@ -51,7 +53,7 @@ impl Catalogue {
     }
 
     /// The URLs of the signers whose signature proves the entry at `index`.
-    pub fn signers_of(&self, index: usize) -> impl Iterator<Item = &str> {
+    pub(crate) fn signers_of(&self, index: usize) -> impl Iterator<Item = &str> {
         let signers = self.signers.iter().filter(move |signer| signer.proves(index));
         signers.map(|signer| signer.settings.url.as_str())
     }
@@ -128,14 +130,16 @@ impl Catalogue {
 /// One product.
 #[derive(Debug, Clone)]
 pub struct Entry {
+    /// What headers and metrics call it.
     pub name: Arc<str>,
+    /// Who runs it.
     pub operator: Option<String>,
     /// `None` for a client that is not AI, and so never an agent.
     pub category: Option<Category>,
-    pub ranges: Vec<RangeSource>,
+    pub(crate) ranges: Vec<RangeSource>,
     /// Whether an address outside `ranges` makes an impostor.
-    pub complete: bool,
-    pub reverse_dns: Arc<[String]>,
+    pub(crate) complete: bool,
+    pub(crate) reverse_dns: Arc<[String]>,
 }
 
 impl Entry {

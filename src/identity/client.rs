@@ -21,6 +21,7 @@ pub struct ClientAddresses {
 }
 
 impl ClientAddresses {
+    /// With no trusted proxy, `header` is never read.
     pub fn new(trusted_proxies: &[TrustedProxy], header: &AddressHeader) -> Self {
         let mut networks = trusted_proxies.iter().filter_map(TrustedProxy::network).peekable();
         let private = trusted_proxies.contains(&TrustedProxy::Private);
@@ -120,7 +121,7 @@ impl ClientAddresses {
 pub struct Client {
     /// `None` on a unix socket, or when a trusted proxy's header is malformed.
     pub address: Option<IpAddr>,
-    pub peer: Peer,
+    pub(crate) peer: Peer,
 }
 
 /// How far the other end of the connection is believed.
@@ -137,10 +138,13 @@ pub enum Peer {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum TrustedProxy {
+    /// An address or a CIDR range.
     Network(IpNet),
     /// Private, loopback and link-local addresses, and unix sockets.
     Private,
+    /// Cloudflare's published ranges.
     Cloudflare,
+    /// Unix sockets.
     Unix,
 }
 
@@ -200,11 +204,11 @@ impl TryFrom<String> for AddressHeader {
     }
 }
 
-/// An address with optional brackets and zone.
+/// An address with optional brackets and zone. `0.0.0.0` and `::` are how some proxies say "unknown".
 fn bare_address(text: &str) -> Option<IpAddr> {
     let text = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
     let text = text.split_once('%').map_or(text, |(address, _)| address);
-    text.parse().ok().as_ref().map(IpAddr::to_canonical)
+    Some(text.parse::<IpAddr>().ok()?.to_canonical()).filter(|address| !address.is_unspecified())
 }
 
 /// Splits outside quoted strings, last part first, so that a quote the client left open cannot
@@ -268,6 +272,7 @@ mod tests {
             ("x-forwarded-for", "10.0.0.9, 10.0.0.2", "10.0.0.9"),
             ("x-forwarded-for", "", "10.0.0.1"),
             ("x-forwarded-for", "192.0.2.1, unknown", "unknown"),
+            ("x-forwarded-for", "192.0.2.1, 0.0.0.0", "unknown"),
             ("forwarded", "for=9.9.9.9, For=192.0.2.1;proto=https;by=10.0.0.1", "192.0.2.1"),
             ("forwarded", r#"proto=https; for="[2001:db8::17]:_port", for=10.0.0.2"#, "2001:db8::17"),
             ("forwarded", r#"for=192.0.2.1;host="a\",for=9.9.9.9;x=\"""#, "192.0.2.1"),

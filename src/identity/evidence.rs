@@ -14,6 +14,7 @@ use super::reverse_dns::ReverseDns;
 use super::settings::without_secrets;
 use super::signature::KeySet;
 
+/// The feeds, key directories and DNS answers that identification draws on.
 #[derive(Default)]
 pub struct Evidence {
     /// A feed lasts as long as some loaded configuration names it.
@@ -29,11 +30,11 @@ impl Evidence {
     }
 
     /// Waits until [`Self::feeds`] has grown.
-    pub async fn feed_added(&self) {
+    pub(crate) async fn feed_added(&self) {
         self.added.notified().await;
     }
 
-    pub fn reverse_dns(&self) -> &Arc<ReverseDns> {
+    pub(crate) fn reverse_dns(&self) -> &Arc<ReverseDns> {
         &self.reverse_dns
     }
 
@@ -68,10 +69,12 @@ pub struct Feed {
 }
 
 impl Feed {
+    /// What it lists.
     pub fn kind(&self) -> FeedKind {
         self.kind
     }
 
+    /// Where it is fetched from. It may hold credentials.
     pub fn url(&self) -> &Url {
         &self.url
     }
@@ -82,22 +85,22 @@ impl Feed {
     }
 
     /// Whether its agent has appeared. Until then it is not fetched.
-    pub fn is_wanted(&self) -> bool {
+    pub(crate) fn is_wanted(&self) -> bool {
         self.wanted.load(Ordering::Relaxed)
     }
 
     /// When the copy in use was fetched.
-    pub fn fetched_at(&self) -> Option<Timestamp> {
+    pub(crate) fn fetched_at(&self) -> Option<Timestamp> {
         self.copy.load().as_ref().map(|copy| copy.fetched_at)
     }
 
     /// Why the latest fetch failed, if it did.
-    pub fn last_error(&self) -> Option<String> {
+    pub(crate) fn last_error(&self) -> Option<String> {
         self.last_error.lock().clone()
     }
 
     /// Notified when the agent first appears, when the copy seems out of date, and on drop.
-    pub fn demand(&self) -> Arc<Notify> {
+    pub(crate) fn demand(&self) -> Arc<Notify> {
         self.demand.clone()
     }
 
@@ -112,7 +115,7 @@ impl Feed {
         Ok(())
     }
 
-    pub fn failed(&self, cause: String) {
+    pub(crate) fn failed(&self, cause: String) {
         *self.last_error.lock() = Some(cause);
     }
 
@@ -136,14 +139,17 @@ impl Drop for Feed {
     }
 }
 
+/// What a [`Feed`] lists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FeedKind {
+    /// The addresses that an agent comes from.
     Ranges,
+    /// A signer's public keys.
     Keys,
 }
 
 impl FeedKind {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Ranges => "ranges",
             Self::Keys => "keys",

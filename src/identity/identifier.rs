@@ -17,6 +17,7 @@ use super::{
     Agent, AgentSettings, Evidence, Feed, RangeSource, SettingsError, SignerSettings, Trust, prefers_markdown,
 };
 
+/// Tells agents from everyone else, under one configuration.
 pub struct Identifier {
     catalogue: Catalogue,
     tokens: Tokens<usize>,
@@ -55,16 +56,17 @@ impl Identifier {
         })
     }
 
+    /// The products that it knows.
     pub fn catalogue(&self) -> &Catalogue {
         &self.catalogue
     }
 
     /// The files that were read, for a reload to watch.
-    pub fn files(&self) -> &[PathBuf] {
+    pub(crate) fn files(&self) -> &[PathBuf] {
         &self.files
     }
 
-    pub fn range_feeds(&self) -> impl Iterator<Item = &Arc<Feed>> {
+    pub(crate) fn range_feeds(&self) -> impl Iterator<Item = &Arc<Feed>> {
         self.proofs.iter().flat_map(|proof| &proof.feeds)
     }
 

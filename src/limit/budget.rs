@@ -10,20 +10,20 @@ use crate::policy::{RateLimit, Rule, RuleId, Verb};
 pub struct Budget {
     /// Derived from what the rule says, not where it stands, so it is the same after a reload and
     /// on every replica.
-    pub key: u64,
-    pub rule: RuleId,
-    pub verb: Verb,
-    pub rate_limit: Option<RateLimit>,
-    pub burst: Option<NonZeroU64>,
+    pub(crate) key: u64,
+    pub(crate) rule: RuleId,
+    pub(crate) verb: Verb,
+    pub(crate) rate_limit: Option<RateLimit>,
+    pub(crate) burst: Option<NonZeroU64>,
 }
 
 impl Budget {
     /// `None` if the rule counts nothing.
     pub fn of(site: &str, id: RuleId, rule: &Rule) -> Option<Self> {
-        let (rate_limit, burst) = (rule.modifiers.rate_limit, rule.modifiers.burst);
-        if rate_limit.is_none() && burst.is_none() {
+        if !rule.modifiers.counts() {
             return None;
         }
+        let (rate_limit, burst) = (rule.modifiers.rate_limit, rule.modifiers.burst);
         let (requests, seconds) =
             rate_limit.map_or((0, 0), |limit| (limit.max_requests.get(), limit.window_seconds.get()));
         let in_flight = burst.map_or(0, NonZeroU64::get);
@@ -34,7 +34,7 @@ impl Budget {
     }
 
     /// How long a request counts against the rate limit.
-    pub fn window(&self) -> Duration {
+    pub(crate) fn window(&self) -> Duration {
         self.rate_limit.map_or(Duration::ZERO, window_of)
     }
 }

@@ -91,18 +91,19 @@ impl Ledger {
     }
 
     /// Ends a request as if it had never been admitted.
-    pub fn refund(&self, receipt: Receipt) {
+    pub(crate) fn refund(&self, receipt: Receipt) {
         self.settle(receipt, true);
     }
 
     /// Forgets the accounts that count nothing, and returns their memory.
-    pub fn sweep(&self, now: Timestamp) {
+    pub(crate) fn sweep(&self, now: Timestamp) {
         for shard in &self.shards {
             shard.lock().sweep(now.as_microsecond(), &self.room);
         }
     }
 
-    pub fn accounts(&self) -> usize {
+    #[cfg(test)]
+    pub(super) fn accounts(&self) -> usize {
         self.shards.iter().map(|shard| shard.lock().accounts.len()).sum()
     }
 

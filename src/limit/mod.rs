@@ -10,9 +10,10 @@ mod ledger;
 mod quota;
 
 pub use budget::Budget;
-pub use ceiling::{Ceilings, token_bucket};
+pub(crate) use ceiling::{Ceilings, token_bucket};
 pub use ledger::{Ledger, Receipt};
-pub use quota::{Exceeded, Excess, Quotas, Usage};
+pub use quota::{Exceeded, Quotas};
+pub(crate) use quota::{Excess, Usage};
 
 #[cfg(test)]
 mod tests;

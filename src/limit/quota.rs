@@ -24,7 +24,7 @@ pub struct Quotas(SmallVec<[Quota; 1]>);
 
 impl Quotas {
     /// Whether one more request fits in every budget, and the standing that results either way.
-    pub fn assess(accounts: impl Iterator<Item = (Budget, Usage)> + Clone) -> Result<Self, Exceeded> {
+    pub(crate) fn assess(accounts: impl Iterator<Item = (Budget, Usage)> + Clone) -> Result<Self, Exceeded> {
         let worst = accounts
             .clone()
             .filter_map(|(budget, usage)| Some((budget, Excess::of(&budget, &usage)?)))
@@ -41,7 +41,7 @@ impl Quotas {
     }
 
     /// Adds the standing from a later charge of the same request.
-    pub fn merge(&mut self, later: &Self) {
+    pub(crate) fn merge(&mut self, later: &Self) {
         self.0.retain(|quota| later.0.iter().all(|other| other.rule != quota.rule));
         self.0.extend_from_slice(&later.0);
     }
@@ -101,11 +101,11 @@ impl Quota {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Exceeded {
     /// The rule that stays closed longest.
-    pub rule: RuleId,
-    pub verb: Verb,
-    pub excess: Excess,
-    pub retry_after: Duration,
-    pub quotas: Quotas,
+    pub(crate) rule: RuleId,
+    pub(crate) verb: Verb,
+    pub(crate) excess: Excess,
+    pub(crate) retry_after: Duration,
+    pub(crate) quotas: Quotas,
 }
 
 /// Which limit a request ran into.

@@ -9,15 +9,16 @@ mod verb;
 
 use std::ops::Index;
 
-pub use cascade::{Decision, Decisions, Match, Rank};
-pub use reach::AttributeTest;
-pub use rule::{Modifiers, RateLimit, Rule, RuleId, TimeWindow};
-pub use selector::{Element, Matcher, Matches, PageMatcher, Selector, SelectorError, Sites};
+pub(crate) use cascade::{Decision, Decisions, Match, Rank};
+pub(crate) use rule::{Modifiers, RateLimit, TimeWindow};
+pub use rule::{Rule, RuleId};
+pub(crate) use selector::{Element, Matcher, Matches, PageMatcher, Sites};
+pub use selector::{Selector, SelectorError};
 pub(crate) use selector::{innermost, lineage, parse_snippet};
 pub use verb::Verb;
 
 /// Where agents look for the policy.
-pub const WELL_KNOWN_PATH: &str = "/.well-known/agent-permissions.json";
+pub(crate) const WELL_KNOWN_PATH: &str = "/.well-known/agent-permissions.json";
 
 /// A valid, enforceable policy.
 #[derive(Debug)]
@@ -25,18 +26,18 @@ pub struct Policy {
     strict: bool,
     rules: Vec<Rule>,
     matcher: Matcher,
-    pub guidelines: Vec<Guideline>,
-    pub api: Vec<Api>,
+    pub(crate) guidelines: Vec<Guideline>,
+    pub(crate) api: Vec<Api>,
 }
 
 impl Policy {
-    pub fn new(strict: bool, rules: Vec<Rule>) -> Self {
+    pub(crate) fn new(strict: bool, rules: Vec<Rule>) -> Self {
         let matcher = Matcher::new(&rules);
         Self { strict, rules, matcher, guidelines: Vec::new(), api: Vec::new() }
     }
 
     /// Whether an action that no rule covers is denied.
-    pub fn strict(&self) -> bool {
+    pub(crate) fn strict(&self) -> bool {
         self.strict
     }
 
@@ -45,7 +46,7 @@ impl Policy {
         self.rules.iter().enumerate().map(|(index, rule)| (RuleId::from_index(index), rule))
     }
 
-    pub fn matcher(&self) -> &Matcher {
+    pub(crate) fn matcher(&self) -> &Matcher {
         &self.matcher
     }
 }
@@ -60,7 +61,7 @@ impl Index<RuleId> for Policy {
 
 /// Prose for the agent's prompt; never enforced.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub struct Guideline {
+pub(crate) struct Guideline {
     pub directive: String,
     pub description: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,7 +70,7 @@ pub struct Guideline {
 
 /// An interface that the site would rather agents used.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub struct Api {
+pub(crate) struct Api {
     #[serde(rename = "type")]
     pub kind: String,
     pub endpoint: String,

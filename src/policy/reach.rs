@@ -6,44 +6,44 @@ use super::{Rule, Verb};
 
 impl Rule {
     /// Whether it denies, or allows on conditions.
-    pub fn restricts(&self) -> bool {
+    pub(crate) fn restricts(&self) -> bool {
         !self.allowed || !self.modifiers.is_empty()
     }
 
     /// Whether it can decide the following or downloading of a link.
-    pub fn governs_links(&self) -> bool {
+    pub(crate) fn governs_links(&self) -> bool {
         self.covers_any(&[Verb::FollowLink, Verb::ClickElement, Verb::DownloadFile])
             && self.reaches_any(&["a", "area"])
             && !self.is_only_for(&["button", "select", "video", "audio"])
     }
 
     /// Whether it can decide the filling in or submitting of a form.
-    pub fn governs_forms(&self) -> bool {
+    pub(crate) fn governs_forms(&self) -> bool {
         self.covers_any(&[Verb::SubmitForm, Verb::ClickElement, Verb::SetInputValue, Verb::UploadFile])
             && (self.reaches_any(&["form"]) || self.reaches_any(&CONTROLS))
             && !self.is_only_for(&["a", "video", "audio"])
     }
 
-    pub fn governs_media(&self) -> bool {
+    pub(crate) fn governs_media(&self) -> bool {
         self.verb.covers(Verb::PlayMedia) && self.reaches_any(&["video", "audio", "source"])
     }
 
     /// Whether a URL alone does not tell if the rule matches a link to it.
-    pub fn needs_page_for_links(&self) -> bool {
+    pub(crate) fn needs_page_for_links(&self) -> bool {
         self.selector.needs_page("a", &["href"])
             || self.selector.names("area")
             || self.attribute_tests("href").iter().any(AttributeTest::depends_on_spelling)
     }
 
     /// Whether a URL and a method do not tell if the rule matches a form or its controls.
-    pub fn needs_page_for_forms(&self) -> bool {
+    pub(crate) fn needs_page_for_forms(&self) -> bool {
         self.selector.needs_page("form", &["action", "method"])
             || CONTROLS.iter().any(|tag| self.selector.names(tag))
             || self.attribute_tests("action").iter().any(AttributeTest::depends_on_spelling)
     }
 
     /// The values that its selector compares `attribute` with, at any depth.
-    pub fn attribute_tests(&self, attribute: &str) -> Vec<AttributeTest> {
+    pub(crate) fn attribute_tests(&self, attribute: &str) -> Vec<AttributeTest> {
         let mut tests = Vec::new();
         collect_tests(&mut Parser::new(self.selector.text()), attribute, &mut tests);
         tests

@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Selector, Verb};
 
+/// One verb, allowed or denied on the elements that a selector matches.
 #[derive(Debug, Clone)]
 pub struct Rule {
-    pub verb: Verb,
-    pub selector: Selector,
-    pub allowed: bool,
-    pub modifiers: Modifiers,
+    pub(crate) verb: Verb,
+    pub(crate) selector: Selector,
+    pub(crate) allowed: bool,
+    pub(crate) modifiers: Modifiers,
     /// Where the rule stands in its file.
     pub span: Range<usize>,
 }
@@ -37,6 +38,7 @@ impl RuleId {
         Self(index as u32)
     }
 
+    /// Counted from zero.
     pub fn index(self) -> usize {
         self.0 as usize
     }

@@ -4,24 +4,41 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// What a rule allows or denies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verb {
+    /// Every verb that no other rule names.
     All,
+    /// Reading an element's text.
     ReadContent,
+    /// Reading a page's title, descriptions and structured data.
     ReadMetadata,
+    /// Requesting a link's target.
     FollowLink,
+    /// Pressing anything, links and submit buttons included.
     ClickElement,
+    /// Scrolling.
     ScrollPage,
+    /// Changing a control's value.
     SetInputValue,
+    /// Sending a form.
     SubmitForm,
+    /// Running a script of the agent's own.
     ExecuteScript,
+    /// Starting video or audio.
     PlayMedia,
+    /// Pausing it.
     PauseMedia,
+    /// Silencing it.
     MuteMedia,
+    /// Turning its sound on.
     UnmuteMedia,
+    /// Sending a file.
     UploadFile,
+    /// Saving a file.
     DownloadFile,
+    /// Copying an element's content.
     CopyToClipboard,
 }
 
@@ -46,10 +63,11 @@ impl Verb {
         Self::CopyToClipboard,
     ];
 
-    pub fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         Self::EVERY.into_iter().find(|verb| verb.name() == name)
     }
 
+    /// As a policy writes it.
     pub fn name(self) -> &'static str {
         match self {
             Self::All => "all",
@@ -72,7 +90,7 @@ impl Verb {
     }
 
     /// Whether a rule with this verb speaks about `other`.
-    pub fn covers(self, other: Self) -> bool {
+    pub(crate) fn covers(self, other: Self) -> bool {
         self == other || self == Self::All
     }
 }

@@ -21,8 +21,9 @@ pub enum Body<'a> {
     /// There is none, or it was not read.
     #[default]
     Absent,
+    /// All of it.
     Whole(&'a [u8]),
-    /// More than [`MAX_HELD_BODY`] bytes, with the rest still to come.
+    /// More than is held for judging, with the rest still to come.
     Start(&'a [u8]),
 }
 
@@ -67,7 +68,7 @@ impl Format {
 
 impl Body<'_> {
     /// Whether its content reads as form fields rather than as JSON or a file.
-    pub fn is_like_a_form(self) -> bool {
+    pub(crate) fn is_like_a_form(self) -> bool {
         let (Self::Whole(bytes) | Self::Start(bytes)) = self else { return false };
         !matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[')) && is_like_a_form(bytes)
     }

@@ -76,8 +76,8 @@ impl<'t> Trial<'t> {
     fn judge(&mut self, agent: &Agent) -> Result<Pass, Refusal> {
         let methods = self.request.methods(self.target.parameters.iter().chain(self.body));
         let only_reads = methods.iter().all(is_read);
-        if methods.len() == 1 && (only_reads && is_discovery_file(self.target) || self.request.is_preflight())
-        {
+        let is_free = only_reads && is_discovery_file(self.target) || self.request.is_preflight();
+        if methods.len() == 1 && is_free {
             return Ok(Pass { ungoverned: true, ..Pass::default() });
         }
         let writes = methods.iter().any(|method| !is_read(method) && method != http::Method::OPTIONS);

@@ -9,8 +9,11 @@ use sfv::{Dictionary, FieldType, InnerList, Item, List, ListSerializer, Parser};
 
 /// A request as its client sent it.
 pub struct Message<'a> {
+    /// Its head, unaltered.
     pub request: &'a Parts,
+    /// With its port, if it was given one.
     pub host: &'a str,
+    /// The one that the client used, which may be beyond a proxy in front.
     pub scheme: &'a str,
 }
 

@@ -9,6 +9,7 @@ use ring::signature::{
 use serde::Deserialize;
 use serde_json::Value;
 
+/// The keys of one signer that can verify a request.
 pub struct KeySet(Vec<Key>);
 
 impl KeySet {
@@ -27,12 +28,12 @@ impl KeySet {
         Ok(Self(keys.iter().filter_map(|key| Key::new(Jwk::deserialize(key).ok()?)).collect()))
     }
 
-    pub fn without_test_keys(mut self) -> Self {
+    pub(crate) fn without_test_keys(mut self) -> Self {
         self.0.retain(|key| !key.is_test_key());
         self
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 

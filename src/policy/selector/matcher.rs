@@ -145,10 +145,7 @@ pub struct Sites<'a> {
 impl Sites<'_> {
     pub fn names(&self, name: &[u8]) -> bool {
         match self.names.len() {
-            0..8 => self
-                .names
-                .iter()
-                .any(|known| known.len() == name.len() && known[0] == name[0] && *known == name),
+            0..8 => self.names.iter().any(|known| known.first() == name.first() && *known == name),
             _ => self.names.binary_search(&name).is_ok(),
         }
     }

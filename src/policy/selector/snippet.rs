@@ -21,7 +21,7 @@ impl Matcher {
 
 impl Policy {
     /// The decisions of the innermost element of an HTML snippet. `None` if it holds no element.
-    pub fn decide_snippet(&self, html: &str) -> Option<Decisions> {
+    pub(crate) fn decide_snippet(&self, html: &str) -> Option<Decisions> {
         Some(self.decide(innermost(&parse_snippet(html)?)?))
     }
 
