@@ -106,3 +106,36 @@ impl VirtualSocket for Skipping {
 }
 
 const UNPARSABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn what_is_forwarded_is_what_was_judged(
+            path in prop::collection::vec(select(&b"aaaa//..??%<>\"`#\xff\xc3\xa9 \t\r\n\x7f"[..]), 0..10),
+        ) {
+            let mut head = BytesMut::from(&[b"GET /", &path[..], b" HTTP/1.1\r\nHost: a\r\n\r\nrest"].concat()[..]);
+            let (before, line_length) = (head.clone(), head.iter().position(u8::is_ascii_control).unwrap());
+            let Some(verbatim) = encode_target(&mut head, line_length) else {
+                prop_assert_eq!(head, before);
+                return Ok(());
+            };
+            let mut headers = [httparse::EMPTY_HEADER; 1];
+            let mut parsed = httparse::Request::new(&mut headers);
+            let length = parsed.parse(&head).unwrap().unwrap();
+            let judged = RequestHeader::build("GET", parsed.path.unwrap().as_bytes(), None).unwrap();
+
+            prop_assert_eq!(judged.raw_path(), encoded(&verbatim).into_bytes());
+            prop_assert!(!verbatim.iter().any(|&byte| byte == b' ' || byte.is_ascii_control()));
+            prop_assert_eq!(&head[length..], b"rest");
+        }
+    }
+}
