@@ -37,7 +37,7 @@ impl Default for Learned {
             links: Places::new(MAX_LINKS),
             forms: Forms::new(),
             pages: Table::new(MAX_PAGES),
-            lessons: Table::new(MAX_PAGES),
+            lessons: Table::new(MAX_LESSONS),
         }))
     }
 }
@@ -144,5 +144,7 @@ impl Known<'_> {
 
 const MAX_LINKS: usize = 100_000;
 const MAX_PAGES: usize = 50_000;
+/// Forgetting that a lesson was taught costs only teaching it again.
+const MAX_LESSONS: usize = 8_192;
 /// A lesson older than this is taught afresh, which keeps its entries from expiring.
 const RENEW_SECONDS: i64 = 60 * 60;

@@ -194,15 +194,16 @@ fn gitea_can_be_cloned_but_not_written_to() {
 
 #[test]
 fn gitea_guards_an_action_and_a_text_at_each_of_their_urls() {
-    let rules = "deny submit_form #issue-title-editor, .wiki.new .ui.form, form[action$='/git-receive-pack']; \
-        deny read_content .markup";
-    let site = Site::with(rules, "presets = ['gitea']");
+    let writes =
+        "deny submit_form #issue-title-editor, .wiki.new .ui.form, form[action$='/git-receive-pack']";
+    let site = Site::with("deny read_content .markup", "presets = ['gitea']");
     for (method, target) in [
         ("PATCH", "/api/v1/repos/a/b/issues/1"),
         ("POST", "/a/b/wiki?action=_new"),
         ("PUT", "/api/v1/repos/a/b/contents/src/main.rs"),
         ("POST", "/a/b/_edit/main/README.md"),
     ] {
+        let site = Site::with(writes, "presets = ['gitea']");
         assert_eq!(site.verdict(Sending::new(method, target)), "submit_form", "{target}");
     }
     for target in
@@ -211,6 +212,8 @@ fn gitea_guards_an_action_and_a_text_at_each_of_their_urls() {
         assert_eq!(site.get(target), "read_content", "{target}");
     }
     assert_eq!([site.get("/a/b/wiki/Home"), site.get("/a/b/issues/1"), site.get("/a/b/releases")], ["ok"; 3]);
+    let edit = Sending::new("PATCH", "/api/v1/repos/a/b/issues/1");
+    assert_eq!(site.verdict(edit), "read_content");
 }
 
 #[test]
