@@ -26,7 +26,10 @@ libfuzzer_sys::fuzz_target!(|page: &[u8]| {
     let text = String::from_utf8_lossy(page);
     let document = Html::parse_document(&text);
     // scraper parses with scripts on, where the content of <noscript> is text.
-    let comparable = text.matches(SECRET).count() == 1 && !text.to_ascii_lowercase().contains("noscript");
+    let reads_alike = !text.to_ascii_lowercase().contains("noscript");
+    // Behind a UTF-16 mark, only an end tag shows that the page is not UTF-16.
+    let may_be_utf16 = matches!(page, [0xfe, 0xff, ..] | [0xff, 0xfe, ..]) && !text.contains("</p");
+    let comparable = text.matches(SECRET).count() == 1 && reads_alike && !may_be_utf16;
 
     for (site, withheld) in &*SITES {
         let holds_secret = |element: scraper::ElementRef| element.text().any(|text| text.contains(SECRET));

@@ -29,12 +29,15 @@ pub(super) fn has_false_mark(page: &[u8]) -> bool {
     Encoding::for_bom(page).is_some_and(|(marked, length)| page.len() > length && !is_credible(marked, page))
 }
 
-/// Markup in UTF-16 is full of zero bytes. A page without any would pass as one long text.
+/// Markup in UTF-16 is full of zero bytes. Any that is not would pass as one long text.
 fn is_credible(encoding: &Encoding, page: &[u8]) -> bool {
-    !is_utf16(encoding) || page.iter().take(PRESCAN_BYTES).any(|&byte| byte == 0)
+    let has_zeros = || page.iter().take(PRESCAN_BYTES).any(|&byte| byte == 0);
+    // Of all markup, an end tag is what the bytes of Chinese text are least likely to spell.
+    let is_end_tag = |at: usize| page.get(at + 2).is_some_and(u8::is_ascii_alphabetic);
+    !is_utf16(encoding) || has_zeros() && !memchr::memmem::find_iter(page, b"</").any(is_end_tag)
 }
 
-fn is_utf16(encoding: &Encoding) -> bool {
+pub(super) fn is_utf16(encoding: &Encoding) -> bool {
     encoding == UTF_16LE || encoding == UTF_16BE
 }
 

@@ -55,23 +55,8 @@ impl Rewriter {
         let reader = recipe.coding.decoder(Arrivals { next, chunk: Bytes::new(), ended: false })?;
         let mut input = Input { reader, buffer: vec![0; READ_BYTES], overdue: false, ended: false };
 
-        // A selector such as `:has()` cannot be matched until the page is whole.
         let looking_ahead: Vec<_> = self.policy.matcher().for_any_page().rules_looking_ahead().collect();
-        let about_reading = |&rule: &RuleId| READS.iter().any(|&verb| self.policy[rule].verb.covers(verb));
-        let must_wait = self.may_withhold(recipe.withhold) && looking_ahead.iter().any(about_reading);
-        let mut start = Vec::new();
-        while !input.ended {
-            let enough = match looking_ahead.is_empty() {
-                true => settles_charset(&start, recipe) || input.overdue && start.len() > 3,
-                false => !must_wait && (start.len() > MAX_HELD_BYTES || input.overdue && start.len() > 3),
-            };
-            if enough {
-                break;
-            } else if start.len() > MAX_PAGE_BYTES {
-                return Err(PageError::TooLarge);
-            }
-            start.extend_from_slice(input.read()?);
-        }
+        let start = self.read_start(recipe, &mut input, &looking_ahead)?;
         if input.ended {
             let recipe = Recipe { coding: Coding::Identity, ..*recipe };
             let copy = self.rewrite(&recipe, &start.into())?;
@@ -80,9 +65,6 @@ impl Rewriter {
                 lesson: Some(copy.lesson),
                 narrow_reads: copy.narrow_reads,
             })?);
-        }
-        if charset::has_false_mark(&start) && self.may_withhold(recipe.withhold) {
-            return Err(PageError::NotText);
         }
 
         let mut stream = Stream::new(self, recipe, charset::of(&start, recipe.content_type), &looking_ahead);
@@ -100,6 +82,38 @@ impl Rewriter {
         }
         let (bytes, piece) = stream.finish()?;
         Ok(send(Piece { bytes: encoder.finish(&bytes)?.into(), ..piece })?)
+    }
+
+    /// Reads as much as it takes to begin, which may be the whole page.
+    fn read_start(
+        &self,
+        recipe: &Recipe,
+        input: &mut Input,
+        looking_ahead: &[RuleId],
+    ) -> Result<Vec<u8>, PageError> {
+        let about_reading = |&rule: &RuleId| READS.iter().any(|&verb| self.policy[rule].verb.covers(verb));
+        // Only the whole page shows what `:has()` matches, and that all of it is really UTF-16.
+        let needs_whole = |start: &[u8]| {
+            self.may_withhold(recipe.withhold)
+                && (looking_ahead.iter().any(about_reading)
+                    || charset::is_utf16(charset::of(start, recipe.content_type)))
+        };
+        let (mut start, mut waits) = (Vec::new(), false);
+        while !input.ended {
+            let enough = match looking_ahead {
+                _ if input.overdue && start.len() > 3 => true,
+                [] => settles_charset(&start, recipe),
+                _ => start.len() > MAX_HELD_BYTES,
+            };
+            waits = waits || enough && needs_whole(&start);
+            if enough && !waits {
+                break;
+            } else if start.len() > MAX_PAGE_BYTES {
+                return Err(PageError::TooLarge);
+            }
+            start.extend_from_slice(input.read()?);
+        }
+        Ok(start)
     }
 }
 

@@ -72,8 +72,8 @@ fn any_coding_becomes_any_other_whole_or_streamed() {
 #[test]
 fn ascii_behind_a_utf16_mark_is_an_error() {
     let rewriter = rewriter(&[deny("read_content", "p")]);
-    for mark in [b"\xfe\xff", b"\xff\xfe"] {
-        let body = [mark, page("<p>for subscribers</p>").as_bytes()].concat();
+    for start in [&b"\xfe\xff"[..], b"\xff\xfe", b"\xff\xfe<\0i\0>\0A\0n\0 \0i\0n\0c\0l\0u\0d\0e\0"] {
+        let body = [start, page("<p>for subscribers</p>").as_bytes()].concat();
         assert!(matches!(rewrite(&rewriter, &Recipe::html(), &body), Err(PageError::NotText)));
         assert!(matches!(stream(&rewriter, &Recipe::html(), &body, 8), Err(PageError::NotText)));
     }
