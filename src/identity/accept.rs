@@ -9,14 +9,24 @@ use crate::header;
 
 /// Whether `Accept` ranks `text/markdown` first, as coding agents do and browsers never have.
 pub fn prefers_markdown(headers: &HeaderMap) -> bool {
-    // No browser's `Accept` holds a `k`, so people skip the parse.
-    headers.get_all(ACCEPT).iter().any(|line| memchr::memchr2(b'k', b'K', line.as_bytes()).is_some())
-        && preferred_media_type(headers).is_some_and(|first| first.eq_ignore_ascii_case("text/markdown"))
+    ranks_first(headers, "text/markdown", b'k')
+}
+
+/// Whether `Accept` ranks `text/html` first, as browsers do.
+pub fn prefers_html(headers: &HeaderMap) -> bool {
+    ranks_first(headers, "text/html", b'h')
+}
+
+/// `letter` is one of the type's that other types seldom have, so that most requests skip the parse.
+fn ranks_first(headers: &HeaderMap, media_type: &str, letter: u8) -> bool {
+    let has_letter = |line: &[u8]| memchr::memchr2(letter, letter.to_ascii_uppercase(), line).is_some();
+    headers.get_all(ACCEPT).iter().any(|line| has_letter(line.as_bytes()))
+        && preferred_media_type(headers).is_some_and(|first| first.eq_ignore_ascii_case(media_type))
 }
 
 /// The media range with the highest weight, as it was written. Among equals a named type comes
 /// before a wildcard, and then the earlier wins.
-pub fn preferred_media_type(headers: &HeaderMap) -> Option<&str> {
+fn preferred_media_type(headers: &HeaderMap) -> Option<&str> {
     let ranges = header::members(headers, ACCEPT).filter_map(weighted);
     let (first, _) = ranges.min_by_key(|&(range, weight)| (Reverse(weight), range.ends_with('*')))?;
     Some(first)

@@ -18,7 +18,7 @@ mod signature;
 mod tokens;
 mod treatment;
 
-pub(crate) use accept::{preferred_media_type, prefers_markdown};
+pub(crate) use accept::{prefers_html, prefers_markdown};
 pub(crate) use agent::subscriber_network;
 pub use agent::{Agent, Category, Trust};
 pub use catalogue::{Catalogue, Entry};

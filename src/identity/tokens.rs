@@ -1,8 +1,7 @@
 //! Finding whole product tokens in a `User-Agent`, ignoring case.
 //!
-//! Every request passes through here and most hold no token. So each position is first tested
-//! against a bit sieve of the tokens' opening bytes, which fits in 4 KiB and, unlike an automaton,
-//! does not make one byte wait for the last.
+//! Every request passes through here and most hold no token. So only the places where a product can
+//! begin are looked at, and each is first tested against a 4 KiB bit sieve of the tokens' opening bytes.
 
 use foldhash::HashMap;
 use serde::Deserialize;
@@ -11,17 +10,18 @@ use serde::Deserialize;
 pub struct Tokens<T> {
     sieve: Box<[u64; SIEVE_WORDS]>,
     by_opening: HashMap<u32, Vec<(Token, T)>>,
-    /// How many bytes an opening has: four, or the length of the shortest token.
-    width: usize,
+    /// Keeps the bytes that an opening has: four, or as many as the shortest token.
+    mask: u32,
 }
 
 impl<T: Copy> Tokens<T> {
     /// Of two equal tokens the later is kept.
     pub fn new(tokens: Vec<(Token, T)>) -> Self {
         let width = tokens.iter().map(|(token, _)| token.stem().len()).fold(4, usize::min);
-        let mut this = Self { sieve: Box::new([0; SIEVE_WORDS]), by_opening: HashMap::default(), width };
+        let mask = u32::MAX >> (32 - 8 * width);
+        let mut this = Self { sieve: Box::new([0; SIEVE_WORDS]), by_opening: HashMap::default(), mask };
         for (token, value) in tokens {
-            let opening = token.stem().iter().take(width).fold(0, |window, &byte| slide(window, byte));
+            let opening = opening_of(token.stem()) & mask;
             let (word, bit) = place_in_sieve(opening);
             this.sieve[word] |= bit;
             let bucket = this.by_opening.entry(opening).or_default();
@@ -33,13 +33,14 @@ impl<T: Copy> Tokens<T> {
 
     /// Calls `found` with the value and length of each token in `text`.
     pub fn find(&self, text: &[u8], mut found: impl FnMut(T, usize)) {
-        let mask = u32::MAX >> (32 - 8 * self.width);
-        let mut window = 0;
-        for (index, &byte) in text.iter().enumerate() {
-            window = slide(window, byte);
-            let (word, bit) = place_in_sieve(window & mask);
-            if self.sieve[word] & bit != 0 {
-                self.confirm(text, (index + 1).saturating_sub(self.width), window & mask, &mut found);
+        let mut attached = false;
+        for (start, &byte) in text.iter().enumerate() {
+            if !std::mem::replace(&mut attached, CONTINUES_NAME[usize::from(byte)]) {
+                let opening = opening_of(&text[start..]) & self.mask;
+                let (word, bit) = place_in_sieve(opening);
+                if self.sieve[word] & bit != 0 {
+                    self.confirm(text, start, opening, &mut found);
+                }
             }
         }
     }
@@ -92,17 +93,12 @@ impl TryFrom<String> for Token {
     }
 }
 
-/// Not the tail of a longer name, nor part of a URL, host name or mail address.
+/// Not part of a URL, host name or mail address.
 fn starts_a_product(before: &[u8]) -> bool {
     let attached = before.iter().rev().take(LOOK_BEHIND).take_while(|byte| !b" \t;,()[]".contains(byte));
     let attached = &before[before.len() - attached.count()..];
-    match attached {
-        [.., last] if is_word(*last) || *last == b'.' => false,
-        _ => {
-            let is_host = attached.windows(2).any(|pair| pair[0] == b'.' && pair[1].is_ascii_alphabetic());
-            !is_host && !attached.contains(&b'@') && !attached.windows(3).any(|three| three == b"://")
-        }
-    }
+    let is_host = attached.windows(2).any(|pair| pair[0] == b'.' && pair[1].is_ascii_alphabetic());
+    !is_host && !attached.contains(&b'@') && !attached.windows(3).any(|three| three == b"://")
 }
 
 /// Not the head of a longer name, a host name, a mail address or a possessive (`Kimi's iPad`).
@@ -114,13 +110,14 @@ fn ends_a_product(after: &[u8]) -> bool {
     }
 }
 
-fn is_word(byte: u8) -> bool {
+const fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_'
 }
 
 /// Setting the case bit also merges some punctuation, which [`Token::opens`] tells apart again.
-fn slide(window: u32, byte: u8) -> u32 {
-    window << 8 | u32::from(byte | 0x20)
+fn opening_of(text: &[u8]) -> u32 {
+    let padded = || std::array::from_fn(|at| text.get(at).copied().unwrap_or_default());
+    u32::from_le_bytes(text.first_chunk().copied().unwrap_or_else(padded)) | 0x2020_2020
 }
 
 fn place_in_sieve(opening: u32) -> (usize, u64) {
@@ -128,6 +125,15 @@ fn place_in_sieve(opening: u32) -> (usize, u64) {
     (hash as usize / 64, 1 << (hash % 64))
 }
 
+/// By byte: whether what follows it is the tail of a longer name.
+const CONTINUES_NAME: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < 0x80 {
+        table[byte as usize] = is_word(byte) || byte == b'.';
+        byte += 1;
+    }
+    table
+};
 const SIEVE_WORDS: usize = 512;
 /// How far back the start of a URL is sought. It keeps the search linear.
 const LOOK_BEHIND: usize = 256;

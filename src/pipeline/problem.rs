@@ -13,7 +13,7 @@ use super::Arrival;
 use crate::approval::{self, Approver};
 use crate::gate::Reason;
 use crate::html::Templates;
-use crate::identity::{ACCEPT_SIGNATURE, Trust, preferred_media_type};
+use crate::identity::{ACCEPT_SIGNATURE, Trust, prefers_html};
 use crate::policy::{Api, Verb, WELL_KNOWN_PATH};
 use crate::store::Rejection;
 use crate::telemetry::RequestId;
@@ -28,9 +28,7 @@ pub struct Refused {
 impl Refused {
     /// In the form that the request prefers.
     pub fn response(&self, arrival: &Arrival<'_>, head: &Parts) -> Response<Bytes> {
-        let prefers_html =
-            preferred_media_type(&head.headers).is_some_and(|kind| kind.eq_ignore_ascii_case("text/html"));
-        if !prefers_html {
+        if !prefers_html(&head.headers) {
             return self.json(arrival);
         }
         self.with_headers(

@@ -26,17 +26,18 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(session: ServerSession, verbatim_target: Option<Bytes>) -> Self {
+    /// Boxed, since a session is large and would be copied from each future into the next.
+    pub fn new(session: ServerSession, verbatim_target: Option<Bytes>) -> Box<Self> {
         let waits = session
             .get_header(EXPECT)
             .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"100-continue"));
-        Self {
+        Box::new(Self {
             session,
             verbatim_target,
             held: BytesMut::new(),
             permits: SmallVec::new(),
             expectation: if waits { Expectation::Waiting } else { Expectation::None },
-        }
+        })
     }
 
     pub fn head(&self) -> &RequestHeader {
@@ -136,7 +137,11 @@ impl Client {
     }
 
     /// Ends the request, and returns the connection if it can carry another.
-    pub async fn end(mut self, outcome: Result<(), Failure>, socket: &Control) -> Option<ReusableHttpStream> {
+    pub async fn end(
+        mut self: Box<Self>,
+        outcome: Result<(), Failure>,
+        socket: &Control,
+    ) -> Option<ReusableHttpStream> {
         if let Err(failure) = outcome
             && Box::pin(self.explain(failure)).await.is_err()
         {

@@ -1,6 +1,7 @@
 //! One client connection: which protocol it speaks, and each request on it.
 
 use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use pingora::prelude::timeout;
 use pingora::protocols::http::{ReusableHttpStream, ServerSession};
 use pingora::protocols::{ALPN, Stream, l4};
 use pingora::server::ShutdownWatch;
+use tokio::time::{Instant, sleep};
 
 use super::client::Client;
 use super::failure::Failure;
@@ -74,11 +76,17 @@ struct Connection {
 impl Connection {
     async fn serve_http1(self, stream: Stream) {
         let mut next = Some((stream, None));
+        // Pingora's own timeout restarts with every byte; this one covers the whole head. Putting one
+        // timer off is cheaper than making a new one for each request.
+        let mut deadline = pin!(sleep(self.patience));
         while let Some((stream, pipelined)) = next {
-            // Pingora's own timeout restarts with every byte; this one covers the whole head.
-            let Ok(Some(client)) = timeout(self.patience, self.read_head(stream, pipelined)).await else {
-                return;
+            deadline.as_mut().reset(Instant::now() + self.patience);
+            let client = tokio::select! {
+                biased;
+                client = self.read_head(stream, pipelined) => client,
+                () = &mut deadline => None,
             };
+            let Some(client) = client else { return };
             // Boxed so that an idle connection does not hold the room that a request needs.
             next = Box::pin(self.serve_request(client)).await.map(ReusableHttpStream::into_parts);
         }
@@ -93,7 +101,7 @@ impl Connection {
     }
 
     /// `pipelined` is what came behind the last request. A head that cannot be read is answered here.
-    async fn read_head(&self, mut stream: Stream, pipelined: Option<BytesMut>) -> Option<Client> {
+    async fn read_head(&self, mut stream: Stream, pipelined: Option<BytesMut>) -> Option<Box<Client>> {
         let socket = &self.peer.socket;
         // Pingora would hold a mebibyte for each.
         socket.allow_reading(MAX_HEAD_BYTES);
@@ -121,7 +129,7 @@ impl Connection {
         None
     }
 
-    async fn serve_request(&self, mut client: Client) -> Option<ReusableHttpStream> {
+    async fn serve_request(&self, mut client: Box<Client>) -> Option<ReusableHttpStream> {
         let _in_flight = self.worker.begin_request();
         client.session.set_write_timeout(Some(self.patience));
         if self.worker.pipeline.is_draining() {

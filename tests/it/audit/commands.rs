@@ -22,7 +22,7 @@ async fn flags() -> Vec<(String, String)> {
 }
 
 fn long_name(line: &str) -> &str {
-    line.split_whitespace().find_map(|word| word.strip_prefix("--")).unwrap()
+    line.split([' ', '[']).find_map(|word| word.strip_prefix("--")).unwrap()
 }
 
 #[tokio::test]
