@@ -14,6 +14,7 @@ mod deploy;
 mod discovery;
 mod faults;
 mod identity;
+mod layers;
 mod pages;
 mod proxy;
 mod store;
