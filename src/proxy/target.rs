@@ -4,10 +4,11 @@
 //! Pingora's sessions, and so the gate, get such a target percent-encoded. The origin gets it as it came.
 
 use std::io;
+use std::ops::Range;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use http::Uri;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use pingora::http::RequestHeader;
@@ -19,22 +20,22 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 ///
 /// A stream that ends or fails first is left for the session to find so.
 pub async fn read_request_line(stream: &mut Stream, head: &mut BytesMut) -> Option<Bytes> {
-    let mut searched = 0;
+    let (mut start, mut searched) = (0, 0);
     loop {
-        while let Some(b'\r' | b'\n') = head.first() {
-            head.advance(1);
-        }
+        // Blank lines before a request stay, for the session to judge.
+        start += head[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        searched = searched.max(start);
         // Any control ends the search, so that what is not HTTP is turned away at once.
         if let Some(length) = head[searched..].iter().position(u8::is_ascii_control) {
-            return encode_target(head, searched + length);
+            return encode_target(head, start..searched + length);
         }
         searched = head.len();
         stream.read_buf(head).await.ok().filter(|&read| read > 0)?;
     }
 }
 
-fn encode_target(head: &mut BytesMut, line_length: usize) -> Option<Bytes> {
-    let (line, rest) = head.split_at_checked(line_length)?;
+fn encode_target(head: &mut BytesMut, line: Range<usize>) -> Option<Bytes> {
+    let (blank, rest, line) = (head.get(..line.start)?, head.get(line.end..)?, head.get(line)?);
     if !line.iter().any(|byte| matches!(byte, b'"' | b'<' | b'>' | b'`' | 0x80..)) {
         return None;
     }
@@ -45,7 +46,8 @@ fn encode_target(head: &mut BytesMut, line_length: usize) -> Option<Bytes> {
     }
     let sent = target.split(|&byte| byte == b'#').next().filter(|sent| sent.starts_with(b"/"));
     let verbatim = sent.map(Bytes::copy_from_slice);
-    *head = Bytes::from([method, b" ", encoded(target).as_bytes(), b" ", version, rest].concat()).into();
+    *head =
+        Bytes::from([blank, method, b" ", encoded(target).as_bytes(), b" ", version, rest].concat()).into();
     verbatim
 }
 
@@ -124,7 +126,7 @@ mod tests {
         ) {
             let mut head = BytesMut::from(&[b"GET /", &path[..], b" HTTP/1.1\r\nHost: a\r\n\r\nrest"].concat()[..]);
             let (before, line_length) = (head.clone(), head.iter().position(u8::is_ascii_control).unwrap());
-            let Some(verbatim) = encode_target(&mut head, line_length) else {
+            let Some(verbatim) = encode_target(&mut head, 0..line_length) else {
                 prop_assert_eq!(head, before);
                 return Ok(());
             };

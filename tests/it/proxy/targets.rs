@@ -97,8 +97,13 @@ async fn they_get_an_agent_past_nothing() {
 async fn what_is_not_a_request_is_told_so_at_once() {
     let origin = Origin::serving(&[]).await;
     let proxy = Doorward::start(&origin, &guarded()).await;
-    for start in ["\x16\x03\x01\x02\x01", "GET /\r\n", "GET /< HTTP/1.1\rX", "GET / HTTP/1.1\r\nNo colon\r\n"]
-    {
+    for start in [
+        "\x16\x03\x01\x02\x01",
+        "\r\rGET / HTTP/1.0\r\n\r\n",
+        "GET /\r\n",
+        "GET /< HTTP/1.1\rX",
+        "GET / HTTP/1.1\r\nNo colon\r\n",
+    ] {
         let answer = proxy.raw(start).await;
         assert!(
             answer.starts_with("HTTP/1.1 400") && answer.ends_with("is malformed.\n"),
@@ -106,7 +111,9 @@ async fn what_is_not_a_request_is_told_so_at_once() {
         );
         assert!(answer.contains("no-store") && !answer.contains("Pingora"), "{answer}");
     }
-    assert!(proxy.raw(format!("GET /{}", "x".repeat(70_000))).await.starts_with("HTTP/1.1 431"));
+    for endless in [format!("GET /{}", "x".repeat(70_000)), "\r\n".repeat(35_000)] {
+        assert!(proxy.raw(endless).await.starts_with("HTTP/1.1 431"));
+    }
     assert!(origin.seen().is_empty());
 }
 
