@@ -7,7 +7,17 @@ use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
 
 use super::suggest::hidden_cause;
-use super::{Diagnostic, Member, Node, Value, line_start, whole_characters};
+use super::{Diagnostic, Member, Node, Report, Source, Value, line_start, whole_characters};
+
+/// For data that needs no spans. The error gives place, cause and remedy in one line, to suit a log.
+pub fn parse_json(text: &str) -> Result<serde_json::Value, String> {
+    serde_json::from_str(text).map_err(|error| {
+        let mut found = Vec::new();
+        Node::from_json(text, &mut found);
+        let report = Report::new(&Source::new("", text), found);
+        report.located().first().map_or_else(|| format!("not valid JSON: {error}"), ToString::to_string)
+    })
+}
 
 impl Node {
     /// Parses strict JSON. A comment or a stray comma is an error, but still gives a tree, so that the file's

@@ -16,6 +16,7 @@ mod yaml;
 
 use std::ops::Range;
 
+pub(crate) use json::parse_json;
 pub(crate) use report::Located;
 pub use report::Report;
 pub(crate) use shape::{Field, OtherKeys, Shape};

@@ -103,6 +103,16 @@ pub(crate) struct Located<'a> {
     span: Option<Range<usize>>,
 }
 
+impl fmt::Display for Located<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((line, column)) = self.line.zip(self.column) {
+            write!(f, "line {line}, column {column}: ")?;
+        }
+        f.write_str(&self.message)?;
+        self.help.map_or(Ok(()), |help| write!(f, " ({help})"))
+    }
+}
+
 /// The text around `span`, short even if the file is one long line, and the span within it.
 fn excerpt<'a>(text: &'a str, span: &Range<usize>) -> (&'a str, Range<usize>) {
     let end = text.floor_char_boundary(span.end.min(span.start + MARKED_BYTES));

@@ -10,7 +10,7 @@ use lol_html::{HtmlRewriter, Settings, element, text};
 use prefix_trie::joint::JointPrefixSet;
 use serde_json::Value;
 
-use crate::diagnostic::quote;
+use crate::diagnostic::{parse_json, quote};
 
 #[derive(Default)]
 pub struct Ranges(JointPrefixSet<IpNet>);
@@ -47,10 +47,7 @@ pub fn parse_network(text: &str) -> Option<IpNet> {
 pub fn parse_list(text: &str) -> Result<Vec<IpNet>, String> {
     let mut networks = Vec::new();
     match text.trim_start().as_bytes().first() {
-        Some(b'{' | b'[') => {
-            let json = serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?;
-            collect(&json, "", false, &mut networks)?;
-        }
+        Some(b'{' | b'[') => collect(&parse_json(text)?, "", false, &mut networks)?,
         Some(b'<') => {
             for block in code_blocks(text).map_err(|error| format!("not readable as HTML: {error}"))? {
                 if let Ok(json) = serde_json::from_str(&htmlize::unescape(block)) {
@@ -184,6 +181,14 @@ mod tests {
         ] {
             assert!(parse_feed(text).is_err(), "{text:.80}");
         }
+    }
+
+    #[test]
+    fn faulty_json_is_told_with_its_place_and_remedy() {
+        assert_eq!(
+            parse_list("[\n  '192.0.2.0/24'\n]").unwrap_err(),
+            "line 2, column 3: not valid JSON: single-quoted strings are not allowed (use double quotes)"
+        );
     }
 
     #[test]

@@ -9,6 +9,8 @@ use ring::signature::{
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::diagnostic::parse_json;
+
 /// The keys of one signer that can verify a request.
 pub struct KeySet(Vec<Key>);
 
@@ -16,7 +18,7 @@ impl KeySet {
     /// Keys that are malformed, of another type or not for signatures are left out. A set may be
     /// empty: that is how a signer revokes its last key.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let json: Value = serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?;
+        let json = parse_json(text)?;
         let keys = match json.get("keys") {
             Some(Value::Array(keys)) => keys.as_slice(),
             None if json.get("kty").is_some() => std::slice::from_ref(&json),
