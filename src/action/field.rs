@@ -59,6 +59,14 @@ impl Field {
         is_token(&self.key)
     }
 
+    /// `order[card][number]` as `order` and a field `card[number]`.
+    pub(super) fn unwrapped(&self) -> Option<(&[u8], Self)> {
+        let (outer, rest) = self.key.split_at(self.key.iter().position(|&byte| byte == b'[')?);
+        let (member, deeper) = rest.split_at(rest.iter().position(|&byte| byte == b']')?);
+        let key = [member.get(1..)?, deeper.get(1..)?].concat();
+        Some((outer, Self { key, ..self.clone() }))
+    }
+
     /// Whether its value is `expected`, to an application that ignores case and stray spaces.
     pub fn says(&self, expected: &str) -> bool {
         self.value.trim_ascii().eq_ignore_ascii_case(expected.as_bytes())

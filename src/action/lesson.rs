@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 use super::digest::Digest;
-use super::elements::PageElements;
+use super::elements::{Link, PageElements};
 use super::form::Sighting;
 use super::place::{Place, path_digest};
 use super::{Hosts, Interest, LinkDecisions, Reached, Target};
@@ -31,7 +31,8 @@ impl Lesson {
         let resolver = Resolver { page: url, base: base.as_ref().unwrap_or(url), hosts: &interest.hosts };
 
         let mut links = Links::default();
-        for link in elements.links.iter().filter(|link| interest.links && !link.user_generated) {
+        let is_wanted = |link: &&Link| !link.user_generated && interest.wants_link(link.href.as_bytes());
+        for link in elements.links.iter().filter(is_wanted) {
             if let Some(local) = resolver.link(&link.href) {
                 links.add(&local, &link.decisions, Some(link.download), policy);
             }

@@ -84,7 +84,8 @@ impl Readings {
         let (unresolved, resolved) = (tidy(path), resolve_dots(path));
         let own = [resolve_dots(&unresolved), tidy(&resolved), unresolved];
         self.ambiguous |= own[0] != own[1] || own[0] != own[2];
-        for reading in own {
+        let trimmed = own[0].contains(char::is_whitespace).then(|| trim_segments(&own[0]));
+        for reading in own.into_iter().chain(trimmed) {
             if !self.paths.contains(&reading) {
                 self.paths.push(reading);
             }
@@ -110,6 +111,11 @@ fn tidy(path: &str) -> String {
     let decoded = decoded.split('\0').next().unwrap_or_default();
     let segments = decoded.split(['/', '\\']).map(|segment| segment.split(';').next().unwrap_or_default());
     join(segments.filter(|segment| !segment.is_empty()), decoded.ends_with(['/', '\\']))
+}
+
+/// As IIS and some routers read a path.
+fn trim_segments(path: &str) -> String {
+    join(path.split('/').map(str::trim).filter(|segment| !segment.is_empty()), path.trim_end().ends_with('/'))
 }
 
 fn resolve_dots(path: &str) -> String {
@@ -161,6 +167,9 @@ mod tests {
             "/a//../b",
             "/a/b%00.css",
             "/a/b#c",
+            "/a/b%20",
+            "/a%09/%20b%0A",
+            "/a/b%2520",
             "/%2561/%25%36%32",
             "/%252561/b",
             "/a%252fb",

@@ -2,10 +2,13 @@
 
 use super::shape::{Input, Role, Shape};
 use crate::action::Field;
+use crate::action::digest::Digest;
 
 /// How well one form accounts for a request.
 pub struct Fit<'s> {
     pub shape: &'s Shape,
+    /// [`Shape::variant`], by which the tables know it.
+    pub variant: Digest,
     /// Whether the form leads to exactly the request's URL.
     pub exact: bool,
     /// Whether the request has every field that a browser would send.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::envelope;
 use super::fit::{Evidence, Fit, best};
 use super::query::Overlap;
 use super::shape::{Input, Role, Shape, Sighting, Value};
@@ -69,17 +70,17 @@ impl Forms {
     }
 
     pub fn learn(&mut self, Sighting { shape, place, values }: &Sighting, now: i64) {
-        let (rules, own) = (shape.group(), shape.id.short());
+        let (rules, own, variant) = (shape.group(), shape.id.short(), shape.variant());
         let shapes =
             if shape.inputs.len() > LARGE_FORM_INPUTS { &mut self.large_shapes } else { &mut self.shapes };
-        shapes.insert(shape.id, shape.clone(), rules, now);
+        shapes.insert(variant, shape.clone(), rules, now);
         // Unrestricted forms share one group, so that no number of them crowds out a restricted one.
         let group = if shape.restricts() { own } else { rules };
-        self.places.insert(place, shape.id, group, now);
+        self.places.insert(place, variant, group, now);
         values.iter().for_each(|&(key, value)| self.values.insert(key, value, group, now));
         if shape.restricts() {
             for input in shape.telling_inputs() {
-                self.by_field.insert(Digest::of(&input.key), shape.id, rules, now);
+                self.by_field.insert(Digest::of(&input.key), variant, rules, now);
             }
         }
     }
@@ -106,8 +107,23 @@ impl Forms {
         let telling = fields.iter().copied().filter(|field| !certain || foreign(field));
         let elsewhere = self.fits_elsewhere(telling, &fits, &fields, now);
         let explained = elsewhere.iter().any(|fit| fit.has_all(body));
-        let found = self.conclude(certain, here.iter().copied().chain(&elsewhere), &fields, now);
+        let mut found = self.conclude(certain, here.iter().copied().chain(&elsewhere), &fields, now);
+        if !certain {
+            envelope::contents(body).for_each(|inner| self.match_wrapped(&inner, body, now, &mut found));
+        }
         FormMatch { explained, ..found }
+    }
+
+    /// Adds the restricted forms that have every field of `inner`, an object within `body`.
+    fn match_wrapped<'f>(&self, inner: &[Field], body: &'f [Field], now: i64, found: &mut FormMatch<'f>) {
+        let fields: Vec<_> = inner.iter().collect();
+        let fits = self.fits_elsewhere(inner.iter(), &[], &fields, now);
+        let wrapped = self.conclude(false, fits.iter().filter(|fit| fit.has_all(inner)), &fields, now);
+        let as_sent = |field: &Field| body.iter().find(|sent| sent.name == field.name);
+        for Activation { verb, decision, field } in &wrapped.activations {
+            found.add(*verb, decision, field.and_then(as_sent));
+        }
+        found.passwords.extend(wrapped.passwords.iter().copied().filter_map(as_sent));
     }
 
     /// The restricted POST forms whose fields a read's query carries. Short of pressing a form's
@@ -134,7 +150,9 @@ impl Forms {
         let sent = here.chain(elsewhere.iter().map(|fit| (fit, false))).filter(|&(fit, at_its_url)| {
             let overlap = Overlap::new(fit, &fields, of_get_form);
             let sends = if at_its_url { overlap.sends_at_its_url() } else { overlap.sends_elsewhere() };
-            fit.shape.writes && sends && (overlap.presses_button() || !is_linked())
+            // Without `in_url`, the form's own page could be taken for the form.
+            let is_comparable = fit.shape.writes && fit.shape.in_url.is_some();
+            is_comparable && sends && (overlap.presses_button() || !is_linked())
         });
         self.conclude(false, sent.map(|(fit, _)| fit), &fields, now)
     }
@@ -151,7 +169,7 @@ impl Forms {
             telling.flat_map(|field| self.by_field.get(Digest::of(&field.key), now).copied()).collect();
         ids.sort_unstable();
         ids.dedup();
-        ids.retain(|id| !here.iter().any(|fit| fit.shape.id == *id));
+        ids.retain(|id| !here.iter().any(|fit| fit.variant == *id));
         let fits = ids.into_iter().filter_map(|id| self.fit(id, false, fields, now));
         fits.filter(|fit| fit.is_mostly_carried(fields)).collect()
     }
@@ -160,7 +178,7 @@ impl Forms {
         let mut fits: Vec<Fit<'_>> = Vec::new();
         for found in target.normal_paths().flat_map(|path| self.places.find(path, query, now)) {
             for &id in found.values {
-                if !fits.iter().any(|fit| fit.shape.id == id) {
+                if !fits.iter().any(|fit| fit.variant == id) {
                     fits.extend(self.fit(id, found.exact, fields, now));
                 }
             }
@@ -184,7 +202,13 @@ impl Forms {
         keys.sort_unstable();
         let lacks_nothing =
             shape.inputs.iter().all(|input| !input.always_sent || keys.binary_search(&&input.key).is_ok());
-        Some(Fit { shape, exact, lacks_nothing, evidence: fields.iter().map(evidence).collect() })
+        Some(Fit {
+            shape,
+            variant: id,
+            exact,
+            lacks_nothing,
+            evidence: fields.iter().map(evidence).collect(),
+        })
     }
 
     fn values_of(&self, shape: &Shape, field: &Field, now: i64) -> impl Iterator<Item = Value> + Clone {

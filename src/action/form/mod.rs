@@ -1,5 +1,6 @@
 //! Forms: what is remembered of one, and telling which one a request submits.
 
+mod envelope;
 mod fit;
 mod matching;
 mod query;

@@ -27,7 +27,9 @@ impl<'s> Overlap<'s> {
                 Role::Token => true,
                 Role::Button => served,
                 // Another number is another record; another word, as in `do=view`, is another action.
-                Role::Hidden => served || input.in_url || field.value.iter().any(u8::is_ascii_digit),
+                Role::Hidden => {
+                    served || fit.shape.has_in_url(input) || field.value.iter().any(u8::is_ascii_digit)
+                }
                 Role::Value | Role::Password => !field.value.is_empty(),
                 Role::File => false,
             };
@@ -35,7 +37,9 @@ impl<'s> Overlap<'s> {
             let Some(input) = fit.shape.named(&field.key).iter().rfind(could_send) else { continue };
             if !overlap.sent.iter().any(|known| known.key == input.key) {
                 overlap.sent.push(input);
-                overlap.telling.extend((!input.in_url && !is_explained(field)).then_some(input));
+                overlap
+                    .telling
+                    .extend((!fit.shape.has_in_url(input) && !is_explained(field)).then_some(input));
             }
         }
         overlap
@@ -46,7 +50,7 @@ impl<'s> Overlap<'s> {
     }
 
     pub fn sends_at_its_url(&self) -> bool {
-        let asked = || self.shape.telling_inputs().filter(|input| !input.in_url);
+        let asked = || self.shape.telling_inputs().filter(|input| !self.shape.has_in_url(input));
         let typed = || self.shape.inputs.iter().filter(|input| input.takes_value());
         let is_sent = |input: &Input| self.sent.iter().any(|sent| sent.key == input.key);
         if self.presses_button() {
@@ -54,7 +58,9 @@ impl<'s> Overlap<'s> {
         } else if self.fills_in() {
             let is_guarded = |input: &Input| self.shape.guards(&input.key);
             let singled_out = self.telling.iter().any(|input| is_guarded(input)) && !typed().all(is_guarded);
-            self.sent.len() >= 2 || typed().all(|input| input.in_url || is_sent(input)) || singled_out
+            self.sent.len() >= 2
+                || typed().all(|input| self.shape.has_in_url(input) || is_sent(input))
+                || singled_out
         } else if typed().next().is_some() {
             self.tells(Role::Hidden) && self.sent.len() * 2 > self.shape.telling_inputs().count().max(2)
         } else {

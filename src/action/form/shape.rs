@@ -1,6 +1,7 @@
 //! What is remembered of a form. Its shape leaves out the URL and the values, so a form that is
 //! repeated on every page of a site is held once.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
@@ -24,6 +25,7 @@ pub struct Sighting {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Shape {
+    /// Of all but `in_url`, so that a value served on one page counts for the same form on another.
     pub id: Digest,
     pub writes: bool,
     /// For submitting it without a button.
@@ -32,6 +34,9 @@ pub(super) struct Shape {
     pub upload: Decision,
     /// Sorted by key. Buttons without a name have an empty one.
     pub inputs: Vec<Input>,
+    /// The keys that the URL which shows the form, or takes it, has too: they say which page is meant.
+    /// `None` in a lesson that version 0.1 stored.
+    pub in_url: Option<BTreeSet<Vec<u8>>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -42,9 +47,6 @@ pub(super) struct Input {
     pub always_sent: bool,
     /// For what the role does: setting a value, uploading or submitting.
     pub decision: Decision,
-    /// Whether the URL that shows the form, or takes it, has this field too: it says which page is meant.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub in_url: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -94,13 +96,13 @@ impl Sighting {
             let shown_there = !page.parameters.is_empty()
                 && path_digest(page.normal_path()) == path_digest(target.normal_path());
             let in_url = || target.parameters.iter().chain(page.parameters.iter().filter(|_| shown_there));
-            let described = controls.flat_map(|control| {
-                Input::all(form, control, policy, encoding).into_iter().map(move |input| {
-                    let in_url = writes && in_url().any(|field| input.repeats(field, control));
-                    (control, Input { in_url, ..input })
-                })
-            });
-            Some(Self::new(form, &described.collect::<Vec<_>>(), writes, place, policy, encoding))
+            let inputs = |control| Input::all(form, control, policy, encoding).into_iter();
+            let described: Vec<_> =
+                controls.flat_map(|control| inputs(control).map(move |input| (control, input))).collect();
+            let repeated = (described.iter())
+                .filter(|(control, input)| writes && in_url().any(|field| input.repeats(field, control)));
+            let keys: BTreeSet<_> = repeated.map(|(_, input)| input.key.clone()).collect();
+            Some(Self::new(form, &described, keys, writes, place, policy, encoding))
         };
         destinations.into_iter().filter_map(sighting).collect()
     }
@@ -108,6 +110,7 @@ impl Sighting {
     fn new(
         form: &Form,
         described: &[(&Control, Input)],
+        in_url: BTreeSet<Vec<u8>>,
         writes: bool,
         place: Place,
         policy: &Policy,
@@ -119,7 +122,7 @@ impl Sighting {
         let submit = form.decisions[Verb::SubmitForm].with_click(policy, &form.decisions[Verb::ClickElement]);
         let upload = form.decisions[Verb::UploadFile].clone();
         let id = Digest::of_value(&(writes, &submit, &upload, &inputs));
-        let shape = Shape { id, writes, submit, upload, inputs };
+        let shape = Shape { id, writes, submit, upload, inputs, in_url: Some(in_url) };
 
         let mut values = Vec::new();
         for (control, input) in described {
@@ -149,7 +152,7 @@ impl Sighting {
 
     /// Appends bytes that differ for any other sighting.
     pub fn identify(&self, content: &mut Vec<u8>) {
-        content.extend(self.shape.id.bytes());
+        content.extend(self.shape.variant().bytes());
         self.place.identify(content);
         for (key, value) in &self.values {
             content.extend(key.bytes());
@@ -165,6 +168,16 @@ impl Sighting {
 }
 
 impl Shape {
+    /// Tells it from the same form on a page with other parameters.
+    pub fn variant(&self) -> Digest {
+        let Some(keys) = &self.in_url else { return self.id };
+        keys.iter().fold(Digest::of(&self.id.bytes()), |variant, key| variant.and(Digest::of(key)))
+    }
+
+    pub fn has_in_url(&self, input: &Input) -> bool {
+        self.in_url.as_ref().is_some_and(|keys| keys.contains(&input.key))
+    }
+
     /// The inputs that send a field with this key.
     pub fn named(&self, key: &[u8]) -> &[Input] {
         let rest = &self.inputs[self.inputs.partition_point(|input| *input.key < *key)..];
@@ -208,7 +221,7 @@ impl Shape {
 
 impl PartialEq for Shape {
     fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
+        self.id == other.id && self.in_url == other.in_url
     }
 }
 
@@ -247,13 +260,7 @@ impl Input {
             && names.len() == 1;
         names
             .iter()
-            .map(|name| Self {
-                key: key_of(name),
-                role,
-                always_sent,
-                decision: decision.clone(),
-                in_url: false,
-            })
+            .map(|name| Self { key: key_of(name), role, always_sent, decision: decision.clone() })
             .collect()
     }
 

@@ -86,9 +86,11 @@ impl Need {
 fn needs_at(gate: &Gate, known: Option<&Known<'_>>, target: &Target<'_>, follows: bool) -> Needs {
     let bare = gate.bare.link(target);
     let (mut needs, mut linked) = (Needs::new(), false);
+    let links_decide = !gate.interest.only_queries;
+    let known = known.filter(|_| links_decide || gate.interest.media);
     for found in known.iter().flat_map(|known| known.links(target)) {
         let exact = found.exact && !target.is_ambiguous();
-        let links = found.values.iter().filter_map(|reached| reached.link());
+        let links = found.values.iter().filter_map(|reached| reached.link()).filter(|_| links_decide);
         let links = links.filter(|link| !found.root || found.exact && leaves_open(gate, link));
         let easiest = links.map(|link| merge_link(gate, link, &bare, exact)).min_by_key(|link| {
             link_needs(gate, link, follows, true).map(|need| need.decision.burden(&gate.policy)).max()

@@ -104,6 +104,20 @@ async fn a_forms_own_page_can_be_loaded_again_and_so_can_its_siblings() {
 }
 
 #[tokio::test]
+async fn a_served_value_counts_whatever_query_its_page_was_loaded_with() {
+    let form = |value| format!("<form method=post action=/join><input name=plan value={value}></form>");
+    let origin = Origin::serving(&[("/", &form("free")), ("/join", &form("pro"))]).await;
+    let doorward = Doorward::start(&origin, &policy(&[deny("set_input_value", "[name=plan]")])).await;
+    let agent = doorward.agent();
+    for page in ["/join?plan=pro", "/"] {
+        assert_eq!(agent.get(page).await.status(), 200);
+    }
+    for (plan, status) in [("free", 200), ("pro", 200), ("gold", 403)] {
+        assert_eq!(agent.post_form("/join", &[("plan", plan)]).await.status(), status, "{plan}");
+    }
+}
+
+#[tokio::test]
 async fn a_search_a_known_link_or_a_route_accounts_for_a_query() {
     let html = "<form action=/people><input name=name><input name=city></form>\
         <form class=x method=post action=/people><input name=name><input name=city><input name=phone></form>\
@@ -119,6 +133,22 @@ async fn a_search_a_known_link_or_a_route_accounts_for_a_query() {
         assert!(passes(&doorward, &origin, "GET", target).await, "{target}");
     }
     assert!(!passes(&doorward, &origin, "GET", "/people?name=Ada&phone=1").await);
+}
+
+#[tokio::test]
+async fn a_pages_own_links_are_no_forms_under_a_policy_that_is_silent_on_links() {
+    let html = "<form method=post action='/forum?f=2'><input name=days><input name=sort><input name=order></form>\
+        <a href='/forum?f=2&amp;days=0&amp;sort=t&amp;order=d&amp;start=25'>Next</a>\
+        <form method=post action=/mug><input name=size><input name=colour><button name=add value=9></button></form>\
+        <a href='/mug?size=l&amp;colour=red'>Large and red</a><a href='/mug?add=9'>Add</a>\
+        <a rel=ugc href='/mug?size=s&amp;colour=red'>A visitor's</a>";
+    let (doorward, origin) = showing("/", html, &[deny("submit_form", "form")]).await;
+    for target in ["/forum?f=2&days=0&sort=t&order=d&start=25", "/mug?size=l&colour=red"] {
+        assert!(passes(&doorward, &origin, "GET", target).await, "{target}");
+    }
+    for target in ["/mug?add=9", "/mug?size=s&colour=red", "/mug?size=l&colour=blue"] {
+        assert!(!passes(&doorward, &origin, "GET", target).await, "{target}");
+    }
 }
 
 #[tokio::test]

@@ -33,6 +33,7 @@ mod fleet;
 mod limits;
 mod outages;
 mod redis_server;
+mod upgrade;
 
 use axum::Router;
 use axum::response::Html;
