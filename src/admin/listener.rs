@@ -4,14 +4,17 @@ use std::collections::VecDeque;
 
 use axum::Router;
 use axum::serve::Listener;
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
 /// Never returns. At the cap, the oldest connection makes way, so idle ones can never lock a probe out.
 pub(super) async fn serve(mut listener: TcpListener, router: Router) {
+    let mut http = Builder::new(TokioExecutor::new());
+    // Some health checks close their sending side behind the request.
+    http.http1().half_close(true);
     let mut open = VecDeque::<JoinHandle<_>>::new();
     loop {
         // axum's `accept` waits out errors.
@@ -22,11 +25,8 @@ pub(super) async fn serve(mut listener: TcpListener, router: Router) {
         {
             oldest.abort();
         }
-        // Some health checks close their sending side behind the request.
-        let connection = http1::Builder::new()
-            .half_close(true)
-            .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
-        open.push_back(tokio::spawn(connection));
+        let service = TowerToHyperService::new(router.clone());
+        open.push_back(tokio::spawn(http.serve_connection(TokioIo::new(socket), service).into_owned()));
     }
 }
 

@@ -7,7 +7,7 @@ use axum::Router;
 use axum::routing::get;
 
 use super::shop;
-use crate::support::{Doorward, Origin, deny, eventually, policy};
+use crate::support::{Doorward, Origin, client, deny, eventually, policy};
 
 #[tokio::test]
 async fn every_kind_of_request_is_counted() {
@@ -134,4 +134,13 @@ async fn policies_with_one_file_name_have_series_of_their_own() {
     let series: Vec<_> = text.lines().filter_map(|line| Some(line.rsplit_once("} ")?.0)).collect();
     assert_eq!(series.len(), BTreeSet::from_iter(&series).len(), "{text}");
     assert!(text.contains(r#"policy="policy.json (2)""#), "{text}");
+}
+
+#[tokio::test]
+async fn a_scraper_may_speak_cleartext_http_2() {
+    let origin = Origin::serving(&[]).await;
+    let doorward = Doorward::start(&origin, &policy(&[])).await;
+    let scraper = client().http2_prior_knowledge().build().unwrap();
+    let response = scraper.get(format!("http://{}/metrics", doorward.admin_address)).send().await.unwrap();
+    assert_eq!((response.status().as_u16(), response.version()), (200, http::Version::HTTP_2));
 }
