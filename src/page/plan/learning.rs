@@ -7,6 +7,7 @@ use encoding_rs::Encoding;
 use foldhash::HashMap;
 use html5ever::local_name;
 
+use super::values::sanitised;
 use crate::action::elements::{Control, ControlKind, Form, Link, Media, PageElements};
 use crate::action::{Interest, is_token_name};
 use crate::page::tree::{ElementRef, NodeId, Tag, Tree};
@@ -305,20 +306,4 @@ fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Control> {
     };
     let (served, decisions) = (served.into_iter().collect(), Arc::clone(decisions));
     Some(Control { name: owned("name"), kind, served, choice, tied: is_tied(element), decisions })
-}
-
-/// A browser tidies an input's value by its type before anyone touches it.
-fn sanitised(tag: &Tag, input_type: &str, value: &str) -> String {
-    let number = |name| tag.get(name)?.trim().parse::<f64>().ok();
-    match input_type {
-        "email" | "url" => value.trim_ascii().replace(['\r', '\n'], ""),
-        "color" if value.is_empty() => "#000000".to_owned(),
-        "color" => value.to_ascii_lowercase(),
-        "range" if value.is_empty() => {
-            let (min, max) = (number("min").unwrap_or(0.0), number("max").unwrap_or(100.0));
-            let step = number("step").filter(|step| *step > 0.0).unwrap_or(1.0);
-            (min + ((max - min).max(0.0) / 2.0 / step).round() * step).to_string()
-        }
-        _ => value.replace(['\r', '\n'], ""),
-    }
 }

@@ -5,6 +5,7 @@ mod nodes;
 mod passages;
 mod repeats;
 mod tagging;
+mod values;
 mod verdicts;
 mod withholding;
 
