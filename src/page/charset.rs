@@ -10,7 +10,7 @@ use super::lexer::{Lexer, RawAttribute};
 pub(super) const PRESCAN_BYTES: usize = 4096;
 
 /// The text of a page.
-pub fn text<'p>(page: &'p [u8], content_type: &str) -> Cow<'p, str> {
+pub(crate) fn text<'p>(page: &'p [u8], content_type: &str) -> Cow<'p, str> {
     of(page, content_type).decode(page).0
 }
 
@@ -35,6 +35,11 @@ fn is_credible(encoding: &Encoding, page: &[u8]) -> bool {
     // Of all markup, an end tag is what the bytes of Chinese text are least likely to spell.
     let is_end_tag = |at: usize| page.get(at + 2).is_some_and(u8::is_ascii_alphabetic);
     !is_utf16(encoding) || has_zeros() && !memchr::memmem::find_iter(page, b"</").any(is_end_tag)
+}
+
+/// The encoding in which a page in this charset is edited. See [`Transcoder`].
+pub(super) fn edited_in(charset: &'static Encoding) -> &'static Encoding {
+    if charset.is_ascii_compatible() { charset } else { UTF_8 }
 }
 
 pub(super) fn is_utf16(encoding: &Encoding) -> bool {

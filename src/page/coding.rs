@@ -3,25 +3,27 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read, Write};
 
-use bytes::Bytes;
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 
-use super::{MAX_PAGE_BYTES, PageError};
+use super::PageError;
 
+/// How a body is compressed. Of those that an agent ranks alike, the last listed here is chosen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Coding {
+    /// Not at all.
     Identity,
+    /// `deflate`, with or without its zlib header.
     Deflate,
+    /// `br`.
     Brotli,
+    /// `gzip`, in one member or several.
     Gzip,
+    /// `zstd`.
     Zstd,
 }
 
 impl Coding {
-    /// An `Accept-Encoding` for the origin. `deflate` is read but not asked for: servers disagree on it.
-    pub const ACCEPTED: &str = "gzip, br, zstd";
-
     /// Reads a `Content-Encoding`. `None` for an unknown coding, or several.
     pub fn from_header(value: &[u8]) -> Option<Self> {
         let names = [
@@ -53,7 +55,7 @@ impl Coding {
     }
 
     /// Its `Content-Encoding`.
-    pub fn name(self) -> Option<&'static str> {
+    pub(crate) fn name(self) -> Option<&'static str> {
         match self {
             Self::Identity => None,
             Self::Deflate => Some("deflate"),
@@ -63,14 +65,7 @@ impl Coding {
         }
     }
 
-    /// Inflates a whole body, to at most [`MAX_PAGE_BYTES`].
-    pub fn decode(self, body: &Bytes) -> Result<Bytes, PageError> {
-        Ok(match self.inflate(body, MAX_PAGE_BYTES)? {
-            Cow::Borrowed(_) => body.clone(),
-            Cow::Owned(page) => page.into(),
-        })
-    }
-
+    /// Inflates a whole body, to at most `limit` bytes.
     pub(super) fn inflate(self, body: &[u8], limit: usize) -> Result<Cow<'_, [u8]>, PageError> {
         let mut page = Cow::Borrowed(body);
         if self != Self::Identity && !body.is_empty() {

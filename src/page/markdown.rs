@@ -9,6 +9,8 @@ use htmd::node::Node;
 use htmd::options::{BulletListMarker, HrStyle, NestingDepthLimit, Options};
 use htmd::{Element, HtmlToMarkdown};
 
+use super::edit::{Edit, Window};
+use super::tree::{ElementRef, Tree};
 use super::{PageError, Recipe, dom};
 use crate::policy::{Policy, WELL_KNOWN_PATH};
 
@@ -26,8 +28,8 @@ pub(super) fn convert(html: &str, recipe: &Recipe, policy: &Policy) -> Result<St
         return Err(PageError::NoMarkdown);
     }
     // The converter's parser has no limit on time or nodes, and a few kilobytes can ask for millions.
-    dom::parse(html.as_bytes(), UTF_8, false).map_err(|_| PageError::NoMarkdown)?;
-    let tree = CONVERTER.html_to_tree(html)?;
+    let parsed = dom::parse(html.as_bytes(), UTF_8, false).map_err(|_| PageError::NoMarkdown)?;
+    let tree = CONVERTER.html_to_tree(&open_shadow_roots(html, parsed))?;
     let root = tree.root();
     let body = CONVERTER.convert(&tree).map_err(|_| PageError::NoMarkdown)?;
 
@@ -64,6 +66,16 @@ pub(super) fn convert(html: &str, recipe: &Recipe, policy: &Policy) -> Result<St
     markdown.push_str("---\n\n");
     push_without_blank_runs(&mut markdown, &body);
     Ok(markdown)
+}
+
+/// The converter skips templates. Without its start tag, a shadow root's content is its host's.
+fn open_shadow_roots(html: &str, tree: Tree) -> String {
+    let is_shown = |root: &ElementRef| {
+        root.tag.is_shadow_root() && !root.ancestors().take(MAX_DEPTH).any(|outer| outer.tag.hides_content())
+    };
+    let roots = tree.fresh.iter().filter_map(|&id| tree.element(id)).filter(is_shown);
+    let edits: Vec<_> = roots.map(|root| Edit::remove(tree[root.id].source.clone())).collect();
+    String::from_utf8_lossy(&Window::whole(html.as_bytes()).apply(&edits, html.len())).into_owned()
 }
 
 /// Empty layout elements leave runs of blank lines, which matter only in code.

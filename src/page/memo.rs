@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::plan::Plan;
 use super::reuse::reuse;
 use super::rewriter::{Effort, Page};
 use super::shelf::{Key, Shelf};
 use super::{AgentCopy, Format, PageError, Recipe, Rewriter};
 use crate::action::Lesson;
-use parking_lot::Mutex;
 
 /// What the copies and the pages they were made from may weigh together.
 const MAX_COPIES_BYTES: u64 = 16 << 20;

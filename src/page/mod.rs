@@ -16,6 +16,7 @@ mod charset;
 mod coding;
 mod dom;
 mod edit;
+mod input;
 mod lexer;
 mod markdown;
 mod memo;
@@ -32,17 +33,18 @@ mod stream;
 mod tests;
 mod tree;
 
-pub use charset::text;
+pub(crate) use charset::text;
 pub use coding::Coding;
+pub use input::Arrival;
 pub use memo::Memo;
 pub use plan::letters;
 pub use recipe::{Format, Recipe, Withhold, is_html};
 pub use rewriter::{AgentCopy, Rewriter};
 pub use sniff::starts_like_html;
-pub use stream::{Arrival, Piece};
+pub use stream::Piece;
 
 /// The most of a page that is held at once, after inflating.
-pub const MAX_PAGE_BYTES: usize = 16 << 20;
+pub(crate) const MAX_PAGE_BYTES: usize = 16 << 20;
 
 /// Why there is no copy of a page.
 #[derive(Debug, thiserror::Error)]
@@ -50,15 +52,19 @@ pub enum PageError {
     /// From a whole-page call, this means that the page should be streamed instead.
     #[error("more than {} MiB of the page would have to be held at once", MAX_PAGE_BYTES >> 20)]
     TooLarge,
+    /// Parsing it would take more than its share of time or memory.
     #[error("the page has too many elements, or nests them too deeply")]
     TooComplex,
     /// The HTML copy should be sent instead.
     #[error("the page is too large or too deeply nested to turn into Markdown")]
     NoMarkdown,
+    /// What it says cannot be told, so nothing could be withheld from it.
     #[error("the page is not text: its Content-Type, charset or Content-Encoding is wrong")]
     NotText,
+    /// The recipe's URL does not parse, which a malformed `Host` causes.
     #[error("the page's URL is invalid: {0}")]
     Url(#[from] url::ParseError),
+    /// Its compression is broken, or reading or sending it failed.
     #[error("the page cannot be decoded or was cut off: {0}")]
     Io(#[from] std::io::Error),
 }

@@ -3,6 +3,7 @@
 use super::Coding;
 use crate::policy::RuleId;
 
+/// What the origin sent, and which copy is wanted of it.
 #[derive(Debug, Clone, Copy, Hash)]
 pub struct Recipe<'a> {
     /// The page's absolute URL.
@@ -13,7 +14,9 @@ pub struct Recipe<'a> {
     pub coding: Coding,
     /// How the copy is to be compressed.
     pub wanted: Coding,
+    /// What the copy is to be written in.
     pub format: Format,
+    /// What the copy is to leave out.
     pub withhold: Withhold<'a>,
 }
 
@@ -39,18 +42,25 @@ impl Recipe<'_> {
     }
 }
 
+/// What a copy is written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Format {
+    /// The origin's markup, edited in place.
     Html,
+    /// Made from the HTML copy.
     Markdown,
 }
 
+/// What a copy leaves out.
 #[derive(Debug, Clone, Copy, Hash)]
 pub enum Withhold<'a> {
     /// The page is only tagged.
     Nothing,
     /// What the policy denies or leaves to a person's approval, and what the `spent` read rules decide.
-    Denied { spent: &'a [RuleId] },
+    Denied {
+        /// The narrow read rules that are used up or outside their hours.
+        spent: &'a [RuleId],
+    },
 }
 
 /// Whether a response with this `Content-Type` is a page.

@@ -122,7 +122,7 @@ impl Comparison<'_, '_> {
 
         // The parser reopens at most three formatting elements that are alike in every attribute.
         let compared = name != "a" && names::group(name.as_bytes()) == Group::Formatting;
-        let judged = self.plan.withheld && matches!(key.as_str(), "href" | "xlink:href" | "style")
+        let judged = self.plan.withheld && matches!(key.as_str(), "href" | "id" | "style" | "xlink:href")
             || self.repeats(&(key_source.start..value.end + 1), &(in_new(key_source.start)?..new_end + 1));
         if compared || judged || self.matcher.mentions(&key) {
             return None;

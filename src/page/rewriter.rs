@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::Encoding;
 use url::Url;
 
 use super::charset::{self, Transcoder};
@@ -32,6 +32,7 @@ pub struct Rewriter {
     pub(super) hides_root: bool,
 }
 
+/// A whole page as an agent gets it, and what it teaches.
 #[derive(Debug)]
 pub struct AgentCopy {
     /// In the recipe's format and wanted coding.
@@ -42,11 +43,11 @@ pub struct AgentCopy {
     /// to be charged; if one is spent or closed, the page is rewritten with it as `spent`.
     pub narrow_reads: Vec<RuleId>,
     /// Whether any part of the page was withheld.
-    pub withheld: bool,
+    pub(crate) withheld: bool,
     /// The deny rules that withheld it.
     pub withheld_by: Vec<RuleId>,
     /// An estimate of a Markdown copy's length in tokens.
-    pub tokens: Option<usize>,
+    pub(crate) tokens: Option<usize>,
 }
 
 impl Rewriter {
@@ -74,7 +75,7 @@ impl Rewriter {
 
     /// Whether anything could be withheld from some page, now or once a rule is spent. If not, a page that
     /// cannot be rewritten may be sent as it is.
-    pub fn may_withhold(&self, withhold: Withhold) -> bool {
+    pub(crate) fn may_withhold(&self, withhold: Withhold) -> bool {
         self.guards_reading && matches!(withhold, Withhold::Denied { .. })
     }
 
@@ -213,6 +214,6 @@ impl<'b> Page<'b> {
     }
 
     pub fn encoding(&self) -> &'static Encoding {
-        if self.charset.is_ascii_compatible() { self.charset } else { UTF_8 }
+        charset::edited_in(self.charset)
     }
 }

@@ -15,6 +15,11 @@ const PREAMBLES: [(&str, &str); 2] = [("<!--", "-->"), ("<?xml", "?>")];
 
 /// Whether a body that begins with `start` is HTML. `None` if that takes more bytes to tell.
 pub fn starts_like_html(start: &[u8], coding: Coding) -> Option<bool> {
+    // Most bodies begin with neither markup nor a byte order mark, and need no decoding.
+    let is_other = |byte: &u8| !matches!(byte, b'<' | 0xef | 0xfe | 0xff);
+    if coding == Coding::Identity && start.trim_ascii_start().first().is_some_and(is_other) {
+        return Some(false);
+    }
     // An origin that mislabels the type may mislabel the coding too.
     if coding != Coding::Identity && starts_like_html(start, Coding::Identity) == Some(true) {
         return Some(true);

@@ -4,16 +4,18 @@
 //! from an open form, which must be learned first, and from a script, comment or attribute, which may
 //! repeat text that is withheld further on.
 
-use std::io::{self, BufRead, Read};
+use std::cell::Cell;
+use std::io;
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
-use encoding_rs::{Encoding, UTF_8};
+use bytes::Bytes;
+use encoding_rs::Encoding;
 
 use super::charset::{self, Transcoder};
 use super::coding::Encoder;
 use super::dom::Parser;
 use super::edit::Window;
+use super::input::{Arrival, Input, Patience, READ_BYTES};
 use super::plan::Planner;
 use super::rewriter::READS;
 use super::{Coding, Format, MAX_PAGE_BYTES, PageError, Recipe, Rewriter, sniff};
@@ -22,20 +24,10 @@ use crate::policy::RuleId;
 
 /// Past this much, nothing more is held back for a script's or a form's sake.
 const MAX_HELD_BYTES: usize = 1 << 20;
-const READ_BYTES: usize = 64 << 10;
-
-/// What comes next from the origin.
-pub enum Arrival {
-    Bytes(Bytes),
-    /// The client has waited long enough: from here on, hold back only what could leak.
-    Overdue,
-    End,
-    /// The origin failed before the end.
-    Broken,
-}
 
 /// The next part of a copy.
 pub struct Piece {
+    /// In the recipe's wanted coding.
     pub bytes: Bytes,
     /// To be taught before the bytes are sent.
     pub lesson: Option<Arc<Lesson>>,
@@ -52,8 +44,8 @@ impl Rewriter {
         mut send: impl FnMut(Piece) -> io::Result<()>,
     ) -> Result<(), PageError> {
         let recipe = &Recipe { format: Format::Html, ..*recipe };
-        let reader = recipe.coding.decoder(Arrivals { next, chunk: Bytes::new(), ended: false })?;
-        let mut input = Input { reader, buffer: vec![0; READ_BYTES], overdue: false, ended: false };
+        let patience = &Cell::new(Patience::Everything);
+        let mut input = Input::new(next, recipe.coding, patience)?;
 
         let looking_ahead: Vec<_> = self.policy.matcher().for_any_page().rules_looking_ahead().collect();
         let start = self.read_start(recipe, &mut input, &looking_ahead)?;
@@ -71,7 +63,7 @@ impl Rewriter {
         let mut encoder = Encoder::new(recipe.wanted)?;
         stream.read(&start)?;
         while !input.ended {
-            let (bytes, mut piece) = stream.take(input.overdue)?;
+            let (bytes, mut piece) = stream.take(patience.get())?;
             if !bytes.is_empty() {
                 piece.bytes = encoder.push(bytes)?.into();
             }
@@ -101,7 +93,7 @@ impl Rewriter {
         let (mut start, mut waits) = (Vec::new(), false);
         while !input.ended {
             let enough = match looking_ahead {
-                _ if input.overdue && start.len() > 3 => true,
+                _ if input.patience.get() < Patience::Everything && start.len() > 3 => true,
                 [] => settles_charset(&start, recipe),
                 _ => start.len() > MAX_HELD_BYTES,
             };
@@ -136,7 +128,9 @@ struct Stream<'r> {
     sent: usize,
     /// Its first bytes, which show whether it is text.
     opening: Vec<u8>,
-    patient: bool,
+    patience: Patience,
+    /// Where the prose begins that output waits at, once nothing else is waited for.
+    prose_start: Option<usize>,
     /// Some rule could not be matched, so a form might be learned as more open than it is.
     partial_policy: bool,
     reported_reads: Vec<RuleId>,
@@ -150,7 +144,7 @@ impl<'r> Stream<'r> {
         charset: &'static Encoding,
         skipped: &[RuleId],
     ) -> Self {
-        let encoding = if charset.is_ascii_compatible() { charset } else { UTF_8 };
+        let encoding = charset::edited_in(charset);
         let matcher = rewriter.policy.matcher().for_start_tags();
         Self {
             rewriter,
@@ -162,7 +156,8 @@ impl<'r> Stream<'r> {
             held: Vec::new(),
             sent: 0,
             opening: Vec::new(),
-            patient: true,
+            patience: Patience::Everything,
+            prose_start: None,
             partial_policy: !skipped.is_empty(),
             reported_reads: Vec::new(),
             taught: false,
@@ -196,25 +191,33 @@ impl<'r> Stream<'r> {
     }
 
     /// What can be sent now, and the rest of its piece.
-    fn take(&mut self, overdue: bool) -> Result<(Vec<u8>, Piece), PageError> {
-        self.patient &= !overdue && self.held.len() <= MAX_HELD_BYTES;
+    fn take(&mut self, patience: Patience) -> Result<(Vec<u8>, Piece), PageError> {
+        let has_room = self.held.len() <= MAX_HELD_BYTES;
+        self.patience = self.patience.min(if has_room { patience } else { Patience::Nothing });
         let window = Window { start: self.sent, bytes: &self.held };
         let Some(parser) = &self.parser else {
             let (end, piece) = (window.end(), self.piece()?);
             return Ok((self.release(end, false), piece));
         };
         self.planner.prune(parser, window);
-        let mut end = match parser.unfinished_text() {
+        let finished = match parser.unfinished_text() {
             Some((parent, end)) if self.planner.passes_text(&parser.tree(), parent) => end,
             _ => parser.unfinished_from().max(self.sent),
         };
-        if self.patient {
-            let watched = self.planner.undecided.iter().map(|watched| watched.start).min();
-            let form = self.planner.learner.open_form_start();
-            end = watched.into_iter().chain(form).fold(end, usize::min);
-        } else {
-            self.planner.decide_repeats(window, false);
-        }
+        let awaited = match self.patience {
+            Patience::Everything => {
+                self.planner.undecided_from().into_iter().chain(self.planner.learner.open_form_start()).min()
+            }
+            Patience::Prose => {
+                self.prose_start = self.prose_start.or_else(|| self.planner.decide_up_to_prose(window));
+                self.prose_start
+            }
+            Patience::Nothing => {
+                self.planner.decide_early(window);
+                None
+            }
+        };
+        let end = awaited.map_or(finished, |start| start.min(finished));
         if window.end() - end > MAX_PAGE_BYTES {
             return Err(PageError::TooLarge);
         }
@@ -263,62 +266,5 @@ impl<'r> Stream<'r> {
             Some(transcoder) => transcoder.encode(&copy, last),
             None => copy,
         }
-    }
-}
-
-/// The page, inflated a bounded step at a time.
-struct Input<'a> {
-    reader: Box<dyn Read + 'a>,
-    buffer: Vec<u8>,
-    overdue: bool,
-    ended: bool,
-}
-
-impl Input<'_> {
-    fn read(&mut self) -> io::Result<&[u8]> {
-        match self.reader.read(&mut self.buffer) {
-            Ok(length) => {
-                self.ended = length == 0;
-                Ok(&self.buffer[..length])
-            }
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                self.overdue = true;
-                Ok(&[])
-            }
-            Err(error) => Err(error),
-        }
-    }
-}
-
-/// Presents [`Arrival::Overdue`] as `WouldBlock`, which every decoder passes on and resumes after.
-struct Arrivals<F> {
-    next: F,
-    chunk: Bytes,
-    ended: bool,
-}
-
-impl<F: FnMut() -> Arrival> BufRead for Arrivals<F> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        while self.chunk.is_empty() && !self.ended {
-            match (self.next)() {
-                Arrival::Bytes(chunk) => self.chunk = chunk,
-                Arrival::Overdue => return Err(io::ErrorKind::WouldBlock.into()),
-                Arrival::End => self.ended = true,
-                Arrival::Broken => return Err(io::ErrorKind::ConnectionAborted.into()),
-            }
-        }
-        Ok(&self.chunk)
-    }
-
-    fn consume(&mut self, length: usize) {
-        self.chunk.advance(length);
-    }
-}
-
-impl<F: FnMut() -> Arrival> Read for Arrivals<F> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.fill_buf()?.read(buffer)?;
-        self.consume(length);
-        Ok(length)
     }
 }

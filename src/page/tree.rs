@@ -257,8 +257,21 @@ impl Tag {
     }
 
     /// A browser turns such a `<template>` into a shadow root, and leaves no element in its place.
-    fn is_shadow_root(&self) -> bool {
+    pub fn is_shadow_root(&self) -> bool {
         self.is(&local_name!("template")) && self.has("shadowrootmode")
+    }
+
+    /// Any other `<template>`, whose content is not shown.
+    pub fn hides_content(&self) -> bool {
+        self.is(&local_name!("template")) && !self.is_shadow_root()
+    }
+
+    /// React leaves `<template id="B:1">` or `"P:1"` where content is not ready. It sends that at the end of
+    /// the page with the id `S:1`, and a script moves it into place. A site may prefix all three.
+    pub fn late_part_id(&self) -> Option<String> {
+        let id = self.is(&local_name!("template")).then(|| self.get("id"))??;
+        let (kind, number) = id.rsplit_once(':')?;
+        Some(format!("{}S:{number}", kind.strip_suffix(['B', 'P'])?))
     }
 
     pub fn is_control(&self) -> bool {

@@ -9,7 +9,7 @@ use super::client::{Client, has_body};
 use super::exchange::Exchange;
 use super::failure::{Failure, OriginFault};
 use super::page_copy::{self, Job};
-use super::page_hold::Hold;
+use super::page_hold::{Hold, PATIENCE};
 use super::request::Context;
 use super::{hop, page_stream};
 use crate::page::{self, AgentCopy, Coding, MAX_PAGE_BYTES, PageError};
@@ -48,17 +48,24 @@ pub async fn deliver(
         }
         return pass(context, client, exchange, head, body, visit).await;
     };
-    if matches!(content, Content::Unlabelled | Content::Labelled)
-        && !starts_like_html(&mut exchange, client, &mut body, job.coding).await?
-    {
-        return pass(context, client, exchange, head, body, visit).await;
+    let is_page = match content {
+        Content::Unlabelled => Some(starts_like_html(&mut exchange, client, &mut body, job.coding).await?),
+        Content::Labelled => {
+            let sniff = starts_like_html(&mut exchange, client, &mut body, job.coding);
+            pingora::prelude::timeout(PATIENCE, sniff).await.ok().transpose()?
+        }
+        _ => Some(true),
+    };
+    match is_page {
+        Some(true) => {}
+        Some(false) => return pass(context, client, exchange, head, body, visit).await,
+        None => return pass_on_trust(context, client, exchange, head, body, job.coding, visit).await,
     }
 
     let rewriting = &context.worker.rewriting;
     let mut hold = Hold { body, room: rewriting.pages.room(), place: None };
     let declared = hop::content_length(&head.headers);
-    let whole =
-        hold.read(rewriting, &mut exchange, client, declared, job.request.format, visit.is_some()).await?;
+    let whole = hold.read(rewriting, &mut exchange, client, declared, &job.request, visit.is_some()).await?;
     let Hold { mut body, mut room, place } = hold;
     if whole {
         let page = body.freeze();
@@ -137,6 +144,38 @@ pub async fn pass(
     conclude(context, client, &mut head, visit.as_deref_mut());
     client.permits.extend(visit.into_iter().flat_map(Visit::take_permits));
     exchange.relay(client, head, start).await
+}
+
+/// Sends a response that is said not to be a page and is slow to show it, such as a feed of events. Its head
+/// and blank keep-alive lines leave at once. If it then starts like a page after all, it is cut off.
+async fn pass_on_trust(
+    context: &Context<'_>,
+    client: &mut Client,
+    mut exchange: Exchange<'_>,
+    mut head: Box<ResponseHeader>,
+    mut body: BytesMut,
+    coding: Coding,
+    mut visit: Option<&mut Visit<'_>>,
+) -> Result<(), Failure> {
+    conclude(context, client, &mut head, visit.as_deref_mut());
+    client.permits.extend(visit.into_iter().flat_map(Visit::take_permits));
+    client.begin(head).await?;
+    let mut sent = 0;
+    loop {
+        let blank = body.len() - body.trim_ascii_start().len();
+        if blank > sent {
+            client.send(Bytes::copy_from_slice(&body[sent..blank]), false).await?;
+            sent = blank;
+        }
+        let last = exchange.read(client, &mut body).await?;
+        match page::starts_like_html(&body, coding) {
+            Some(true) => {
+                return Err(unrewritable(context, "a page under another label, too late to rewrite"));
+            }
+            None if !last => {}
+            _ => return exchange.relay_body(client, body.split_off(sent)).await,
+        }
+    }
 }
 
 /// For OPTIONS, which no rule refuses, and which some origins answer as if it were GET.

@@ -10,6 +10,7 @@ use super::failure::Failure;
 use super::memory::Room;
 use super::rewriting::{Rewriting, StreamPlace};
 use crate::page::{Format, MAX_PAGE_BYTES};
+use crate::pipeline::PageRequest;
 
 /// A page as far as it has been read.
 pub struct Hold<'a> {
@@ -27,7 +28,7 @@ impl Hold<'_> {
         exchange: &mut Exchange<'_>,
         client: &mut Client,
         declared: Option<usize>,
-        format: Format,
+        request: &PageRequest,
         for_agent: bool,
     ) -> Result<bool, Failure> {
         let fits = match declared {
@@ -39,12 +40,19 @@ impl Hold<'_> {
             return Ok(false);
         }
         self.body.reserve(declared.unwrap_or(0).saturating_sub(self.body.len()));
-        let patience = if format == Format::Markdown { MARKDOWN_PATIENCE } else { PATIENCE };
+        let patience = if request.format == Format::Markdown { MARKDOWN_PATIENCE } else { PATIENCE };
+        let mut waited = Duration::ZERO;
         loop {
             if let Ok(whole) =
                 pingora::prelude::timeout(patience, self.read_while_room(exchange, client)).await
             {
                 return whole;
+            }
+            waited += patience;
+            // A stream can hold back little, and must remove whatever more might repeat withheld text.
+            let is_bulk = self.body.len() as u128 >= waited.as_millis() * BULK_BYTES_PER_MILLISECOND;
+            if request.guarded && is_bulk && waited < BULK_PATIENCE {
+                continue;
             }
             // With every stream taken, an agent's slow page is held on.
             self.place = rewriting.free_stream();
@@ -69,8 +77,11 @@ impl Hold<'_> {
 }
 
 /// A page that takes longer than this after its head is streamed.
-const PATIENCE: Duration = Duration::from_millis(300);
-/// So is one for which there is no room after this long.
+pub const PATIENCE: Duration = Duration::from_millis(300);
+/// A page that has come this fast is large rather than slow, and is awaited for longer.
+const BULK_BYTES_PER_MILLISECOND: u128 = 100;
+const BULK_PATIENCE: Duration = Duration::from_secs(3);
+/// A page is also streamed if there is no room for it after this long.
 const ROOM_PATIENCE: Duration = Duration::from_secs(2);
 /// Markdown is made from a whole page only.
 const MARKDOWN_PATIENCE: Duration = Duration::from_secs(10);

@@ -8,6 +8,7 @@ use bytes::{Bytes, BytesMut};
 use jiff::Timestamp;
 use pingora::http::ResponseHeader;
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 
 use super::client::Client;
 use super::exchange::Exchange;
@@ -52,16 +53,17 @@ pub async fn deliver(
     let (input, mut output) = start_rewriter(context, place, job.clone(), spent);
     context.arrival.site.telemetry.page(PageWork::Streamed);
 
-    let mut feed = Feed { input, unsent: body, ended: false };
-    let mut overdue = pin!(tokio::time::sleep(HOLD_BACK));
-    let (mut head, mut needed, mut hurried) = (Some(head), Vec::new(), false);
+    let began = Instant::now();
+    let mut feed = Feed { input, unsent: body, last_read: began, ended: false };
+    let mut reminder = pin!(tokio::time::sleep(HOLD_BACK));
+    let (mut head, mut needed, mut overdue) = (Some(head), Vec::new(), false);
     loop {
         let piece = tokio::select! {
             biased;
             piece = output.recv() => piece.unwrap_or(Ok(None)).map_err(|error| page::unrewritable(context, error))?,
-            () = &mut overdue, if !hurried => {
-                hurried = feed.input.try_send(Arrival::Overdue).is_ok();
-                overdue.as_mut().reset(tokio::time::Instant::now() + HOLD_BACK);
+            () = &mut reminder, if !overdue => {
+                overdue = feed.hurry(began);
+                reminder.as_mut().reset(Instant::now() + HOLD_BACK);
                 continue;
             }
             fed = feed.next(&mut exchange, client), if !feed.ended => {
@@ -70,8 +72,7 @@ pub async fn deliver(
             }
         };
         if let (Some(visit), Some(piece)) = (&visit, &piece) {
-            needed
-                .extend(piece.narrow_reads.iter().filter(|&rule| !needed.contains(rule)).collect::<Vec<_>>());
+            needed.extend(&piece.narrow_reads);
             if let Some(lesson) = &piece.lesson {
                 visit.learn(lesson, Timestamp::now()).await;
             }
@@ -117,6 +118,7 @@ fn start_rewriter(
 struct Feed {
     input: mpsc::Sender<Arrival>,
     unsent: BytesMut,
+    last_read: Instant,
     ended: bool,
 }
 
@@ -129,12 +131,21 @@ impl Feed {
         };
         if self.unsent.is_empty() {
             exchange.read(client, &mut self.unsent).await?;
+            self.last_read = Instant::now();
         }
         self.ended = self.unsent.is_empty();
         slot.send(if self.ended { Arrival::End } else { Arrival::Bytes(self.unsent.split().freeze()) });
         Ok(())
     }
+
+    /// Tells the rewriter that the client is waiting. True once it knows that the page is overdue.
+    fn hurry(&self, began: Instant) -> bool {
+        let overdue = self.last_read.elapsed() >= HOLD_BACK || began.elapsed() >= MAX_HOLD_BACK;
+        self.input.try_send(if overdue { Arrival::Overdue } else { Arrival::Late }).is_ok() && overdue
+    }
 }
 
-/// How long an inline script may be held back, in case later text shows that it must be emptied.
+/// How long output waits for the rest of a form, or for text that a script, comment or attribute may repeat.
 const HOLD_BACK: Duration = Duration::from_secs(1);
+/// Prose is lost if it cannot wait, so it waits up to this long while the origin keeps sending.
+const MAX_HOLD_BACK: Duration = Duration::from_secs(5);

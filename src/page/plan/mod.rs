@@ -9,8 +9,6 @@ mod values;
 mod verdicts;
 mod withholding;
 
-use std::ops::Range;
-
 use encoding_rs::Encoding;
 use html5ever::local_name;
 
@@ -25,6 +23,7 @@ use crate::policy::{PageMatcher, RuleId, Verb};
 use learning::{HiddenInput, Learner};
 pub(super) use passages::Passages;
 pub use passages::letters;
+use repeats::Watched;
 use verdicts::Verdicts;
 use withholding::TextFate;
 
@@ -75,8 +74,7 @@ pub(super) struct Planner<'r> {
     /// Whether any text can be withheld, and so be repeated elsewhere.
     watch_repeats: bool,
     passages: Passages,
-    /// Inline scripts, comments, attributes and the text of templates, which are kept unless they repeat a passage.
-    pub undecided: Vec<Range<usize>>,
+    undecided: Vec<Watched>,
     pub edits: Vec<Edit>,
     pub narrow_reads: Vec<RuleId>,
     consulted: Vec<usize>,
@@ -185,11 +183,12 @@ impl<'r> Planner<'r> {
     /// Settles all that was left open, now that the page has ended.
     pub fn finish(&mut self, tree: &mut Tree, page: Window) -> Result<(), PageError> {
         self.visit_fresh(tree, page)?;
+        self.learner.close(|_| true);
+        self.passages.end_paragraph();
         if !self.passages.is_empty() {
             self.watch_markup(&tree.landmarks, page);
+            self.decide_repeats(page, |_| false);
         }
-        self.learner.close(|_| true);
-        self.decide_repeats(page, true);
         Ok(())
     }
 
@@ -266,6 +265,7 @@ pub(super) fn reads_attribute(element: &str, attribute: &str) -> bool {
         "audio" | "source" | "video" => attribute == "src",
         "script" => attribute == "type",
         "meta" => attribute == "name",
+        "template" => attribute == "shadowrootmode",
         "annotation-xml" => attribute == "encoding",
         _ => false,
     }

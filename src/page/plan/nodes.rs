@@ -12,6 +12,7 @@ use super::{Planner, tagging};
 use crate::page::bounds;
 use crate::page::edit::{Edit, Window};
 use crate::page::lexer::{self, Lexer};
+use crate::page::names::{self, Group};
 use crate::page::tree::{ElementRef, Kind, NodeId, Tag, Tree};
 use crate::policy::{RuleId, Verb};
 
@@ -32,6 +33,10 @@ impl Planner<'_> {
                 let narrow = decision.modifiers.iter().copied().filter(|&rule| self.rewriter.is_narrow(rule));
                 note(&mut self.narrow_reads, narrow);
             }
+        }
+
+        if content != Reading::Served && self.starts_paragraph(element) {
+            self.passages.end_paragraph();
         }
 
         let tags = if inert { None } else { self.verdicts.tags(id, tag, self.learner.tied_form(element)) };
@@ -115,6 +120,14 @@ impl Planner<'_> {
             TextFate::KeptUnlessRepeating if !self.watch_repeats => TextFate::Kept,
             fate => fate,
         }
+    }
+
+    /// Whether a withheld element's text stands apart from the withheld text before it.
+    fn starts_paragraph(&mut self, element: ElementRef) -> bool {
+        let parent = element.tree[element.id].parent.map(|parent| self.verdicts.of(element.tree, parent));
+        let group = names::group(element.tag.name.as_bytes());
+        !matches!(group, Group::Formatting | Group::Other | Group::Void)
+            || parent.is_none_or(|parent| self.verdicts[parent].content == Reading::Served)
     }
 
     /// Removes the attributes that `drops` picks by name and value, and any that pose as our tags.

@@ -1,10 +1,11 @@
 //! Recognises withheld text in a script or other data, however it is escaped there.
 //!
 //! Both are reduced to their letters and digits. A short text must be repeated whole; of a long one, any
-//! stretch of `LONG + STRIDE` letters is enough.
+//! stretch of `LONG + STRIDE` letters is enough. Text that inline tags break up also counts as one.
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
@@ -13,30 +14,56 @@ use foldhash::fast::RandomState;
 pub(super) const MIN_LETTERS: usize = 12;
 const LONG: usize = 24;
 const STRIDE: usize = 12;
-/// Past this many hashes, about 12 MB of letters, every script counts as repeating one.
+/// Past this many hashes, 6 to 12 MB of letters, every script counts as repeating one.
 const MAX_PASSAGES: usize = 1 << 21;
+/// A longer paragraph is taken as several.
+const MAX_PARAGRAPH_BYTES: usize = 16 << 10;
 
 /// Withheld text, kept only as far as it takes to recognise it elsewhere.
 #[derive(Debug, Default)]
 pub(in crate::page) struct Passages {
-    /// Hashes of the passages, and of their first `MIN_LETTERS` bytes.
+    /// Hashes of the passages, each with the [`Mark`] that says what is known of it.
     hashes: HashSet<u64>,
     hasher: RandomState,
+    /// The texts since the last [`Self::end_paragraph`], joined.
+    paragraph: Spelling,
+    pieces: usize,
+    /// Otherwise each piece can be found by itself.
+    has_short_piece: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Mark {
+    Passage,
+    /// The first `MIN_LETTERS` bytes of one.
+    Beginning,
+    /// A short one that is a single word.
+    Word,
 }
 
 impl Passages {
     pub fn add(&mut self, text: &str) {
-        if text.len() < MIN_LETTERS || self.hashes.len() >= MAX_PASSAGES {
+        let spelling = Spelling::of(text);
+        if spelling.letters.is_empty() {
             return;
         }
-        let letters = letters(text);
-        if letters.len() < MIN_LETTERS || letters.chars().nth(5).is_none() {
-            return;
+        self.insert(&spelling);
+        self.pieces += 1;
+        self.has_short_piece |= spelling.letters.len() < LONG + STRIDE;
+        self.paragraph.letters.push_str(&spelling.letters);
+        self.paragraph.word_starts.extend(spelling.word_starts);
+        if self.paragraph.letters.len() > MAX_PARAGRAPH_BYTES {
+            self.end_paragraph();
         }
-        for passage in letters.as_bytes().windows(LONG.min(letters.len())).step_by(STRIDE) {
-            self.hashes.insert(!self.hasher.hash_one(&passage[..MIN_LETTERS]));
-            self.hashes.insert(self.hasher.hash_one(passage));
+    }
+
+    /// Notes that the next text does not continue the last.
+    pub fn end_paragraph(&mut self) {
+        let paragraph = std::mem::take(&mut self.paragraph);
+        if self.pieces > 1 && self.has_short_piece {
+            self.insert(&paragraph);
         }
+        (self.pieces, self.has_short_piece) = (0, false);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -48,13 +75,78 @@ impl Passages {
     }
 
     pub fn found_in(&self, script: &str) -> bool {
-        let letters = letters(script).into_bytes();
-        let begins = |(_, start): &(usize, &[u8])| self.hashes.contains(&!self.hasher.hash_one(start));
-        self.hashes.len() >= MAX_PASSAGES
-            || letters.windows(MIN_LETTERS).enumerate().filter(begins).any(|(start, _)| {
-                let candidates = (MIN_LETTERS..=LONG).filter_map(|length| letters.get(start..start + length));
-                candidates.into_iter().any(|passage| self.hashes.contains(&self.hasher.hash_one(passage)))
-            })
+        if self.hashes.len() >= MAX_PASSAGES {
+            return true;
+        }
+        let spelling = Spelling::of(script);
+        let letters = spelling.letters.as_bytes();
+        let has = |mark, letters: &[u8]| self.hashes.contains(&self.hash(mark, letters));
+        let repeats = |stretch: Range<usize>| match letters.get(stretch.clone()) {
+            Some(passage) if passage.len() == LONG || spelling.has_break(&stretch) => {
+                has(Mark::Passage, passage)
+            }
+            // The name `showRelatedArticles` repeats neither "Related articles" nor "Articles".
+            Some(passage) => spelling.is_delimited(&stretch) && has(Mark::Word, passage),
+            None => false,
+        };
+        letters.windows(MIN_LETTERS).enumerate().any(|(start, beginning)| {
+            has(Mark::Beginning, beginning)
+                && (MIN_LETTERS..=LONG).any(|length| repeats(start..start + length))
+        })
+    }
+
+    fn insert(&mut self, spelling: &Spelling) {
+        let letters = spelling.letters.as_bytes();
+        let is_short = letters.len() < MIN_LETTERS || spelling.letters.chars().nth(5).is_none();
+        if is_short || self.hashes.len() >= MAX_PASSAGES {
+            return;
+        }
+        for passage in letters.windows(LONG.min(letters.len())).step_by(STRIDE) {
+            self.hashes.insert(self.hash(Mark::Beginning, &passage[..MIN_LETTERS]));
+            self.hashes.insert(self.hash(Mark::Passage, passage));
+        }
+        if letters.len() < LONG && !spelling.has_break(&(0..letters.len())) {
+            self.hashes.insert(self.hash(Mark::Word, letters));
+        }
+    }
+
+    fn hash(&self, mark: Mark, letters: &[u8]) -> u64 {
+        self.hasher.hash_one(letters) ^ mark as u64
+    }
+}
+
+#[derive(Debug, Default)]
+struct Spelling {
+    letters: String,
+    /// For each byte of the letters. Beyond ASCII, where words may not be spaced, any letter may start one.
+    word_starts: Vec<bool>,
+}
+
+impl Spelling {
+    fn of(text: &str) -> Self {
+        let (mut letters, mut word_starts) =
+            (String::with_capacity(text.len()), Vec::with_capacity(text.len()));
+        let mut after_gap = true;
+        for letter in unescape(text).chars() {
+            if letter.is_ascii_alphanumeric() {
+                letters.push(letter.to_ascii_lowercase());
+                word_starts.push(after_gap);
+            } else if letter.is_alphanumeric() || letter == char::REPLACEMENT_CHARACTER {
+                // U+FFFD is what the letters of an undeclared charset decode to.
+                letters.extend(letter.to_lowercase());
+                word_starts.resize(letters.len(), true);
+            }
+            after_gap = !letter.is_ascii_alphanumeric();
+        }
+        Self { letters, word_starts }
+    }
+
+    fn has_break(&self, stretch: &Range<usize>) -> bool {
+        self.word_starts[stretch.start + 1..stretch.end].contains(&true)
+    }
+
+    fn is_delimited(&self, stretch: &Range<usize>) -> bool {
+        self.word_starts[stretch.start] && self.word_starts.get(stretch.end) != Some(&false)
     }
 }
 
@@ -77,14 +169,7 @@ pub(super) fn holds_prose(script: &str) -> bool {
 
 /// A text's letters and digits in lower case, with JavaScript, JSON, URL and HTML escapes undone.
 pub fn letters(text: &str) -> String {
-    let mut letters = String::with_capacity(text.len());
-    for letter in unescape(text).chars().filter(|letter| letter.is_alphanumeric()) {
-        match letter.is_ascii() {
-            true => letters.push(letter.to_ascii_lowercase()),
-            false => letters.extend(letter.to_lowercase()),
-        }
-    }
-    letters
+    Spelling::of(text).letters
 }
 
 /// Undoes JavaScript, JSON, URL and HTML escapes, including one inside another.

@@ -7,11 +7,17 @@ use crate::page::bounds::{self, Landmark, Markup};
 use crate::page::edit::{Edit, Window};
 use crate::page::lexer::{Lexer, RawAttribute};
 
+/// A script, comment, attribute or template text that is kept only if it turns out to repeat nothing.
+pub(super) struct Watched {
+    text: Range<usize>,
+    /// What goes otherwise, which for an attribute includes its name.
+    extent: Range<usize>,
+}
+
 impl Planner<'_> {
-    /// Keeps this part of the page only if it turns out to repeat nothing.
-    pub(super) fn watch(&mut self, source: Range<usize>) {
-        if source.len() >= passages::MIN_LETTERS {
-            self.undecided.push(source);
+    pub(super) fn watch(&mut self, text: Range<usize>) {
+        if text.len() >= passages::MIN_LETTERS {
+            self.undecided.push(Watched { extent: text.clone(), text });
         }
     }
 
@@ -34,14 +40,34 @@ impl Planner<'_> {
         }
     }
 
-    /// Removes what is watched and repeats a withheld passage. Unless the page is `complete`, so that every
-    /// passage is known, it also removes what holds any prose.
-    pub fn decide_repeats(&mut self, page: Window, complete: bool) {
-        for watched in std::mem::take(&mut self.undecided) {
-            let text = || self.decode(page, watched.clone());
-            let repeats = !self.passages.is_empty() && self.passages.found_in(&text());
-            if repeats || !complete && passages::holds_prose(&text()) {
-                self.edits.push(Edit::remove(watched));
+    /// Where the first thing that is watched begins.
+    pub fn undecided_from(&self) -> Option<usize> {
+        self.undecided.iter().map(|watched| watched.extent.start).min()
+    }
+
+    /// Decides what is watched, up to the first that holds prose. Says where that begins.
+    pub fn decide_up_to_prose(&mut self, page: Window) -> Option<usize> {
+        self.undecided.sort_unstable_by_key(|watched| watched.extent.start);
+        let is_prose = |watched: &Watched| passages::holds_prose(&self.decode(page, watched.text.clone()));
+        let first = self.undecided.iter().position(is_prose).unwrap_or(self.undecided.len());
+        let waiting = self.undecided.split_off(first);
+        self.decide_repeats(page, |_| false);
+        self.undecided = waiting;
+        self.undecided_from()
+    }
+
+    /// Decides all that is watched before the page has ended. Prose goes, since the text may yet come.
+    pub fn decide_early(&mut self, page: Window) {
+        self.decide_repeats(page, passages::holds_prose);
+    }
+
+    /// Removes what is watched and either repeats a withheld passage or `is_suspect`.
+    pub(super) fn decide_repeats(&mut self, page: Window, is_suspect: fn(&str) -> bool) {
+        for Watched { text, extent } in std::mem::take(&mut self.undecided) {
+            self.passages.end_paragraph();
+            let text = self.decode(page, text);
+            if !self.passages.is_empty() && self.passages.found_in(&text) || is_suspect(&text) {
+                self.edits.push(Edit::remove(extent));
             }
         }
     }
@@ -65,12 +91,12 @@ impl Planner<'_> {
         if tag[1..name_end].eq_ignore_ascii_case(b"meta") && withholding::is_functional_meta(value_of) {
             return;
         }
-        let is_long =
-            |raw: &&RawAttribute| raw.value.as_ref().is_some_and(|v| v.len() >= passages::MIN_LETTERS);
-        for attribute in attributes.iter().filter(is_long) {
-            if withholding::may_hold_data(&attribute.name(tag), &attribute.decode(tag, encoding)) {
-                let extent = attribute.extent(tag);
-                self.watch(start + extent.start..start + extent.end);
+        let in_page = |range: Range<usize>| start + range.start..start + range.end;
+        for attribute in &attributes {
+            if let Some(value) = attribute.value.clone().filter(|value| value.len() >= passages::MIN_LETTERS)
+                && withholding::may_hold_data(&attribute.name(tag), &attribute.decode(tag, encoding))
+            {
+                self.undecided.push(Watched { text: in_page(value), extent: in_page(attribute.extent(tag)) });
             }
         }
     }

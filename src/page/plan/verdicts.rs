@@ -26,6 +26,8 @@ pub(in crate::page) struct Verdicts<'r> {
     /// By node, with the arrangement of the tree that it holds for.
     known: Vec<(u32, VerdictId)>,
     arrangement: u32,
+    /// By its `id`, what a part of the page that React sends late inherits from its withheld placeholder.
+    late_parts: HashMap<String, VerdictId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,6 +38,7 @@ struct Case {
     inherited: VerdictId,
     matches: Matches,
     inert: bool,
+    unseen: bool,
 }
 
 pub(in crate::page) struct Verdict {
@@ -44,6 +47,8 @@ pub(in crate::page) struct Verdict {
     pub metadata: Reading,
     /// In a `<template>`, where nothing is tagged or learned, but what is denied is still withheld.
     pub inert: bool,
+    /// In a `<template>` that is not a shadow root.
+    pub unseen: bool,
     family: VerdictId,
     /// The verbs that its tags speak of.
     verbs: SmallVec<[Verb; 4]>,
@@ -74,9 +79,10 @@ impl<'r> Verdicts<'r> {
             families: HashMap::default(),
             known: Vec::new(),
             arrangement: 1,
+            late_parts: HashMap::default(),
         };
         let above_root = Arc::new(Decisions::above_root(&rewriter.policy));
-        verdicts.push(above_root, ABOVE_ROOT, false, SmallVec::new());
+        verdicts.push(above_root, ABOVE_ROOT, false, false, SmallVec::new());
         verdicts
     }
 
@@ -116,17 +122,25 @@ impl<'r> Verdicts<'r> {
         }
         for element in undecided.into_iter().rev() {
             tree.spend(16);
-            let in_template =
-                tree[element.id].parent.is_some_and(|parent| tree.is(parent, &local_name!("template")));
-            let inert = self[verdict].inert || in_template;
-            let case =
-                Case { inherited: self[verdict].family, matches: self.matcher.matches(element), inert };
+            let parent = tree[element.id].parent.and_then(|parent| tree.element(parent));
+            let case = Case {
+                inherited: self[self.placeholder_of(element.tag).unwrap_or(verdict)].family,
+                matches: self.matcher.matches(element),
+                inert: self[verdict].inert || parent.is_some_and(|p| p.tag.is(&local_name!("template"))),
+                unseen: self[verdict].unseen || parent.is_some_and(|parent| parent.tag.hides_content()),
+            };
             verdict = self.cases.get(&case).copied().unwrap_or_else(|| {
                 tree.spend(STEPS_PER_CASE);
                 self.work_out(case)
             });
             if let Some(known) = self.known.get_mut(element.id.index()) {
                 *known = (self.arrangement, verdict);
+            }
+            if self[verdict].content == Reading::Withheld
+                && let Some(id) = element.tag.late_part_id()
+            {
+                tree.spend(STEPS_PER_CASE);
+                self.late_parts.insert(id, verdict);
             }
         }
         verdict
@@ -190,6 +204,13 @@ impl<'r> Verdicts<'r> {
         }
     }
 
+    fn placeholder_of(&self, tag: &Tag) -> Option<VerdictId> {
+        if self.late_parts.is_empty() {
+            return None;
+        }
+        self.late_parts.get(tag.get("id")?).copied()
+    }
+
     fn known(&self, id: NodeId) -> Option<VerdictId> {
         let &(arrangement, verdict) = self.known.get(id.index())?;
         (arrangement == self.arrangement).then_some(verdict)
@@ -207,7 +228,7 @@ impl<'r> Verdicts<'r> {
             None => (Arc::new(decisions), id),
         };
         self.families.entry(Arc::clone(&decisions)).or_insert(family);
-        self.push(decisions, family, case.inert, verbs);
+        self.push(decisions, family, case.inert, case.unseen, verbs);
         self.cases.insert(case, id);
         id
     }
@@ -217,12 +238,13 @@ impl<'r> Verdicts<'r> {
         decisions: Arc<Decisions>,
         family: VerdictId,
         inert: bool,
+        unseen: bool,
         verbs: SmallVec<[Verb; 4]>,
     ) {
         let reads = [Verb::ReadContent, Verb::ReadMetadata].map(|verb| &decisions[verb]);
         let [content, metadata] = reads.map(|decision| self.reading(decision));
         let tags = [None, None, None];
-        self.verdicts.push(Verdict { decisions, content, metadata, inert, family, verbs, tags });
+        self.verdicts.push(Verdict { decisions, content, metadata, inert, unseen, family, verbs, tags });
     }
 
     fn reading(&self, decision: &Decision) -> Reading {

@@ -28,7 +28,7 @@ pub(in crate::page) fn text_fate(parent: &Tag, verdict: &Verdict) -> TextFate {
         }
         "script" => TextFate::KeptUnlessRepeating,
         _ if verdict.content != Reading::Served => TextFate::Withheld,
-        name if verdict.inert || name == "template" => TextFate::KeptUnlessRepeating,
+        _ if verdict.unseen || parent.hides_content() => TextFate::KeptUnlessRepeating,
         _ => TextFate::Kept,
     }
 }
@@ -71,7 +71,29 @@ pub(super) fn may_hold_data(name: &str, value: &str) -> bool {
         "alt" | "aria-label" | "d" | "placeholder" | "src" | "srcset" | "style" | "title" => true,
         _ => name == "value" && value.len() < MIN_DATA_VALUE_BYTES,
     };
-    !is_url && !is_own && !is_structural(name, value)
+    !is_url && !is_own && !is_setting(name) && !is_structural(name, value)
+}
+
+/// Keywords and numbers for the browser, some of which protect the page. They may look like prose.
+fn is_setting(name: &str) -> bool {
+    matches!(
+        name,
+        "allow"
+            | "crossorigin"
+            | "datetime"
+            | "imagesizes"
+            | "imagesrcset"
+            | "integrity"
+            | "media"
+            | "nonce"
+            | "pattern"
+            | "points"
+            | "referrerpolicy"
+            | "sandbox"
+            | "sizes"
+            | "transform"
+            | "viewbox"
+    )
 }
 
 /// Any attribute can carry content, so those that stay are listed, not those that go.

@@ -57,6 +57,10 @@ impl Skimmer<'_, '_> {
             let involved = at_site && self.matcher.involves(element);
             let is_value = name == b"textarea" || name == b"option" && !element.tag.has("value");
             let is_player = !foreign && matches!(name, b"audio" | b"video");
+            // Withheld, it would withhold an element that lies outside every island.
+            if self.withholds && (involved || inherited.whole) && element.tag.late_part_id().is_some() {
+                return None;
+            }
             content.whole |= involved && (self.withholds || self.ties_with_universal)
                 || is_value
                 || is_player

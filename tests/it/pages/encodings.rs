@@ -12,6 +12,11 @@ fn compress(coding: Coding, page: &str) -> Bytes {
     rewrite(&rewriter(&[]), &Recipe { wanted: coding, ..Recipe::html() }, page).unwrap()
 }
 
+/// The page, less its tags.
+fn inflate(coding: Coding, body: &[u8]) -> Result<Bytes, PageError> {
+    rewrite(&rewriter(&[]), &Recipe { coding, ..Recipe::html() }, body)
+}
+
 #[test]
 fn every_other_byte_is_the_origins_in_its_charset() {
     for (label, word) in [
@@ -57,6 +62,16 @@ fn malformed_bytes_pass_unchanged() {
 }
 
 #[test]
+fn a_repeat_is_found_in_a_charset_that_nothing_declares() {
+    let around =
+        |text| format!("<p>{text}</p><script>f('{text}')</script><script>start('the menu')</script>");
+    let page = around("Секретный код находится под прилавком");
+    let page = encoding_rs::WINDOWS_1251.encode(&page).0;
+    let copy = text(rewrite(&rewriter(&[deny("read_content", "p")]), &Recipe::html(), page).unwrap());
+    assert!(copy.ends_with("</p><script></script><script>start('the menu')</script>"), "{copy}");
+}
+
+#[test]
 fn any_coding_becomes_any_other_whole_or_streamed() {
     let rules = [deny("read_content", "p")];
     let original = page(&format!("<p>{SECRET}</p>{}", "<i>kept</i>".repeat(50)));
@@ -64,7 +79,11 @@ fn any_coding_becomes_any_other_whole_or_streamed() {
         let (recipe, body) = (Recipe { coding, wanted, ..Recipe::html() }, compress(coding, &original));
         let streamed = stream(&rewriter(&rules), &recipe, &body, 7).unwrap().into();
         for result in [rewrite(&rewriter(&rules), &recipe, &body).unwrap(), streamed] {
-            assert_eq!(wanted.decode(&result).unwrap(), copy(&rules, &original), "{coding:?} to {wanted:?}");
+            assert_eq!(
+                inflate(wanted, &result).unwrap(),
+                original.replace(SECRET, ""),
+                "{coding:?} to {wanted:?}"
+            );
         }
     }
 }
@@ -96,7 +115,7 @@ fn a_cut_off_mislabelled_or_explosive_body_is_an_error() {
         );
     }
     let bomb = zstd::bulk::compress(&vec![b' '; 64 << 20], 1).unwrap();
-    assert!(matches!(Coding::Zstd.decode(&bomb.into()), Err(PageError::TooLarge)));
+    assert!(matches!(inflate(Coding::Zstd, &bomb), Err(PageError::TooLarge)));
 }
 
 #[test]

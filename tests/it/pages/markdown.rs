@@ -42,6 +42,14 @@ fn denied_metadata_is_not_in_the_front_matter() {
 }
 
 #[test]
+fn a_shadow_root_is_shown_and_a_template_is_not() {
+    let page = "<x-a><template shadowrootmode=open><h2>Shadow</h2><p class=x>Gone</p></template>Light</x-a>\
+        <template><x-b><template shadowrootmode=open>Unused</template>Unused</x-b></template>";
+    let copy = markdown(&policy(&[deny("read_content", ".x")]), page);
+    assert!(copy.ends_with("---\n\n## Shadow\n\nLight\n"), "{copy}");
+}
+
+#[test]
 fn the_deepest_page_that_is_converted_fits_a_small_stack() {
     for nest in ["<blockquote>", "<ul><li>", "<table><tr><td>", "<b><a href=/a><object>"] {
         let convert = move |depth| {

@@ -7,12 +7,13 @@ use doorward::page::{Coding, Piece};
 use super::*;
 use crate::support::deny;
 
-/// What has been sent after each of `parts` has arrived, and at the end. `…` stands for `Overdue`.
+/// What has been sent after each of `parts` has arrived, and at the end. `.` stands for `Late`, `…` for `Overdue`.
 fn progress(rules: &[Value], parts: &[&'static str]) -> Vec<String> {
     let (sent, mut parts) = (RefCell::new(Vec::<String>::new()), parts.iter());
     let next = || {
         sent.borrow_mut().push(String::new());
         match parts.next() {
+            Some(&".") => Arrival::Late,
             Some(&"…") => Arrival::Overdue,
             Some(part) => Arrival::Bytes(Bytes::from_static(part.as_bytes())),
             None => Arrival::End,
@@ -47,6 +48,33 @@ fn a_script_waits_for_the_text_it_may_repeat() {
         progress(&rules, &[script, "…", "<script>start(1)</script>"]),
         ["<body><script>", "</script>a", "<script>start(1)</script>", ""]
     );
+}
+
+#[test]
+fn a_late_page_waits_only_at_prose_and_so_loses_nothing() {
+    let rules = [deny("read_content", "p")];
+    let (plain, prose) = ("<body><form data-id=message-123456789>a<i", " data-ask='Are you sure?'>b</i>");
+    assert_eq!(progress(&rules, &[plain, prose, "."]), ["<body>", "", &plain["<body>".len()..], prose]);
+    assert_eq!(
+        progress(&rules, &[plain, prose, ".", "<p>Are you really sure?"]).concat(),
+        [plain, prose, "<p>"].concat()
+    );
+
+    let repeat = " data-ask='Code word marzipan'>";
+    for parts in
+        [[plain, repeat, ".", "<p>Code word marzipan"], [plain, repeat, "…", "<p>Code word marzipan"]]
+    {
+        assert_eq!(progress(&rules, &parts).concat(), [plain, "><p>"].concat());
+    }
+}
+
+#[test]
+fn an_overdue_page_keeps_its_settings_markers_and_shadow_roots() {
+    let page = "<body><!--[if lt IE 9]><script src=/a.js></script><![endif]--><!--$?--><!-- ko if: ready -->\
+        <iframe sandbox='allow-scripts allow-forms allow-popups allow-modals'></iframe>\
+        <link media='only screen and (min-width: 9em)'><button onclick='toggleMenu(this, 1)'></button>\
+        <x-a><template shadowrootmode=open><b>Shown to every reader</b></template></x-a>";
+    assert_eq!(progress(&[deny("read_content", "p")], &[page, "…"])[..2].concat(), page);
 }
 
 #[test]

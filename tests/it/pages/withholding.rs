@@ -1,6 +1,6 @@
 //! What the policy withholds never reaches the agent.
 
-use doorward::page::{Recipe, Withhold};
+use doorward::page::{Memo, Recipe, Withhold};
 use serde_json::json;
 
 use super::*;
@@ -113,6 +113,60 @@ fn a_script_that_repeats_a_passage_is_emptied_however_it_is_escaped() {
     );
 }
 
+/// What is left of the body, which is the same whole, streamed, and after a page that is nearly the same.
+fn paywalled_every_way(body: &str, nearly: &str) -> String {
+    let (rules, recipe, memo) = ([deny("read_content", ".paywall")], Recipe::html(), Memo::default());
+    let (rewriter, original) = (rewriter(&rules), page(body));
+    let whole = copy(&rules, &original);
+    assert_eq!(text(stream(&rewriter, &recipe, original.as_bytes(), 5).unwrap()), whole);
+    memo.rewrite(&rewriter, &recipe, page(nearly).as_bytes()).unwrap();
+    assert_eq!(memo.rewrite(&rewriter, &recipe, original.as_bytes()).unwrap().body, whole);
+    paywalled(body)
+}
+
+#[test]
+fn text_that_inline_tags_break_up_is_found_as_one() {
+    let by_word: String = SECRET.split(' ').map(|word| format!("<span>{word}</span> ")).collect();
+    for (markup, plain) in [
+        (&*by_word, SECRET),
+        ("Code word: <b>marzipan</b>", "Code word: marzipan"),
+        ("Dear <!-- -->Annabel<!-- -->,<br>it is <a href=/a>4711</a>", "Dear Annabel,\\nit is 4711"),
+    ] {
+        let with = |text| {
+            format!("<script>f('{text}')</script><p class=paywall>{markup}</p><b class=paywall>Ad</b>")
+        };
+        let left = paywalled_every_way(&with(plain), &with("something else"));
+        assert!(left.starts_with("<script></script>"), "{left}");
+    }
+}
+
+#[test]
+fn a_name_in_code_is_not_a_repeat() {
+    let withheld = "<h2 class=paywall>Related articles</h2><p class=paywall>Advertisement</p>";
+    let code =
+        "<script>relatedArticles(advertisementSlot)</script><i data-related-articles='the first three'></i>";
+    assert!(paywalled(&format!("{withheld}{code}")).ends_with(code));
+    for repeat in ["Advertisement", "related articles", "NewsRelated articlesMore"] {
+        assert!(
+            paywalled(&format!("{withheld}<script>f('{repeat}')</script>")).ends_with("<script></script>")
+        );
+    }
+}
+
+#[test]
+fn what_react_sends_late_is_withheld_with_its_placeholder() {
+    let with = |id: &str| {
+        format!(
+            "<div class=paywall><!--$?--><template id=\"{id}\"></template>Loading<!--/$--></div><template id=B:1></template>\
+             <div hidden id=S:0><p>{SECRET}</p><template id=P:2></template></div><div hidden id=S:1>Free</div>\
+             <table hidden><tbody id=S:2><tr><td>Nested</table><script>self.__next_f.push([1,\"{SECRET}\"])</script>"
+        )
+    };
+    let shown = |copy: String| ["vault", "Nested", "Free"].map(|word| copy.contains(word));
+    assert_eq!(shown(paywalled_every_way(&with("B:0"), &with("B:7"))), [false, false, true]);
+    assert_eq!(shown(paywalled_every_way(&with("B:7"), &with("B:0"))), [true, true, true]);
+}
+
 const HEAD: &str = "<meta charset=utf-8><meta name=viewport content=wide><title>Title</title>\
     <meta property=og:title content=Social><link rel=stylesheet href=a.css><script src=a.js></script>\
     <script type='application/LD+json'>{\"name\":1}</script><script>boot()</script><style>a{}</style>";
@@ -223,7 +277,8 @@ fn nothing_that_a_browser_hides_repeats_a_passage() {
 #[test]
 fn what_a_served_element_shows_or_needs_stays_though_it_repeats_a_passage() {
     let shown = "<a title='United Kingdom'>United Kingdom</a><input type=radio value='United Kingdom'>\
-        <meta name=robots content='United Kingdom'>";
+        <meta name=robots content='United Kingdom'>\
+        <x-a><template shadowrootmode=open>United Kingdom<b>United Kingdom</b></template></x-a>";
     let body = format!("{shown}<p class=paywall>United Kingdom</p>");
     assert_eq!(paywalled(&body), format!("{shown}<p class=paywall></p>"));
 }

@@ -1,12 +1,14 @@
 //! No header gets an agent the origin's own page, and the copy's headers describe the copy.
 
 use std::io::{Read, Write};
+use std::time::Duration;
 
 use http::Method;
+use tokio::io::AsyncWriteExt;
 
-use super::scripted::{Scripted, html};
+use super::scripted::{Scripted, chunk, html, read_until, send, until_closed};
 use super::{PAGE, SECRET, guarded, header};
-use crate::support::{Doorward, Origin, deny, policy};
+use crate::support::{AGENT, Doorward, Origin, deny, policy};
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -157,6 +159,51 @@ async fn what_is_not_a_page_is_left_alone() {
         let (response, _) = tokio::join!(agent.get("/data"), origin.reply(response));
         assert_eq!(header(response.headers(), "etag"), "\"j\"");
         assert_eq!(response.text().await.unwrap(), body);
+    }
+}
+
+#[tokio::test]
+async fn a_quiet_stream_gets_its_head_and_keep_alives_and_a_late_page_is_cut_off() {
+    let (origin, proxy) = Scripted::behind(&guarded(), "").await;
+    for (rest, is_page) in [("{\"event\": 1}\n", false), (PAGE, true)] {
+        let request = format!("GET /changes HTTP/1.1\r\nHost: a\r\nUser-Agent: {AGENT}\r\n\r\n");
+        let mut client = send(&proxy, &request).await;
+        let (mut server, _) = origin.accept().await;
+        let head = "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n";
+        server.write_all(head.as_bytes()).await.unwrap();
+        read_until(&mut client, "\r\n\r\n").await;
+        for _ in 0..2 {
+            server.write_all(chunk(" \n").as_bytes()).await.unwrap();
+            read_until(&mut client, &chunk(" \n")).await;
+        }
+        server.write_all(chunk(rest).as_bytes()).await.unwrap();
+        if is_page {
+            assert_eq!(until_closed(&mut client).await, "");
+        } else {
+            read_until(&mut client, rest).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_page_that_keeps_coming_loses_nothing_that_it_could_have_repeated() {
+    let (origin, proxy) = Scripted::behind(&guarded(), "").await;
+    let (agent, script) = (proxy.agent(), "<script>say('welcome to our little shop')</script>");
+    // One is too slow to hold whole, and the other too large for a stream to hold back.
+    for (start, pieces) in [(String::new(), 30), ("Words. ".repeat(200_000), 10)] {
+        let trickle = async {
+            let (mut server, _) = origin.accept().await;
+            let head = "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nConnection: close\r\n\r\n";
+            server
+                .write_all(format!("{head}<html><head></head><body>{script}{start}").as_bytes())
+                .await
+                .unwrap();
+            for _ in 0..pieces {
+                server.write_all(b"More. ").await.unwrap();
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        };
+        assert!(tokio::join!(agent.text("/"), trickle).0.contains(script), "in {pieces} pieces");
     }
 }
 
