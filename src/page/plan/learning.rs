@@ -123,7 +123,8 @@ impl<'r> Learner<'r> {
     /// `tag` is `None` for a link with nothing but its `href` to say.
     pub fn add_link(&mut self, href: Cow<str>, tag: Option<&Tag>, decisions: &Arc<Decisions>) {
         // A jump within the page requests nothing.
-        if !href.starts_with('#') && self.found.links.len() < MAX_LINKS {
+        let is_wanted = !href.starts_with('#') && self.interest.wants_link(href.as_bytes());
+        if is_wanted && self.found.links.len() < MAX_LINKS {
             let mut relations =
                 tag.and_then(|tag| tag.get("rel")).unwrap_or_default().split_ascii_whitespace();
             self.found.links.push(Link {

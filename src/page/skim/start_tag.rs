@@ -135,7 +135,11 @@ impl Skimmer<'_, '_> {
         let says = |word: &[u8; 8]| self.lower[source.clone()].array_windows().any(|window| window == word);
         let interest = &self.rewriter.interest;
         match name {
-            b"a" | b"area" => interest.links,
+            b"a" | b"area" => {
+                let tag = &self.lower[source.clone()];
+                // A character reference may stand for what is wanted.
+                interest.wants_link(tag) || interest.links && tag.contains(&b'&')
+            }
             b"button" => true,
             b"input" => interest.forms || self.nesting.innermost().is_some(),
             b"textarea" => interest.forms,
