@@ -1,3 +1,5 @@
+//! The `doorward` command.
+
 use std::process::ExitCode;
 
 #[global_allocator]
