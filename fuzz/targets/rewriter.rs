@@ -9,6 +9,8 @@ use doorward_fuzz::{RECIPE, Site};
 use scraper::{Html, Selector};
 
 const SECRET: &str = "secretpassage";
+/// Stands in for it in the reference parse, where pieces of other text could otherwise join up to spell it.
+const MARKED: &str = "secret\u{fdd0}passage";
 
 /// One selector that a stream can match, and one that needs the tree.
 static SITES: LazyLock<[(Site, Selector); 2]> = LazyLock::new(|| {
@@ -24,7 +26,7 @@ static MEMO: LazyLock<Memo> = LazyLock::new(Memo::default);
 libfuzzer_sys::fuzz_target!(|page: &[u8]| {
     let body = Bytes::copy_from_slice(page);
     let text = String::from_utf8_lossy(page);
-    let document = Html::parse_document(&text);
+    let document = Html::parse_document(&text.replace(SECRET, MARKED));
     // scraper parses with scripts on, where the content of <noscript> is text.
     let reads_alike = !text.to_ascii_lowercase().contains("noscript");
     // Behind a UTF-16 mark, only an end tag shows that the page is not UTF-16.
@@ -32,7 +34,7 @@ libfuzzer_sys::fuzz_target!(|page: &[u8]| {
     let comparable = text.matches(SECRET).count() == 1 && reads_alike && !may_be_utf16;
 
     for (site, withheld) in &*SITES {
-        let holds_secret = |element: scraper::ElementRef| element.text().any(|text| text.contains(SECRET));
+        let holds_secret = |element: scraper::ElementRef| element.text().any(|text| text.contains(MARKED));
         let must_withhold = comparable && document.select(withheld).any(holds_secret);
         let check = |what: &str, copy: &[u8]| {
             let copy = String::from_utf8_lossy(copy);
