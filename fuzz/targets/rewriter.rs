@@ -52,6 +52,10 @@ libfuzzer_sys::fuzz_target!(|page: &[u8]| {
             check("Markdown", &copy.body);
         }
 
+        // A late `<html>` or `<body>` gives its attributes to what a stream has already sent.
+        if document.select(withheld).any(|element| matches!(element.value().name(), "html" | "body")) {
+            continue;
+        }
         let stream = |chunk_size: usize| {
             let (mut chunks, mut sent) = (page.chunks(chunk_size), Vec::new());
             let next =
