@@ -1,6 +1,7 @@
 //! Input: a page. What the policy withholds is in no copy of it, however the page arrives.
 #![no_main]
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
 use bytes::Bytes;
@@ -9,8 +10,6 @@ use doorward_fuzz::{RECIPE, Site};
 use scraper::{Html, Selector};
 
 const SECRET: &str = "secretpassage";
-/// Stands in for it in the reference parse, where pieces of other text could otherwise join up to spell it.
-const MARKED: &str = "secret\u{fdd0}passage";
 
 /// One selector that a stream can match, and one that needs the tree.
 static SITES: LazyLock<[(Site, Selector); 2]> = LazyLock::new(|| {
@@ -23,22 +22,24 @@ static SITES: LazyLock<[(Site, Selector); 2]> = LazyLock::new(|| {
 /// Lives as long as the fuzzer, so that each page meets whatever earlier ones left in it.
 static MEMO: LazyLock<Memo> = LazyLock::new(Memo::default);
 
-libfuzzer_sys::fuzz_target!(|page: &[u8]| {
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let (page, secret) = &with_unique_secret(input);
+    let page = &page[..];
     let body = Bytes::copy_from_slice(page);
     let text = String::from_utf8_lossy(page);
-    let document = Html::parse_document(&text.replace(SECRET, MARKED));
+    let document = Html::parse_document(&text);
     // scraper parses with scripts on, where the content of <noscript> is text.
     let reads_alike = !text.to_ascii_lowercase().contains("noscript");
     // Behind a UTF-16 mark, only an end tag shows that the page is not UTF-16.
     let may_be_utf16 = matches!(page, [0xfe, 0xff, ..] | [0xff, 0xfe, ..]) && !text.contains("</p");
-    let comparable = text.matches(SECRET).count() == 1 && reads_alike && !may_be_utf16;
+    let comparable = reads_alike && !may_be_utf16;
 
     for (site, withheld) in &*SITES {
-        let holds_secret = |element: scraper::ElementRef| element.text().any(|text| text.contains(MARKED));
+        let holds_secret = |element: scraper::ElementRef| element.text().any(|text| text.contains(secret));
         let must_withhold = comparable && document.select(withheld).any(holds_secret);
         let check = |what: &str, copy: &[u8]| {
             let copy = String::from_utf8_lossy(copy);
-            assert!(!(must_withhold && copy.contains(SECRET)), "the {what} leaks: {copy}");
+            assert!(!(must_withhold && copy.contains(secret)), "the {what} leaks: {copy}");
         };
 
         let Ok(whole) = site.rewriter.rewrite(&RECIPE, &body) else { continue };
@@ -72,3 +73,13 @@ libfuzzer_sys::fuzz_target!(|page: &[u8]| {
         }
     }
 });
+
+/// Puts a word in the place of the first [`SECRET`] that no other text of the page can join up to spell.
+fn with_unique_secret(input: &[u8]) -> (Vec<u8>, String) {
+    let secret = format!("secret{:x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(input));
+    let page = match input.windows(SECRET.len()).position(|window| window == SECRET.as_bytes()) {
+        Some(at) => [&input[..at], secret.as_bytes(), &input[at + SECRET.len()..]].concat(),
+        None => input.to_vec(),
+    };
+    (page, secret)
+}
