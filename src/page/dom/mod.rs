@@ -69,14 +69,11 @@ impl Parser {
         let piece = self.position..self.position + length;
         self.position = piece.end;
 
-        self.text.clear();
-        charset::decode_into(&mut self.decoder, &rest[..length], &mut self.text, false);
-        self.queue.push_back(StrTendril::from_slice(&self.text));
         self.tokenizer.sink.begin_piece(piece, window);
         if self.has_crowded_tag(window) {
             return Err(PageError::TooComplex);
         }
-        while !matches!(self.tokenizer.feed(&self.queue), TokenizerResult::Done) {}
+        self.feed(&rest[..length], false);
         self.tree().check_budget(self.position)?;
         Ok(true)
     }
@@ -91,7 +88,16 @@ impl Parser {
         tag.first().is_some_and(u8::is_ascii_alphabetic) && self.tag.1.is_excessive(tag)
     }
 
-    pub fn finish(self) -> Tree {
+    fn feed(&mut self, bytes: &[u8], last: bool) {
+        self.text.clear();
+        charset::decode_into(&mut self.decoder, bytes, &mut self.text, last);
+        self.queue.push_back(StrTendril::from_slice(&self.text));
+        while !matches!(self.tokenizer.feed(&self.queue), TokenizerResult::Done) {}
+    }
+
+    pub fn finish(mut self) -> Tree {
+        // Half a character is text too.
+        self.feed(&[], true);
         self.tokenizer.end();
         std::mem::replace(&mut self.tree(), Tree::new())
     }

@@ -302,3 +302,13 @@ fn a_tag_may_have_4096_attributes_of_any_length() {
         }
     }
 }
+
+#[test]
+fn a_page_cut_off_inside_a_character_is_no_pattern_for_a_longer_one() {
+    let (memo, rewriter) = (Memo::default(), rewriter(&[deny("read_content", ".paywall")]));
+    let whole = "<p class=paywall>État secret".as_bytes();
+    for page in [&whole[..18], whole] {
+        let copy = memo.rewrite(&rewriter, &Recipe::html(), page).unwrap();
+        assert!(copy.body.ends_with(b"\"read_content\">"), "{:?}", copy.body);
+    }
+}
