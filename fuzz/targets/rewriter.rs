@@ -19,6 +19,9 @@ static SITES: LazyLock<[(Site, Selector); 2]> = LazyLock::new(|| {
     })
 });
 
+static CLASSED_ROOT: LazyLock<Selector> =
+    LazyLock::new(|| Selector::parse("html[class], body[class]").unwrap());
+
 /// Lives as long as the fuzzer, so that each page meets whatever earlier ones left in it.
 static MEMO: LazyLock<Memo> = LazyLock::new(Memo::default);
 
@@ -53,8 +56,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             check("Markdown", &copy.body);
         }
 
-        // A late `<html>` or `<body>` gives its attributes to what a stream has already sent.
-        if document.select(withheld).any(|element| matches!(element.value().name(), "html" | "body")) {
+        // A late `<html>` or `<body>` gives its class to what a stream has already sent.
+        if document.select(&CLASSED_ROOT).next().is_some() {
             continue;
         }
         let stream = |chunk_size: usize| {
