@@ -52,7 +52,10 @@ impl Learned {
         let mut tables = self.0.write();
         for (reached, places) in &lesson.links {
             let group = reached.group();
-            places.iter().for_each(|place| tables.links.insert(place, reached.clone(), group, now));
+            // Cloned beforehand: an atomic count between two insertions would make each wait out its cache miss.
+            for (place, reached) in places.iter().zip(vec![reached.clone(); places.len()]) {
+                tables.links.insert(place, reached, group, now);
+            }
         }
         lesson.forms.iter().for_each(|form| tables.forms.learn(form, now));
         lesson.page.into_iter().for_each(|page| tables.pages.insert(page, (), 0, now));

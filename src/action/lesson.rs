@@ -128,7 +128,7 @@ struct Resolver<'p> {
     hosts: &'p Hosts,
 }
 
-impl Resolver<'_> {
+impl<'p> Resolver<'p> {
     /// `None` also for a jump within the page, which requests nothing.
     fn link<'h>(&self, href: &'h str) -> Option<Cow<'h, str>> {
         let href = href.trim_ascii();
@@ -136,8 +136,8 @@ impl Resolver<'_> {
             return None;
         }
         let local = self.local(href)?;
-        let here = &self.page[Position::BeforePath..Position::AfterQuery];
-        local.split_once('#').is_none_or(|(url, _)| url != here).then_some(local)
+        let here = || &self.page[Position::BeforePath..Position::AfterQuery];
+        memchr::memchr(b'#', local.as_bytes()).is_none_or(|at| &local[..at] != here()).then_some(local)
     }
 
     fn action(&self, action: &str) -> Option<String> {
@@ -181,9 +181,10 @@ impl Resolver<'_> {
             return None;
         }
         reference = reference.strip_prefix("./").unwrap_or(reference);
-        let mut folder = self.page.path().rsplit_once('/')?.0;
+        let parent = |path: &'p str| &path[..memchr::memrchr(b'/', path.as_bytes()).unwrap_or(0)];
+        let mut folder = parent(self.page.path());
         while let Some(rest) = reference.strip_prefix("../") {
-            (reference, folder) = (rest, folder.rsplit_once('/').map_or("", |(parent, _)| parent));
+            (reference, folder) = (rest, parent(folder));
         }
         let bytes = reference.as_bytes();
         let unusual = memchr::memchr2(b':', b'%', bytes).is_some() || has_dot_segment(reference);

@@ -22,11 +22,13 @@ pub struct Target<'a> {
 impl<'a> Target<'a> {
     /// Reads `/path?query`. A fragment is dropped, as origins drop it.
     pub fn new(local: &'a str) -> Self {
-        let local = local.split('#').next().unwrap_or_default();
-        let (path, query) = local.split_once('?').map_or((local, None), |(path, query)| (path, Some(query)));
+        let (path, rest) =
+            local.split_at(memchr::memchr2(b'?', b'#', local.as_bytes()).unwrap_or(local.len()));
+        let query = rest.strip_prefix('?').and_then(|query| query.split('#').next());
+        let sent = &local[..path.len() + query.map_or(0, |query| 1 + query.len())];
         let path = if path.is_empty() { "/" } else { path };
         let parameters = query.map(|query| Field::parse_all(query.as_bytes()).collect()).unwrap_or_default();
-        Self { sent: local, path, query, parameters, readings: Readings::of(path) }
+        Self { sent, path, query, parameters, readings: Readings::of(path) }
     }
 
     /// The path and query.
@@ -67,11 +69,11 @@ struct Readings {
 
 impl Readings {
     fn of(path: &str) -> Self {
-        let mut previous = 0;
-        let plain = path.bytes().all(|byte| {
-            let after_slash = std::mem::replace(&mut previous, byte) == b'/';
-            !(matches!(byte, b'%' | b'\\' | b';') || after_slash && matches!(byte, b'/' | b'.'))
-        });
+        let (bytes, next) = (path.as_bytes(), path.as_bytes().get(1..).unwrap_or_default());
+        // Has no early exit, so that it is vectorised.
+        let odd_segment = |found, (&byte, &next)| found | (byte == b'/') & matches!(next, b'.' | b'/');
+        let plain = memchr::memchr3(b'%', b'\\', b';', bytes).is_none()
+            && !bytes.iter().zip(next).fold(false, odd_segment);
         let mut readings = Self::default();
         if !plain {
             readings.add(path, MAX_DECODINGS);
