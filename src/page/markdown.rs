@@ -1,5 +1,6 @@
 //! The agent's copy as Markdown. It is made from the HTML copy, so what is withheld there stays so.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::sync::LazyLock;
 
@@ -69,13 +70,16 @@ pub(super) fn convert(html: &str, recipe: &Recipe, policy: &Policy) -> Result<St
 }
 
 /// The converter skips templates. Without its start tag, a shadow root's content is its host's.
-fn open_shadow_roots(html: &str, tree: Tree) -> String {
+fn open_shadow_roots(html: &str, tree: Tree) -> Cow<'_, str> {
     let is_shown = |root: &ElementRef| {
         root.tag.is_shadow_root() && !root.ancestors().take(MAX_DEPTH).any(|outer| outer.tag.hides_content())
     };
     let roots = tree.fresh.iter().filter_map(|&id| tree.element(id)).filter(is_shown);
     let edits: Vec<_> = roots.map(|root| Edit::remove(tree[root.id].source.clone())).collect();
-    String::from_utf8_lossy(&Window::whole(html.as_bytes()).apply(&edits, html.len())).into_owned()
+    if edits.is_empty() {
+        return html.into();
+    }
+    String::from_utf8_lossy(&Window::whole(html.as_bytes()).apply(&edits, html.len())).into_owned().into()
 }
 
 /// Empty layout elements leave runs of blank lines, which matter only in code.

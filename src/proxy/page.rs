@@ -139,10 +139,9 @@ pub async fn pass(
     exchange: Exchange<'_>,
     mut head: Box<ResponseHeader>,
     start: BytesMut,
-    mut visit: Option<&mut Visit<'_>>,
+    visit: Option<&mut Visit<'_>>,
 ) -> Result<(), Failure> {
-    conclude(context, client, &mut head, visit.as_deref_mut());
-    client.permits.extend(visit.into_iter().flat_map(Visit::take_permits));
+    settle(context, client, &mut head, visit);
     exchange.relay(client, head, start).await
 }
 
@@ -155,10 +154,9 @@ async fn pass_on_trust(
     mut head: Box<ResponseHeader>,
     mut body: BytesMut,
     coding: Coding,
-    mut visit: Option<&mut Visit<'_>>,
+    visit: Option<&mut Visit<'_>>,
 ) -> Result<(), Failure> {
-    conclude(context, client, &mut head, visit.as_deref_mut());
-    client.permits.extend(visit.into_iter().flat_map(Visit::take_permits));
+    settle(context, client, &mut head, visit);
     client.begin(head).await?;
     let mut sent = 0;
     loop {
@@ -189,8 +187,7 @@ pub async fn head_alone(
         head.remove_header(&CONTENT_ENCODING);
         hop::set(&mut head, CONTENT_LENGTH, 0.into());
     }
-    conclude(context, client, &mut head, Some(visit));
-    client.permits.extend(visit.take_permits());
+    settle(context, client, &mut head, Some(visit));
     client.begin(head).await?;
     client.send(Bytes::new(), true).await
 }
@@ -217,6 +214,17 @@ pub async fn begin(
 pub fn unrewritable(context: &Context<'_>, cause: impl ToString) -> Failure {
     context.arrival.site.telemetry.page(PageWork::Failed);
     Failure::origin(OriginFault::Unrewritable, cause)
+}
+
+/// Concludes a visit of which nothing more can be refunded, and leaves its permits with the client.
+fn settle(
+    context: &Context<'_>,
+    client: &mut Client,
+    head: &mut ResponseHeader,
+    mut visit: Option<&mut Visit<'_>>,
+) {
+    conclude(context, client, head, visit.as_deref_mut());
+    client.permits.extend(visit.into_iter().flat_map(Visit::take_permits));
 }
 
 /// The verdict is final once a response's head is ready.

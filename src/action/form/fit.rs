@@ -42,8 +42,13 @@ impl Fit<'_> {
             && (more || tells_anything && self.lacks_nothing && !other.lacks_nothing)
     }
 
+    /// Whether the form has a field of this name.
+    pub fn has(&self, field: &Field) -> bool {
+        !self.shape.named(&field.key).is_empty()
+    }
+
     pub fn has_all(&self, body: &[Field]) -> bool {
-        let own = |field: &Field| field.is_token() || !self.shape.named(&field.key).is_empty();
+        let own = |field: &Field| field.is_token() || self.has(field);
         !body.is_empty() && body.iter().all(own)
     }
 

@@ -96,14 +96,13 @@ impl Forms {
     /// The forms that lead to the URL of a write, and restricted ones whose fields it carries.
     pub fn match_write<'f>(&self, target: &'f Target<'_>, body: &'f [Field], now: i64) -> FormMatch<'f> {
         let fields: Vec<_> = target.parameters.iter().chain(body).collect();
-        let mut fits = self.fits_at(target, &target.parameters, &fields, now);
-        fits.retain(|fit| fit.shape.writes || fit.is_carried(&fields));
+        let fits = self.fits_at_url(target, &fields, now);
         let here: SmallVec<[&Fit<'_>; 2]> = best(&fits).collect();
         let certain = here.iter().any(|fit| fit.shape.writes && (fit.exact || fit.has_all(body)));
 
         // Sign-in shares most of its fields with sign-up: only a field that the form at this URL
         // lacks makes the request that other form.
-        let foreign = |field: &Field| !here.iter().any(|fit| !fit.shape.named(&field.key).is_empty());
+        let foreign = |field: &Field| !here.iter().any(|fit| fit.has(field));
         let telling = fields.iter().copied().filter(|field| !certain || foreign(field));
         let elsewhere = self.fits_elsewhere(telling, &fits, &fields, now);
         let explained = elsewhere.iter().any(|fit| fit.has_all(body));
@@ -138,11 +137,9 @@ impl Forms {
             return FormMatch::default();
         }
         let fields: Vec<_> = target.parameters.iter().collect();
-        let mut fits = self.fits_at(target, &target.parameters, &fields, now);
-        fits.retain(|fit| fit.shape.writes || fit.is_carried(&fields));
-        let has = |fit: &Fit<'_>, field: &Field| !fit.shape.named(&field.key).is_empty();
-        let of_get_form = |field: &Field| fits.iter().any(|fit| !fit.shape.writes && has(fit, field));
-        let foreign = |field: &Field| !fits.iter().any(|fit| has(fit, field));
+        let fits = self.fits_at_url(target, &fields, now);
+        let of_get_form = |field: &Field| fits.iter().any(|fit| !fit.shape.writes && fit.has(field));
+        let foreign = |field: &Field| !fits.iter().any(|fit| fit.has(field));
         let elsewhere =
             self.fits_elsewhere(fields.iter().copied().filter(|field| foreign(field)), &fits, &fields, now);
 
@@ -172,6 +169,13 @@ impl Forms {
         ids.retain(|id| !here.iter().any(|fit| fit.variant == *id));
         let fits = ids.into_iter().filter_map(|id| self.fit(id, false, fields, now));
         fits.filter(|fit| fit.is_mostly_carried(fields)).collect()
+    }
+
+    /// The POST forms that lead to this URL, and the GET forms there whose fields are carried.
+    fn fits_at_url(&self, target: &Target<'_>, fields: &[&Field], now: i64) -> Vec<Fit<'_>> {
+        let mut fits = self.fits_at(target, &target.parameters, fields, now);
+        fits.retain(|fit| fit.shape.writes || fit.is_carried(fields));
+        fits
     }
 
     fn fits_at(&self, target: &Target<'_>, query: &[Field], fields: &[&Field], now: i64) -> Vec<Fit<'_>> {

@@ -102,14 +102,13 @@ impl Tokens {
             self.set_aside(Kind::Ignored, source.clone());
         }
         let result = self.build(token);
-        let opens_raw_text = matches!(result, TokenSinkResult::RawData(_));
-        self.raw_element.set(sink.latest_element.get().filter(|_| opens_raw_text));
         let kind = match result {
             TokenSinkResult::RawData(_) => Markup::RawStartTag,
             _ if start_tag.is_some() => Markup::StartTag,
             _ if is_comment => Markup::Comment,
             _ => Markup::Other,
         };
+        self.raw_element.set(sink.latest_element.get().filter(|_| kind == Markup::RawStartTag));
         self.tree().landmarks.push(Landmark::new(kind, source.clone()));
 
         // Only now, since text in a table is placed when the next token arrives.
