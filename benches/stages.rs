@@ -14,9 +14,9 @@ use doorward::discovery::Resources;
 use doorward::gate::{Body, Gate, Reason, Refusal, Request, Settings};
 use doorward::identity::{Agent, Category, Evidence, Identifier, Trust};
 use doorward::limit::{Budget, Ledger};
-use doorward::page::{Coding, Format, Memo, Recipe, Rewriter, Withhold};
+use doorward::page::{Coding, Memo, PageFormat, RewriteOptions, Rewriter, Withhold};
 use doorward::policy::{Policy, Verb};
-use doorward::telemetry::{Recorder, Telemetry, Visit};
+use doorward::telemetry::{RecordedRequest, Recorder, Telemetry};
 use http::request::Parts;
 use jiff::Timestamp;
 
@@ -41,7 +41,7 @@ fn identify(criterion: &mut Criterion) {
 fn decide(criterion: &mut Criterion) {
     let (gate, rewriter) = site();
     let (learned, agent) = (Learned::default(), agent(0));
-    learned.teach(&Memo::default().rewrite(&rewriter, &RECIPE, page(300).as_bytes()).unwrap().lesson, NOW);
+    learned.record(&Memo::default().rewrite(&rewriter, &RECIPE, page(300).as_bytes()).unwrap().actions, NOW);
 
     let form = [("content-type", "application/x-www-form-urlencoded")];
     let mut group = criterion.benchmark_group("decide");
@@ -84,12 +84,12 @@ fn rewrite(criterion: &mut Criterion) {
     let page = page(300).into_bytes();
     let mut group = criterion.benchmark_group("rewrite");
     group.throughput(Throughput::Bytes(page.len() as u64));
-    for (name, recipe) in [
+    for (name, options) in [
         ("new", RECIPE),
-        ("new, gzip", Recipe { wanted: Coding::Gzip, ..RECIPE }),
-        ("new, Markdown", Recipe { format: Format::Markdown, ..RECIPE }),
+        ("new, gzip", RewriteOptions { wanted: Coding::Gzip, ..RECIPE }),
+        ("new, Markdown", RewriteOptions { format: PageFormat::Markdown, ..RECIPE }),
     ] {
-        let rewrite = |memo: &mut Memo| memo.rewrite(&rewriter, &recipe, &page).unwrap();
+        let rewrite = |memo: &mut Memo| memo.rewrite(&rewriter, &options, &page).unwrap();
         group.bench_function(name, |b| b.iter_batched_ref(Memo::default, rewrite, BatchSize::PerIteration));
     }
 
@@ -105,7 +105,8 @@ fn record(criterion: &mut Criterion) {
     let (site, policy, agent) = (Telemetry::default().site("site").unwrap(), policy(), agent(0));
     let (rule, _) = policy.rules().next().unwrap();
     let recorder = Recorder::new(site.clone(), "policy.json", policy.clone(), false);
-    let visit = Visit { agent: &agent, method: &http::Method::GET, host: HOST, path: "/teas/7", now: NOW };
+    let visit =
+        RecordedRequest { agent: &agent, method: &http::Method::GET, host: HOST, path: "/teas/7", now: NOW };
     let refusal = Refusal::new(Reason::RateLimited, Verb::ReadContent, Some(rule));
 
     let mut group = criterion.benchmark_group("record");
@@ -159,11 +160,11 @@ const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 const AGENT: &str = "Mozilla/5.0 (compatible; GPTBot/1.2; +https://openai.com/gptbot)";
 const BROWSER: &str =
     "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
-const RECIPE: Recipe = Recipe {
+const RECIPE: RewriteOptions = RewriteOptions {
     url: "https://site.example/teas",
     content_type: "text/html; charset=utf-8",
     coding: Coding::Identity,
     wanted: Coding::Identity,
-    format: Format::Html,
+    format: PageFormat::Html,
     withhold: Withhold::Denied { spent: &[] },
 };

@@ -15,7 +15,7 @@ mod crypto;
 pub mod diagnostic;
 mod header;
 mod html;
-mod written;
+mod serde_helpers;
 
 // Pure: values in, values out, with time passed in.
 pub mod policy;

@@ -7,7 +7,7 @@ use doorward::diagnostic::Source;
 use doorward::discovery::Resources;
 use doorward::gate::{Body, Gate, Request, Settings};
 use doorward::identity::{Agent, Category, Trust};
-use doorward::page::{Coding, Format, Memo, Recipe, Rewriter, Withhold};
+use doorward::page::{Coding, Memo, PageFormat, RewriteOptions, Rewriter, Withhold};
 use doorward::policy::Policy;
 use http::request::Parts;
 use jiff::Timestamp;
@@ -16,12 +16,12 @@ use serde_json::json;
 pub const HOST: &str = "site.example";
 pub const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
-pub const RECIPE: Recipe = Recipe {
+pub const RECIPE: RewriteOptions = RewriteOptions {
     url: "https://site.example/",
     content_type: "text/html; charset=utf-8",
     coding: Coding::Identity,
     wanted: Coding::Identity,
-    format: Format::Html,
+    format: PageFormat::Html,
     withhold: Withhold::Denied { spent: &[] },
 };
 
@@ -45,7 +45,7 @@ impl Site {
         let gate = Gate::new(policy.clone(), &Settings::default(), Resources::default());
         let rewriter = Rewriter::new(policy, gate.interest().clone(), "<link rel=agent-permissions href=/p>");
         let learned = Learned::default();
-        learned.teach(&Memo::default().rewrite(&rewriter, &RECIPE, page.as_bytes()).unwrap().lesson, NOW);
+        learned.record(&Memo::default().rewrite(&rewriter, &RECIPE, page.as_bytes()).unwrap().actions, NOW);
         Self { gate, learned, rewriter }
     }
 

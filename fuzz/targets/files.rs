@@ -2,12 +2,12 @@
 #![no_main]
 
 use doorward::diagnostic::{Diagnostic, Report, Source};
-use doorward::discovery::{Document, Format, Robots};
+use doorward::discovery::{DiscoveryFile, Document, Robots};
 use doorward::policy::Selector;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(file) = Source::decode("file", input) else { return };
-    for format in Format::EVERY {
+    for format in DiscoveryFile::EVERY {
         let mut found = Vec::new();
         let document = Document::check(format, &file.text, &mut found);
         assert!(document.is_some() || found.iter().any(Diagnostic::is_error), "{format:?} gave no reason");

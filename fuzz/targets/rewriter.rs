@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
 use bytes::Bytes;
-use doorward::page::{Arrival, Format, Memo, Recipe};
+use doorward::page::{Memo, PageFormat, RewriteOptions, StreamEvent};
 use doorward_fuzz::{RECIPE, Site};
 use scraper::{Html, Selector};
 
@@ -49,9 +49,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         check("whole copy", &whole.body);
         let remembered = MEMO.rewrite(&site.rewriter, &RECIPE, page).unwrap();
         assert_eq!(remembered.body, whole.body, "the memo changed the copy");
-        assert_eq!(remembered.lesson.digest(), whole.lesson.digest(), "the memo changed what is learned");
+        assert_eq!(remembered.actions.digest(), whole.actions.digest(), "the memo changed what is learned");
 
-        let markdown = Recipe { format: Format::Markdown, ..RECIPE };
+        let markdown = RewriteOptions { format: PageFormat::Markdown, ..RECIPE };
         if let Ok(copy) = site.rewriter.rewrite(&markdown, &body) {
             check("Markdown", &copy.body);
         }
@@ -62,8 +62,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
         let stream = |chunk_size: usize| {
             let (mut chunks, mut sent) = (page.chunks(chunk_size), Vec::new());
-            let next =
-                || chunks.next().map_or(Arrival::End, |chunk| Arrival::Bytes(Bytes::copy_from_slice(chunk)));
+            let next = || {
+                chunks
+                    .next()
+                    .map_or(StreamEvent::End, |chunk| StreamEvent::Bytes(Bytes::copy_from_slice(chunk)))
+            };
             let outcome = site.rewriter.stream(&RECIPE, next, |piece| {
                 sent.extend_from_slice(&piece.bytes);
                 Ok(())

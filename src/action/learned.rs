@@ -7,9 +7,9 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use smallvec::SmallVec;
 
 use super::form::Forms;
-use super::place::{Found, Places, path_digest};
 use super::table::Table;
-use super::{Field, FormMatch, Lesson, Reached, Target};
+use super::url_key::{Found, UrlIndex, path_digest};
+use super::{Field, FormMatch, PageActions, Reached, Target};
 
 /// The links and forms of one site under one policy. Memory is bounded, and links, forms and each
 /// rule's elements are evicted apart, so a flood of one kind cannot push out another.
@@ -18,7 +18,7 @@ pub struct Learned(RwLock<Tables>);
 
 #[derive(Debug)]
 struct Tables {
-    links: Places<Arc<Reached>>,
+    links: UrlIndex<Arc<Reached>>,
     forms: Forms,
     pages: Table<()>,
     lessons: Table<Taught>,
@@ -34,7 +34,7 @@ struct Taught {
 impl Default for Learned {
     fn default() -> Self {
         Self(RwLock::new(Tables {
-            links: Places::new(MAX_LINKS),
+            links: UrlIndex::new(MAX_LINKS),
             forms: Forms::new(),
             pages: Table::new(MAX_PAGES),
             lessons: Table::new(MAX_LESSONS),
@@ -44,23 +44,23 @@ impl Default for Learned {
 
 impl Learned {
     /// Takes in a lesson, and says whether it was news. One that is still held costs a look-up.
-    pub fn teach(&self, lesson: &Lesson, now: Timestamp) -> bool {
+    pub fn record(&self, actions: &PageActions, now: Timestamp) -> bool {
         let now = now.as_second();
-        if lesson.is_empty() || self.0.read().holds(lesson, now) {
+        if actions.is_empty() || self.0.read().holds(actions, now) {
             return false;
         }
         let mut tables = self.0.write();
-        for (reached, places) in &lesson.links {
+        for (reached, places) in &actions.links {
             let group = reached.group();
             // Cloned beforehand: an atomic count between two insertions would make each wait out its cache miss.
             for (place, reached) in places.iter().zip(vec![reached.clone(); places.len()]) {
                 tables.links.insert(place, reached, group, now);
             }
         }
-        lesson.forms.iter().for_each(|form| tables.forms.learn(form, now));
-        lesson.page.into_iter().for_each(|page| tables.pages.insert(page, (), 0, now));
+        actions.forms.iter().for_each(|form| tables.forms.learn(form, now));
+        actions.page.into_iter().for_each(|page| tables.pages.insert(page, (), 0, now));
         let taught = Taught { second: now, evicted: tables.evicted() };
-        tables.lessons.insert(lesson.digest, taught, 0, now);
+        tables.lessons.insert(actions.digest, taught, 0, now);
         true
     }
 
@@ -82,10 +82,10 @@ impl Learned {
 }
 
 impl Tables {
-    fn holds(&self, lesson: &Lesson, now: i64) -> bool {
+    fn holds(&self, actions: &PageActions, now: i64) -> bool {
         let intact =
             |taught: &Taught| taught.evicted == self.evicted() && now - taught.second < RENEW_SECONDS;
-        self.lessons.get(lesson.digest, now).any(intact)
+        self.lessons.get(actions.digest, now).any(intact)
     }
 
     fn evicted(&self) -> u64 {

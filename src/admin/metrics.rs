@@ -22,7 +22,7 @@ fn encode(pipeline: &Pipeline, now: Timestamp) -> anyhow::Result<String> {
     let mut metrics = pipeline.telemetry.exposition();
     let mut learned = metrics.gauge("doorward_learned_actions", "Actions learned from the pages served.");
     for site in &pipeline.current().sites {
-        for book in site.books() {
+        for book in site.policies() {
             let labels = [("site", site.config.name.as_str()), ("policy", &book.rules.name)];
             learned.add(&labels, book.scope.learned().len() as f64);
         }

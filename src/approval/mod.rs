@@ -31,7 +31,7 @@ pub enum Approver {
 
 /// The site that a request for the page came to.
 #[derive(Clone, Copy)]
-pub struct Desk<'a> {
+pub struct ApprovalSite<'a> {
     pub approvals: &'a Approvals,
     pub site: &'a str,
     pub approver: Approver,
@@ -51,7 +51,7 @@ pub fn url(base_url: &str, id: &ApprovalId) -> String {
 /// Serves the page on a site.
 pub async fn handle(
     request: Request<Bytes>,
-    desk: Desk<'_>,
+    desk: ApprovalSite<'_>,
     is_agent: bool,
     now: Timestamp,
 ) -> Response<Bytes> {

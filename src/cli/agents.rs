@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::output::Column::Left;
-use super::output::{Format, table};
+use super::output::{OutputFormat, table};
 use crate::config::Config;
 use crate::identity::{Catalogue, Category};
 
@@ -19,7 +19,7 @@ pub struct Args {
 
     /// JSON also has each agent's tokens, ranges and signers
     #[arg(long, env = "DOORWARD_FORMAT", default_value = "text", ignore_case = true)]
-    format: Format,
+    format: OutputFormat,
 }
 
 impl Args {

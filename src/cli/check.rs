@@ -10,7 +10,7 @@ use super::output;
 use super::site::{FailOn, NetworkArgs};
 use crate::audit::Checker;
 use crate::diagnostic::Severity;
-use crate::discovery::Format;
+use crate::discovery::DiscoveryFile;
 
 /// Check discovery files and configs. Exits with 0 if all are valid, 1 if one is not, and 2 on misuse.
 #[derive(clap::Args)]
@@ -20,10 +20,10 @@ pub struct Args {
     targets: Vec<PathBuf>,
     /// How to print the result.
     #[arg(long, env = "DOORWARD_FORMAT", default_value = "text", ignore_case = true)]
-    format: output::Format,
+    format: output::OutputFormat,
     /// The files' format, where neither name nor content tells.
     #[arg(long = "as", env = "DOORWARD_AS", value_name = "NAME", value_parser = format_by_name(), ignore_case = true)]
-    kind: Option<Format>,
+    kind: Option<DiscoveryFile>,
     /// The least severity that makes the exit status 1.
     #[arg(
         long,
@@ -49,7 +49,7 @@ impl Args {
     }
 }
 
-fn format_by_name() -> impl TypedValueParser<Value = Format> {
-    let names = PossibleValuesParser::new(Format::EVERY.map(Format::file_name));
-    names.try_map(|name| Format::from_name(name.as_ref()).ok_or("not a format"))
+fn format_by_name() -> impl TypedValueParser<Value = DiscoveryFile> {
+    let names = PossibleValuesParser::new(DiscoveryFile::EVERY.map(DiscoveryFile::file_name));
+    names.try_map(|name| DiscoveryFile::from_name(name.as_ref()).ok_or("not a format"))
 }

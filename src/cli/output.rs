@@ -8,12 +8,12 @@ use crate::audit::printable;
 use crate::diagnostic::Report;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum OutputFormat {
     Text,
     Json,
 }
 
-impl Format {
+impl OutputFormat {
     /// Prints `value` as JSON, or else what `text` makes of it.
     pub fn print<T: Serialize>(self, value: &T, text: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
         let output = match self {

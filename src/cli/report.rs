@@ -9,7 +9,7 @@ use anyhow::{Context, bail};
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressFinish};
 
 use super::output::Column::{Left, Right};
-use super::output::{Format, table};
+use super::output::{OutputFormat, table};
 use crate::action::Preset;
 use crate::audit::access_log::{LogReader, Summary};
 use crate::config::Config;
@@ -41,7 +41,7 @@ pub struct Args {
 
     /// How the report is written
     #[arg(long, env = "DOORWARD_FORMAT", default_value = "text", ignore_case = true)]
-    format: Format,
+    format: OutputFormat,
 }
 
 impl Args {

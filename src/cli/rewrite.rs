@@ -13,7 +13,7 @@ use clap::builder::BoolishValueParser;
 use crate::action::Interest;
 use crate::diagnostic::Source;
 use crate::discovery::{Cors, Discovery};
-use crate::page::{Arrival, Format, MAX_PAGE_BYTES, PageError, Piece, Recipe, Rewriter};
+use crate::page::{MAX_PAGE_BYTES, PageError, PageFormat, Piece, RewriteOptions, Rewriter, StreamEvent};
 use crate::policy::Policy;
 
 /// Print the copy of a page that an agent would be given
@@ -41,14 +41,14 @@ impl Args {
         let policy = Arc::new(Policy::parse(&source)?);
         let discovery = Discovery::load(&source, self.discovery_dir.as_deref(), &[], Cors::default())?;
         let rewriter = Rewriter::new(policy, Interest::default(), &discovery.published.link_markup(""));
-        let recipe = Recipe {
+        let options = RewriteOptions {
             content_type: &self.content_type,
-            format: if self.markdown { Format::Markdown } else { Format::Html },
-            ..Recipe::html()
+            format: if self.markdown { PageFormat::Markdown } else { PageFormat::Html },
+            ..RewriteOptions::html()
         };
         let (start, rest) =
             open(&self.page).with_context(|| format!("cannot read {}", self.page.display()))?;
-        match print(&rewriter, &recipe, start, rest) {
+        match print(&rewriter, &options, start, rest) {
             Err(PageError::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => {}
             outcome => outcome.with_context(|| format!("cannot rewrite {}", self.page.display()))?,
         }
@@ -63,17 +63,22 @@ fn open(page: &Path) -> io::Result<(Bytes, Box<dyn Read>)> {
     Ok((read(&mut file, MAX_PAGE_BYTES + 1)?, file))
 }
 
-fn print(rewriter: &Rewriter, recipe: &Recipe, start: Bytes, mut rest: impl Read) -> Result<(), PageError> {
+fn print(
+    rewriter: &Rewriter,
+    options: &RewriteOptions,
+    start: Bytes,
+    mut rest: impl Read,
+) -> Result<(), PageError> {
     let mut out = io::stdout().lock();
-    match rewriter.rewrite(recipe, &start) {
-        Err(PageError::TooLarge) if recipe.format == Format::Html => {
+    match rewriter.rewrite(options, &start) {
+        Err(PageError::TooLarge) if options.format == PageFormat::Html => {
             let mut start = Some(start);
             let next = || match start.take().map_or_else(|| read(&mut rest, 1 << 16), Ok) {
-                Ok(bytes) if bytes.is_empty() => Arrival::End,
-                Ok(bytes) => Arrival::Bytes(bytes),
-                Err(_) => Arrival::Broken,
+                Ok(bytes) if bytes.is_empty() => StreamEvent::End,
+                Ok(bytes) => StreamEvent::Bytes(bytes),
+                Err(_) => StreamEvent::Broken,
             };
-            rewriter.stream(recipe, next, |piece: Piece| out.write_all(&piece.bytes))?;
+            rewriter.stream(options, next, |piece: Piece| out.write_all(&piece.bytes))?;
         }
         copy => out.write_all(&copy?.body)?,
     }

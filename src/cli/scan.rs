@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use url::Url;
 
-use super::output::{Format, complain, print};
+use super::output::{OutputFormat, complain, print};
 use super::site::{CrawlArgs, FailOn, NetworkArgs};
 use crate::audit::{Scan, ScanSettings, parse_address};
 
@@ -53,8 +53,8 @@ impl Args {
         let settings = ScanSettings { url, policy, config, crawl: crawl.into(), network: network.into() };
         let Ok(scan) = Scan::run(&settings).inspect_err(complain) else { return Ok(ExitCode::from(2)) };
         match format {
-            Output::Text => Format::Text.print(&scan, Scan::to_string)?,
-            Output::Json => Format::Json.print(&scan, Scan::to_string)?,
+            Output::Text => OutputFormat::Text.print(&scan, Scan::to_string)?,
+            Output::Json => OutputFormat::Json.print(&scan, Scan::to_string)?,
             Output::Html => print(scan.to_html()? + "\n")?,
         }
         Ok(ExitCode::from(u8::from(scan.findings.iter().any(|finding| finding.severity >= fail_on.into()))))

@@ -1,19 +1,19 @@
 //! A door for questions: the message endpoints of the Concierge Agent Protocol, version 1.0.
 //!
-//! A request is read into a `Call`, and the `Desk` carries it out: it checks the caller's token and
+//! A request is read into a `Call`, and the `ConciergeService` carries it out: it checks the caller's token and
 //! limits, has the `Answerer` reply, and keeps the message in the `Archive`. All of that runs on a
 //! thread of the concierge's own, so a slow disk, database or webhook holds up no proxy thread.
 
 mod answerer;
 mod archive;
 mod call;
-mod desk;
 mod message;
 mod oauth;
 mod places;
 mod problem;
 mod response;
 mod schema;
+mod service;
 mod settings;
 mod throttle;
 
@@ -27,9 +27,9 @@ use http::{Request, Response};
 use tokio::runtime::{Builder, Handle};
 
 use self::call::Call;
-use self::desk::Desk;
 use self::places::Places;
 use self::problem::Problem;
+use self::service::ConciergeService;
 pub use self::settings::Settings;
 
 /// Where the endpoints are, below the site's address.
@@ -45,7 +45,7 @@ pub fn serves(path: &str) -> bool {
 /// One site's concierge. Its thread ends once every clone is dropped and every answer is in.
 #[derive(Clone)]
 pub struct Concierge {
-    desk: Arc<Desk>,
+    service: Arc<ConciergeService>,
     runtime: Handle,
     open_requests: Places,
 }
@@ -55,24 +55,24 @@ impl Concierge {
     pub fn start(site: &str, settings: &Settings) -> io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let handle = runtime.handle().clone();
-        let desk = {
+        let service = {
             let _inside = handle.enter();
-            Desk::new(site, settings).map(Arc::new)
+            ConciergeService::new(site, settings).map(Arc::new)
         };
-        let tended = desk.as_ref().map(Arc::downgrade).unwrap_or_default();
+        let tended = service.as_ref().map(Arc::downgrade).unwrap_or_default();
         // The runtime goes to its thread even after an error: async callers may not drop one.
         std::thread::Builder::new()
             .name("concierge".into())
-            .spawn(move || runtime.block_on(desk::tend(tended)))?;
+            .spawn(move || runtime.block_on(service::tend(tended)))?;
         Ok(Self {
-            desk: desk?,
+            service: service?,
             runtime: handle,
             open_requests: Places::new(MAX_OPEN_REQUESTS, BYTES_PER_OPEN_REQUEST),
         })
     }
 
     pub fn settings(&self) -> &Settings {
-        &self.desk.settings
+        &self.service.settings
     }
 
     /// Answers a request for a path that the concierge [`serves`]. `base_url` is the site's public address.
@@ -83,16 +83,16 @@ impl Concierge {
         client: Option<IpAddr>,
     ) -> Response<Bytes> {
         let place = self.open_requests.take(request.body().len());
-        let (desk, base_url) = (self.desk.clone(), base_url.to_owned());
+        let (service, base_url) = (self.service.clone(), base_url.to_owned());
         let work = async move {
             let _place = place?;
             Ok(match Call::read(&request)? {
                 Call::Preflight => response::preflight(),
-                Call::Help => response::help(&desk.settings.name, &base_url),
+                Call::Help => response::help(&service.settings.name, &base_url),
                 Call::Ask(caller, ask) => {
-                    response::accepted(&desk.ask(&caller, ask, client).await?, &caller, &base_url)
+                    response::accepted(&service.ask(&caller, ask, client).await?, &caller, &base_url)
                 }
-                Call::Read(caller, id) => response::message(&desk.read(&caller, &id).await?),
+                Call::Read(caller, id) => response::message(&service.read(&caller, &id).await?),
             })
         };
         let deadline = self.settings().wait + HUNG_DATABASE_WAIT;

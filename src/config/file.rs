@@ -22,9 +22,9 @@ use crate::discovery::Cors;
 use crate::fetch::DnsServer;
 use crate::gate::{OpenPrefix, UnknownWrites};
 use crate::identity::{AddressHeader, AgentSettings, SignerSettings, TreatmentSettings, TrustedProxy};
+use crate::serde_helpers::one_or_more;
 use crate::store::RedisUrl;
 use crate::telemetry::log;
-use crate::written::one_or_more;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -46,7 +46,7 @@ pub struct File {
     #[serde(deserialize_with = "one_or_more")]
     pub dns_servers: Vec<DnsServer>,
     #[serde(deserialize_with = "any_case")]
-    pub log_format: Option<log::Format>,
+    pub log_format: Option<log::LogFormat>,
     pub timeouts: Timeouts,
     pub agent: Vec<AgentSettings>,
     pub signer: Vec<SignerSettings>,

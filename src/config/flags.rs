@@ -87,7 +87,7 @@ pub struct Flags {
 
     /// How log lines are written [default: text]
     #[arg(long, env = "DOORWARD_LOG_FORMAT", value_name = "FORMAT", ignore_case = true)]
-    pub log_format: Option<log::Format>,
+    pub log_format: Option<log::LogFormat>,
 }
 
 impl Flags {

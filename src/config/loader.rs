@@ -10,7 +10,7 @@ use anyhow::{bail, ensure};
 use super::file::File;
 use super::hosts::Hosts;
 use super::site::Surroundings;
-use super::{Address, Backend, Config, Flags, Inputs, Process, Site};
+use super::{Address, Backend, Config, Flags, Inputs, Process, SiteConfig};
 use crate::diagnostic::{Diagnostic, ReadError, Report, Source};
 use crate::fetch::FetchSettings;
 use crate::identity::{ClientAddresses, Evidence, Identifier};
@@ -64,7 +64,7 @@ impl Loader {
             let site = hosts
                 .add(sites.len(), &table.get_ref().hosts)
                 .map_err(anyhow::Error::msg)
-                .and_then(|()| Site::load(table.into_inner(), &mut around))
+                .and_then(|()| SiteConfig::load(table.into_inner(), &mut around))
                 .and_then(|site| check_site(&site, &sites, &process).map(|()| site));
             sites.push(Arc::new(site.map_err(|error| blame(span, error))?));
         }
@@ -113,7 +113,7 @@ impl Loader {
     }
 }
 
-fn check_site(site: &Site, earlier: &[Arc<Site>], process: &Process) -> anyhow::Result<()> {
+fn check_site(site: &SiteConfig, earlier: &[Arc<SiteConfig>], process: &Process) -> anyhow::Result<()> {
     ensure!(
         !matches!(&site.backend, Backend::Origin(upstream) if process.listens_at(upstream)),
         "the upstream is doorward's own listener; change `listen` or `upstream`"
@@ -126,7 +126,7 @@ fn check_site(site: &Site, earlier: &[Arc<Site>], process: &Process) -> anyhow::
     Ok(())
 }
 
-fn check_sites(sites: &[Arc<Site>], process: &Process) -> anyhow::Result<()> {
+fn check_sites(sites: &[Arc<SiteConfig>], process: &Process) -> anyhow::Result<()> {
     ensure!(!sites.is_empty(), "there is no `[[site]]`");
     match (process.tls_listen.is_empty(), sites.iter().any(|site| site.certificate.is_some())) {
         (false, false) => bail!("`tls_listen` is set, but no site has `tls`"),

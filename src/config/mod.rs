@@ -4,13 +4,13 @@
 
 mod address;
 mod certificate;
+mod compiled_policy;
 mod file;
 mod flags;
 mod hosts;
 mod inputs;
 mod last_good;
 mod loader;
-mod rulebook;
 mod site;
 mod timeouts;
 
@@ -20,12 +20,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use address::{Address, Upstream};
+pub use compiled_policy::CompiledPolicy;
 pub use file::{Advertise, Dialect, Mode, tcp_address};
 pub use flags::Flags;
 pub use inputs::Inputs;
 pub use loader::Loader;
-pub use rulebook::Rulebook;
-pub use site::{Backend, Site};
+pub use site::{Backend, SiteConfig};
 pub use timeouts::Timeouts;
 
 use crate::action::Preset;
@@ -42,7 +42,7 @@ pub struct Config {
     pub timeouts: Timeouts,
     pub client_addresses: ClientAddresses,
     pub identifier: Identifier,
-    pub sites: Vec<Arc<Site>>,
+    pub sites: Vec<Arc<SiteConfig>>,
     /// What is suspect in the files, though they are valid.
     pub warnings: Vec<Report>,
     /// Whether any site is for forward-auth.
@@ -73,7 +73,7 @@ impl Config {
         self.hosts.site(authority)
     }
 
-    pub fn site_for(&self, authority: &str) -> Option<&Arc<Site>> {
+    pub fn site_for(&self, authority: &str) -> Option<&Arc<SiteConfig>> {
         self.sites.get(self.site_number(authority)?)
     }
 }
@@ -86,7 +86,7 @@ pub struct Process {
     pub admin_listen: SocketAddr,
     pub threads: Option<NonZeroUsize>,
     pub redis: Option<RedisUrl>,
-    pub log_format: log::Format,
+    pub log_format: log::LogFormat,
     pub fetch: FetchSettings,
 }
 

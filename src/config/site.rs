@@ -8,16 +8,16 @@ use anyhow::{Context, anyhow, bail, ensure};
 use http::uri::Authority;
 use rustls::sign::CertifiedKey;
 
+use super::compiled_policy::Binding;
 use super::file::SiteTable;
-use super::rulebook::Binding;
-use super::{Advertise, Dialect, Inputs, Mode, Rulebook, Upstream, certificate};
+use super::{Advertise, CompiledPolicy, Dialect, Inputs, Mode, Upstream, certificate};
 use crate::approval::Approver;
 use crate::diagnostic::{Report, Source};
-use crate::discovery::{Audience, Discovery, Format, RobotsAddition};
+use crate::discovery::{Audience, Discovery, DiscoveryFile, RobotsAddition};
 use crate::identity::{Agent, Catalogue, Category, Handling, TreatmentSettings, Treatments, Trust};
 use crate::{concierge, gate};
 
-pub struct Site {
+pub struct SiteConfig {
     pub name: String,
     pub hosts: Vec<String>,
     pub backend: Backend,
@@ -35,7 +35,7 @@ pub struct Site {
     pub discovery_dir: Option<PathBuf>,
     pub treatments: Treatments,
     /// The site's own policy, then those of [`Treatments::policy_files`].
-    pub rulebooks: Vec<Rulebook>,
+    pub policies: Vec<CompiledPolicy>,
     pub robots: Option<RobotsAddition>,
     pub concierge: Option<concierge::Settings>,
 }
@@ -81,9 +81,9 @@ impl Surroundings<'_> {
     }
 }
 
-impl Site {
-    /// The place in `rulebooks` of the one that an agent with this handling is held to and served.
-    pub fn rulebook_number(handling: Handling) -> usize {
+impl SiteConfig {
+    /// The place in `policies` of the one that an agent with this handling is held to and served.
+    pub fn policy_number(handling: Handling) -> usize {
         if let Handling::Policy(file) = handling { file + 1 } else { 0 }
     }
 
@@ -108,7 +108,7 @@ impl Site {
                 Discovery::load(policy, discovery_dir.as_deref(), &own_hosts, table.cors.clone())?;
             if concierge.is_some() {
                 // Advertised from here; its text depends on the address that it is asked for at.
-                discovery.published.add(Format::AgentTxt, String::new());
+                discovery.published.add(DiscoveryFile::AgentTxt, String::new());
             }
             Ok(discovery)
         };
@@ -128,15 +128,15 @@ impl Site {
         };
         let own_policy = around.base.join(table.policy.context("a site needs a `policy`")?);
         let policies = [&own_policy].into_iter().chain(treatments.policy_files());
-        let mut rulebooks: Vec<_> = policies
-            .map(|path| Rulebook::load(&around.inputs.locate(path), &binding, &mut around.warnings))
+        let mut policies: Vec<_> = policies
+            .map(|path| CompiledPolicy::load(&around.inputs.locate(path), &binding, &mut around.warnings))
             .collect::<Result<_, _>>()?;
-        tell_apart(&mut rulebooks);
+        tell_apart(&mut policies);
 
         let mut locate = |path| around.inputs.locate(&around.base.join(path));
         let certificate =
             table.tls.map(|files| certificate::load(&locate(files.cert), &locate(files.key))).transpose()?;
-        let robots = (rulebooks.first().filter(|_| table.robots_txt))
+        let robots = (policies.first().filter(|_| table.robots_txt))
             .map(|own| RobotsAddition::new(own.gate.resources(), audience(around.catalogue, &treatments)));
         Ok(Self {
             name,
@@ -152,7 +152,7 @@ impl Site {
             certificate,
             discovery_dir,
             treatments,
-            rulebooks,
+            policies,
             robots,
             concierge,
         })
@@ -160,9 +160,9 @@ impl Site {
 }
 
 /// Files in different folders may share a name, and Prometheus rejects a scrape that repeats a series.
-fn tell_apart(rulebooks: &mut [Rulebook]) {
+fn tell_apart(policies: &mut [CompiledPolicy]) {
     let mut seen = HashMap::<String, usize>::new();
-    for rules in rulebooks {
+    for rules in policies {
         let count = seen.entry(rules.name.clone()).or_default();
         *count += 1;
         if *count > 1 {

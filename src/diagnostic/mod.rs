@@ -1,7 +1,7 @@
 //! Problems in a file, located in its text.
 //!
 //! A [`Source`] is parsed into a tree of `Node`s that remember where they stand, the tree is held against a
-//! `Shape`, and the resulting [`Diagnostic`]s are shown as a [`Report`].
+//! `Schema`, and the resulting [`Diagnostic`]s are shown as a [`Report`].
 
 mod json;
 mod report;
@@ -19,7 +19,7 @@ use std::ops::Range;
 pub(crate) use json::parse_json;
 pub(crate) use report::Located;
 pub use report::Report;
-pub(crate) use shape::{Field, OtherKeys, Shape};
+pub(crate) use shape::{Field, OtherKeys, Schema};
 pub(crate) use source::MAX_FILE_BYTES;
 pub use source::{ReadError, Source};
 pub(crate) use suggest::{closest, quote};

@@ -1,4 +1,4 @@
-//! Checks of the kinds of text that several formats use, for [`Shape::Checked`](super::Shape::Checked).
+//! Checks of the kinds of text that several formats use, for [`Schema::Checked`](super::Schema::Checked).
 
 use super::{Diagnostic, quote};
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Diagnostic, Member, Node, Severity, Value, closest, quote};
 
 #[derive(Debug, Clone, Copy)]
-pub enum Shape {
+pub enum Schema {
     /// Anything but null.
     Present,
     Bool,
@@ -16,12 +16,12 @@ pub enum Shape {
     /// Text that a function accepts. What it returns may be a mere warning.
     Checked(fn(&str) -> Result<(), Diagnostic>),
     OneOf(&'static [&'static str]),
-    List(&'static Shape),
-    NonEmptyList(&'static Shape),
+    List(&'static Schema),
+    NonEmptyList(&'static Schema),
     Object(&'static [Field], OtherKeys),
     /// An object with any keys, and values of one shape.
-    Map(&'static Shape),
-    OrNull(&'static Shape),
+    Map(&'static Schema),
+    OrNull(&'static Schema),
 }
 
 /// What becomes of an object's keys that are not among its fields.
@@ -37,17 +37,17 @@ pub enum OtherKeys {
 #[derive(Debug, Clone, Copy)]
 pub struct Field {
     pub key: &'static str,
-    shape: Shape,
+    shape: Schema,
     required: bool,
     hint: Option<&'static str>,
 }
 
 impl Field {
-    pub const fn required(key: &'static str, shape: Shape) -> Self {
+    pub const fn required(key: &'static str, shape: Schema) -> Self {
         Self { key, shape, required: true, hint: None }
     }
 
-    pub const fn optional(key: &'static str, shape: Shape) -> Self {
+    pub const fn optional(key: &'static str, shape: Schema) -> Self {
         Self { key, shape, required: false, hint: None }
     }
 
@@ -57,7 +57,7 @@ impl Field {
     }
 }
 
-impl Shape {
+impl Schema {
     /// Any object at all.
     pub const ANY_OBJECT: Self = Self::Object(&[], OtherKeys::Tolerated);
 

@@ -2,8 +2,8 @@
 
 use super::document::{Endpoint, warn_of_repeats};
 use crate::diagnostic::OtherKeys::Tolerated;
-use crate::diagnostic::Shape::{Bool, Checked, List, NonEmptyList, Object, Text};
-use crate::diagnostic::{Diagnostic, Field, Node, Shape, closest, quote, scalar};
+use crate::diagnostic::Schema::{Bool, Checked, List, NonEmptyList, Object, Text};
+use crate::diagnostic::{Diagnostic, Field, Node, Schema, closest, quote, scalar};
 
 pub fn check(root: &Node, found: &mut Vec<Diagnostic>) -> Vec<Endpoint> {
     CARD.check(root, found);
@@ -15,7 +15,7 @@ pub fn check(root: &Node, found: &mut Vec<Diagnostic>) -> Vec<Endpoint> {
     Endpoint::each("A2A interface", root.list("supportedInterfaces"), "url")
 }
 
-const CARD: Shape = Object(
+const CARD: Schema = Object(
     &[
         Field::required("name", Text),
         Field::required("description", Text),
@@ -29,14 +29,14 @@ const CARD: Shape = Object(
         Field::optional("provider", PROVIDER),
         Field::optional("documentationUrl", Checked(scalar::uri)),
         Field::optional("iconUrl", Checked(scalar::uri)),
-        Field::optional("securitySchemes", Shape::Map(&Shape::ANY_OBJECT)),
-        Field::optional("securityRequirements", List(&Shape::ANY_OBJECT)),
-        Field::optional("signatures", List(&Shape::ANY_OBJECT)),
+        Field::optional("securitySchemes", Schema::Map(&Schema::ANY_OBJECT)),
+        Field::optional("securityRequirements", List(&Schema::ANY_OBJECT)),
+        Field::optional("signatures", List(&Schema::ANY_OBJECT)),
     ],
     Tolerated,
 );
 
-const INTERFACE: Shape = Object(
+const INTERFACE: Schema = Object(
     &[
         // gRPC addresses have no scheme.
         Field::required("url", Text),
@@ -47,17 +47,17 @@ const INTERFACE: Shape = Object(
     Tolerated,
 );
 
-const CAPABILITIES: Shape = Object(
+const CAPABILITIES: Schema = Object(
     &[
         Field::optional("streaming", Bool),
         Field::optional("pushNotifications", Bool),
         Field::optional("extendedAgentCard", Bool),
-        Field::optional("extensions", List(&Shape::ANY_OBJECT)),
+        Field::optional("extensions", List(&Schema::ANY_OBJECT)),
     ],
     Tolerated,
 );
 
-const SKILL: Shape = Object(
+const SKILL: Schema = Object(
     &[
         Field::required("id", Text),
         Field::required("name", Text),
@@ -66,12 +66,12 @@ const SKILL: Shape = Object(
         Field::optional("examples", List(&Text)),
         Field::optional("inputModes", List(&Text)),
         Field::optional("outputModes", List(&Text)),
-        Field::optional("securityRequirements", List(&Shape::ANY_OBJECT)),
+        Field::optional("securityRequirements", List(&Schema::ANY_OBJECT)),
     ],
     Tolerated,
 );
 
-const PROVIDER: Shape =
+const PROVIDER: Schema =
     Object(&[Field::required("url", Checked(scalar::uri)), Field::required("organization", Text)], Tolerated);
 
 /// Custom bindings are allowed, so only a near miss is worth a word.

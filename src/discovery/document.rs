@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Agenticweb, AgentsJson, Format, agent_card, agent_txt, llms_txt};
+use super::{Agenticweb, AgentsJson, DiscoveryFile, agent_card, agent_txt, llms_txt};
 use crate::diagnostic::{Diagnostic, Node, quote};
 use crate::policy::Policy;
 
@@ -24,12 +24,12 @@ pub enum Document {
 impl Document {
     /// Adds the file's faults to `found`. `None` if it cannot be parsed, or is invalid and of a format that is
     /// enforced.
-    pub fn check(format: Format, text: &str, found: &mut Vec<Diagnostic>) -> Option<Self> {
+    pub fn check(format: DiscoveryFile, text: &str, found: &mut Vec<Diagnostic>) -> Option<Self> {
         if text.trim().is_empty() {
             found.push(Diagnostic::error("the file is empty"));
             return None;
         }
-        if matches!(format, Format::Agenticweb | Format::AgentTxt)
+        if matches!(format, DiscoveryFile::Agenticweb | DiscoveryFile::AgentTxt)
             && text.contains('\r')
             && !text.contains('\n')
         {
@@ -39,12 +39,16 @@ impl Document {
             return None;
         }
         Some(match format {
-            Format::Policy => Self::Policy(Arc::new(Policy::check(text, found)?)),
-            Format::Agenticweb => Self::Agenticweb(Agenticweb::check(text, found)?),
-            Format::AgentsJson => Self::AgentsJson(AgentsJson::check(&Node::from_json(text, found)?, found)),
-            Format::AgentCard => Self::Listing(agent_card::check(&Node::from_json(text, found)?, found)),
-            Format::AgentTxt => Self::Listing(agent_txt::check(text, found)),
-            Format::LlmsTxt => {
+            DiscoveryFile::Policy => Self::Policy(Arc::new(Policy::check(text, found)?)),
+            DiscoveryFile::Agenticweb => Self::Agenticweb(Agenticweb::check(text, found)?),
+            DiscoveryFile::AgentsJson => {
+                Self::AgentsJson(AgentsJson::check(&Node::from_json(text, found)?, found))
+            }
+            DiscoveryFile::AgentCard => {
+                Self::Listing(agent_card::check(&Node::from_json(text, found)?, found))
+            }
+            DiscoveryFile::AgentTxt => Self::Listing(agent_txt::check(text, found)),
+            DiscoveryFile::LlmsTxt => {
                 llms_txt::check(text, found);
                 Self::Listing(Vec::new())
             }

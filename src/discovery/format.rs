@@ -7,7 +7,7 @@ use crate::policy::WELL_KNOWN_PATH;
 
 /// A kind of file that agents look for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Format {
+pub enum DiscoveryFile {
     /// `agent-permissions.json`
     Policy,
     /// `agenticweb.md`
@@ -22,7 +22,7 @@ pub enum Format {
     LlmsTxt,
 }
 
-impl Format {
+impl DiscoveryFile {
     /// In the order they are advertised.
     pub const EVERY: [Self; 6] =
         [Self::Policy, Self::Agenticweb, Self::AgentsJson, Self::AgentCard, Self::AgentTxt, Self::LlmsTxt];

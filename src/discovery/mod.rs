@@ -22,7 +22,7 @@ use anyhow::Context;
 pub(crate) use cors::Cors;
 pub use document::Document;
 use document::Endpoint;
-pub use format::Format;
+pub use format::DiscoveryFile;
 pub(crate) use published::Published;
 pub(crate) use resources::Resource;
 pub use resources::Resources;
@@ -48,7 +48,7 @@ impl Discovery {
     pub fn load(policy: &Source, folder: Option<&Path>, hosts: &[&str], cors: Cors) -> anyhow::Result<Self> {
         let mut discovery =
             Self { published: Published::new(cors), resources: Resources::default(), warnings: Vec::new() };
-        discovery.published.add(Format::Policy, policy.text.clone());
+        discovery.published.add(DiscoveryFile::Policy, policy.text.clone());
         let Some(folder) = folder else { return Ok(discovery) };
         folder.read_dir().with_context(|| format!("cannot read the folder {}", folder.display()))?;
         for (format, path) in Self::files_in(folder) {
@@ -71,16 +71,16 @@ impl Discovery {
     }
 
     /// The files that [`Discovery::load`] reads from `folder` or its `.well-known`.
-    pub fn files_in(folder: &Path) -> impl Iterator<Item = (Format, PathBuf)> {
+    pub fn files_in(folder: &Path) -> impl Iterator<Item = (DiscoveryFile, PathBuf)> {
         // A link that leads nowhere counts as found, so that reading it says what is wrong.
-        let find = |format: Format| {
+        let find = |format: DiscoveryFile| {
             format.places_in(folder).into_iter().find(|path| path.symlink_metadata().is_ok())
         };
-        Format::BESIDE_POLICY.into_iter().filter_map(move |format| Some((format, find(format)?)))
+        DiscoveryFile::BESIDE_POLICY.into_iter().filter_map(move |format| Some((format, find(format)?)))
     }
 
     /// Every path that [`Discovery::load`] may read in `folder`, present or not: what a reload should watch.
     pub fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
-        Format::BESIDE_POLICY.into_iter().flat_map(|format| format.places_in(folder))
+        DiscoveryFile::BESIDE_POLICY.into_iter().flat_map(|format| format.places_in(folder))
     }
 }

@@ -9,7 +9,7 @@ use http::header::{
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode};
 
-use super::{Cors, Format};
+use super::{Cors, DiscoveryFile};
 use crate::header::members;
 
 #[derive(Debug, Clone)]
@@ -24,14 +24,14 @@ impl Published {
     }
 
     /// Publishes `text`, in place of any file of that format.
-    pub fn add(&mut self, format: Format, text: String) {
+    pub fn add(&mut self, format: DiscoveryFile, text: String) {
         let etag = format!("\"{}\"", &blake3::hash(text.as_bytes()).to_hex()[..32]);
         self.files.retain(|file| file.format != format);
         self.files.push(File { format, path: format.path(), body: text.into(), etag });
         self.files.sort_by_key(|file| file.format);
     }
 
-    pub fn formats(&self) -> impl Iterator<Item = Format> {
+    pub fn formats(&self) -> impl Iterator<Item = DiscoveryFile> {
         self.files.iter().map(|file| file.format)
     }
 
@@ -60,7 +60,8 @@ impl Published {
     /// Formats with no relation of their own get the nearest registered one.
     fn links(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         self.files.iter().map(|file| {
-            let registered = if file.format == Format::LlmsTxt { "describedby" } else { "service-desc" };
+            let registered =
+                if file.format == DiscoveryFile::LlmsTxt { "describedby" } else { "service-desc" };
             (file.path, file.format.relation().unwrap_or(registered))
         })
     }
@@ -109,7 +110,7 @@ impl Published {
 
 #[derive(Debug, Clone)]
 struct File {
-    format: Format,
+    format: DiscoveryFile,
     path: &'static str,
     body: Bytes,
     etag: String,

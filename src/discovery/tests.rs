@@ -1,4 +1,4 @@
-use super::{Document, Format, Resources};
+use super::{DiscoveryFile, Document, Resources};
 
 /// The resources of a file with these links, each with its permissions.
 pub fn resources(hosts: &[&str], links: &[(&str, &str)]) -> Resources {
@@ -10,7 +10,7 @@ pub fn resources(hosts: &[&str], links: &[(&str, &str)]) -> Resources {
         links.iter().map(link).collect::<String>()
     );
     let mut found = Vec::new();
-    match Document::check(Format::Agenticweb, &text, &mut found) {
+    match Document::check(DiscoveryFile::Agenticweb, &text, &mut found) {
         Some(Document::Agenticweb(file)) => Resources::new(&file, hosts),
         _ => panic!("{found:?}"),
     }
@@ -59,7 +59,7 @@ fn defaults_are_stated_but_refuse_nothing_and_the_stricter_of_two_entries_holds(
 fn faults_point_at_whole_characters() {
     for text in ["---\né: 1\n---\n", "---\na: [\n}é\n---\n", "---\na: 'b'é\n---\n"] {
         let mut found = Vec::new();
-        assert!(Document::check(Format::Agenticweb, text, &mut found).is_none());
+        assert!(Document::check(DiscoveryFile::Agenticweb, text, &mut found).is_none());
         for span in found.into_iter().filter_map(|fault| fault.span) {
             assert!(text.get(span.clone()).is_some(), "{text:?} {span:?}");
         }

@@ -79,7 +79,7 @@ impl Gate {
     /// The restricting rules that cannot hold without seeing pages and bodies.
     pub(crate) fn beyond_forward_auth(&self) -> impl Iterator<Item = RuleId> {
         let beyond = |&(id, rule): &(RuleId, &Rule)| {
-            let withholds = rule.verb.covers(Verb::ReadContent) && !self.reading.is_page_wide(id);
+            let withholds = rule.verb.covers(Verb::ReadContent) && !self.read_rules.is_page_wide(id);
             let in_bodies = matches!(rule.verb, Verb::ReadMetadata | Verb::SetInputValue | Verb::UploadFile);
             rule.restricts() && (withholds || in_bodies || self.coverage(id) == Coverage::Inferred)
         };
@@ -97,7 +97,7 @@ impl Gate {
                 (if held.allowed && !other.allowed { other_verb } else { verb }, held.stricter(&other))
             };
             let (verb, decision) =
-                needs.cloned().reduce(strictest).unwrap_or((Verb::ReadContent, self.reading.twin.clone()));
+                needs.cloned().reduce(strictest).unwrap_or((Verb::ReadContent, self.read_rules.twin.clone()));
             let because = decision.describe(&self.policy);
             RouteVerdict { route: route.to_string(), preset, verb, allowed: decision.allowed, because }
         };

@@ -26,8 +26,8 @@ impl Gate {
             ];
             found.extend(problems.into_iter().flatten().map(|problem| problem.at(rule.span.clone())));
         }
-        if !self.reading.page.allowed
-            && !self.reading.has_exceptions
+        if !self.read_rules.page.allowed
+            && !self.read_rules.has_exceptions
             && policy.rules().any(|(_, rule)| rule.allowed)
         {
             let warning =

@@ -6,10 +6,11 @@
 mod asset;
 mod bare;
 mod coverage;
+mod evaluation;
 mod lint;
 mod open;
 mod pass;
-mod reading;
+mod read_rules;
 mod refusal;
 mod request;
 mod response;
@@ -18,7 +19,6 @@ mod submission;
 #[cfg(test)]
 mod tests;
 mod trace;
-mod trial;
 mod watcher;
 
 use std::sync::Arc;
@@ -46,10 +46,10 @@ use crate::header::without_port;
 use crate::identity::Agent;
 use crate::policy::Policy;
 use bare::BareElements;
+use evaluation::{Evaluation, FormRules, RouteRuling};
 use open::Open;
-use reading::Reading;
+use read_rules::ReadRules;
 use request::is_read;
-use trial::{FormRules, RouteRuling, Trial};
 
 /// One site's policy and routes, ready to judge requests.
 #[derive(Debug)]
@@ -63,7 +63,7 @@ pub struct Gate {
     /// One for each route.
     rulings: Vec<RouteRuling>,
     bare: BareElements,
-    reading: Reading,
+    read_rules: ReadRules,
     forms: FormRules,
 }
 
@@ -79,7 +79,7 @@ impl Gate {
         Self {
             open: Open::new(&policy, &settings.open, &hosts),
             rulings: routes.iter().map(|(route, _)| RouteRuling::new(route, &policy)).collect(),
-            reading: Reading::new(&policy),
+            read_rules: ReadRules::new(&policy),
             forms: FormRules::new(&policy, &bare, settings),
             policy,
             hosts,
@@ -127,7 +127,7 @@ impl Gate {
         now: Timestamp,
     ) -> Result<Pass, Refusal> {
         let fields = request.body.fields(&request.head.headers);
-        Trial::run(self, request, fields.as_deref(), agent, learned, now, None)
+        Evaluation::run(self, request, fields.as_deref(), agent, learned, now, None)
     }
 
     /// Judges as [`Self::judge`] does, and also gives every decision that went into the verdict.
@@ -139,7 +139,7 @@ impl Gate {
         now: Timestamp,
     ) -> (Result<Pass, Refusal>, Vec<Step>) {
         let (fields, mut steps) = (request.body.fields(&request.head.headers), Vec::new());
-        (Trial::run(self, request, fields.as_deref(), agent, learned, now, Some(&mut steps)), steps)
+        (Evaluation::run(self, request, fields.as_deref(), agent, learned, now, Some(&mut steps)), steps)
     }
 
     /// What `agenticweb.md` says about the request's URL.

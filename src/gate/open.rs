@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::action::{Hosts, Target};
-use crate::discovery::Format;
+use crate::discovery::DiscoveryFile;
 use crate::policy::Policy;
 
 /// One entry of a site's `open`. It covers whole segments: `/api` is not a prefix of `/apiary`.
@@ -72,5 +72,5 @@ impl Open {
 
 /// Whether it is one of the files that tell an agent what it may do.
 pub(super) fn is_discovery_file(target: &Target<'_>) -> bool {
-    target.query.is_none() && (target.path == "/robots.txt" || Format::at_path(target.path).is_some())
+    target.query.is_none() && (target.path == "/robots.txt" || DiscoveryFile::at_path(target.path).is_some())
 }

@@ -5,8 +5,8 @@ use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 
 use super::asset::is_asset_type;
+use super::evaluation::{Tally, merge_link};
 use super::submission::Sent;
-use super::trial::{Tally, merge_link};
 use super::{Gate, Pass, Reason, Refusal, Request};
 use crate::action::{Learned, LinkDecisions, essence};
 use crate::page;
@@ -38,7 +38,7 @@ impl Gate {
         let is_options = request.head.method == Method::OPTIONS;
         // An origin that ignores the method answers these with the page at their URL.
         let may_read =
-            (is_options || pass.unmatched_fields.is_some()) && !self.reading.page.modifiers.is_empty();
+            (is_options || pass.unmatched_fields.is_some()) && !self.read_rules.page.modifiers.is_empty();
         let settled = expects.unless_asset.is_none() && !expects.html_only && pass.charges.is_empty();
         if pass.open || pass.ungoverned && !is_options || settled && !attachment && !may_read {
             return Ok(Settlement::Keep);
@@ -49,7 +49,7 @@ impl Gate {
             headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).is_some_and(page::is_html);
         if expects.html_only && status.is_success() && !(asset || is_html || status == StatusCode::NO_CONTENT)
         {
-            let refusal = Refusal::new(Reason::Denied, Verb::ReadContent, self.reading.page.rule);
+            let refusal = Refusal::new(Reason::Denied, Verb::ReadContent, self.read_rules.page.rule);
             return Err(refusal.detail("Only parts of HTML pages may be read, and this is not one."));
         }
 
@@ -66,7 +66,7 @@ impl Gate {
                 late.add(&self.policy, Verb::DownloadFile, &self.decide_attachment(request, learned, now));
             }
             if may_read && has_page {
-                late.add(&self.policy, Verb::ReadContent, &self.reading.page);
+                late.add(&self.policy, Verb::ReadContent, &self.read_rules.page);
             }
             due.add_late(self.conclude_late(&late, request, now)?, pass);
         }

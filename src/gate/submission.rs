@@ -4,7 +4,7 @@ use http::Method;
 use serde::{Deserialize, Serialize};
 
 use super::{Body, Reason, Refusal, Request};
-use crate::action::{Field, FieldKind, Format, Routes};
+use crate::action::{BodyFormat, Field, FieldKind, Routes};
 use crate::policy::{RuleId, Verb};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -87,7 +87,7 @@ impl Sent<'_> {
         [&method, target.path].iter().for_each(|part| fingerprint.add(part.as_bytes()));
         fingerprint.add_fields(&target.parameters);
         fingerprint.add_fields(self.body);
-        if !Format::of(&self.request.head.headers).is_form() || raw.trim_ascii_start().starts_with(b"{") {
+        if !BodyFormat::of(&self.request.head.headers).is_form() || raw.trim_ascii_start().starts_with(b"{") {
             fingerprint.add_document(raw);
         }
         Ok(Box::new(Submission {

@@ -3,9 +3,9 @@
 use http::header::CONTENT_LENGTH;
 use jiff::Timestamp;
 
-use super::trial::Trial;
+use super::evaluation::Evaluation;
 use super::{Body, Gate, Pass, Reason, Refusal, Request};
-use crate::action::{Field, Format, Learned, Multipart};
+use crate::action::{BodyFormat, Field, Learned, Multipart};
 use crate::identity::Agent;
 use crate::policy::{RuleId, Verb};
 
@@ -25,7 +25,7 @@ impl Gate {
     /// A watcher for the rest of the body, if that can hold more fields.
     pub(crate) fn watch(&self, request: &Request<'_>, pass: &Pass) -> Option<Watcher> {
         let (Body::Start(held), headers) = (request.body, &request.head.headers) else { return None };
-        let parser = (Format::of(headers) == Format::Multipart)
+        let parser = (BodyFormat::of(headers) == BodyFormat::Multipart)
             .then(|| Multipart::read(headers, held, false))?
             .ok()?;
         let length = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
@@ -61,7 +61,7 @@ impl Gate {
             return Ok(());
         }
         (watcher.judged, watcher.retrials) = (count(fields), watcher.retrials + 1);
-        let pass = Trial::run(self, request, Ok(fields), agent, learned, now, None)?;
+        let pass = Evaluation::run(self, request, Ok(fields), agent, learned, now, None)?;
         match pass.charges.iter().find(|rule| !watcher.charged.contains(rule)) {
             Some(&rule) => Err(Refusal::new(Reason::BodyTooLarge, Verb::SubmitForm, Some(rule))
                 .detail("A field that a limit applies to came after a large file. Send the files last.")),

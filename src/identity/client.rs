@@ -35,16 +35,16 @@ impl ClientAddresses {
     }
 
     /// `peer` is `None` on a unix socket.
-    pub fn resolve(&self, peer: Option<IpAddr>, headers: &HeaderMap) -> Client {
+    pub fn resolve(&self, peer: Option<IpAddr>, headers: &HeaderMap) -> ClientAddress {
         let address = peer.map(|peer| peer.to_canonical());
         if address.map_or(self.unix, |peer| self.trusts(peer)) {
-            return Client { address: self.walk(address, headers), peer: Peer::Trusted };
+            return ClientAddress { address: self.walk(address, headers), peer: PeerKind::Trusted };
         }
-        let peer = if address.is_none_or(is_private) { Peer::Private } else { Peer::Public };
+        let peer = if address.is_none_or(is_private) { PeerKind::Private } else { PeerKind::Public };
         if !WARNED.load(Ordering::Relaxed) {
             self.warn_of_untrusted_proxy(address, peer, headers);
         }
-        Client { address, peer }
+        ClientAddress { address, peer }
     }
 
     /// The header that trusted proxies name the client in.
@@ -95,13 +95,13 @@ impl ClientAddresses {
         bare_address(node).or_else(|| bare_address(without_port()?))
     }
 
-    fn warn_of_untrusted_proxy(&self, address: Option<IpAddr>, peer: Peer, headers: &HeaderMap) {
+    fn warn_of_untrusted_proxy(&self, address: Option<IpAddr>, peer: PeerKind, headers: &HeaderMap) {
         // Runs on every request until it has warned, and one pass costs less than four look-ups.
         let forwarding = [&self.header, &X_FORWARDED_FOR, &FORWARDED, &X_REAL_IP];
         let Some(header) = headers.keys().find(|name| forwarding.contains(name)) else { return };
         let remedy = match (address, peer) {
             (None, _) => "unix",
-            (_, Peer::Private) => "private",
+            (_, PeerKind::Private) => "private",
             (Some(address), _) if is_cloudflare(address) => "cloudflare",
             _ => return,
         };
@@ -118,15 +118,15 @@ impl ClientAddresses {
 
 /// Where a request comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Client {
+pub struct ClientAddress {
     /// `None` on a unix socket, or when a trusted proxy's header is malformed.
     pub address: Option<IpAddr>,
-    pub(crate) peer: Peer,
+    pub(crate) peer: PeerKind,
 }
 
 /// How far the other end of the connection is believed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Peer {
+pub enum PeerKind {
     /// Listed in `trusted_proxies`.
     Trusted,
     /// Not listed, but on a private network or a unix socket.
@@ -244,7 +244,7 @@ mod tests {
 
     use super::*;
 
-    fn client(trusted: &str, header: &str, peer: Option<&str>, lines: &[&[u8]]) -> Client {
+    fn client(trusted: &str, header: &str, peer: Option<&str>, lines: &[&[u8]]) -> ClientAddress {
         let trusted: Vec<_> = trusted.split_whitespace().map(|proxy| proxy.parse().unwrap()).collect();
         let headers = lines.iter().map(|&line| (header.parse().unwrap(), line.try_into().unwrap())).collect();
         ClientAddresses::new(&trusted, &header.parse().unwrap())
@@ -293,11 +293,11 @@ mod tests {
             let found = client(trusted, "x-forwarded-for", peer, &[b"192.0.2.1"]);
             (found.address.map(|address| address.to_string()).unwrap_or_default(), found.peer)
         };
-        assert_eq!(from("", Some("127.0.0.1")), ("127.0.0.1".into(), Peer::Private));
-        assert_eq!(from("private", Some("203.0.113.1")), ("203.0.113.1".into(), Peer::Public));
-        assert_eq!(from("Private", Some("fd00::1")), ("192.0.2.1".into(), Peer::Trusted));
-        assert_eq!(from("127.0.0.1", None), (String::new(), Peer::Private));
-        assert_eq!(from("unix", None), ("192.0.2.1".into(), Peer::Trusted));
+        assert_eq!(from("", Some("127.0.0.1")), ("127.0.0.1".into(), PeerKind::Private));
+        assert_eq!(from("private", Some("203.0.113.1")), ("203.0.113.1".into(), PeerKind::Public));
+        assert_eq!(from("Private", Some("fd00::1")), ("192.0.2.1".into(), PeerKind::Trusted));
+        assert_eq!(from("127.0.0.1", None), (String::new(), PeerKind::Private));
+        assert_eq!(from("unix", None), ("192.0.2.1".into(), PeerKind::Trusted));
     }
 
     proptest! {

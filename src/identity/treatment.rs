@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::{Agent, Catalogue, Category, SettingsError, Trust};
 use crate::policy::RateLimit;
-use crate::written::one_or_more;
+use crate::serde_helpers::one_or_more;
 
 /// One site's treatments, in order of precedence.
 #[derive(Debug, Default)]

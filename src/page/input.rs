@@ -10,7 +10,7 @@ use super::Coding;
 pub(super) const READ_BYTES: usize = 64 << 10;
 
 /// What comes next from the origin.
-pub enum Arrival {
+pub enum StreamEvent {
     /// More of the body, still compressed.
     Bytes(Bytes),
     /// The client has waited a while: from here on, hold back only prose that would otherwise be removed.
@@ -42,7 +42,7 @@ pub(super) struct Input<'a> {
 impl<'a> Input<'a> {
     /// `patience` is lowered as the arrivals ask.
     pub fn new(
-        next: impl FnMut() -> Arrival + 'a,
+        next: impl FnMut() -> StreamEvent + 'a,
         coding: Coding,
         patience: &'a Cell<Patience>,
     ) -> io::Result<Self> {
@@ -78,15 +78,15 @@ impl<F> Arrivals<'_, F> {
     }
 }
 
-impl<F: FnMut() -> Arrival> BufRead for Arrivals<'_, F> {
+impl<F: FnMut() -> StreamEvent> BufRead for Arrivals<'_, F> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.chunk.is_empty() && !self.ended {
             match (self.next)() {
-                Arrival::Bytes(chunk) => self.chunk = chunk,
-                Arrival::Late => return Err(self.hurry(Patience::Prose)),
-                Arrival::Overdue => return Err(self.hurry(Patience::Nothing)),
-                Arrival::End => self.ended = true,
-                Arrival::Broken => return Err(io::ErrorKind::ConnectionAborted.into()),
+                StreamEvent::Bytes(chunk) => self.chunk = chunk,
+                StreamEvent::Late => return Err(self.hurry(Patience::Prose)),
+                StreamEvent::Overdue => return Err(self.hurry(Patience::Nothing)),
+                StreamEvent::End => self.ended = true,
+                StreamEvent::Broken => return Err(io::ErrorKind::ConnectionAborted.into()),
             }
         }
         Ok(&self.chunk)
@@ -97,7 +97,7 @@ impl<F: FnMut() -> Arrival> BufRead for Arrivals<'_, F> {
     }
 }
 
-impl<F: FnMut() -> Arrival> Read for Arrivals<'_, F> {
+impl<F: FnMut() -> StreamEvent> Read for Arrivals<'_, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.fill_buf()?.read(buffer)?;
         self.consume(length);

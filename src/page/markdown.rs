@@ -12,7 +12,7 @@ use htmd::{Element, HtmlToMarkdown};
 
 use super::edit::{Edit, Window};
 use super::tree::{ElementRef, Tree};
-use super::{PageError, Recipe, dom};
+use super::{PageError, RewriteOptions, dom};
 use crate::policy::{Policy, WELL_KNOWN_PATH};
 
 /// The converter keeps the whole document, with its text, in memory.
@@ -21,11 +21,11 @@ const MAX_HTML_BYTES: usize = 4 << 20;
 const MAX_DEPTH: usize = 160;
 const MAX_COLUMN_SPAN: usize = 32;
 
-pub(super) fn convert(html: &str, recipe: &Recipe, policy: &Policy) -> Result<String, PageError> {
+pub(super) fn convert(html: &str, options: &RewriteOptions, policy: &Policy) -> Result<String, PageError> {
     if html.len() > MAX_HTML_BYTES {
         return Err(PageError::NoMarkdown);
     }
-    if recipe.is_xhtml() && ["<script", "<title"].iter().any(|tag| closes_itself(html, tag)) {
+    if options.is_xhtml() && ["<script", "<title"].iter().any(|tag| closes_itself(html, tag)) {
         return Err(PageError::NoMarkdown);
     }
     // The converter's parser has no limit on time or nodes, and a few kilobytes can ask for millions.

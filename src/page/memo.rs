@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use super::plan::Plan;
 use super::reuse::reuse;
 use super::rewriter::{Effort, Page};
-use super::shelf::{Key, Shelf};
-use super::{AgentCopy, Format, PageError, Recipe, Rewriter};
-use crate::action::Lesson;
+use super::weighted_cache::{Key, WeightedCache};
+use super::{AgentCopy, PageError, PageFormat, RewriteOptions, Rewriter};
+use crate::action::PageActions;
 
 /// What the copies and the pages they were made from may weigh together.
 const MAX_COPIES_BYTES: u64 = 16 << 20;
@@ -23,9 +23,9 @@ const HUGE_BYTES: usize = 4 << 20;
 /// A copy is served again only for the very same bytes from the origin, compared in full, so it is never
 /// stale or another visitor's. A page that is seen once never displaces one that is seen again.
 pub struct Memo {
-    copies: Shelf<Entry>,
+    copies: WeightedCache<Entry>,
     /// The last page that was planned at each path, whatever its query.
-    originals: Shelf<Original>,
+    originals: WeightedCache<Original>,
     /// Held while a huge page is rewritten, which can take ten times its size.
     huge_page: Mutex<()>,
 }
@@ -35,7 +35,7 @@ struct Original {
     /// As [`Page`] holds it.
     page: Box<[u8]>,
     plan: Plan,
-    lesson: Arc<Lesson>,
+    actions: Arc<PageActions>,
 }
 
 struct Entry {
@@ -47,8 +47,8 @@ struct Entry {
 impl Default for Memo {
     fn default() -> Self {
         Self {
-            copies: Shelf::new(MAX_COPIES_BYTES),
-            originals: Shelf::new(MAX_ORIGINALS_BYTES),
+            copies: WeightedCache::new(MAX_COPIES_BYTES),
+            originals: WeightedCache::new(MAX_ORIGINALS_BYTES),
             huge_page: Mutex::new(()),
         }
     }
@@ -56,8 +56,13 @@ impl Default for Memo {
 
 impl Memo {
     /// The copy, if this page has been rewritten before. Cheap enough to call on any thread.
-    pub fn recall(&self, rewriter: &Rewriter, recipe: &Recipe, body: &[u8]) -> Option<Arc<AgentCopy>> {
-        let entry = self.copies.get(&Key::of((rewriter.id, recipe, body.len())))?;
+    pub fn recall(
+        &self,
+        rewriter: &Rewriter,
+        options: &RewriteOptions,
+        body: &[u8],
+    ) -> Option<Arc<AgentCopy>> {
+        let entry = self.copies.get(&Key::of((rewriter.id, options, body.len())))?;
         (*entry.body == *body).then(|| Arc::clone(&entry.copy))
     }
 
@@ -65,34 +70,35 @@ impl Memo {
     pub fn rewrite(
         &self,
         rewriter: &Rewriter,
-        recipe: &Recipe,
+        options: &RewriteOptions,
         body: &[u8],
     ) -> Result<Arc<AgentCopy>, PageError> {
-        self.remember(rewriter, recipe, body, Effort::ANY)
+        self.remember(rewriter, options, body, Effort::ANY)
     }
 
     /// The same, if that is quick enough not to hold up other connections. `None` also on any error.
     pub fn rewrite_if_quick(
         &self,
         rewriter: &Rewriter,
-        recipe: &Recipe,
+        options: &RewriteOptions,
         body: &[u8],
     ) -> Option<Arc<AgentCopy>> {
-        (recipe.format == Format::Html).then(|| self.remember(rewriter, recipe, body, Effort::QUICK).ok())?
+        (options.format == PageFormat::Html)
+            .then(|| self.remember(rewriter, options, body, Effort::QUICK).ok())?
     }
 
     fn remember(
         &self,
         rewriter: &Rewriter,
-        recipe: &Recipe,
+        options: &RewriteOptions,
         body: &[u8],
         effort: Effort,
     ) -> Result<Arc<AgentCopy>, PageError> {
-        let page = recipe.coding.inflate(body, effort.page_bytes)?;
+        let page = options.coding.inflate(body, effort.page_bytes)?;
         let _alone = (page.len() > HUGE_BYTES).then(|| self.huge_page.lock());
-        let copy = Arc::new(self.make_copy(rewriter, recipe, &page, effort)?);
-        let weight = body.len() + copy.body.len() + copy.lesson.weight();
-        let key = Key::of((rewriter.id, recipe, body.len()));
+        let copy = Arc::new(self.make_copy(rewriter, options, &page, effort)?);
+        let weight = body.len() + copy.body.len() + copy.actions.weight();
+        let key = Key::of((rewriter.id, options, body.len()));
         self.copies.offer(key, body, weight, || Entry { body: body.into(), copy: Arc::clone(&copy) });
         Ok(copy)
     }
@@ -100,35 +106,35 @@ impl Memo {
     fn make_copy(
         &self,
         rewriter: &Rewriter,
-        recipe: &Recipe,
+        options: &RewriteOptions,
         body: &[u8],
         effort: Effort,
     ) -> Result<AgentCopy, PageError> {
-        let page = Page::new(body, recipe)?;
-        let path = recipe.url.split('?').next();
+        let page = Page::new(body, options)?;
+        let path = options.url.split('?').next();
         let key = Key::of((
             rewriter.id,
             path,
-            recipe.is_xhtml(),
-            recipe.format,
-            recipe.withhold,
+            options.is_xhtml(),
+            options.format,
+            options.withhold,
             page.charset.name(),
         ));
         if let Some(original) = self.originals.get(&key)
             && let Some(reused) = reuse(&original.page, &original.plan, &page, rewriter.policy.matcher())
         {
-            let lesson = match &reused.elements {
-                Cow::Borrowed(_) if original.url == recipe.url => Arc::clone(&original.lesson),
-                elements => rewriter.lesson(elements, recipe)?,
+            let actions = match &reused.elements {
+                Cow::Borrowed(_) if original.url == options.url => Arc::clone(&original.actions),
+                elements => rewriter.actions(elements, options)?,
             };
-            return rewriter.make_copy(recipe, &page, &original.plan, &reused.edits, lesson);
+            return rewriter.make_copy(options, &page, &original.plan, &reused.edits, actions);
         }
 
-        let plan = rewriter.plan(recipe, &page, effort)?;
-        let lesson = rewriter.lesson(&plan.elements, recipe)?;
-        let copy = rewriter.make_copy(recipe, &page, &plan, &plan.edits, Arc::clone(&lesson))?;
-        let weight = page.bytes.len() + plan.weight() + lesson.weight();
-        let original = || Original { url: recipe.url.to_owned(), page: (*page.bytes).into(), plan, lesson };
+        let plan = rewriter.plan(options, &page, effort)?;
+        let actions = rewriter.actions(&plan.elements, options)?;
+        let copy = rewriter.make_copy(options, &page, &plan, &plan.edits, Arc::clone(&actions))?;
+        let weight = page.bytes.len() + plan.weight() + actions.weight();
+        let original = || Original { url: options.url.to_owned(), page: (*page.bytes).into(), plan, actions };
         self.originals.offer(key, &[], weight, original);
         Ok(copy)
     }

@@ -21,24 +21,24 @@ mod lexer;
 mod markdown;
 mod memo;
 mod names;
+mod options;
 mod plan;
-mod recipe;
 mod reuse;
 mod rewriter;
-mod shelf;
 mod skim;
 mod sniff;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod weighted_cache;
 
 pub(crate) use charset::text;
 pub use coding::Coding;
-pub use input::Arrival;
+pub use input::StreamEvent;
 pub use memo::Memo;
+pub use options::{PageFormat, RewriteOptions, Withhold, is_html};
 pub use plan::letters;
-pub use recipe::{Format, Recipe, Withhold, is_html};
 pub use rewriter::{AgentCopy, Rewriter};
 pub use sniff::starts_like_html;
 pub use stream::Piece;

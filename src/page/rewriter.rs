@@ -12,9 +12,9 @@ use super::charset::{self, Transcoder};
 use super::edit::{Edit, Window};
 use super::plan::{Plan, Planner};
 use super::skim::skim;
-use super::{Format, MAX_PAGE_BYTES, PageError, Recipe, Withhold, markdown, sniff};
+use super::{MAX_PAGE_BYTES, PageError, PageFormat, RewriteOptions, Withhold, markdown, sniff};
 use crate::action::elements::PageElements;
-use crate::action::{Interest, Lesson};
+use crate::action::{Interest, PageActions};
 use crate::policy::{Decision, Policy, RuleId, Verb};
 
 /// Makes agents' copies of one site's pages under one policy.
@@ -38,7 +38,7 @@ pub struct AgentCopy {
     /// In the recipe's format and wanted coding.
     pub body: Bytes,
     /// To be taught before the body is sent.
-    pub lesson: Arc<Lesson>,
+    pub actions: Arc<PageActions>,
     /// The read rules with modifiers that decide part of this copy and are not page-wide. They are still
     /// to be charged; if one is spent or closed, the page is rewritten with it as `spent`.
     pub narrow_reads: Vec<RuleId>,
@@ -80,32 +80,37 @@ impl Rewriter {
     }
 
     /// The copy of a whole page, worked out afresh.
-    pub fn rewrite(&self, recipe: &Recipe, body: &Bytes) -> Result<AgentCopy, PageError> {
-        let body = recipe.coding.inflate(body, MAX_PAGE_BYTES)?;
-        let page = Page::new(&body, recipe)?;
-        let plan = self.plan(recipe, &page, Effort::ANY)?;
-        self.make_copy(recipe, &page, &plan, &plan.edits, self.lesson(&plan.elements, recipe)?)
+    pub fn rewrite(&self, options: &RewriteOptions, body: &Bytes) -> Result<AgentCopy, PageError> {
+        let body = options.coding.inflate(body, MAX_PAGE_BYTES)?;
+        let page = Page::new(&body, options)?;
+        let plan = self.plan(options, &page, Effort::ANY)?;
+        self.make_copy(options, &page, &plan, &plan.edits, self.actions(&plan.elements, options)?)
     }
 
-    pub(super) fn plan(&self, recipe: &Recipe, page: &Page, effort: Effort) -> Result<Plan, PageError> {
+    pub(super) fn plan(
+        &self,
+        options: &RewriteOptions,
+        page: &Page,
+        effort: Effort,
+    ) -> Result<Plan, PageError> {
         if page.bytes.is_empty() {
             return Ok(Plan::default());
         }
         let lower = page.bytes.to_ascii_lowercase();
         let mut matcher = self.policy.matcher().for_page(&lower);
-        let at_stake = self.can_withhold(matcher.rules(), recipe.withhold, READS);
+        let at_stake = self.can_withhold(matcher.rules(), options.withhold, READS);
         let meters_metadata = matcher.rules().filter(|&id| self.is_narrow(id)).any(|id| {
             self.policy[id].verb.covers(Verb::ReadMetadata) && !self.policy[id].modifiers.is_empty()
         });
         let withholds = at_stake || meters_metadata;
-        let can_skim = !(recipe.is_xhtml() || at_stake && self.hides_root);
+        let can_skim = !(options.is_xhtml() || at_stake && self.hides_root);
         let skimmed =
-            can_skim.then(|| skim(self, &mut matcher, page, &lower, withholds, recipe.format)).flatten();
+            can_skim.then(|| skim(self, &mut matcher, page, &lower, withholds, options.format)).flatten();
         drop(lower);
         if skimmed.is_none() && page.bytes.len() > effort.parsed_bytes {
             return Err(PageError::TooLarge);
         }
-        let planner = Planner::new(self, matcher, recipe, page.encoding());
+        let planner = Planner::new(self, matcher, options, page.encoding());
         let plan = match skimmed {
             Some(tree) => planner.plan(tree, &page.bytes),
             None => planner.parse_and_plan(&page.bytes),
@@ -115,38 +120,44 @@ impl Rewriter {
                 plan.elements.encoding = Some(page.charset);
                 Ok(plan)
             }
-            Err(PageError::TooComplex) if recipe.format == Format::Markdown => Err(PageError::NoMarkdown),
+            Err(PageError::TooComplex) if options.format == PageFormat::Markdown => {
+                Err(PageError::NoMarkdown)
+            }
             Err(PageError::TooComplex) if !at_stake => Ok(Plan::default()),
             Err(error) => Err(error),
         }
     }
 
-    pub(super) fn lesson(&self, elements: &PageElements, recipe: &Recipe) -> Result<Arc<Lesson>, PageError> {
-        Ok(Arc::new(Lesson::new(elements, &Url::parse(recipe.url)?, &self.policy, &self.interest)))
+    pub(super) fn actions(
+        &self,
+        elements: &PageElements,
+        options: &RewriteOptions,
+    ) -> Result<Arc<PageActions>, PageError> {
+        Ok(Arc::new(PageActions::new(elements, &Url::parse(options.url)?, &self.policy, &self.interest)))
     }
 
     pub(super) fn make_copy(
         &self,
-        recipe: &Recipe,
+        options: &RewriteOptions,
         page: &Page,
         plan: &Plan,
         edits: &[Edit],
-        lesson: Arc<Lesson>,
+        actions: Arc<PageActions>,
     ) -> Result<AgentCopy, PageError> {
         let html = Window::whole(&page.bytes).apply(edits, page.bytes.len());
-        let (copy, tokens) = match (recipe.format, Transcoder::new(page.charset)) {
-            (Format::Html, None) => (html, None),
-            (Format::Html, Some(mut transcoder)) => (transcoder.encode(&html, true), None),
-            (Format::Markdown, _) => {
-                let text = markdown::convert(&page.encoding().decode(&html).0, recipe, &self.policy)?;
+        let (copy, tokens) = match (options.format, Transcoder::new(page.charset)) {
+            (PageFormat::Html, None) => (html, None),
+            (PageFormat::Html, Some(mut transcoder)) => (transcoder.encode(&html, true), None),
+            (PageFormat::Markdown, _) => {
+                let text = markdown::convert(&page.encoding().decode(&html).0, options, &self.policy)?;
                 let tokens = markdown::estimate_tokens(&text);
                 (text.into_bytes(), Some(tokens))
             }
         };
-        let body = recipe.wanted.encode(copy)?.into();
+        let body = options.wanted.encode(copy)?.into();
         Ok(AgentCopy {
             body,
-            lesson,
+            actions,
             narrow_reads: plan.narrow_reads.clone(),
             withheld: plan.withheld,
             withheld_by: plan.withheld_by.clone(),
@@ -203,8 +214,8 @@ pub(super) struct Page<'b> {
 }
 
 impl<'b> Page<'b> {
-    pub fn new(body: &'b [u8], recipe: &Recipe) -> Result<Self, PageError> {
-        let charset = charset::of(body, recipe.content_type);
+    pub fn new(body: &'b [u8], options: &RewriteOptions) -> Result<Self, PageError> {
+        let charset = charset::of(body, options.content_type);
         let transcoded = Transcoder::new(charset).map(|mut transcoder| transcoder.decode(body, true));
         let bytes = transcoded.map_or(Cow::Borrowed(body), Cow::Owned);
         if sniff::looks_binary(&bytes) || charset::has_false_mark(body) {

@@ -15,11 +15,11 @@ use super::charset::{self, Transcoder};
 use super::coding::Encoder;
 use super::dom::Parser;
 use super::edit::Window;
-use super::input::{Arrival, Input, Patience, READ_BYTES};
+use super::input::{Input, Patience, READ_BYTES, StreamEvent};
 use super::plan::Planner;
 use super::rewriter::READS;
-use super::{Coding, Format, MAX_PAGE_BYTES, PageError, Recipe, Rewriter, sniff};
-use crate::action::Lesson;
+use super::{Coding, MAX_PAGE_BYTES, PageError, PageFormat, RewriteOptions, Rewriter, sniff};
+use crate::action::PageActions;
 use crate::policy::RuleId;
 
 /// Past this much, nothing more is held back for a script's or a form's sake.
@@ -30,7 +30,7 @@ pub struct Piece {
     /// In the recipe's wanted coding.
     pub bytes: Bytes,
     /// To be taught before the bytes are sent.
-    pub lesson: Option<Arc<Lesson>>,
+    pub actions: Option<Arc<PageActions>>,
     /// The narrow read rules that first decide something here.
     pub narrow_reads: Vec<RuleId>,
 }
@@ -39,35 +39,36 @@ impl Rewriter {
     /// Rewrites a page as it arrives, always to HTML. Blocks whenever `next` or `send` does.
     pub fn stream(
         &self,
-        recipe: &Recipe,
-        next: impl FnMut() -> Arrival,
+        options: &RewriteOptions,
+        next: impl FnMut() -> StreamEvent,
         mut send: impl FnMut(Piece) -> io::Result<()>,
     ) -> Result<(), PageError> {
-        let recipe = &Recipe { format: Format::Html, ..*recipe };
+        let options = &RewriteOptions { format: PageFormat::Html, ..*options };
         let patience = &Cell::new(Patience::Everything);
-        let mut input = Input::new(next, recipe.coding, patience)?;
+        let mut input = Input::new(next, options.coding, patience)?;
 
         let looking_ahead: Vec<_> = self.policy.matcher().for_any_page().rules_looking_ahead().collect();
-        let start = self.read_start(recipe, &mut input, &looking_ahead)?;
+        let start = self.read_start(options, &mut input, &looking_ahead)?;
         if input.ended {
-            let recipe = Recipe { coding: Coding::Identity, ..*recipe };
-            let copy = self.rewrite(&recipe, &start.into())?;
+            let options = RewriteOptions { coding: Coding::Identity, ..*options };
+            let copy = self.rewrite(&options, &start.into())?;
             return Ok(send(Piece {
                 bytes: copy.body,
-                lesson: Some(copy.lesson),
+                actions: Some(copy.actions),
                 narrow_reads: copy.narrow_reads,
             })?);
         }
 
-        let mut stream = Stream::new(self, recipe, charset::of(&start, recipe.content_type), &looking_ahead);
-        let mut encoder = Encoder::new(recipe.wanted)?;
+        let mut stream =
+            Stream::new(self, options, charset::of(&start, options.content_type), &looking_ahead);
+        let mut encoder = Encoder::new(options.wanted)?;
         stream.read(&start)?;
         while !input.ended {
             let (bytes, mut piece) = stream.take(patience.get())?;
             if !bytes.is_empty() {
                 piece.bytes = encoder.push(bytes)?.into();
             }
-            if !piece.bytes.is_empty() || piece.lesson.is_some() || !piece.narrow_reads.is_empty() {
+            if !piece.bytes.is_empty() || piece.actions.is_some() || !piece.narrow_reads.is_empty() {
                 send(piece)?;
             }
             stream.read(input.read()?)?;
@@ -79,22 +80,22 @@ impl Rewriter {
     /// Reads as much as it takes to begin, which may be the whole page.
     fn read_start(
         &self,
-        recipe: &Recipe,
+        options: &RewriteOptions,
         input: &mut Input,
         looking_ahead: &[RuleId],
     ) -> Result<Vec<u8>, PageError> {
         let about_reading = |&rule: &RuleId| READS.iter().any(|&verb| self.policy[rule].verb.covers(verb));
         // Only the whole page shows what `:has()` matches, and that all of it is really UTF-16.
         let needs_whole = |start: &[u8]| {
-            self.may_withhold(recipe.withhold)
+            self.may_withhold(options.withhold)
                 && (looking_ahead.iter().any(about_reading)
-                    || charset::is_utf16(charset::of(start, recipe.content_type)))
+                    || charset::is_utf16(charset::of(start, options.content_type)))
         };
         let (mut start, mut waits) = (Vec::new(), false);
         while !input.ended {
             let enough = match looking_ahead {
                 _ if input.patience.get() < Patience::Everything && start.len() > 3 => true,
-                [] => settles_charset(&start, recipe),
+                [] => settles_charset(&start, options),
                 _ => start.len() > MAX_HELD_BYTES,
             };
             waits = waits || enough && needs_whole(&start);
@@ -109,15 +110,15 @@ impl Rewriter {
     }
 }
 
-fn settles_charset(start: &[u8], recipe: &Recipe) -> bool {
+fn settles_charset(start: &[u8], options: &RewriteOptions) -> bool {
     let past_head = || start.windows(5).any(|tag| tag.eq_ignore_ascii_case(b"<body"));
     start.len() >= charset::PRESCAN_BYTES
-        || start.len() > 3 && (charset::declared(start, recipe.content_type).is_some() || past_head())
+        || start.len() > 3 && (charset::declared(start, options.content_type).is_some() || past_head())
 }
 
 struct Stream<'r> {
     rewriter: &'r Rewriter,
-    recipe: &'r Recipe<'r>,
+    options: &'r RewriteOptions<'r>,
     charset: &'static Encoding,
     transcoder: Option<Transcoder>,
     /// `None` once the page has proved too complex, and the rest is passed on untagged.
@@ -140,7 +141,7 @@ struct Stream<'r> {
 impl<'r> Stream<'r> {
     fn new(
         rewriter: &'r Rewriter,
-        recipe: &'r Recipe,
+        options: &'r RewriteOptions,
         charset: &'static Encoding,
         skipped: &[RuleId],
     ) -> Self {
@@ -148,11 +149,11 @@ impl<'r> Stream<'r> {
         let matcher = rewriter.policy.matcher().for_start_tags();
         Self {
             rewriter,
-            recipe,
+            options,
             charset,
             transcoder: Transcoder::new(charset),
-            parser: Some(Parser::new(encoding, recipe.is_xhtml())),
-            planner: Planner::new(rewriter, matcher, recipe, encoding),
+            parser: Some(Parser::new(encoding, options.is_xhtml())),
+            planner: Planner::new(rewriter, matcher, options, encoding),
             held: Vec::new(),
             sent: 0,
             opening: Vec::new(),
@@ -173,7 +174,7 @@ impl<'r> Stream<'r> {
         self.opening.extend(self.held[known..].iter().take(sniff::SNIFFED_BYTES - self.opening.len()));
         match self.parse() {
             Err(PageError::TooComplex | PageError::NotText)
-                if !self.rewriter.may_withhold(self.recipe.withhold) =>
+                if !self.rewriter.may_withhold(self.options.withhold) =>
             {
                 self.parser = None
             }
@@ -246,8 +247,8 @@ impl<'r> Stream<'r> {
         let mut narrow_reads = self.planner.narrow_reads.clone();
         narrow_reads.retain(|rule| !self.reported_reads.contains(rule));
         self.reported_reads.extend(&narrow_reads);
-        let lesson = is_news.then(|| self.rewriter.lesson(&elements, self.recipe)).transpose()?;
-        Ok(Piece { bytes: Bytes::new(), lesson, narrow_reads })
+        let actions = is_news.then(|| self.rewriter.actions(&elements, self.options)).transpose()?;
+        Ok(Piece { bytes: Bytes::new(), actions, narrow_reads })
     }
 
     /// The copy of the page up to `end`, which is then forgotten.

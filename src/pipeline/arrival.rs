@@ -8,14 +8,14 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::Timestamp;
 
-use super::{Book, Site, Snapshot};
-use crate::identity::{Agent, Client, Peer, Treatment, Trust, body_matches_digest, signs_body};
+use super::{ActivePolicy, Site, Snapshot};
+use crate::identity::{Agent, ClientAddress, PeerKind, Treatment, Trust, body_matches_digest, signs_body};
 
 pub struct Arrival<'a> {
     pub site: &'a Site,
     /// The one that this visitor is served and, if an agent, held to.
-    pub book: Book<'a>,
-    pub client: Client,
+    pub book: ActivePolicy<'a>,
+    pub client: ClientAddress,
     /// As the visitor sees it, which may be beyond a proxy in front.
     pub scheme: &'static str,
     host: Option<HeaderValue>,
@@ -37,7 +37,7 @@ impl Snapshot {
         let client = self.config.client_addresses.resolve(peer, headers);
         let mut host = headers.get(HOST);
         let site = self.site_for(text(host))?;
-        if client.peer == Peer::Trusted {
+        if client.peer == PeerKind::Trusted {
             // A proxy that rewrites `Host` passes on the name that signatures and links use.
             let is_this_site = |host: &&HeaderValue| {
                 is_authority(host.as_bytes())
@@ -46,7 +46,7 @@ impl Snapshot {
             host = headers.get(&X_FORWARDED_HOST).filter(is_this_site).or(host);
         }
         let secure =
-            forwarded_scheme(headers).filter(|_| client.peer != Peer::Public).map_or(tls, |scheme| {
+            forwarded_scheme(headers).filter(|_| client.peer != PeerKind::Public).map_or(tls, |scheme| {
                 scheme.eq_ignore_ascii_case(b"https") || scheme.eq_ignore_ascii_case(b"wss")
             });
         let scheme = if secure || site.config.public_url.as_ref().is_some_and(|url| url.starts_with("https:"))

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::Arrival;
 use crate::header::members;
 use crate::identity::prefers_markdown;
-use crate::page::{self, Coding, Format, Recipe, Withhold};
+use crate::page::{self, Coding, PageFormat, RewriteOptions, Withhold};
 use crate::policy::RuleId;
 
 /// Sets a request header, or removes it.
@@ -22,7 +22,7 @@ pub type HeaderChange = (HeaderName, Option<HeaderValue>);
 #[derive(Debug, Clone)]
 pub struct PageRequest {
     url: String,
-    pub format: Format,
+    pub format: PageFormat,
     wanted: Coding,
     /// An agent's copy withholds, and a person's does not.
     for_agent: bool,
@@ -39,7 +39,7 @@ impl PageRequest {
         let markdown = for_agent && arrival.site.config.markdown && prefers_markdown(&head.headers);
         Self {
             url: [arrival.scheme, "://", arrival.host(), target].concat(),
-            format: if markdown { Format::Markdown } else { Format::Html },
+            format: if markdown { PageFormat::Markdown } else { PageFormat::Html },
             wanted: Coding::negotiate(head.headers.get(ACCEPT_ENCODING).map_or(b"", HeaderValue::as_bytes)),
             for_agent,
             guarded: for_agent && rules.rewriter.may_withhold(Withhold::Denied { spent: &[] }),
@@ -50,7 +50,7 @@ impl PageRequest {
 
     /// The same page as plain HTML, which is the cheapest way to learn it.
     pub fn for_learning(self) -> Self {
-        Self { format: Format::Html, wanted: Coding::Identity, ..self }
+        Self { format: PageFormat::Html, wanted: Coding::Identity, ..self }
     }
 
     /// Makes sure that a page comes back whole, as HTML, in a coding that can be read.
@@ -82,10 +82,10 @@ impl PageRequest {
         };
         let kinds = match (self.guarded, self.format) {
             (true, _) => without(headers, ACCEPT, is_text, "text/html;q=0.9, */*;q=0.8"),
-            (false, Format::Markdown) => {
+            (false, PageFormat::Markdown) => {
                 Some(HeaderValue::from_static("text/markdown, text/html;q=0.9, */*;q=0.8"))
             }
-            (false, Format::Html) => None,
+            (false, PageFormat::Html) => None,
         };
         changes.extend(kinds.map(|kinds| (ACCEPT, Some(kinds))));
         changes
@@ -140,13 +140,13 @@ impl PageRequest {
     }
 
     /// `spent` are the narrow read rules whose elements go too.
-    pub fn recipe<'a>(
+    pub fn options<'a>(
         &'a self,
         content_type: &'a HeaderValue,
         coding: Coding,
         spent: &'a [RuleId],
-    ) -> Recipe<'a> {
-        Recipe {
+    ) -> RewriteOptions<'a> {
+        RewriteOptions {
             url: &self.url,
             content_type: content_type.to_str().unwrap_or("text/html"),
             coding,
@@ -170,7 +170,7 @@ impl PageRequest {
         if let Some(coding) = self.wanted.name() {
             headers.insert(CONTENT_ENCODING, HeaderValue::from_static(coding));
         }
-        if self.format == Format::Markdown {
+        if self.format == PageFormat::Markdown {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/markdown; charset=utf-8"));
             headers
                 .extend(tokens.map(|tokens| (HeaderName::from_static("x-markdown-tokens"), tokens.into())));

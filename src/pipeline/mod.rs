@@ -25,7 +25,7 @@ pub use copy::{Content, HeaderChange, PageRequest};
 pub use own::Endpoint;
 pub use problem::{Refused, failure_response};
 pub use reload::Reloader;
-pub use snapshot::{Book, Site, Snapshot};
+pub use snapshot::{ActivePolicy, Site, Snapshot};
 pub use visit::Visit;
 
 use crate::config::Config;

@@ -7,14 +7,14 @@ use http::{HeaderValue, Request, Response, StatusCode, Uri};
 use jiff::Timestamp;
 
 use super::{Arrival, failure_response};
-use crate::approval::{self, Desk};
+use crate::approval::{self, ApprovalSite};
 use crate::concierge;
-use crate::discovery::Format;
+use crate::discovery::DiscoveryFile;
 use crate::store::Store;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Endpoint {
-    File(Format),
+    File(DiscoveryFile),
     Approval,
     Concierge,
 }
@@ -38,7 +38,9 @@ impl Arrival<'_> {
         } else if self.site.concierge.is_some() && concierge::serves(path) {
             Some(Endpoint::Concierge)
         } else {
-            Format::at_path(path).filter(|&format| self.book.rules.publishes(format)).map(Endpoint::File)
+            DiscoveryFile::at_path(path)
+                .filter(|&format| self.book.rules.publishes(format))
+                .map(Endpoint::File)
         }
     }
 
@@ -60,7 +62,7 @@ impl Arrival<'_> {
             }
             (Endpoint::Concierge, None) => None,
             (Endpoint::Approval, _) => {
-                let desk = Desk {
+                let desk = ApprovalSite {
                     approvals: store.approvals(),
                     site: &site.name,
                     approver: site.approver,
@@ -72,16 +74,16 @@ impl Arrival<'_> {
         response.unwrap_or_else(|| failure_response(StatusCode::NOT_FOUND, "Nothing is published here."))
     }
 
-    fn file(&self, format: Format, head: &Parts) -> Option<Response<Bytes>> {
+    fn file(&self, format: DiscoveryFile, head: &Parts) -> Option<Response<Bytes>> {
         let site = &self.site.config;
         let published = self.book.rules.published.as_ref()?;
         let (mut response, depends_on_request) = match &site.concierge {
-            Some(concierge) if format == Format::AgentTxt => {
+            Some(concierge) if format == DiscoveryFile::AgentTxt => {
                 let mut published = published.clone();
                 published.add(format, concierge.agent_txt(&self.base_url()));
                 (published.respond(head)?, site.public_url.is_none())
             }
-            _ => (published.respond(head)?, format == Format::Policy && site.rulebooks.len() > 1),
+            _ => (published.respond(head)?, format == DiscoveryFile::Policy && site.policies.len() > 1),
         };
         if depends_on_request {
             response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("private, max-age=300"));

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::reload::brief;
 use crate::concierge::Concierge;
-use crate::config::{self, Backend, Config, Mode, Rulebook};
+use crate::config::{self, Backend, CompiledPolicy, Config, Mode};
 use crate::identity::{Agent, Handling, Treatment};
-use crate::store::{Scope, Store};
+use crate::store::{PolicyState, Store};
 use crate::telemetry::{Recorder, SiteTelemetry, Telemetry};
 
 pub struct Snapshot {
@@ -23,7 +23,7 @@ impl Snapshot {
         telemetry: &Telemetry,
     ) -> anyhow::Result<Self> {
         let running = previous.map_or(&[][..], |previous| &previous.sites);
-        let site = |site: &Arc<config::Site>| {
+        let site = |site: &Arc<config::SiteConfig>| {
             Site::new(site.clone(), running.iter().find(|old| old.config.name == site.name), store, telemetry)
         };
         let sites = config.sites.iter().map(site).collect::<Result<_, _>>()?;
@@ -40,21 +40,21 @@ impl Snapshot {
 }
 
 pub struct Site {
-    pub config: Arc<config::Site>,
+    pub config: Arc<config::SiteConfig>,
     pub telemetry: Arc<SiteTelemetry>,
     pub(super) concierge: Option<Concierge>,
-    states: Vec<(Arc<Scope>, Recorder)>,
+    states: Vec<(Arc<PolicyState>, Recorder)>,
 }
 
 impl Site {
     fn new(
-        config: Arc<config::Site>,
+        config: Arc<config::SiteConfig>,
         old: Option<&Self>,
         store: &Store,
         telemetry: &Telemetry,
     ) -> anyhow::Result<Self> {
         let telemetry = telemetry.site(&config.name)?;
-        let state = |rules: &Rulebook| {
+        let state = |rules: &CompiledPolicy| {
             let recorder = Recorder::new(
                 telemetry.clone(),
                 &rules.name,
@@ -69,7 +69,7 @@ impl Site {
             unchanged.map_or_else(|| Concierge::start(&config.name, settings), Ok)
         });
         Ok(Self {
-            states: config.rulebooks.iter().map(state).collect(),
+            states: config.policies.iter().map(state).collect(),
             concierge: concierge.transpose()?,
             telemetry,
             config,
@@ -77,34 +77,34 @@ impl Site {
     }
 
     /// The site's own policy first.
-    pub fn books(&self) -> impl Iterator<Item = Book<'_>> {
+    pub fn policies(&self) -> impl Iterator<Item = ActivePolicy<'_>> {
         (0..self.states.len()).map(|number| self.book(number))
     }
 
     /// How a visitor is treated, and under which policy. A person is exempt.
-    pub(super) fn treat(&self, agent: Option<&Agent>) -> (Treatment<'_>, Book<'_>) {
+    pub(super) fn treat(&self, agent: Option<&Agent>) -> (Treatment<'_>, ActivePolicy<'_>) {
         let exempt = Treatment { handling: Handling::Exempt, ceiling: None };
         let treatment = agent.map_or(exempt, |agent| self.config.treatments.of(agent));
-        (treatment, self.book(config::Site::rulebook_number(treatment.handling)))
+        (treatment, self.book(config::SiteConfig::policy_number(treatment.handling)))
     }
 
-    fn book(&self, number: usize) -> Book<'_> {
+    fn book(&self, number: usize) -> ActivePolicy<'_> {
         let (scope, recorder) = &self.states[number];
-        Book { rules: &self.config.rulebooks[number], scope, recorder }
+        ActivePolicy { rules: &self.config.policies[number], scope, recorder }
     }
 }
 
 /// A rulebook, with what has been learned, charged and counted under it.
 #[derive(Clone, Copy)]
-pub struct Book<'a> {
-    pub rules: &'a Rulebook,
-    pub scope: &'a Scope,
+pub struct ActivePolicy<'a> {
+    pub rules: &'a CompiledPolicy,
+    pub scope: &'a PolicyState,
     pub recorder: &'a Recorder,
 }
 
-fn name_what_cannot_hold(site: &config::Site) {
+fn name_what_cannot_hold(site: &config::SiteConfig) {
     if let Backend::ForwardAuth(_) = site.backend {
-        for rules in &site.rulebooks {
+        for rules in &site.policies {
             for rule in rules.gate.beyond_forward_auth() {
                 tracing::warn!(
                     site = site.name,

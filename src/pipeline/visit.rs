@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use smallvec::SmallVec;
 
 use super::{Arrival, Endpoint, Refused};
-use crate::action::{Learned, Lesson};
+use crate::action::{Learned, PageActions};
 use crate::config::Mode;
 use crate::gate::{self, Body, Pass, Reason, Refusal, Settlement, Watcher};
 use crate::identity::{Agent, Handling, Trust};
@@ -169,8 +169,8 @@ impl<'a> Visit<'a> {
     }
 
     /// Must end before the agent gets the part of the page that taught the lesson.
-    pub async fn learn(&self, lesson: &Arc<Lesson>, now: Timestamp) {
-        self.arrival.book.scope.teach(lesson, now).await;
+    pub async fn learn(&self, actions: &Arc<PageActions>, now: Timestamp) {
+        self.arrival.book.scope.record(actions, now).await;
     }
 
     /// Counts the request as allowed, unless it has been counted.
@@ -263,8 +263,8 @@ impl<'a> Visit<'a> {
         gate::Request { head, host: self.arrival.host(), body }
     }
 
-    fn described<'r>(&'r self, head: &'r Parts, now: Timestamp) -> telemetry::Visit<'r> {
-        telemetry::Visit {
+    fn described<'r>(&'r self, head: &'r Parts, now: Timestamp) -> telemetry::RecordedRequest<'r> {
+        telemetry::RecordedRequest {
             agent: self.agent,
             method: &head.method,
             host: self.arrival.host(),

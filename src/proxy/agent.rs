@@ -7,10 +7,10 @@ use http::Method;
 use http::request::Parts;
 use jiff::Timestamp;
 
-use super::client::Client;
+use super::downstream::Downstream;
 use super::exchange::Exchange;
 use super::failure::Failure;
-use super::memory::Room;
+use super::memory::MemoryReservation;
 use super::request::Context;
 use super::rewriting::MAX_WAIT;
 use super::{page, robots};
@@ -20,13 +20,13 @@ use crate::pipeline::{PageRequest, Visit};
 
 pub async fn forward(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     visit: &mut Visit<'_>,
 ) -> Result<(), Failure> {
-    let (mut room, mut now) = (None, context.now);
+    let (mut reservation, mut now) = (None, context.now);
     let judges_body = !client.session.is_body_empty() && visit.needs_body(client.head());
     if judges_body {
-        room = Box::pin(hold_for_verdict(context, client)).await?;
+        reservation = Box::pin(hold_for_verdict(context, client)).await?;
         now = Timestamp::now();
     }
     let whole = client.session.is_body_done();
@@ -57,7 +57,7 @@ pub async fn forward(
                 Exchange::start(context, client, &changes, Some(&mut inspect)).await?
             }
         };
-        drop(room);
+        drop(reservation);
         context.arrival.site.telemetry.origin_answered(asked.elapsed());
 
         visit.review(client.head(), head.status, &head.headers, Timestamp::now()).await?;
@@ -79,8 +79,8 @@ pub async fn forward(
 /// Holds as much of the body as a verdict may need. Shadow mode makes do with what it has, so that it fails nobody.
 pub async fn hold_for_verdict<'a>(
     context: &Context<'a>,
-    client: &mut Client,
-) -> Result<Option<Room<'a>>, Failure> {
+    client: &mut Downstream,
+) -> Result<Option<MemoryReservation<'a>>, Failure> {
     match hold_body(context, client, MAX_HELD_BODY).await {
         Err(Failure::Busy | Failure::ClientStalled) if context.arrival.site.config.mode == Mode::Shadow => {
             Ok(None)
@@ -92,22 +92,22 @@ pub async fn hold_for_verdict<'a>(
 /// Reads a request's body until it ends or has passed `cap`. Only a large one has to wait for room.
 pub async fn hold_body<'a>(
     context: &Context<'a>,
-    client: &mut Client,
+    client: &mut Downstream,
     cap: usize,
-) -> Result<Option<Room<'a>>, Failure> {
+) -> Result<Option<MemoryReservation<'a>>, Failure> {
     let read = async {
         client.read_body(cap.min(SMALL_BODY)).await?;
         if client.session.is_body_done() || client.held.len() > cap {
             return Ok(None);
         }
         let expected = client.declared_length().unwrap_or(cap).min(cap);
-        let mut room = context.worker.rewriting.bodies.room();
-        if !room.wait_to_grow(expected, MAX_WAIT).await {
+        let mut reservation = context.worker.rewriting.bodies.reserve();
+        if !reservation.wait_to_grow(expected, MAX_WAIT).await {
             return Err(Failure::Busy);
         }
         client.held.reserve(expected.saturating_sub(client.held.len()));
         client.read_body(cap).await?;
-        Ok(Some(room))
+        Ok(Some(reservation))
     };
     // One deadline for all of it, or a trickle would hold its room for ever.
     pingora::prelude::timeout(context.timeouts.client, read).await.map_err(|_| Failure::ClientStalled)?

@@ -18,7 +18,7 @@ use pingora::protocols::{ALPN, Stream, l4};
 use pingora::server::ShutdownWatch;
 use tokio::time::{Instant, sleep};
 
-use super::client::Client;
+use super::downstream::Downstream;
 use super::failure::Failure;
 use super::listener::Accepted;
 use super::socket::Control;
@@ -101,7 +101,7 @@ impl Connection {
     }
 
     /// `pipelined` is what came behind the last request. A head that cannot be read is answered here.
-    async fn read_head(&self, mut stream: Stream, pipelined: Option<BytesMut>) -> Option<Box<Client>> {
+    async fn read_head(&self, mut stream: Stream, pipelined: Option<BytesMut>) -> Option<Box<Downstream>> {
         let socket = &self.peer.socket;
         // Pingora would hold a mebibyte for each.
         socket.allow_reading(MAX_HEAD_BYTES);
@@ -115,7 +115,7 @@ impl Connection {
         let failure = match session.read_request().await {
             Ok(true) => {
                 socket.allow_reading(usize::MAX);
-                return Some(Client::new(session, verbatim));
+                return Some(Downstream::new(session, verbatim));
             }
             Err(_) if socket.has_read_too_much() => Failure::HeadTooLarge,
             Err(error) if error.etype == ErrorType::InvalidHTTPHeader => {
@@ -129,7 +129,7 @@ impl Connection {
         None
     }
 
-    async fn serve_request(&self, mut client: Box<Client>) -> Option<ReusableHttpStream> {
+    async fn serve_request(&self, mut client: Box<Downstream>) -> Option<ReusableHttpStream> {
         let _in_flight = self.worker.begin_request();
         client.session.set_write_timeout(Some(self.patience));
         if self.worker.pipeline.is_draining() {
@@ -153,7 +153,7 @@ impl HttpServerApp for Http2 {
         session: ServerSession,
         _: &ShutdownWatch,
     ) -> Option<ReusedHttpStream> {
-        self.connection.serve_request(Client::new(session, None)).await;
+        self.connection.serve_request(Downstream::new(session, None)).await;
         None
     }
 

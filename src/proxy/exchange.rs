@@ -17,8 +17,8 @@ use pingora::http::{RequestHeader, ResponseHeader};
 use pingora::prelude::timeout;
 use pingora::protocols::http::v1::client::HttpSession;
 
-use super::client::Client;
 use super::connection::Peer;
+use super::downstream::Downstream;
 use super::failure::{Failure, OriginFault};
 use super::half_close::Owed;
 use super::pool::{self, Link, Pool};
@@ -51,7 +51,7 @@ impl<'a> Exchange<'a> {
     /// Sends the client's request with `changes` to its headers, and returns the head of the response.
     pub async fn start(
         context: &Context<'a>,
-        client: &mut Client,
+        client: &mut Downstream,
         changes: &[HeaderChange],
         mut inspect: Option<&mut Inspect<'_>>,
     ) -> Result<(Self, Box<ResponseHeader>), Failure> {
@@ -92,7 +92,7 @@ impl<'a> Exchange<'a> {
     /// Passes the response on as the origin sends it. `start` is what has been read of its body.
     pub async fn relay(
         mut self,
-        client: &mut Client,
+        client: &mut Downstream,
         head: Box<ResponseHeader>,
         mut start: BytesMut,
     ) -> Result<(), Failure> {
@@ -115,7 +115,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// The same, once the head has been sent.
-    pub async fn relay_body(mut self, client: &mut Client, mut unsent: BytesMut) -> Result<(), Failure> {
+    pub async fn relay_body(mut self, client: &mut Downstream, mut unsent: BytesMut) -> Result<(), Failure> {
         while !self.origin.is_body_done() {
             if !unsent.is_empty() {
                 client.send(unsent.split().freeze(), false).await?;
@@ -127,7 +127,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// Waits for more of the response, appends all that has arrived, and says whether that was the last.
-    pub async fn read(&mut self, client: &mut Client, into: &mut BytesMut) -> Result<bool, Failure> {
+    pub async fn read(&mut self, client: &mut Downstream, into: &mut BytesMut) -> Result<bool, Failure> {
         let start = into.len();
         while into.len() == start && !self.origin.is_body_done() {
             tokio::select! {
@@ -164,7 +164,7 @@ impl<'a> Exchange<'a> {
 
     async fn ask(
         &mut self,
-        client: &mut Client,
+        client: &mut Downstream,
         request: RequestHeader,
         mut inspect: Option<&mut Inspect<'_>>,
     ) -> Result<Box<ResponseHeader>, Failure> {
@@ -202,7 +202,7 @@ impl<'a> Exchange<'a> {
 
     async fn pass_on(
         &mut self,
-        client: &mut Client,
+        client: &mut Downstream,
         piece: Option<Bytes>,
         inspect: Option<&mut Inspect<'_>>,
     ) -> Result<(), Failure> {
@@ -259,7 +259,7 @@ impl<'a> Upload<'a> {
     }
 
     /// More of the request's body or, once that has ended, the failure of a client that leaves.
-    async fn next_piece(&self, client: &mut Client) -> Result<Option<Bytes>, Failure> {
+    async fn next_piece(&self, client: &mut Downstream) -> Result<Option<Bytes>, Failure> {
         let piece = match self.sending {
             Sending::Open => {
                 // Needs no waker: the read from the origin that is awaited beside this sends the backlog.

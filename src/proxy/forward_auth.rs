@@ -8,8 +8,8 @@ use http::request::Parts;
 use http::{HeaderValue, Method, Response, StatusCode, Uri};
 use pingora::http::RequestHeader;
 
-use super::client::Client;
 use super::connection::Peer;
+use super::downstream::Downstream;
 use super::failure::Failure;
 use super::request::{self, Context};
 use super::worker::Worker;
@@ -75,7 +75,7 @@ pub async fn answer(
     worker: &Worker,
     peer: &Peer,
     snapshot: &Snapshot,
-    client: &mut Client,
+    client: &mut Downstream,
     question: Question,
 ) -> Result<(), Failure> {
     let Question { dialect, original } = question;

@@ -6,32 +6,32 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-pub struct Memory {
+pub struct MemoryBudget {
     limit: usize,
     used: AtomicUsize,
     freed: Notify,
 }
 
-impl Memory {
+impl MemoryBudget {
     pub fn new(limit: usize) -> Self {
         Self { limit, used: AtomicUsize::new(0), freed: Notify::new() }
     }
 
-    pub fn room(&self) -> Room<'_> {
-        Room { memory: self, bytes: 0 }
+    pub fn reserve(&self) -> MemoryReservation<'_> {
+        MemoryReservation { memory: self, bytes: 0 }
     }
 }
 
 /// Memory set aside for one body or page, until it is dropped.
-pub struct Room<'a> {
-    memory: &'a Memory,
+pub struct MemoryReservation<'a> {
+    memory: &'a MemoryBudget,
     bytes: usize,
 }
 
-impl Room<'_> {
+impl MemoryReservation<'_> {
     /// Fails unless that much is free now. Large holdings leave a quarter for small ones.
     pub fn grow_to(&mut self, bytes: usize) -> bool {
-        let Memory { limit, used, .. } = self.memory;
+        let MemoryBudget { limit, used, .. } = self.memory;
         let limit = match bytes {
             ..=TINY => usize::MAX,
             _ if bytes <= SMALL => *limit,
@@ -66,13 +66,13 @@ impl Room<'_> {
     }
 }
 
-impl Drop for Room<'_> {
+impl Drop for MemoryReservation<'_> {
     fn drop(&mut self) {
         self.set(0);
     }
 }
 
-async fn until(memory: &Memory, patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
+async fn until(memory: &MemoryBudget, patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
     let wait = async {
         loop {
             let freed = memory.freed.notified();
@@ -95,12 +95,12 @@ mod tests {
 
     #[tokio::test]
     async fn large_holdings_leave_room_for_small_ones_and_all_is_given_back() {
-        let memory = Memory::new(8 * SMALL);
-        let (mut large, mut other) = (memory.room(), memory.room());
+        let memory = MemoryBudget::new(8 * SMALL);
+        let (mut large, mut other) = (memory.reserve(), memory.reserve());
         assert!(large.grow_to(6 * SMALL) && !other.grow_to(2 * SMALL) && other.grow_to(SMALL));
 
         large.set(9 * SMALL);
-        assert!(memory.room().grow_to(TINY));
+        assert!(memory.reserve().grow_to(TINY));
         assert!(!other.wait_until_within_limit(Duration::ZERO).await);
         let (granted, ()) =
             tokio::join!(other.wait_to_grow(6 * SMALL, Duration::from_secs(60)), async { drop(large) });

@@ -3,13 +3,13 @@
 // The process.
 mod server;
 
+mod allocator_purge;
 mod half_close;
 mod listener;
 mod memory;
 mod pool;
 mod rewriting;
 mod socket;
-mod thrift;
 mod tls;
 mod worker;
 
@@ -33,7 +33,7 @@ mod page_hold;
 mod page_stream;
 mod robots;
 
-mod client;
+mod downstream;
 
 mod failure;
 mod hop;

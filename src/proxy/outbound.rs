@@ -5,12 +5,12 @@ use http::{HeaderName, HeaderValue, Version};
 use pingora::http::{RequestHeader, ResponseHeader};
 use url::{Position, Url};
 
-use super::client::Client;
+use super::downstream::Downstream;
 use super::hop;
 use super::request::Context;
 use crate::config::{Mode, Upstream};
 use crate::header::without_port;
-use crate::identity::Peer;
+use crate::identity::PeerKind;
 use crate::pipeline::{
     AGENT_HEADER, HeaderChange, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO,
 };
@@ -18,7 +18,7 @@ use crate::pipeline::{
 pub fn request(
     context: &Context<'_>,
     upstream: &Upstream,
-    client: &mut Client,
+    client: &mut Downstream,
     changes: &[HeaderChange],
 ) -> pingora::Result<RequestHeader> {
     let has_body = !client.session.is_body_empty();
@@ -92,7 +92,7 @@ fn introduce(
 pub fn hide_origin(
     context: &Context<'_>,
     upstream: &Upstream,
-    client: &Client,
+    client: &Downstream,
     response: &mut ResponseHeader,
 ) {
     let sent_host = match &context.arrival.site.config.upstream_host {
@@ -130,10 +130,10 @@ fn is_forged(name: &HeaderName, context: &Context<'_>) -> bool {
     }
     reroutes(name)
         || match arrival.client.peer {
-            Peer::Trusted => name.starts_with("doorward-"),
+            PeerKind::Trusted => name.starts_with("doorward-"),
             // Without the scheme, a site behind a TLS balancer redirects for ever.
-            Peer::Private if name == "x-forwarded-proto" => false,
-            Peer::Private | Peer::Public => for_proxies(name),
+            PeerKind::Private if name == "x-forwarded-proto" => false,
+            PeerKind::Private | PeerKind::Public => for_proxies(name),
         }
 }
 

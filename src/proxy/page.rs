@@ -5,7 +5,7 @@ use http::Method;
 use http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH};
 use pingora::http::ResponseHeader;
 
-use super::client::{Client, has_body};
+use super::downstream::{Downstream, has_body};
 use super::exchange::Exchange;
 use super::failure::{Failure, OriginFault};
 use super::page_copy::{self, Job};
@@ -19,7 +19,7 @@ use crate::telemetry::PageWork;
 /// Sends the copy of a page, or anything else as it is. `visit` is `None` for a person.
 pub async fn deliver(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     mut exchange: Exchange<'_>,
     head: Box<ResponseHeader>,
     request: PageRequest,
@@ -63,13 +63,13 @@ pub async fn deliver(
     }
 
     let rewriting = &context.worker.rewriting;
-    let mut hold = Hold { body, room: rewriting.pages.room(), place: None };
+    let mut hold = Hold { body, reservation: rewriting.pages.reserve(), place: None };
     let declared = hop::content_length(&head.headers);
     let whole = hold.read(rewriting, &mut exchange, client, declared, &job.request, visit.is_some()).await?;
-    let Hold { mut body, mut room, place } = hold;
+    let Hold { mut body, mut reservation, place } = hold;
     if whole {
         let page = body.freeze();
-        match page_copy::make(context, &mut job, &page, &mut room, visit.as_deref_mut()).await {
+        match page_copy::make(context, &mut job, &page, &mut reservation, visit.as_deref_mut()).await {
             Ok(Ok(copy)) if content == Content::Page || copy.withheld => {
                 drop(page);
                 exchange.finish().await;
@@ -95,14 +95,14 @@ pub async fn deliver(
         None if visit.is_none() => return pass(context, client, exchange, head, body, None).await,
         None => rewriting.wait_for_stream().await?,
     };
-    let stream = page_stream::Start { place, job, head, body, room };
+    let stream = page_stream::Start { place, job, head, body, reservation };
     Box::pin(page_stream::deliver(context, client, exchange, stream, visit)).await
 }
 
 /// Shadow mode: sends the origin's response as it comes, and learns it on the way if it is a page.
 pub async fn observe(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     mut exchange: Exchange<'_>,
     head: Box<ResponseHeader>,
     request: PageRequest,
@@ -112,11 +112,11 @@ pub async fn observe(
     let Some(mut job) = Job::new(request.for_learning(), &head).filter(|_| is_page) else {
         return pass(context, client, exchange, head, BytesMut::new(), Some(visit)).await;
     };
-    let (mut body, mut room) = (BytesMut::new(), context.worker.rewriting.pages.room());
+    let (mut body, mut reservation) = (BytesMut::new(), context.worker.rewriting.pages.reserve());
     client.begin(head).await?;
     let mut sent = 0;
     while !exchange.read(client, &mut body).await? {
-        if body.len() > MAX_PAGE_BYTES || !room.grow_to(body.len()) {
+        if body.len() > MAX_PAGE_BYTES || !reservation.grow_to(body.len()) {
             return exchange.relay_body(client, body.split_off(sent)).await;
         }
         client.send(Bytes::copy_from_slice(&body[sent..]), false).await?;
@@ -125,7 +125,7 @@ pub async fn observe(
     exchange.finish().await;
     let body = body.freeze();
     if !body.is_empty() {
-        let _ = page_copy::make(context, &mut job, &body, &mut room, Some(visit)).await;
+        let _ = page_copy::make(context, &mut job, &body, &mut reservation, Some(visit)).await;
     }
     visit.record(client.head(), context.now);
     client.permits.extend(visit.take_permits());
@@ -135,7 +135,7 @@ pub async fn observe(
 /// Sends a response that is not rewritten, of whose body `start` has been read.
 pub async fn pass(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     exchange: Exchange<'_>,
     mut head: Box<ResponseHeader>,
     start: BytesMut,
@@ -149,7 +149,7 @@ pub async fn pass(
 /// and blank keep-alive lines leave at once. If it then starts like a page after all, it is cut off.
 async fn pass_on_trust(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     mut exchange: Exchange<'_>,
     mut head: Box<ResponseHeader>,
     mut body: BytesMut,
@@ -179,7 +179,7 @@ async fn pass_on_trust(
 /// For OPTIONS, which no rule refuses, and which some origins answer as if it were GET.
 pub async fn head_alone(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     mut head: Box<ResponseHeader>,
     visit: &mut Visit<'_>,
 ) -> Result<(), Failure> {
@@ -195,7 +195,7 @@ pub async fn head_alone(
 /// Sends the head of a copy, which is `None` while its length is unknown.
 pub async fn begin(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     head: Box<ResponseHeader>,
     request: &PageRequest,
     copy: Option<&AgentCopy>,
@@ -219,7 +219,7 @@ pub fn unrewritable(context: &Context<'_>, cause: impl ToString) -> Failure {
 /// Concludes a visit of which nothing more can be refunded, and leaves its permits with the client.
 fn settle(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     head: &mut ResponseHeader,
     mut visit: Option<&mut Visit<'_>>,
 ) {
@@ -230,7 +230,7 @@ fn settle(
 /// The verdict is final once a response's head is ready.
 fn conclude(
     context: &Context<'_>,
-    client: &Client,
+    client: &Downstream,
     head: &mut ResponseHeader,
     visit: Option<&mut Visit<'_>>,
 ) {
@@ -247,7 +247,7 @@ fn conclude(
 
 async fn starts_like_html(
     exchange: &mut Exchange<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     body: &mut BytesMut,
     coding: Coding,
 ) -> Result<bool, Failure> {

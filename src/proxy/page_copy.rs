@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use pingora::http::ResponseHeader;
 
 use super::failure::Failure;
-use super::memory::Room;
+use super::memory::MemoryReservation;
 use super::request::Context;
-use crate::page::{AgentCopy, Coding, Format, PageError};
+use crate::page::{AgentCopy, Coding, PageError, PageFormat};
 use crate::pipeline::{PageRequest, Visit};
 use crate::policy::RuleId;
 use crate::telemetry::PageWork;
@@ -35,30 +35,30 @@ impl Job {
     }
 }
 
-/// The copy that this visit is entitled to, charged and learned. `room` holds the page.
+/// The copy that this visit is entitled to, charged and learned. `reservation` holds the page.
 pub async fn make(
     context: &Context<'_>,
     job: &mut Job,
     body: &Bytes,
-    room: &mut Room<'_>,
+    reservation: &mut MemoryReservation<'_>,
     visit: Option<&mut Visit<'_>>,
 ) -> Result<Outcome, Failure> {
-    let mut outcome = rewrite(context, job, body, room, &[]).await?;
+    let mut outcome = rewrite(context, job, body, reservation, &[]).await?;
     if let Err(PageError::NoMarkdown) = outcome {
-        job.request.format = Format::Html;
-        outcome = rewrite(context, job, body, room, &[]).await?;
+        job.request.format = PageFormat::Html;
+        outcome = rewrite(context, job, body, reservation, &[]).await?;
     }
     let (Some(visit), Ok(copy)) = (visit, &outcome) else { return Ok(outcome) };
     if !copy.narrow_reads.is_empty() {
         let spent = visit.read(&copy.narrow_reads, Timestamp::now()).await;
         if !spent.is_empty() {
-            outcome = rewrite(context, job, body, room, &spent).await?;
+            outcome = rewrite(context, job, body, reservation, &spent).await?;
             visit.keep_reads(outcome.as_ref().map_or(&[], |copy| &copy.narrow_reads));
         }
     }
     if let Ok(copy) = &outcome {
         context.arrival.book.recorder.withheld(&copy.withheld_by);
-        visit.learn(&copy.lesson, context.now).await;
+        visit.learn(&copy.actions, context.now).await;
     }
     Ok(outcome)
 }
@@ -67,17 +67,17 @@ async fn rewrite(
     context: &Context<'_>,
     job: &Job,
     body: &Bytes,
-    room: &mut Room<'_>,
+    reservation: &mut MemoryReservation<'_>,
     spent: &[RuleId],
 ) -> Result<Outcome, Failure> {
     let (pipeline, rewriter) = (&context.worker.pipeline, &context.arrival.book.rules.rewriter);
     let telemetry = &context.arrival.site.telemetry;
-    let recipe = job.request.recipe(&job.content_type, job.coding, spent);
-    if let Some(copy) = pipeline.memo.recall(rewriter, &recipe, body) {
+    let options = job.request.options(&job.content_type, job.coding, spent);
+    if let Some(copy) = pipeline.memo.recall(rewriter, &options, body) {
         telemetry.page(PageWork::Recalled);
         return Ok(Ok(copy));
     }
-    let (quick, took) = timed(|| pipeline.memo.rewrite_if_quick(rewriter, &recipe, body));
+    let (quick, took) = timed(|| pipeline.memo.rewrite_if_quick(rewriter, &options, body));
     let (outcome, took) = if let Some(copy) = quick {
         (Ok(copy), took)
     } else {
@@ -86,16 +86,16 @@ async fn rewrite(
         let work = move || {
             pipeline.memo.rewrite(
                 &rewriter,
-                &job.request.recipe(&job.content_type, job.coding, &spent),
+                &job.request.options(&job.content_type, job.coding, &spent),
                 &body,
             )
         };
-        context.worker.rewriting.run(room, || timed(work)).await?
+        context.worker.rewriting.run(reservation, || timed(work)).await?
     };
     if let Ok(copy) = &outcome {
         telemetry.page(PageWork::Rewritten(took));
         // It may be far larger than what the origin sent, and a slow reader keeps it alive.
-        room.set(copy.body.len().max(body.len()));
+        reservation.set(copy.body.len().max(body.len()));
     }
     Ok(outcome)
 }

@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 
-use super::client::Client;
+use super::downstream::Downstream;
 use super::exchange::Exchange;
 use super::failure::Failure;
-use super::memory::Room;
+use super::memory::MemoryReservation;
 use super::rewriting::{Rewriting, StreamPlace};
-use crate::page::{Format, MAX_PAGE_BYTES};
+use crate::page::{MAX_PAGE_BYTES, PageFormat};
 use crate::pipeline::PageRequest;
 
 /// A page as far as it has been read.
 pub struct Hold<'a> {
     pub body: BytesMut,
-    pub room: Room<'a>,
+    pub reservation: MemoryReservation<'a>,
     /// Taken when the page proved slow.
     pub place: Option<StreamPlace>,
 }
@@ -26,21 +26,21 @@ impl Hold<'_> {
         &mut self,
         rewriting: &Rewriting,
         exchange: &mut Exchange<'_>,
-        client: &mut Client,
+        client: &mut Downstream,
         declared: Option<usize>,
         request: &PageRequest,
         for_agent: bool,
     ) -> Result<bool, Failure> {
         let fits = match declared {
             Some(length) if length > MAX_PAGE_BYTES => false,
-            Some(length) if for_agent => self.room.wait_to_grow(length, ROOM_PATIENCE).await,
-            length => self.room.grow_to(length.unwrap_or(0)),
+            Some(length) if for_agent => self.reservation.wait_to_grow(length, ROOM_PATIENCE).await,
+            length => self.reservation.grow_to(length.unwrap_or(0)),
         };
         if !fits {
             return Ok(false);
         }
         self.body.reserve(declared.unwrap_or(0).saturating_sub(self.body.len()));
-        let patience = if request.format == Format::Markdown { MARKDOWN_PATIENCE } else { PATIENCE };
+        let patience = if request.format == PageFormat::Markdown { MARKDOWN_PATIENCE } else { PATIENCE };
         let mut waited = Duration::ZERO;
         loop {
             if let Ok(whole) =
@@ -65,10 +65,10 @@ impl Hold<'_> {
     async fn read_while_room(
         &mut self,
         exchange: &mut Exchange<'_>,
-        client: &mut Client,
+        client: &mut Downstream,
     ) -> Result<bool, Failure> {
         while !exchange.read(client, &mut self.body).await? {
-            if self.body.len() > MAX_PAGE_BYTES || !self.room.grow_to(self.body.len()) {
+            if self.body.len() > MAX_PAGE_BYTES || !self.reservation.grow_to(self.body.len()) {
                 return Ok(false);
             }
         }

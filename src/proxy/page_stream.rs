@@ -10,15 +10,15 @@ use pingora::http::ResponseHeader;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::client::Client;
+use super::downstream::Downstream;
 use super::exchange::Exchange;
 use super::failure::Failure;
-use super::memory::Room;
+use super::memory::MemoryReservation;
 use super::page;
 use super::page_copy::Job;
 use super::request::Context;
 use super::rewriting::StreamPlace;
-use crate::page::{Arrival, Format, PageError, Piece};
+use crate::page::{PageError, PageFormat, Piece, StreamEvent};
 use crate::pipeline::Visit;
 use crate::policy::RuleId;
 use crate::telemetry::PageWork;
@@ -30,19 +30,19 @@ pub struct Start<'a> {
     pub head: Box<ResponseHeader>,
     pub body: BytesMut,
     /// What counts `body`.
-    pub room: Room<'a>,
+    pub reservation: MemoryReservation<'a>,
 }
 
 pub async fn deliver(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     mut exchange: Exchange<'_>,
     start: Start<'_>,
     mut visit: Option<&mut Visit<'_>>,
 ) -> Result<(), Failure> {
-    let Start { place, mut job, head, body, mut room } = start;
-    room.set(body.len());
-    job.request.format = Format::Html;
+    let Start { place, mut job, head, body, mut reservation } = start;
+    reservation.set(body.len());
+    job.request.format = PageFormat::Html;
     // Which narrow read rules the page needs shows too late, so all are charged and the rest given back.
     let spent = match &mut visit {
         Some(visit) => {
@@ -73,8 +73,8 @@ pub async fn deliver(
         };
         if let (Some(visit), Some(piece)) = (&visit, &piece) {
             needed.extend(&piece.narrow_reads);
-            if let Some(lesson) = &piece.lesson {
-                visit.learn(lesson, Timestamp::now()).await;
+            if let Some(actions) = &piece.actions {
+                visit.learn(actions, Timestamp::now()).await;
             }
         }
         if let Some(head) = head.take() {
@@ -97,13 +97,13 @@ fn start_rewriter(
     place: StreamPlace,
     job: Job,
     spent: Vec<RuleId>,
-) -> (mpsc::Sender<Arrival>, mpsc::Receiver<Result<Option<Piece>, PageError>>) {
+) -> (mpsc::Sender<StreamEvent>, mpsc::Receiver<Result<Option<Piece>, PageError>>) {
     let ((input, mut arrivals), (pieces, output)) = (mpsc::channel(2), mpsc::channel(2));
     let rewriter = context.arrival.book.rules.rewriter.clone();
     context.worker.rewriting.stream(place, move |turn| {
         let outcome = rewriter.stream(
-            &job.request.recipe(&job.content_type, job.coding, &spent),
-            || turn.after(|| arrivals.blocking_recv()).unwrap_or(Arrival::Broken),
+            &job.request.options(&job.content_type, job.coding, &spent),
+            || turn.after(|| arrivals.blocking_recv()).unwrap_or(StreamEvent::Broken),
             |piece| {
                 turn.after(|| pieces.blocking_send(Ok(Some(piece))))
                     .map_err(|_| io::ErrorKind::BrokenPipe.into())
@@ -116,7 +116,7 @@ fn start_rewriter(
 
 /// The way from the origin to the rewriter.
 struct Feed {
-    input: mpsc::Sender<Arrival>,
+    input: mpsc::Sender<StreamEvent>,
     unsent: BytesMut,
     last_read: Instant,
     ended: bool,
@@ -124,7 +124,7 @@ struct Feed {
 
 impl Feed {
     /// Passes on one piece. Nothing is lost if this is dropped half way.
-    async fn next(&mut self, exchange: &mut Exchange<'_>, client: &mut Client) -> Result<(), Failure> {
+    async fn next(&mut self, exchange: &mut Exchange<'_>, client: &mut Downstream) -> Result<(), Failure> {
         let Ok(slot) = self.input.reserve().await else {
             self.ended = true;
             return Ok(());
@@ -134,14 +134,18 @@ impl Feed {
             self.last_read = Instant::now();
         }
         self.ended = self.unsent.is_empty();
-        slot.send(if self.ended { Arrival::End } else { Arrival::Bytes(self.unsent.split().freeze()) });
+        slot.send(if self.ended {
+            StreamEvent::End
+        } else {
+            StreamEvent::Bytes(self.unsent.split().freeze())
+        });
         Ok(())
     }
 
     /// Tells the rewriter that the client is waiting. True once it knows that the page is overdue.
     fn hurry(&self, began: Instant) -> bool {
         let overdue = self.last_read.elapsed() >= HOLD_BACK || began.elapsed() >= MAX_HOLD_BACK;
-        self.input.try_send(if overdue { Arrival::Overdue } else { Arrival::Late }).is_ok() && overdue
+        self.input.try_send(if overdue { StreamEvent::Overdue } else { StreamEvent::Late }).is_ok() && overdue
     }
 }
 

@@ -4,8 +4,8 @@ use bytes::BytesMut;
 use http::HeaderName;
 use jiff::Timestamp;
 
-use super::client::Client;
 use super::connection::Peer;
+use super::downstream::Downstream;
 use super::exchange::{Exchange, Route};
 use super::failure::Failure;
 use super::worker::Worker;
@@ -49,16 +49,16 @@ impl<'a> Context<'a> {
     }
 }
 
-pub async fn serve(worker: &Worker, peer: &Peer, client: &mut Client) -> Result<(), Failure> {
+pub async fn serve(worker: &Worker, peer: &Peer, client: &mut Downstream) -> Result<(), Failure> {
     let snapshot = &*worker.pipeline.current();
     inbound::admit(&mut client.session)?;
     if let Some(question) = forward_auth::question(snapshot, client.head())? {
         return Box::pin(forward_auth::answer(worker, peer, snapshot, client, question)).await;
     }
     let mut context = Context::new(worker, peer, snapshot, client.head())?;
-    let mut _room = None;
+    let mut _reservation = None;
     if context.arrival.has_signed_body(client.head()) {
-        _room = Box::pin(agent::hold_for_verdict(&context, client)).await?;
+        _reservation = Box::pin(agent::hold_for_verdict(&context, client)).await?;
         let whole = client.session.is_body_done();
         context.arrival.check_signed_body(client.head(), whole.then_some(&client.held));
     }
@@ -66,7 +66,7 @@ pub async fn serve(worker: &Worker, peer: &Peer, client: &mut Client) -> Result<
 }
 
 /// Answers or forwards a request whose sender is known, and counts it.
-pub async fn attend(context: &Context<'_>, client: &mut Client) -> Result<(), Failure> {
+pub async fn attend(context: &Context<'_>, client: &mut Downstream) -> Result<(), Failure> {
     let mut visit = Visit::of(&context.arrival);
     let outcome = match (context.arrival.endpoint(client.head()), &mut visit) {
         (Some(endpoint), visit) => Box::pin(answer(context, client, endpoint, visit.as_mut())).await,
@@ -86,7 +86,7 @@ pub async fn attend(context: &Context<'_>, client: &mut Client) -> Result<(), Fa
 }
 
 /// A person's request.
-async fn forward(context: &Context<'_>, client: &mut Client) -> Result<(), Failure> {
+async fn forward(context: &Context<'_>, client: &mut Downstream) -> Result<(), Failure> {
     let site = &context.arrival.site.config;
     if let Some(addition) = robots::addition(context, client) {
         return Box::pin(robots::forward(context, client, addition)).await;
@@ -104,14 +104,14 @@ async fn forward(context: &Context<'_>, client: &mut Client) -> Result<(), Failu
 /// A request for one of doorward's own endpoints.
 async fn answer(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     endpoint: Endpoint,
     visit: Option<&mut Visit<'_>>,
 ) -> Result<(), Failure> {
     if let Some(visit) = visit {
         visit.admit_to(endpoint, client.head(), context.now)?;
     }
-    let _room = agent::hold_body(context, client, endpoint.max_body_bytes()).await?;
+    let _reservation = agent::hold_body(context, client, endpoint.max_body_bytes()).await?;
     let body = client.held.split().freeze();
     let (head, store) = (client.head().as_owned_parts(), &context.worker.pipeline.store);
     client.answer(context.arrival.answer(endpoint, head, body, store, Timestamp::now()).await).await

@@ -9,52 +9,52 @@ use std::time::{Duration, Instant};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
+use super::allocator_purge::AllocatorPurge;
 use super::failure::Failure;
-use super::memory::{Memory, Room};
-use super::thrift::Thrift;
+use super::memory::{MemoryBudget, MemoryReservation};
 
 /// The threads that rewrite large and slow pages, and the memory in which bodies and pages are held.
 pub struct Rewriting {
-    pub bodies: Memory,
-    pub pages: Memory,
+    pub bodies: MemoryBudget,
+    pub pages: MemoryBudget,
     threads: Runtime,
     /// However many threads there are, only one for each permit computes.
     turns: Arc<Semaphore>,
     streams: Arc<Semaphore>,
-    thrift: Arc<Thrift>,
+    purge: Arc<AllocatorPurge>,
 }
 
 impl Rewriting {
     pub fn start(workers: NonZeroUsize) -> io::Result<Self> {
         Ok(Self {
-            bodies: Memory::new(MAX_HELD_BODIES),
-            pages: Memory::new(MAX_HELD_PAGES),
+            bodies: MemoryBudget::new(MAX_HELD_BODIES),
+            pages: MemoryBudget::new(MAX_HELD_PAGES),
             threads: Builder::new_current_thread()
                 .thread_name("rewrite")
                 .on_thread_start(give_way)
                 .build()?,
             turns: Arc::new(Semaphore::new(workers.get().min(MAX_AT_ONCE))),
             streams: Arc::new(Semaphore::new(MAX_STREAMS)),
-            thrift: Arc::new(Thrift::new()),
+            purge: Arc::new(AllocatorPurge::new()),
         })
     }
 
-    /// Runs `work`, whose result `room` is to count, when there is a turn and memory for it.
+    /// Runs `work`, whose result `reservation` is to count, when there is a turn and memory for it.
     pub async fn run<T: Send + 'static>(
         &self,
-        room: &Room<'_>,
+        reservation: &MemoryReservation<'_>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Failure> {
         let turn = patiently(self.turns.clone().acquire_owned()).await?;
-        if !room.wait_until_within_limit(MAX_WAIT).await {
+        if !reservation.wait_until_within_limit(MAX_WAIT).await {
             return Err(Failure::Busy);
         }
-        let thrift = self.thrift.clone();
+        let purge = self.purge.clone();
         let work = move || {
             let start = Instant::now();
             let result = work();
             if start.elapsed() > HEAVY {
-                thrift.press();
+                purge.press();
             }
             result
         };
@@ -87,13 +87,13 @@ impl Rewriting {
         loop {
             tokio::time::sleep(Duration::from_secs(2)).await;
             self.press_if_streaming_much();
-            self.thrift.relax();
+            self.purge.relax();
         }
     }
 
     fn press_if_streaming_much(&self) {
         if MAX_STREAMS - self.streams.available_permits() > MANY_STREAMS {
-            self.thrift.press();
+            self.purge.press();
         }
     }
 }

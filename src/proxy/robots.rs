@@ -4,7 +4,7 @@ use bytes::{Bytes, BytesMut};
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_TYPE, IF_MODIFIED_SINCE, IF_NONE_MATCH, RANGE};
 use http::{HeaderValue, Method, Response, StatusCode};
 
-use super::client::Client;
+use super::downstream::Downstream;
 use super::exchange::Exchange;
 use super::failure::Failure;
 use super::request::Context;
@@ -13,14 +13,14 @@ use crate::page::{self, Coding};
 use crate::pipeline::PageRequest;
 
 /// What to add, if this is a request for the file and the site adds to it.
-pub fn addition<'a>(context: &Context<'a>, client: &Client) -> Option<&'a RobotsAddition> {
+pub fn addition<'a>(context: &Context<'a>, client: &Downstream) -> Option<&'a RobotsAddition> {
     let (addition, head) = (context.arrival.site.config.robots.as_ref()?, client.head());
     (head.uri == "/robots.txt" && matches!(head.method, Method::GET | Method::HEAD)).then_some(addition)
 }
 
 pub async fn forward(
     context: &Context<'_>,
-    client: &mut Client,
+    client: &mut Downstream,
     addition: &RobotsAddition,
 ) -> Result<(), Failure> {
     let identity = Some(HeaderValue::from_static("identity"));

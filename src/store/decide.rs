@@ -6,8 +6,8 @@ use http::request::Parts;
 use jiff::Timestamp;
 
 use super::approvals::{Claim, Proposal};
-use super::scope::Budgets;
-use super::{Approval, Permit, Rejection, Scope};
+use super::policy_state::Budgets;
+use super::{Approval, Permit, PolicyState, Rejection};
 use crate::action::Learned;
 use crate::gate::{Pass, Reason, Refusal, Submission};
 use crate::identity::{Agent, Ceiling};
@@ -26,7 +26,7 @@ pub struct Applicant<'a> {
     pub now: Timestamp,
 }
 
-impl Scope {
+impl PolicyState {
     /// Has `judge` rule on a request, then spends the approval, budgets and ceiling that the verdict
     /// calls for: all of them or none.
     ///

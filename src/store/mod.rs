@@ -1,13 +1,13 @@
 //! What doorward remembers between requests: limits, learned actions and approvals.
 //!
 //! It is always kept in this process. With Redis it is also shared, and Redis has the last word for
-//! as long as it answers. A request meets the store through its site's [`Scope`].
+//! as long as it answers. A request meets the store through its site's [`PolicyState`].
 
 mod approvals;
 mod decide;
 mod fleet;
 mod permit;
-mod scope;
+mod policy_state;
 
 use std::collections::HashMap;
 use std::io;
@@ -22,10 +22,10 @@ use ring::rand::SystemRandom;
 
 pub use self::approvals::{Approval, ApprovalId, ApprovalState, Approvals, Choice};
 pub use self::decide::Applicant;
-use self::fleet::{Link, SharedLimits, SharedShelf};
+use self::fleet::{Link, RedisApprovals, SharedLimits};
 pub use self::fleet::{RedisUrl, RedisUrlError};
 pub use self::permit::{Permit, Rejection};
-pub use self::scope::Scope;
+pub use self::policy_state::PolicyState;
 use crate::gate::Gate;
 use crate::limit::{Ceilings, Ledger};
 
@@ -37,7 +37,7 @@ struct State {
     ledger: Ledger,
     approvals: Approvals,
     fleet: Option<Fleet>,
-    sites: Mutex<HashMap<String, Site>>,
+    sites: Mutex<HashMap<String, SiteState>>,
 }
 
 struct Fleet {
@@ -46,10 +46,10 @@ struct Fleet {
 }
 
 #[derive(Default)]
-struct Site {
+struct SiteState {
     ceilings: Arc<Ceilings>,
     /// By policy fingerprint, and whether the gate learns anything.
-    scopes: HashMap<([u8; 32], bool), Weak<Scope>>,
+    scopes: HashMap<([u8; 32], bool), Weak<PolicyState>>,
 }
 
 impl Store {
@@ -66,7 +66,7 @@ impl Store {
     fn new(link: Option<Arc<Link>>) -> Self {
         Self(Arc::new(State {
             ledger: Ledger::default(),
-            approvals: Approvals::new(link.clone().map(|link| Arc::new(SharedShelf(link)) as _)),
+            approvals: Approvals::new(link.clone().map(|link| Arc::new(RedisApprovals(link)) as _)),
             fleet: link.map(|link| Fleet { limits: SharedLimits::start(link.clone()), link }),
             sites: Mutex::default(),
         }))
@@ -74,13 +74,13 @@ impl Store {
 
     /// The state of a site under a policy. While one is in use, the same name and fingerprint give
     /// it again; a new fingerprint starts with nothing learned, and keeps the budgets of unchanged rules.
-    pub fn scope(&self, site: &str, gate: &Gate, policy_fingerprint: [u8; 32]) -> Arc<Scope> {
+    pub fn scope(&self, site: &str, gate: &Gate, policy_fingerprint: [u8; 32]) -> Arc<PolicyState> {
         let mut sites = self.0.sites.lock();
-        let Site { ceilings, scopes } = sites.entry(site.to_owned()).or_default();
+        let SiteState { ceilings, scopes } = sites.entry(site.to_owned()).or_default();
         scopes.retain(|_, scope| scope.strong_count() > 0);
         let key = (policy_fingerprint, gate.interest().is_empty());
         scopes.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let scope = Scope::new(self.0.clone(), site, gate, &policy_fingerprint, ceilings.clone());
+            let scope = PolicyState::new(self.0.clone(), site, gate, &policy_fingerprint, ceilings.clone());
             let scope = Arc::new(scope);
             scopes.insert(key, Arc::downgrade(&scope));
             scope

@@ -23,7 +23,7 @@ pub(crate) use exposition::Exposition;
 pub(crate) use history::{Interval, Period};
 pub(crate) use recent::{RefusedRequest, UnmatchedWrite};
 pub(crate) use recorder::RuleHits;
-pub use recorder::{Recorder, Visit};
+pub use recorder::{RecordedRequest, Recorder};
 pub use request_id::RequestId;
 pub use site::SiteTelemetry;
 pub(crate) use site::{OriginFailure, PageWork};

@@ -28,7 +28,7 @@ impl Recorder {
     }
 
     /// `verb` is `None` for a request outside the policy; `rules` decided or limited it.
-    pub fn allowed(&self, visit: &Visit<'_>, verb: Option<Verb>, rules: &[RuleId]) {
+    pub fn allowed(&self, visit: &RecordedRequest<'_>, verb: Option<Verb>, rules: &[RuleId]) {
         for hits in rules.iter().filter_map(|&rule| self.hits(rule)) {
             hits.allowed.fetch_add(1, Relaxed);
         }
@@ -39,7 +39,7 @@ impl Recorder {
     }
 
     /// Returns the id under which the refusal is logged.
-    pub fn refused(&self, visit: &Visit<'_>, refusal: &Refusal) -> RequestId {
+    pub fn refused(&self, visit: &RecordedRequest<'_>, refusal: &Refusal) -> RequestId {
         let id = RequestId::random();
         if let Some(hits) = refusal.rule.and_then(|rule| self.hits(rule)) {
             hits.refused.fetch_add(1, Relaxed);
@@ -76,7 +76,11 @@ impl Recorder {
     }
 
     /// Notes, besides its verdict, that a write matched no form or route. `fields` are names only.
-    pub(crate) fn unmatched_write<'a>(&self, visit: &Visit<'_>, fields: impl IntoIterator<Item = &'a str>) {
+    pub(crate) fn unmatched_write<'a>(
+        &self,
+        visit: &RecordedRequest<'_>,
+        fields: impl IntoIterator<Item = &'a str>,
+    ) {
         self.site.unmatched_writes.fetch_add(1, Relaxed);
         let write = UnmatchedWrite::new(visit.printable_method(), visit.printable_path(), fields, visit.now);
         self.site.recent.lock().add_write(write);
@@ -86,7 +90,7 @@ impl Recorder {
         self.hits.get(rule.index()).map(Arc::as_ref)
     }
 
-    fn outcome(&self, visit: &Visit<'_>, verb: Option<Verb>, refusal: Option<Reason>) -> Outcome {
+    fn outcome(&self, visit: &RecordedRequest<'_>, verb: Option<Verb>, refusal: Option<Reason>) -> Outcome {
         Outcome {
             category: visit.agent.category,
             trust: visit.agent.trust,
@@ -97,7 +101,7 @@ impl Recorder {
     }
 
     /// Returns whether to log the request.
-    fn count(&self, visit: &Visit<'_>, outcome: Outcome, wants_line: bool) -> bool {
+    fn count(&self, visit: &RecordedRequest<'_>, outcome: Outcome, wants_line: bool) -> bool {
         let has_line = self.site.agents.count(&visit.agent.name, outcome, wants_line);
         if wants_line && !has_line {
             log::count_dropped(1);
@@ -107,7 +111,7 @@ impl Recorder {
 
     fn log(
         &self,
-        visit: &Visit<'_>,
+        visit: &RecordedRequest<'_>,
         outcome: Outcome,
         id: RequestId,
         rule: Option<RuleId>,
@@ -144,7 +148,7 @@ impl Recorder {
 
 /// An agent's request.
 #[derive(Debug, Clone, Copy)]
-pub struct Visit<'a> {
+pub struct RecordedRequest<'a> {
     /// Who sent it.
     pub agent: &'a Agent,
     /// Its method.
@@ -157,7 +161,7 @@ pub struct Visit<'a> {
     pub now: Timestamp,
 }
 
-impl Visit<'_> {
+impl RecordedRequest<'_> {
     fn printable_method(&self) -> &str {
         clip(self.method.as_str(), MAX_METHOD_BYTES)
     }

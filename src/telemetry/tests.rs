@@ -14,8 +14,8 @@ fn agent(name: &str) -> Agent {
     Agent { name: name.into(), category: Category::Assistant, trust: Trust::Claimed, address: None }
 }
 
-fn visit<'a>(agent: &'a Agent, path: &'a str) -> Visit<'a> {
-    Visit { agent, method: &Method::POST, host: "shop.example", path, now: START }
+fn visit<'a>(agent: &'a Agent, path: &'a str) -> RecordedRequest<'a> {
+    RecordedRequest { agent, method: &Method::POST, host: "shop.example", path, now: START }
 }
 
 fn recorder(site: &Arc<SiteTelemetry>, selectors: &[&str]) -> (Recorder, Vec<RuleId>) {

@@ -39,7 +39,7 @@ pub enum BodyError {
 
 /// What a `Content-Type` says that a body is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Format {
+pub enum BodyFormat {
     Urlencoded,
     Multipart,
     Json,
@@ -48,7 +48,7 @@ pub enum Format {
     Other,
 }
 
-impl Format {
+impl BodyFormat {
     pub fn of(headers: &HeaderMap) -> Self {
         let declared = headers.get(CONTENT_TYPE).map(|value| essence(value.as_bytes()));
         match declared.unwrap_or_default().as_str() {
@@ -80,44 +80,46 @@ impl Body<'_> {
             Self::Whole(bytes) => (bytes, true),
             Self::Start(bytes) => (bytes, false),
         };
-        let format = Format::of(headers);
+        let format = BodyFormat::of(headers);
         check_headers(headers, format)?;
-        if format == Format::Multipart {
+        if format == BodyFormat::Multipart {
             return Multipart::read(headers, bytes, whole).map(Multipart::into_fields);
         }
         let text = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes).trim_ascii_start();
         let like_json = matches!(text.first(), None | Some(b'{' | b'['));
-        let like_form = format == Format::Urlencoded || is_like_a_form(text);
-        if !whole && (format == Format::Json || like_json || like_form) {
+        let like_form = format == BodyFormat::Urlencoded || is_like_a_form(text);
+        if !whole && (format == BodyFormat::Json || like_json || like_form) {
             return Err(BodyError::TooLarge);
         }
 
         let mut fields = Vec::new();
-        let is_json = (format == Format::Json || like_json) && json::read(text, &mut fields);
+        let is_json = (format == BodyFormat::Json || like_json) && json::read(text, &mut fields);
         if like_form || like_json && !is_json {
             fields.extend(Field::parse_all(bytes).take(MAX_FIELDS + 1));
         }
         if !(like_form || like_json) {
             fields.extend(buried_fields(bytes).take(MAX_FIELDS + 1));
         }
-        if format == Format::Plain && like_form && !is_json {
+        if format == BodyFormat::Plain && like_form && !is_json {
             fields.extend(plain_fields(bytes).take(MAX_FIELDS + 1));
         }
         match fields.len() > MAX_FIELDS {
             true => Err(BodyError::TooManyFields),
-            false if format == Format::Json && !is_json => Err(BodyError::Unreadable("it is not valid JSON")),
+            false if format == BodyFormat::Json && !is_json => {
+                Err(BodyError::Unreadable("it is not valid JSON"))
+            }
             false => Ok(fields),
         }
     }
 }
 
-fn check_headers(headers: &HeaderMap, format: Format) -> Result<(), BodyError> {
+fn check_headers(headers: &HeaderMap, format: BodyFormat) -> Result<(), BodyError> {
     let mut types = headers.get_all(CONTENT_TYPE).iter();
     let declared = types.next();
     if types.any(|other| Some(other) != declared) {
         return Err(BodyError::Unreadable("it has more than one Content-Type"));
     }
-    if format == Format::Other {
+    if format == BodyFormat::Other {
         return Ok(());
     }
     let mut codings = headers.get_all(CONTENT_ENCODING).iter();

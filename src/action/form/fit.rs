@@ -1,13 +1,13 @@
 //! Weighing known forms against a request's fields.
 
-use super::shape::{Input, Role, Shape};
+use super::shape::{FormSignature, Input, Role};
 use crate::action::Field;
 use crate::action::digest::Digest;
 
 /// How well one form accounts for a request.
 pub struct Fit<'s> {
-    pub shape: &'s Shape,
-    /// [`Shape::variant`], by which the tables know it.
+    pub shape: &'s FormSignature,
+    /// [`FormSignature::variant`], by which the tables know it.
     pub variant: Digest,
     /// Whether the form leads to exactly the request's URL.
     pub exact: bool,

@@ -7,20 +7,20 @@ use smallvec::SmallVec;
 use super::envelope;
 use super::fit::{Evidence, Fit, best};
 use super::query::Overlap;
-use super::shape::{Input, Role, Shape, Sighting, Value};
+use super::shape::{FormSignature, Input, LearnedForm, Role, Value};
 use crate::action::digest::Digest;
-use crate::action::place::Places;
 use crate::action::table::Table;
+use crate::action::url_key::UrlIndex;
 use crate::action::{Field, FieldKind, Target};
 use crate::policy::{Decision, Verb};
 
 /// The forms of a site.
 #[derive(Debug)]
 pub struct Forms {
-    shapes: Table<Arc<Shape>>,
-    large_shapes: Table<Arc<Shape>>,
+    shapes: Table<Arc<FormSignature>>,
+    large_shapes: Table<Arc<FormSignature>>,
     /// The shapes that lead to each URL.
-    places: Places<Digest>,
+    places: UrlIndex<Digest>,
     values: Table<Value>,
     /// The restricted shapes that have each field name.
     by_field: Table<Digest>,
@@ -51,7 +51,7 @@ impl Forms {
         Self {
             shapes: Table::new(MAX_FORMS),
             large_shapes: Table::new(MAX_LARGE_FORMS),
-            places: Places::new(MAX_FORM_URLS),
+            places: UrlIndex::new(MAX_FORM_URLS),
             values: Table::new(MAX_SERVED_VALUES),
             by_field: Table::new(MAX_FIELD_NAMES),
         }
@@ -69,7 +69,7 @@ impl Forms {
             + self.by_field.evicted
     }
 
-    pub fn learn(&mut self, Sighting { shape, place, values }: &Sighting, now: i64) {
+    pub fn learn(&mut self, LearnedForm { shape, place, values }: &LearnedForm, now: i64) {
         let (rules, own, variant) = (shape.group(), shape.id.short(), shape.variant());
         let shapes =
             if shape.inputs.len() > LARGE_FORM_INPUTS { &mut self.large_shapes } else { &mut self.shapes };
@@ -215,7 +215,12 @@ impl Forms {
         })
     }
 
-    fn values_of(&self, shape: &Shape, field: &Field, now: i64) -> impl Iterator<Item = Value> + Clone {
+    fn values_of(
+        &self,
+        shape: &FormSignature,
+        field: &Field,
+        now: i64,
+    ) -> impl Iterator<Item = Value> + Clone {
         self.values.get(shape.value_key(&field.key, &field.value), now).copied()
     }
 
@@ -235,7 +240,7 @@ impl Forms {
     }
 
     /// Where the request does not say which button sent it, all that could have are judged.
-    fn press_button(&self, shape: &Shape, fields: &[&Field], now: i64, found: &mut FormMatch<'_>) {
+    fn press_button(&self, shape: &FormSignature, fields: &[&Field], now: i64, found: &mut FormMatch<'_>) {
         let is_button = |input: &&Input| input.role == Role::Button;
         let mut pressed: SmallVec<[&Input; 2]> = SmallVec::new();
         let mut sure = false;
@@ -254,7 +259,7 @@ impl Forms {
         }
     }
 
-    fn fill_in<'f>(&self, shape: &Shape, field: &'f Field, now: i64, found: &mut FormMatch<'f>) {
+    fn fill_in<'f>(&self, shape: &FormSignature, field: &'f Field, now: i64, found: &mut FormMatch<'f>) {
         let inputs = shape.named(&field.key);
         let noted = found.passwords.iter().any(|password| password.key == field.key);
         if !noted && inputs.iter().any(|input| input.role == Role::Password) {
@@ -279,7 +284,7 @@ impl Forms {
     /// The wanted inputs with the field's name: those that own its value, or else all.
     fn inputs_for<'s>(
         &self,
-        shape: &'s Shape,
+        shape: &'s FormSignature,
         field: &Field,
         wanted: impl Fn(&Input) -> bool,
         now: i64,

@@ -7,4 +7,4 @@ mod query;
 mod shape;
 
 pub use matching::{FormMatch, Forms};
-pub use shape::Sighting;
+pub use shape::LearnedForm;

@@ -4,12 +4,12 @@
 //! around it share names with the form too, so one name in common is rarely enough.
 
 use super::fit::{Evidence, Fit};
-use super::shape::{Input, Role, Shape};
+use super::shape::{FormSignature, Input, Role};
 use crate::action::Field;
 
 /// What a query has of one form.
 pub struct Overlap<'s> {
-    shape: &'s Shape,
+    shape: &'s FormSignature,
     /// One input for each name that is sent with a value that the form could send.
     sent: Vec<&'s Input>,
     /// Those of them that nothing else accounts for.

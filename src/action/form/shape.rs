@@ -11,20 +11,20 @@ use crate::action::digest::Digest;
 use crate::action::elements::{Control, ControlKind, Form};
 use crate::action::field::{is_token_name, key_of};
 use crate::action::link::group_of;
-use crate::action::place::{Place, path_digest};
+use crate::action::url_key::{UrlKey, path_digest};
 use crate::action::{Field, Target};
 use crate::policy::{Decision, Policy, Verb};
 
 /// A form as one page served it, for one of the URLs its buttons lead to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Sighting {
-    pub(super) shape: Arc<Shape>,
-    pub(super) place: Place,
+pub struct LearnedForm {
+    pub(super) shape: Arc<FormSignature>,
+    pub(super) place: UrlKey,
     pub(super) values: Vec<(Digest, Value)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Shape {
+pub(super) struct FormSignature {
     /// Of all but `in_url`, so that a value served on one page counts for the same form on another.
     pub id: Digest,
     pub writes: bool,
@@ -59,7 +59,7 @@ pub(super) enum Role {
     Button,
 }
 
-/// What the page says about one value of one field. The numbers index [`Shape::inputs`].
+/// What the page says about one value of one field. The numbers index [`FormSignature::inputs`].
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Value {
     /// It was served with this value.
@@ -68,7 +68,7 @@ pub(super) enum Value {
     Of(usize),
 }
 
-impl Sighting {
+impl LearnedForm {
     /// One sighting for each URL and method that the form can be sent with. `resolve` gives the
     /// path and query of an action that stays on the site.
     pub fn all(
@@ -88,7 +88,7 @@ impl Sighting {
         let sighting = |destination: Destination<'_>| {
             let (writes, url) = (destination.writes?, resolve(destination.action)?);
             let target = Target::new(&url);
-            let place = if writes { Place::new(&target) } else { Place::without_query(&target) };
+            let place = if writes { UrlKey::new(&target) } else { UrlKey::without_query(&target) };
             let controls = form.controls.iter().filter(|control| {
                 !matches!(control.kind, ControlKind::Submit { .. })
                     || Destination::of(form, Some(control)) == destination
@@ -112,7 +112,7 @@ impl Sighting {
         described: &[(&Control, Input)],
         in_url: BTreeSet<Vec<u8>>,
         writes: bool,
-        place: Place,
+        place: UrlKey,
         policy: &Policy,
         encoding: Option<&'static Encoding>,
     ) -> Self {
@@ -122,7 +122,7 @@ impl Sighting {
         let submit = form.decisions[Verb::SubmitForm].with_click(policy, &form.decisions[Verb::ClickElement]);
         let upload = form.decisions[Verb::UploadFile].clone();
         let id = Digest::of_value(&(writes, &submit, &upload, &inputs));
-        let shape = Shape { id, writes, submit, upload, inputs, in_url: Some(in_url) };
+        let shape = FormSignature { id, writes, submit, upload, inputs, in_url: Some(in_url) };
 
         let mut values = Vec::new();
         for (control, input) in described {
@@ -167,7 +167,7 @@ impl Sighting {
     }
 }
 
-impl Shape {
+impl FormSignature {
     /// Tells it from the same form on a page with other parameters.
     pub fn variant(&self) -> Digest {
         let Some(keys) = &self.in_url else { return self.id };
@@ -219,7 +219,7 @@ impl Shape {
     }
 }
 
-impl PartialEq for Shape {
+impl PartialEq for FormSignature {
     fn eq(&self, other: &Self) -> bool {
         self.id == other.id && self.in_url == other.in_url
     }

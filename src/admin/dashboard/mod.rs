@@ -84,7 +84,7 @@ impl<'a> Overview<'a> {
             traffic: Traffic::of(&history),
             chart: Chart::of(&history, view.split),
             approvals: approvals.map(|approval| ApprovalRow::new(approval, now)).collect(),
-            policies: site.books().map(PolicyTable::new).collect(),
+            policies: site.policies().map(PolicyTable::new).collect(),
             refusals: refusals.into_iter().map(|row| RefusalRow::new(row, now)).collect(),
             writes: writes.into_iter().map(|row| WriteRow::new(row, now)).collect(),
             feeds: feeds_in_use(&pipeline.evidence).values().map(|feed| FeedRow::new(feed, now)).collect(),

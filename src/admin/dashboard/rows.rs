@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::identity::{Feed, Trust};
-use crate::pipeline::Book;
+use crate::pipeline::ActivePolicy;
 use crate::policy::{RuleId, Verb};
 use crate::store::Approval;
 use crate::telemetry::{RefusedRequest, RuleHits, UnmatchedWrite};
@@ -20,7 +20,7 @@ pub(super) struct PolicyTable {
 }
 
 impl PolicyTable {
-    pub(super) fn new(book: Book<'_>) -> Self {
+    pub(super) fn new(book: ActivePolicy<'_>) -> Self {
         Self {
             name: book.rules.name.clone(),
             strict: book.rules.policy.strict(),
@@ -43,7 +43,7 @@ struct RuleRow {
 }
 
 impl RuleRow {
-    fn new(book: Book<'_>, id: RuleId) -> Self {
+    fn new(book: ActivePolicy<'_>, id: RuleId) -> Self {
         let (rule, hits) = (&book.rules.policy[id], book.recorder.hits(id));
         Self {
             allows: rule.allowed,

@@ -16,8 +16,8 @@ use super::frame::{self, Chosen, Frame};
 use crate::config::{self, Backend};
 use crate::gate::{self, Body, Pass, Refusal};
 use crate::identity::{Agent, Category, Trust};
-use crate::page::{self, Format, Recipe, Withhold};
-use crate::pipeline::Book;
+use crate::page::{self, PageFormat, RewriteOptions, Withhold};
+use crate::pipeline::ActivePolicy;
 use assets::Assets;
 use origin::{Fetched, Origin};
 
@@ -76,13 +76,13 @@ impl Views {
         let assets = Assets::fetch(&origin, &page.url, &page::text(&page.body, kind)).await?;
 
         super::off_thread(move || {
-            let book = chosen.site().books().next().context("The site has no policy.")?;
+            let book = chosen.site().policies().next().context("The site has no policy.")?;
             Self::of(&page, &assets, book, chosen.site().config.markdown)
         })
         .await
     }
 
-    fn of(page: &Fetched, assets: &Assets, book: Book<'_>, markdown: bool) -> anyhow::Result<Self> {
+    fn of(page: &Fetched, assets: &Assets, book: ActivePolicy<'_>, markdown: bool) -> anyhow::Result<Self> {
         let shown = |html: &[u8]| assets.embed(&page::text(html, &page.content_type));
         let mut views =
             Self { status: page.status.to_string(), person: shown(&page.body)?, ..Self::default() };
@@ -93,9 +93,9 @@ impl Views {
             }
             Ok(pass) if pass.open => views.agent = views.person.clone(),
             Ok(_) => {
-                let html = shown(&agents_copy(page, book, Format::Html)?)?;
+                let html = shown(&agents_copy(page, book, PageFormat::Html)?)?;
                 views.agent = format!("{html}<style>{}</style>", include_str!("marks.css"));
-                let markdown = markdown.then(|| agents_copy(page, book, Format::Markdown).ok()).flatten();
+                let markdown = markdown.then(|| agents_copy(page, book, PageFormat::Markdown).ok()).flatten();
                 views.markdown = markdown.map(|text| String::from_utf8_lossy(&text).into_owned());
             }
         }
@@ -104,7 +104,7 @@ impl Views {
 }
 
 /// Where visitors would find what was typed. Its host only ever becomes a `Host` header.
-fn public_url(site: &config::Site, upstream: &str, typed: &str) -> anyhow::Result<Url> {
+fn public_url(site: &config::SiteConfig, upstream: &str, typed: &str) -> anyhow::Result<Url> {
     let host = site.hosts.iter().find(|host| !host.starts_with('*')).map_or(upstream, String::as_str);
     let base = site.public_url.clone().unwrap_or_else(|| format!("http://{host}"));
     let url = Url::parse(&base)?.join(typed).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -112,7 +112,7 @@ fn public_url(site: &config::Site, upstream: &str, typed: &str) -> anyhow::Resul
 }
 
 /// What the gate says to an agent that types the URL. Nothing is charged.
-fn verdict(book: Book<'_>, url: &Url) -> anyhow::Result<Result<Pass, Refusal>> {
+fn verdict(book: ActivePolicy<'_>, url: &Url) -> anyhow::Result<Result<Pass, Refusal>> {
     let (head, ()) =
         http::Request::get(&url[Position::BeforePath..Position::AfterQuery]).body(())?.into_parts();
     let request = gate::Request { head: &head, host: url.authority(), body: Body::Absent };
@@ -121,16 +121,16 @@ fn verdict(book: Book<'_>, url: &Url) -> anyhow::Result<Result<Pass, Refusal>> {
     Ok(book.rules.gate.judge(&request, &agent, book.scope.learned(), Timestamp::now()))
 }
 
-fn agents_copy(page: &Fetched, book: Book<'_>, format: Format) -> anyhow::Result<Bytes> {
+fn agents_copy(page: &Fetched, book: ActivePolicy<'_>, format: PageFormat) -> anyhow::Result<Bytes> {
     let rewrite = |spent| {
-        let recipe = Recipe {
+        let options = RewriteOptions {
             url: page.url.as_str(),
             content_type: &page.content_type,
             format,
             withhold: Withhold::Denied { spent },
-            ..Recipe::html()
+            ..RewriteOptions::html()
         };
-        book.rules.rewriter.rewrite(&recipe, &page.body)
+        book.rules.rewriter.rewrite(&options, &page.body)
     };
     let closed = book.rules.gate.narrow_reads(&rewrite(&[])?.narrow_reads, Timestamp::now()).withhold;
     Ok(rewrite(&closed)?.body)

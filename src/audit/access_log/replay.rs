@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::line::Line;
 use crate::action::Learned;
-use crate::config::{Config, Rulebook, Site};
+use crate::config::{CompiledPolicy, Config, SiteConfig};
 use crate::gate::{self, Body, Reason};
 use crate::identity::{Agent, Ceiling, Handling, Trust};
 use crate::limit::{Budget, Ledger, token_bucket};
@@ -31,10 +31,10 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub fn new(config: &'a Config) -> Self {
         let budgets = config.sites.iter().map(|site| {
-            let of = |book: &Rulebook| {
+            let of = |book: &CompiledPolicy| {
                 book.policy.rules().map(|(id, rule)| Budget::of(&site.name, id, rule)).collect()
             };
-            site.rulebooks.iter().map(of).collect()
+            site.policies.iter().map(of).collect()
         });
         Self {
             config,
@@ -52,8 +52,8 @@ impl<'a> Replay<'a> {
         let Some(head) = head_of(line) else { return Verdict::Unjudged };
         let site = &self.config.sites[site_number];
         let treatment = site.treatments.of(agent);
-        let book_number = Site::rulebook_number(treatment.handling);
-        let book = &site.rulebooks[book_number];
+        let book_number = SiteConfig::policy_number(treatment.handling);
+        let book = &site.policies[book_number];
         let refuse = |reason, cause| Verdict::Refused(Grounds { site: &site.name, book, reason, cause });
         let by_rule = |rule: Option<RuleId>| rule.map_or(Cause::NoRule, Cause::Rule);
 
@@ -120,7 +120,7 @@ pub enum Verdict<'a> {
 
 pub struct Grounds<'a> {
     pub site: &'a str,
-    pub book: &'a Rulebook,
+    pub book: &'a CompiledPolicy,
     pub reason: Reason,
     pub cause: Cause,
 }

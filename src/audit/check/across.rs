@@ -5,7 +5,7 @@ use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
 use url::{Position, Url};
 
-use super::sketch::least_markup;
+use super::minimal_element::least_markup;
 use crate::action::{Hosts, Learned};
 use crate::audit::site::{bears_on, decision_for};
 use crate::diagnostic::{Diagnostic, quote};

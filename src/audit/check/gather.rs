@@ -7,15 +7,15 @@ use anyhow::{Context, bail, ensure};
 
 use super::across::{forbidden_requests, forbidden_steps};
 use super::{Checked, Outcome, gate_for};
-use crate::audit::site::{Client, ClientSettings, Found, Visitor, discover, parse_address};
-use crate::config::{Config, Site};
+use crate::audit::site::{ClientSettings, Found, SiteClient, Visitor, discover, parse_address};
+use crate::config::{Config, SiteConfig};
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, ReadError, Report, Source};
-use crate::discovery::{Discovery, Document, Format};
+use crate::discovery::{Discovery, DiscoveryFile, Document};
 use crate::gate::Gate;
 
 pub struct Checker {
     /// Overrides detection, for files named one by one.
-    pub format: Option<Format>,
+    pub format: Option<DiscoveryFile>,
     pub network: ClientSettings,
 }
 
@@ -40,7 +40,7 @@ impl Checker {
     }
 
     fn file(&self, path: &Path, loose: &mut Vec<Checked>) -> anyhow::Result<Vec<Checked>> {
-        let known = self.format.or_else(|| Format::from_name(path));
+        let known = self.format.or_else(|| DiscoveryFile::from_name(path));
         match Source::read(path) {
             Ok(file) if known.is_none() && is_config(path, &file) => return Ok(config(path, file)),
             Ok(file) => loose.push(Checked::new(known.unwrap_or_else(|| guess(&file)), file)),
@@ -58,9 +58,9 @@ impl Checker {
     /// The address of one file, or of a site whose files are then discovered.
     fn url(&self, address: &str, loose: &mut Vec<Checked>) -> anyhow::Result<Vec<Checked>> {
         let url = parse_address(address).map_err(anyhow::Error::msg)?;
-        let known = self.format.or_else(|| Format::from_name(Path::new(url.path())));
+        let known = self.format.or_else(|| DiscoveryFile::from_name(Path::new(url.path())));
         crate::audit::block_on(async {
-            let mut client = Client::new(url, self.network.clone())?;
+            let mut client = SiteClient::new(url, self.network.clone())?;
             let url = client.start.clone();
             if known.is_some() || url.path() != "/" {
                 let fetched = client
@@ -105,7 +105,7 @@ fn folder(folder: &Path) -> anyhow::Result<Vec<Checked>> {
     paths.sort();
     let (mut configured, mut loose) = (Vec::new(), Vec::new());
     for path in paths {
-        let named = Format::from_name(&path);
+        let named = DiscoveryFile::from_name(&path);
         if named.is_none() && path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES as u64) {
             continue;
         }
@@ -114,7 +114,9 @@ fn folder(folder: &Path) -> anyhow::Result<Vec<Checked>> {
                 configured.extend(config(&path, file))
             }
             Ok(file) => loose.extend(
-                named.or_else(|| Format::from_content(&file.text)).map(|format| Checked::new(format, file)),
+                named
+                    .or_else(|| DiscoveryFile::from_content(&file.text))
+                    .map(|format| Checked::new(format, file)),
             ),
             Err(error) => loose.extend(named.map(|format| unreadable(Some(format), &error))),
         }
@@ -145,7 +147,7 @@ fn config(path: &Path, file: Source) -> Vec<Checked> {
                 .diagnostics
                 .push(Diagnostic::error(format!("it names an invalid file, {}", report.file.name)));
             let format =
-                Format::from_name(Path::new(&report.file.name)).unwrap_or_else(|| guess(&report.file));
+                DiscoveryFile::from_name(Path::new(&report.file.name)).unwrap_or_else(|| guess(&report.file));
             named.push(Checked::reported(Some(format), report));
         }
         Err(Err(error)) => own.report.diagnostics.push(Diagnostic::error(format!("{error:#}"))),
@@ -154,16 +156,16 @@ fn config(path: &Path, file: Source) -> Vec<Checked> {
     named
 }
 
-fn files_of(site: &Site) -> Vec<Checked> {
+fn files_of(site: &SiteConfig) -> Vec<Checked> {
     let mut files = Vec::new();
-    for rulebook in &site.rulebooks {
-        let mut policy = Checked::new(Format::Policy, rulebook.source.clone());
+    for rulebook in &site.policies {
+        let mut policy = Checked::new(DiscoveryFile::Policy, rulebook.source.clone());
         policy.consult(&rulebook.gate);
         files.push(policy);
     }
     let hosts = hosts_of(site);
     let mut published = published_by(site);
-    if let Some(own) = site.rulebooks.first() {
+    if let Some(own) = site.policies.first() {
         published.iter_mut().for_each(|file| hold_against(file, &own.gate, &hosts));
     }
     for file in &mut published {
@@ -177,16 +179,16 @@ fn files_of(site: &Site) -> Vec<Checked> {
     files
 }
 
-fn published_by(site: &Site) -> Vec<Checked> {
+fn published_by(site: &SiteConfig) -> Vec<Checked> {
     let found = site.discovery_dir.iter().flat_map(|folder| Discovery::files_in(folder));
-    let check = |(format, path): (Format, PathBuf)| match Source::read(&path) {
+    let check = |(format, path): (DiscoveryFile, PathBuf)| match Source::read(&path) {
         Ok(file) => Checked::new(format, file),
         Err(error) => unreadable(Some(format), &error),
     };
     found.map(check).collect()
 }
 
-fn hosts_of(site: &Site) -> Vec<String> {
+fn hosts_of(site: &SiteConfig) -> Vec<String> {
     let public =
         site.public_url.as_ref().and_then(|url| Some(url::Url::parse(url).ok()?.host_str()?.to_owned()));
     site.hosts.iter().cloned().chain(public).collect()
@@ -212,13 +214,13 @@ fn hold_against(file: &mut Checked, gate: &Gate, hosts: &[String]) {
 }
 
 /// For a file that the user named: if nothing in it tells, the format that its extension makes likeliest.
-fn guess(file: &Source) -> Format {
+fn guess(file: &Source) -> DiscoveryFile {
     let (name, text) = (Path::new(&file.name), file.text.trim_start());
-    Format::from_content(text).unwrap_or(match text.chars().next() {
-        _ if has_extension(name, "md") => Format::Agenticweb,
-        Some('#') => Format::LlmsTxt,
-        _ if has_extension(name, "txt") => Format::AgentTxt,
-        _ => Format::Policy,
+    DiscoveryFile::from_content(text).unwrap_or(match text.chars().next() {
+        _ if has_extension(name, "md") => DiscoveryFile::Agenticweb,
+        Some('#') => DiscoveryFile::LlmsTxt,
+        _ if has_extension(name, "txt") => DiscoveryFile::AgentTxt,
+        _ => DiscoveryFile::Policy,
     })
 }
 
@@ -240,6 +242,6 @@ fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
-fn unreadable(format: Option<Format>, error: &ReadError) -> Checked {
+fn unreadable(format: Option<DiscoveryFile>, error: &ReadError) -> Checked {
     Checked::unreadable(format, &error.name, &error.cause.to_string())
 }

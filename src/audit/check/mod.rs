@@ -2,8 +2,8 @@
 
 mod across;
 mod gather;
+mod minimal_element;
 mod output;
-mod sketch;
 
 use std::sync::Arc;
 
@@ -13,14 +13,14 @@ pub use output::Outcome;
 use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, Report, Source};
-use crate::discovery::{AgentsJson, Document, Format, Resources};
+use crate::discovery::{AgentsJson, DiscoveryFile, Document, Resources};
 use crate::gate::{self, Gate};
 use crate::policy::{Policy, RuleId};
 
 /// One file and all that is known about it.
 pub struct Checked {
     /// `None` for a config.
-    pub format: Option<Format>,
+    pub format: Option<DiscoveryFile>,
     pub report: Report,
     pub document: Option<Document>,
     pub rules: Vec<RuleSummary>,
@@ -29,18 +29,18 @@ pub struct Checked {
 }
 
 impl Checked {
-    pub fn new(format: Format, file: Source) -> Self {
+    pub fn new(format: DiscoveryFile, file: Source) -> Self {
         let mut diagnostics = Vec::new();
         let document = Document::check(format, &file.text, &mut diagnostics);
         Self { document, ..Self::reported(Some(format), Report { file, diagnostics }) }
     }
 
-    fn reported(format: Option<Format>, report: Report) -> Self {
+    fn reported(format: Option<DiscoveryFile>, report: Report) -> Self {
         Self { format, report, document: None, rules: Vec::new(), routes: Vec::new() }
     }
 
     /// A file that could not be taken in at all.
-    pub fn unreadable(format: Option<Format>, name: &str, why: &str) -> Self {
+    pub fn unreadable(format: Option<DiscoveryFile>, name: &str, why: &str) -> Self {
         let error = Diagnostic::error(format!("cannot be read: {why}"));
         Self::reported(format, Report { file: Source::new(name, ""), diagnostics: vec![error] })
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Checked;
 use crate::audit::{counted, printable};
 use crate::diagnostic::Severity;
-use crate::discovery::Format;
+use crate::discovery::DiscoveryFile;
 
 /// Displays as text; `{:#}` adds colour.
 #[derive(Default)]
@@ -26,7 +26,7 @@ impl Outcome {
         let file = |file: &Checked| {
             json!({
                 "file": file.report.file.name,
-                "format": file.format.map(Format::file_name),
+                "format": file.format.map(DiscoveryFile::file_name),
                 "valid": !file.report.has_errors(),
                 "diagnostics": file.report.located(),
                 "rules": file.rules,
@@ -47,7 +47,8 @@ impl fmt::Display for Outcome {
             file.report.fmt(f)?;
             let verdict = if file.report.has_errors() { "invalid" } else { "valid" };
             let is_config = file.format.is_none() && !file.report.file.text.is_empty();
-            let kind = file.format.map_or(if is_config { "config" } else { "file" }, Format::file_name);
+            let kind =
+                file.format.map_or(if is_config { "config" } else { "file" }, DiscoveryFile::file_name);
             write!(f, "{}: {verdict} {kind}", printable(&file.report.file.name))?;
             for severity in [Severity::Error, Severity::Warning] {
                 let count = file.report.diagnostics.iter().filter(|found| found.severity == severity).count();

@@ -4,19 +4,19 @@ use http::Method;
 use http::header::CONTENT_TYPE;
 use url::Url;
 
-use crate::audit::site::{Client, Fetched, Visitor};
-use crate::discovery::{Document, Format};
+use crate::audit::site::{Fetched, SiteClient, Visitor};
+use crate::discovery::{DiscoveryFile, Document};
 use crate::policy::Api;
 
 /// Only those that answer as what they should be. `documents` are the files that the site's pages link to.
-pub async fn find(client: &Client, documents: &[Url]) -> Vec<Api> {
+pub async fn find(client: &SiteClient, documents: &[Url]) -> Vec<Api> {
     let linked =
         documents.iter().map(Url::path).filter(|path| path.contains("openapi") || path.contains("swagger"));
     let descriptions = linked.take(MAX_LINKED).chain(OPENAPI_PATHS.split(' ')).collect();
     let kinds: [(_, _, Vec<&str>, Test); 3] = [
         ("openapi", "The OpenAPI description of the site's API.", descriptions, is_openapi),
         ("mcp", "The site's MCP server.", vec!["/mcp", "/api/mcp"], is_mcp),
-        ("a2a", "The card of the site's A2A agent.", vec![Format::AgentCard.path()], is_agent_card),
+        ("a2a", "The card of the site's A2A agent.", vec![DiscoveryFile::AgentCard.path()], is_agent_card),
     ];
     let mut found = Vec::new();
     for (kind, description, paths, is_one) in kinds {
@@ -59,7 +59,7 @@ fn is_mcp(answer: &Fetched) -> bool {
 
 fn is_agent_card(answer: &Fetched) -> bool {
     let mut faults = Vec::new();
-    Document::check(Format::AgentCard, &answer.text(), &mut faults);
+    Document::check(DiscoveryFile::AgentCard, &answer.text(), &mut faults);
     answer.status.is_success() && !faults.iter().any(|fault| fault.is_error())
 }
 

@@ -13,7 +13,7 @@ use anyhow::{Context, ensure};
 use url::{Position, Url};
 
 use super::counted;
-use super::site::{Client, ClientSettings, Crawl, CrawlSettings, Form, Page, Visit};
+use super::site::{ClientSettings, Crawl, CrawlSettings, Form, Page, SiteClient, Visit};
 use crate::action::Preset;
 use crate::policy::Api;
 
@@ -71,7 +71,7 @@ struct Observed {
 
 impl Observed {
     async fn at(url: &Url, settings: &InitSettings) -> anyhow::Result<Self> {
-        let mut client = Client::new(url.clone(), settings.network.clone())?;
+        let mut client = SiteClient::new(url.clone(), settings.network.clone())?;
         let first = client.enter(settings.public_url.as_ref()).await?;
         ensure!(
             first.is_page(),

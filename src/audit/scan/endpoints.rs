@@ -8,7 +8,7 @@ use url::Url;
 
 use super::{Kind, Scan, Subject};
 use crate::audit::counted;
-use crate::audit::site::{Client, Visitor, looks_like_action};
+use crate::audit::site::{SiteClient, Visitor, looks_like_action};
 use crate::diagnostic::{Diagnostic, quote};
 
 pub async fn check(subject: &Subject<'_>, scan: &mut Scan) {
@@ -47,7 +47,7 @@ pub async fn check(subject: &Subject<'_>, scan: &mut Scan) {
 }
 
 /// Asking for a login, another method or parameters is a sign of life.
-async fn why_dead(client: &Client, url: &Url) -> Option<String> {
+async fn why_dead(client: &SiteClient, url: &Url) -> Option<String> {
     let mut answer = match client.send(Method::GET, url, Visitor::Person).await {
         Ok(answer) => answer,
         Err(cause) => return Some(cause.to_string()),

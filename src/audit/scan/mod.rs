@@ -23,11 +23,11 @@ use url::Url;
 use super::check::{Checked, forbidden_requests, gate_for};
 use super::counted;
 use super::site::{
-    Client, ClientSettings, Crawl, CrawlSettings, Fetched, Visit, discover, is_this_machine, moved_to,
+    ClientSettings, Crawl, CrawlSettings, Fetched, SiteClient, Visit, discover, is_this_machine, moved_to,
 };
-use crate::config::{Config, Site};
+use crate::config::{Config, SiteConfig};
 use crate::diagnostic::{Diagnostic, Report, Severity, Source};
-use crate::discovery::{Document, Format};
+use crate::discovery::{DiscoveryFile, Document};
 use crate::gate::Gate;
 use crate::policy::Policy;
 
@@ -63,7 +63,7 @@ impl Scan {
             .as_deref()
             .map(|path| Config::for_judging(Some(path), settings.policy.as_deref(), &[]));
         let site = config.map(|config| configured_site(&config?, &settings.url)).transpose()?;
-        let given = match site.as_ref().and_then(|site| site.rulebooks.first()) {
+        let given = match site.as_ref().and_then(|site| site.policies.first()) {
             Some(rulebook) => Some(rulebook.source.clone()),
             None => settings.policy.as_deref().map(Source::read).transpose()?,
         };
@@ -74,10 +74,10 @@ impl Scan {
 
     async fn of_site(
         settings: &ScanSettings,
-        site: Option<&Site>,
+        site: Option<&SiteConfig>,
         given: Option<Source>,
     ) -> anyhow::Result<Self> {
-        let mut client = Client::new(settings.url.clone(), settings.network.clone())?;
+        let mut client = SiteClient::new(settings.url.clone(), settings.network.clone())?;
         let home = client.enter(None).await?;
         let mut scan = Self { site: client.start.to_string(), ..Self::default() };
         if !client.is_on_site(client.address()) {
@@ -91,7 +91,7 @@ impl Scan {
         let subject = Subject {
             client: &client,
             home: &home,
-            gate: site.and_then(|site| site.rulebooks.first()).map_or(&plain, |rulebook| &rulebook.gate),
+            gate: site.and_then(|site| site.policies.first()).map_or(&plain, |rulebook| &rulebook.gate),
             policy: &policy,
             policy_file,
             aliases: aliases(&files, site, client.address()),
@@ -107,26 +107,26 @@ impl Scan {
     }
 
     /// The site's files, with `given` in place of its policy.
-    async fn gather(&mut self, client: &Client, home: &Fetched, given: Option<Source>) -> Vec<Checked> {
+    async fn gather(&mut self, client: &SiteClient, home: &Fetched, given: Option<Source>) -> Vec<Checked> {
         let mut files: Vec<_> =
-            given.map(|file| ("option", Checked::new(Format::Policy, file))).into_iter().collect();
+            given.map(|file| ("option", Checked::new(DiscoveryFile::Policy, file))).into_iter().collect();
         let has_policy = !files.is_empty();
         for found in discover(client, home, &mut self.notes).await {
-            if !(has_policy && found.format == Format::Policy) {
+            if !(has_policy && found.format == DiscoveryFile::Policy) {
                 files.push((found.by, found.into()));
             }
         }
-        if files.iter().all(|(_, file)| file.format != Some(Format::Policy)) {
+        if files.iter().all(|(_, file)| file.format != Some(DiscoveryFile::Policy)) {
             let missing = Diagnostic::error("the site publishes no agent-permissions.json")
                 .help(format!("`doorward init {}` proposes one", client.start));
             self.findings.push(Finding::new(
                 Kind::MissingPolicy,
                 missing,
-                client.url(Format::Policy.path()).as_str(),
+                client.url(DiscoveryFile::Policy.path()).as_str(),
             ));
         }
         for (found_by, file) in &files {
-            let (format, valid) = (file.format.map(Format::file_name), !file.report.has_errors());
+            let (format, valid) = (file.format.map(DiscoveryFile::file_name), !file.report.has_errors());
             self.files.push(FileSummary { format, url: file.report.file.name.clone(), found_by, valid });
             let kind = if valid { Kind::DoubtfulFile } else { Kind::InvalidFile };
             self.add(kind, &file.report.file, file.report.diagnostics.clone());
@@ -209,7 +209,7 @@ struct FileSummary {
 
 /// What every check of a scan works from.
 struct Subject<'a> {
-    client: &'a Client,
+    client: &'a SiteClient,
     home: &'a Fetched,
     gate: &'a Gate,
     /// Empty and lenient if the site has no valid one.
@@ -237,7 +237,7 @@ impl Subject<'_> {
 }
 
 /// The names that the site gives itself.
-fn aliases(files: &[Checked], site: Option<&Site>, scanned: &Url) -> Vec<String> {
+fn aliases(files: &[Checked], site: Option<&SiteConfig>, scanned: &Url) -> Vec<String> {
     // A site with a name of its own need not be its organization's main one.
     let is_nameless = scanned.domain().is_none() || is_this_machine(scanned);
     let in_files = files.iter().filter_map(|file| match file.document.as_ref()? {
@@ -249,7 +249,7 @@ fn aliases(files: &[Checked], site: Option<&Site>, scanned: &Url) -> Vec<String>
     in_files.chain(public).filter_map(|url: Url| url.host_str().map(str::to_owned)).collect()
 }
 
-fn configured_site(config: &Config, url: &Url) -> anyhow::Result<Arc<Site>> {
+fn configured_site(config: &Config, url: &Url) -> anyhow::Result<Arc<SiteConfig>> {
     let only = config.sites.first().filter(|_| config.sites.len() == 1);
     let site = config.site_for(url.authority()).or(only);
     site.cloned().with_context(|| format!("no site in the config answers for {}", url.authority()))

@@ -30,7 +30,7 @@ pub struct ClientSettings {
     pub dns_servers: Vec<DnsServer>,
 }
 
-pub struct Client {
+pub struct SiteClient {
     http: reqwest::Client,
     /// Where the audit starts, once redirects are followed.
     pub start: Url,
@@ -42,7 +42,7 @@ pub struct Client {
     next_turn: Mutex<Instant>,
 }
 
-impl Client {
+impl SiteClient {
     /// A user and password in `start` go to that site alone, and appear in no report.
     pub fn new(mut start: Url, settings: ClientSettings) -> anyhow::Result<Self> {
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();

@@ -11,7 +11,7 @@ use url::{Position, Url};
 
 use super::link::is_marked_as_action;
 use super::unlinked::{account_pages, in_sitemaps, text_at};
-use super::{Client, Fetched, Page, Visitor, looks_like_action};
+use super::{Fetched, Page, SiteClient, Visitor, looks_like_action};
 use crate::action::Target;
 use crate::audit::counted;
 use crate::discovery::Robots;
@@ -41,7 +41,7 @@ pub struct Crawl {
 impl Crawl {
     /// Runs `read` on every page, off the thread that fetches, and hands its results to `keep` in a fixed order.
     pub async fn run<T: Send + 'static>(
-        client: &Client,
+        client: &SiteClient,
         home: &Fetched,
         settings: &CrawlSettings,
         read: impl Fn(Visit<'_>) -> T + Send + Sync + 'static,
@@ -120,7 +120,7 @@ enum Outcome<T> {
 }
 
 async fn visit<T: Send + 'static>(
-    client: &Client,
+    client: &SiteClient,
     url: Url,
     read: Arc<impl Fn(Visit<'_>) -> T + Send + Sync + 'static>,
 ) -> Outcome<T> {
@@ -151,7 +151,7 @@ fn links(page: &Page) -> Vec<Url> {
 
 /// The URLs still to be fetched.
 struct Frontier<'a> {
-    client: &'a Client,
+    client: &'a SiteClient,
     /// `None` if it is ignored.
     robots: Option<&'a Robots>,
     queue: VecDeque<Url>,
@@ -162,7 +162,7 @@ struct Frontier<'a> {
 }
 
 impl<'a> Frontier<'a> {
-    fn new(client: &'a Client, robots: Option<&'a Robots>) -> Self {
+    fn new(client: &'a SiteClient, robots: Option<&'a Robots>) -> Self {
         let (queue, seen) = ([client.start.clone()].into(), [client.start.clone()].into());
         Self { client, robots, queue, seen, queries_by_path: HashMap::new(), closed: 0, passed_over: 0 }
     }

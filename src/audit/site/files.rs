@@ -4,14 +4,14 @@ use http::StatusCode;
 use http::header::LINK;
 use url::Url;
 
-use super::{Client, Fetched, Page, Visitor, is_this_machine};
+use super::{Fetched, Page, SiteClient, Visitor, is_this_machine};
 use crate::diagnostic::{Source, quote};
-use crate::discovery::Format;
+use crate::discovery::DiscoveryFile;
 
 /// A file that the site has, or claims to have.
 #[derive(Debug)]
 pub struct Found {
-    pub format: Format,
+    pub format: DiscoveryFile,
     pub url: Url,
     /// "DNS", "link" or "path".
     pub by: &'static str,
@@ -20,13 +20,13 @@ pub struct Found {
 }
 
 /// `home` is the first page as people get it. What could not be looked into goes to `notes`.
-pub async fn discover(client: &Client, home: &Fetched, notes: &mut Vec<String>) -> Vec<Found> {
+pub async fn discover(client: &SiteClient, home: &Fetched, notes: &mut Vec<String>) -> Vec<Found> {
     // Sites advertise to agents alone, or refuse them the page that does.
     let as_agent = client.follow(&home.url, Visitor::Agent).await.ok();
     let links: Vec<_> = as_agent.iter().chain([home]).flat_map(advertised).collect();
     let mut found = Vec::new();
-    for format in Format::EVERY {
-        let by_dns = if format == Format::Agenticweb { in_dns(client, notes).await } else { None };
+    for format in DiscoveryFile::EVERY {
+        let by_dns = if format == DiscoveryFile::Agenticweb { in_dns(client, notes).await } else { None };
         let by_link = links.iter().find(|(linked, _)| *linked == format).map(|(_, url)| url.clone());
         let places = [("DNS", by_dns), ("link", by_link), ("path", Some(client.url(format.path())))];
         let mut tried = Vec::new();
@@ -56,7 +56,7 @@ pub async fn discover(client: &Client, home: &Fetched, notes: &mut Vec<String>) 
 }
 
 /// `None` if it is absent. Many sites answer every path with a page, which is as good as absent.
-async fn fetch(client: &Client, url: &Url) -> Result<Option<Source>, String> {
+async fn fetch(client: &SiteClient, url: &Url) -> Result<Option<Source>, String> {
     let fetched = client.follow(url, Visitor::Person).await.map_err(|cause| cause.to_string())?;
     match fetched.status {
         status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
@@ -68,18 +68,18 @@ async fn fetch(client: &Client, url: &Url) -> Result<Option<Source>, String> {
     }
 }
 
-fn advertised(fetched: &Fetched) -> Vec<(Format, Url)> {
+fn advertised(fetched: &Fetched) -> Vec<(DiscoveryFile, Url)> {
     let page = Page::parse(fetched);
     let values = fetched.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
     let in_headers: Vec<_> =
         values.flat_map(|value| value.split('<')).filter_map(|link| link.split_once('>')).collect();
-    let find = |format: Format| {
+    let find = |format: DiscoveryFile| {
         let relation = format.relation()?;
         let in_header = in_headers.iter().find(|(_, parameters)| has_relation(parameters, relation));
         let url = in_header.and_then(|(target, _)| fetched.url.join(target).ok());
         Some((format, url.or_else(|| page.linked(relation).next().map(|(url, _)| url))?))
     };
-    Format::EVERY.into_iter().filter_map(find).collect()
+    DiscoveryFile::EVERY.into_iter().filter_map(find).collect()
 }
 
 fn has_relation(parameters: &str, relation: &str) -> bool {
@@ -89,7 +89,7 @@ fn has_relation(parameters: &str, relation: &str) -> bool {
 }
 
 /// Where the `_agenticweb` TXT record points: `url=` comes before `path=`.
-async fn in_dns(client: &Client, notes: &mut Vec<String>) -> Option<Url> {
+async fn in_dns(client: &SiteClient, notes: &mut Vec<String>) -> Option<Url> {
     let address = client.address();
     let domain = address.domain().filter(|_| !client.settings.offline && !is_this_machine(address))?;
     let name = format!("_agenticweb.{}.", domain.trim_end_matches('.'));

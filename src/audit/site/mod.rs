@@ -13,7 +13,7 @@ mod route;
 mod unlinked;
 
 pub use address::{is_this_machine, moved_to, parse_address};
-pub use client::{Client, ClientSettings, Visitor};
+pub use client::{ClientSettings, SiteClient, Visitor};
 pub use crawl::{Crawl, CrawlSettings, Visit};
 pub use fetched::Fetched;
 pub use files::{Found, discover};

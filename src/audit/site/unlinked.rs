@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use url::Url;
 
-use super::{Client, Fetched, Form, Page, Visitor};
+use super::{Fetched, Form, Page, SiteClient, Visitor};
 use crate::action::{Preset, Routes};
 use crate::discovery::Robots;
 
@@ -21,7 +21,7 @@ pub fn account_pages(home: &Fetched) -> Vec<Url> {
 }
 
 /// What `/sitemap.xml` and the sitemaps in `robots.txt` list, through any index of sitemaps.
-pub async fn in_sitemaps(client: &Client, robots: &Robots) -> Vec<Url> {
+pub async fn in_sitemaps(client: &SiteClient, robots: &Robots) -> Vec<Url> {
     let named = robots.sitemaps().iter().filter_map(|url| client.start.join(url).ok());
     let mut queue: VecDeque<_> = named.chain([client.url("/sitemap.xml")]).collect();
     let (mut read, mut pages) = (Vec::new(), Vec::new());
@@ -44,7 +44,7 @@ pub async fn in_sitemaps(client: &Client, robots: &Robots) -> Vec<Url> {
 }
 
 /// Empty if the site has no such file.
-pub async fn text_at(client: &Client, url: &Url) -> String {
+pub async fn text_at(client: &SiteClient, url: &Url) -> String {
     let fetched = client.follow(url, Visitor::Person).await.ok();
     let found = fetched.filter(|fetched| fetched.status.is_success() && !fetched.is_html());
     found.map(|fetched| fetched.text().into_owned()).unwrap_or_default()

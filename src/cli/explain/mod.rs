@@ -16,10 +16,10 @@ use jiff::Timestamp;
 
 use crate::action::{Learned, Preset};
 use crate::audit::Page;
-use crate::config::{Config, Mode, Rulebook, Site};
+use crate::config::{CompiledPolicy, Config, Mode, SiteConfig};
 use crate::gate::{Body, Coverage, MAX_HELD_BODY, Pass, Refusal, Request};
 use crate::identity::{Agent, Handling};
-use crate::page::{self, Recipe};
+use crate::page::{self, RewriteOptions};
 use crate::policy::Policy;
 
 /// Show how one request would be judged, and why
@@ -95,7 +95,7 @@ impl Args {
         writeln!(out, "Visitor    {}: {}, {}", agent.name, agent.category.name(), agent.trust.name())?;
         let treatment = site.treatments.of(&agent);
         let rules =
-            site.rulebooks.get(Site::rulebook_number(treatment.handling)).context("no policy applies")?;
+            site.policies.get(SiteConfig::policy_number(treatment.handling)).context("no policy applies")?;
         let ceiling = treatment.ceiling.map(|ceiling| ceiling.limit).map_or_else(String::new, |limit| {
             format!(", under a ceiling of {} per {} s", limit.max_requests, limit.window_seconds)
         });
@@ -120,7 +120,7 @@ impl Args {
 
     fn judge(
         &self,
-        rules: &Rulebook,
+        rules: &CompiledPolicy,
         request: Request<'_>,
         scheme: &str,
         agent: &Agent,
@@ -132,8 +132,10 @@ impl Args {
             let bytes =
                 std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?.into();
             let url = self.page_url(&request, scheme)?;
-            let copy = rules.rewriter.rewrite(&Recipe { url: url.as_str(), ..Recipe::html() }, &bytes);
-            learned.teach(&copy.with_context(|| format!("cannot learn {}", path.display()))?.lesson, now);
+            let copy = rules
+                .rewriter
+                .rewrite(&RewriteOptions { url: url.as_str(), ..RewriteOptions::html() }, &bytes);
+            learned.record(&copy.with_context(|| format!("cannot learn {}", path.display()))?.actions, now);
             seen = Some(Page::new(&page::text(&bytes, "text/html"), url));
         }
         let request =

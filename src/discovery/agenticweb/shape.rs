@@ -1,10 +1,10 @@
 //! The layout of the front matter.
 
 use crate::diagnostic::OtherKeys::Prefixed;
-use crate::diagnostic::Shape::{Bool, Checked, List, Map, Object, OneOf, Text};
-use crate::diagnostic::{Diagnostic, Field, Shape, quote, scalar};
+use crate::diagnostic::Schema::{Bool, Checked, List, Map, Object, OneOf, Text};
+use crate::diagnostic::{Diagnostic, Field, Schema, quote, scalar};
 
-pub const FILE: Shape = Object(
+pub const FILE: Schema = Object(
     &[
         Field::required("agenticweb", OneOf(&["1", "1.0.0"])).hint(r#"add `agenticweb: "1"`"#),
         Field::required("description", Checked(at_most::<400>)),
@@ -18,9 +18,9 @@ pub const FILE: Shape = Object(
     Prefixed,
 );
 
-const URI: Shape = Checked(scalar::uri);
+const URI: Schema = Checked(scalar::uri);
 
-const ORGANIZATION: Shape = Object(
+const ORGANIZATION: Schema = Object(
     &[
         Field::optional("name", Text),
         Field::optional("legal_name", Text),
@@ -34,7 +34,7 @@ const ORGANIZATION: Shape = Object(
     Prefixed,
 );
 
-const ADDRESS: Shape = Object(
+const ADDRESS: Schema = Object(
     &[
         Field::optional("street", Text),
         Field::optional("city", Text),
@@ -44,7 +44,7 @@ const ADDRESS: Shape = Object(
     Prefixed,
 );
 
-const CERTIFICATION: Shape = Object(
+const CERTIFICATION: Schema = Object(
     &[
         Field::required("name", Text),
         Field::optional("valid_until", Checked(scalar::date)),
@@ -53,7 +53,7 @@ const CERTIFICATION: Shape = Object(
     Prefixed,
 );
 
-const LINK: Shape = Object(
+const LINK: Schema = Object(
     &[
         Field::required("name", Text),
         Field::required("url", URI),
@@ -63,7 +63,7 @@ const LINK: Shape = Object(
     Prefixed,
 );
 
-const PERMISSIONS: Shape = Object(
+const PERMISSIONS: Schema = Object(
     &[
         Field::optional("read", Bool),
         Field::optional("cite", Bool),
@@ -75,12 +75,12 @@ const PERMISSIONS: Shape = Object(
     Prefixed,
 );
 
-const TRUST: Shape = Object(
+const TRUST: Schema = Object(
     &[Field::optional("allowed_origins", List(&URI)), Field::optional("marketplaces", List(&MARKETPLACE))],
     Prefixed,
 );
 
-const MARKETPLACE: Shape = Object(
+const MARKETPLACE: Schema = Object(
     &[
         Field::required("platform", Text),
         Field::required("url", URI),
@@ -89,7 +89,7 @@ const MARKETPLACE: Shape = Object(
     Prefixed,
 );
 
-const CAPABILITY: Shape = Object(
+const CAPABILITY: Schema = Object(
     &[
         Field::required(
             "kind",
@@ -122,7 +122,7 @@ const CAPABILITY: Shape = Object(
     Prefixed,
 );
 
-const COMPLIANCE: Shape = Object(
+const COMPLIANCE: Schema = Object(
     &[
         Field::optional("ai_act_risk_level", OneOf(&["minimal", "limited", "high"])),
         Field::optional("conformity_url", URI),

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::diagnostic::OtherKeys::Tolerated;
-use crate::diagnostic::Shape::{Bool, NonEmptyList, Object, OneOf, Text};
-use crate::diagnostic::{Diagnostic, Field, Node, Shape, quote};
+use crate::diagnostic::Schema::{Bool, NonEmptyList, Object, OneOf, Text};
+use crate::diagnostic::{Diagnostic, Field, Node, Schema, quote};
 use crate::discovery::document::warn_of_repeats;
 use crate::policy::{Selector, Verb};
 
@@ -54,7 +54,7 @@ fn step(node: &Node, found: &mut Vec<Diagnostic>) -> Option<(Step, Range<usize>)
     }
 }
 
-const FILE: Shape = Object(
+const FILE: Schema = Object(
     &[
         Field::optional("version", Text),
         Field::optional("name", Text),
@@ -65,7 +65,7 @@ const FILE: Shape = Object(
     Tolerated,
 );
 
-const FLOW: Shape = Object(
+const FLOW: Schema = Object(
     &[
         Field::required("name", Text),
         Field::optional("description", Text),
@@ -74,7 +74,7 @@ const FLOW: Shape = Object(
     Tolerated,
 );
 
-const STEP: Shape = Object(
+const STEP: Schema = Object(
     &[
         Field::required("action", OneOf(&["navigate", "set_input", "click", "read_output"])),
         Field::optional("target", Text),

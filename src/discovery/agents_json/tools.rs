@@ -5,8 +5,8 @@ use std::ops::Range;
 use http::Method;
 
 use crate::diagnostic::OtherKeys::Tolerated;
-use crate::diagnostic::Shape::{List, Object, OneOf, Text};
-use crate::diagnostic::{Diagnostic, Field, Node, Shape};
+use crate::diagnostic::Schema::{List, Object, OneOf, Text};
+use crate::diagnostic::{Diagnostic, Field, Node, Schema};
 use crate::discovery::document::warn_of_repeats;
 
 #[derive(Debug)]
@@ -37,7 +37,7 @@ fn tool(node: &Node) -> Option<Tool> {
     })
 }
 
-const FILE: Shape = Object(
+const FILE: Schema = Object(
     &[
         Field::optional("schema_version", Text),
         Field::optional("name", Text),
@@ -47,13 +47,13 @@ const FILE: Shape = Object(
     Tolerated,
 );
 
-const TOOL: Shape = Object(
+const TOOL: Schema = Object(
     &[
         Field::required("name", Text),
         Field::optional("description", Text),
         Field::required("endpoint", Text),
         Field::optional("method", OneOf(&["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"])),
-        Field::optional("parameters", Shape::ANY_OBJECT),
+        Field::optional("parameters", Schema::ANY_OBJECT),
     ],
     Tolerated,
 );

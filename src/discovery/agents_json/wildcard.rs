@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::diagnostic::OtherKeys::{Refused, Tolerated};
-use crate::diagnostic::Shape::{Bool, List, Map, Object, OrNull, Present, Text};
-use crate::diagnostic::{Diagnostic, Field, Node, Shape, closest, quote};
+use crate::diagnostic::Schema::{Bool, List, Map, Object, OrNull, Present, Text};
+use crate::diagnostic::{Diagnostic, Field, Node, Schema, closest, quote};
 use crate::discovery::document::warn_of_repeats;
 
 pub fn check(root: &Node, found: &mut Vec<Diagnostic>) {
@@ -42,7 +42,7 @@ fn dangling(entry: &Node, key: &str, what: &str, known: &BTreeSet<&str>) -> Opti
 /// The most ids that a suggestion is sought among, which keeps a file of bad references linear.
 const MAX_COMPARED: usize = 32;
 
-const FILE: Shape = Object(
+const FILE: Schema = Object(
     &[
         Field::required("agentsJson", Text),
         Field::required("info", INFO),
@@ -53,14 +53,14 @@ const FILE: Shape = Object(
     Tolerated,
 );
 
-const INFO: Shape = Object(
+const INFO: Schema = Object(
     &[Field::required("title", Text), Field::required("version", Text), Field::required("description", Text)],
     Tolerated,
 );
 
-const SOURCE: Shape = Object(&[Field::required("id", Text), Field::required("path", Text)], Tolerated);
+const SOURCE: Schema = Object(&[Field::required("id", Text), Field::required("path", Text)], Tolerated);
 
-const OVERRIDE: Shape = Object(
+const OVERRIDE: Schema = Object(
     &[
         Field::required("sourceId", Text),
         Field::required("operationId", Text),
@@ -70,7 +70,7 @@ const OVERRIDE: Shape = Object(
     Tolerated,
 );
 
-const FLOW: Shape = Object(
+const FLOW: Schema = Object(
     &[
         Field::required("id", Text),
         Field::required("title", Text),
@@ -82,18 +82,18 @@ const FLOW: Shape = Object(
     Tolerated,
 );
 
-const ACTION: Shape = Object(
+const ACTION: Schema = Object(
     &[Field::required("id", Text), Field::required("sourceId", Text), Field::required("operationId", Text)],
     Tolerated,
 );
 
-const LINK: Shape =
+const LINK: Schema =
     Object(&[Field::required("origin", LINK_END), Field::required("target", LINK_END)], Refused);
 
-const LINK_END: Shape =
+const LINK_END: Schema =
     Object(&[Field::optional("actionId", OrNull(&Text)), Field::required("fieldPath", Text)], Tolerated);
 
-const FIELDS: Shape = Object(
+const FIELDS: Schema = Object(
     &[
         Field::required("parameters", List(&PARAMETER)),
         Field::optional("requestBody", REQUEST_BODY),
@@ -102,7 +102,7 @@ const FIELDS: Shape = Object(
     Tolerated,
 );
 
-const PARAMETER: Shape = Object(
+const PARAMETER: Schema = Object(
     &[
         Field::required("name", Text),
         Field::optional("description", Text),
@@ -112,15 +112,15 @@ const PARAMETER: Shape = Object(
     Refused,
 );
 
-const REQUEST_BODY: Shape =
+const REQUEST_BODY: Schema =
     Object(&[Field::optional("required", Bool), Field::optional("content", Map(&CONTENT))], Refused);
 
-const CONTENT: Shape = Object(
-    &[Field::optional("schema", Shape::ANY_OBJECT), Field::optional("example", Shape::ANY_OBJECT)],
+const CONTENT: Schema = Object(
+    &[Field::optional("schema", Schema::ANY_OBJECT), Field::optional("example", Schema::ANY_OBJECT)],
     Refused,
 );
 
-const RESPONSES: Shape = Object(
-    &[Field::required("success", Shape::ANY_OBJECT), Field::optional("example", Shape::ANY_OBJECT)],
+const RESPONSES: Schema = Object(
+    &[Field::required("success", Schema::ANY_OBJECT), Field::optional("example", Schema::ANY_OBJECT)],
     Refused,
 );

@@ -245,8 +245,8 @@ fn no_flood_pushes_out_a_restricted_form() {
         let links: String = numbers().map(|n| format!("<a class=x href=/{n}></a>")).collect();
         let reply = |n| format!("<form class=reply method=post action=/reply/{n}><input name=text></form>");
         let replies: String = numbers().take(5_000).map(reply).collect();
-        let copy = site.rewriter.rewrite(&Recipe::html(), &Bytes::from(links + &replies)).unwrap();
-        site.learned.teach(&copy.lesson, noon());
+        let copy = site.rewriter.rewrite(&RewriteOptions::html(), &Bytes::from(links + &replies)).unwrap();
+        site.learned.record(&copy.actions, noon());
     }
     assert!(site.learned.len() < 150_000);
     assert_eq!(
@@ -258,14 +258,14 @@ fn no_flood_pushes_out_a_restricted_form() {
 #[test]
 fn a_lesson_holds_no_value_and_does_not_change_with_a_token() {
     let site = Site::new("deny set_input_value form");
-    let lesson = |token| {
+    let actions = |token| {
         let page = format!(
             "<form method=post action='/save?_csrf={token}&amp;who=ada'><input type=hidden name=_csrf value={token}>\
              <input name=email value=ada@example.org></form>"
         );
-        site.rewriter.rewrite(&Recipe::html(), &page.into()).unwrap().lesson
+        site.rewriter.rewrite(&RewriteOptions::html(), &page.into()).unwrap().actions
     };
-    assert_eq!(lesson("one").digest(), lesson("two").digest());
-    let stored = serde_json::to_string(&lesson("one")).unwrap();
+    assert_eq!(actions("one").digest(), actions("two").digest());
+    let stored = serde_json::to_string(&actions("one")).unwrap();
     assert!(!stored.contains("ada@") && !stored.contains("97,100,97"), "{stored}");
 }

@@ -165,11 +165,11 @@ fn media_is_played_by_getting_its_source() {
 fn a_lesson_is_news_once_and_is_forgotten_after_a_day() {
     let site = Site::new("deny follow_link a.x");
     let page = Bytes::from("<a class=x href=/x>x</a>");
-    let lesson = site.rewriter.rewrite(&Recipe::html(), &page).unwrap().lesson;
-    assert_eq!([0, 1].map(|_| site.learned.teach(&lesson, noon())), [true, false]);
+    let actions = site.rewriter.rewrite(&RewriteOptions::html(), &page).unwrap().actions;
+    assert_eq!([0, 1].map(|_| site.learned.record(&actions, noon())), [true, false]);
 
     let (sent, later) = (Sending::new("GET", "/x"), noon() + jiff::SignedDuration::from_hours(25));
     assert!(site.gate.judge(&sent.request(), &agent(), &site.learned, later).is_ok());
-    assert!(site.learned.teach(&lesson, later));
+    assert!(site.learned.record(&actions, later));
     assert!(site.gate.judge(&sent.request(), &agent(), &site.learned, later).is_err());
 }

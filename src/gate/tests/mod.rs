@@ -20,7 +20,7 @@ use serde::Deserialize;
 use super::*;
 use crate::action::{Preset, Route};
 use crate::identity::{Category, Trust};
-use crate::page::{Recipe, Rewriter};
+use crate::page::{RewriteOptions, Rewriter};
 use crate::policy::{Modifiers, RateLimit, Rule, Selector, Verb};
 
 /// Rules such as `deny follow_link .private`, one to a line. `strict` makes the policy so; `limit`,
@@ -84,11 +84,12 @@ impl Site {
     fn serve(&self, path: &str, html: impl AsRef<[u8]>) -> String {
         let url = format!("http://{HOST}{path}");
         let page = Bytes::copy_from_slice(html.as_ref());
-        let copy = self.rewriter.rewrite(&Recipe { url: &url, ..Recipe::html() }, &page).unwrap();
+        let copy =
+            self.rewriter.rewrite(&RewriteOptions { url: &url, ..RewriteOptions::html() }, &page).unwrap();
         // As it would come from another replica.
-        let lesson: crate::action::Lesson =
-            serde_json::from_slice(&serde_json::to_vec(&copy.lesson).unwrap()).unwrap();
-        lesson.pieces().iter().for_each(|piece| _ = self.learned.teach(piece, noon()));
+        let actions: crate::action::PageActions =
+            serde_json::from_slice(&serde_json::to_vec(&copy.actions).unwrap()).unwrap();
+        actions.pieces().iter().for_each(|piece| _ = self.learned.record(piece, noon()));
         String::from_utf8_lossy(&copy.body).into_owned()
     }
 

@@ -17,7 +17,7 @@ use super::dom::{self, Parser};
 use super::edit::{Edit, Window};
 use super::lexer::{self, Lexer};
 use super::tree::{ElementRef, Kind, NodeId, Tree};
-use super::{Format, PageError, Recipe, Rewriter, Withhold};
+use super::{PageError, PageFormat, RewriteOptions, Rewriter, Withhold};
 use crate::action::elements::PageElements;
 use crate::policy::{PageMatcher, RuleId, Verb};
 use learning::{HiddenInput, Learner};
@@ -89,16 +89,16 @@ impl<'r> Planner<'r> {
     pub fn new(
         rewriter: &'r Rewriter,
         matcher: PageMatcher<'r>,
-        recipe: &Recipe<'r>,
+        options: &RewriteOptions<'r>,
         encoding: &'static Encoding,
     ) -> Self {
         Self {
             rewriter,
             encoding,
-            xhtml: recipe.is_xhtml(),
-            markdown: recipe.format == Format::Markdown,
-            watch_repeats: rewriter.can_withhold(matcher.rules(), recipe.withhold, &[Verb::ReadContent]),
-            verdicts: Verdicts::new(rewriter, matcher, recipe.withhold),
+            xhtml: options.is_xhtml(),
+            markdown: options.format == PageFormat::Markdown,
+            watch_repeats: rewriter.can_withhold(matcher.rules(), options.withhold, &[Verb::ReadContent]),
+            verdicts: Verdicts::new(rewriter, matcher, options.withhold),
             learner: Learner::new(&rewriter.interest, encoding),
             passages: Passages::default(),
             undecided: Vec::new(),

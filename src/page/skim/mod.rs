@@ -18,7 +18,7 @@ use super::lexer::Lexer;
 use super::names;
 use super::rewriter::Page;
 use super::tree::{Kind, NodeId, Tree};
-use super::{Format, Rewriter};
+use super::{PageFormat, Rewriter};
 use crate::policy::{PageMatcher, Sites};
 use nesting::{Content, Nesting};
 
@@ -30,7 +30,7 @@ pub(super) fn skim(
     page: &Page,
     lower: &[u8],
     withholds: bool,
-    format: Format,
+    format: PageFormat,
 ) -> Option<Tree> {
     if memmem::find(lower, b"data-agent-").is_some() {
         return None;
@@ -41,7 +41,7 @@ pub(super) fn skim(
     let skimmer = Skimmer {
         rewriter,
         ties_with_universal: matcher.ties_with_universal(),
-        plain_links: format == Format::Html,
+        plain_links: format == PageFormat::Html,
         default_option_seen: false,
         disabled_group_seen: false,
         sites: matcher.sites()?,

@@ -30,8 +30,12 @@ fn rewriter(rules: &Value, strict: bool) -> Rewriter {
 
 /// With the full tree and every selector.
 fn plain_plan(rewriter: &Rewriter, page: &str) -> Plan {
-    let planner =
-        Planner::new(rewriter, rewriter.policy.matcher().for_any_page(), &Recipe::html(), encoding_rs::UTF_8);
+    let planner = Planner::new(
+        rewriter,
+        rewriter.policy.matcher().for_any_page(),
+        &RewriteOptions::html(),
+        encoding_rs::UTF_8,
+    );
     planner.plan(dom::parse(page.as_bytes(), encoding_rs::UTF_8, false).unwrap(), page.as_bytes()).unwrap()
 }
 
@@ -41,13 +45,14 @@ fn copy_of(page: &str, plan: &Plan) -> String {
 
 fn streamed(rewriter: &Rewriter, page: &[u8], size: usize) -> (String, Vec<Piece>) {
     let (mut chunks, mut pieces) = (page.chunks(size), Vec::new());
-    let next = || chunks.next().map_or(Arrival::End, |chunk| Arrival::Bytes(Bytes::copy_from_slice(chunk)));
-    let recipe = Recipe { content_type: "text/html; charset=utf-8", ..Recipe::html() };
+    let next =
+        || chunks.next().map_or(StreamEvent::End, |chunk| StreamEvent::Bytes(Bytes::copy_from_slice(chunk)));
+    let options = RewriteOptions { content_type: "text/html; charset=utf-8", ..RewriteOptions::html() };
     let send = |piece| {
         pieces.push(piece);
         Ok(())
     };
-    rewriter.stream(&recipe, next, send).unwrap();
+    rewriter.stream(&options, next, send).unwrap();
     (String::from_utf8(pieces.iter().flat_map(|piece| piece.bytes.to_vec()).collect()).unwrap(), pieces)
 }
 
@@ -58,9 +63,11 @@ fn a_skim_plans_what_the_full_tree_does() {
         let mut dice = Dice::new(seed);
         let (rules, html) = (dice.rules(), dice.page());
         let rewriter = rewriter(&rules, dice.one_in(8));
-        let page = Page::new(html.as_bytes(), &Recipe::html()).unwrap();
-        let (quick, plain) =
-            (rewriter.plan(&Recipe::html(), &page, Effort::ANY).unwrap(), plain_plan(&rewriter, &html));
+        let page = Page::new(html.as_bytes(), &RewriteOptions::html()).unwrap();
+        let (quick, plain) = (
+            rewriter.plan(&RewriteOptions::html(), &page, Effort::ANY).unwrap(),
+            plain_plan(&rewriter, &html),
+        );
 
         let case = format!("seed {seed}: {rules}\n{html}");
         assert_eq!(copy_of(&html, &quick), copy_of(&html, &plain), "{case}");
@@ -79,19 +86,19 @@ fn a_skim_plans_what_the_full_tree_does() {
 
 #[test]
 fn a_reused_plan_gives_what_a_fresh_one_does() {
-    let (memo, recipe, mut reused) = (Memo::default(), Recipe::html(), 0);
+    let (memo, options, mut reused) = (Memo::default(), RewriteOptions::html(), 0);
     for seed in 0..cases() {
         let mut dice = Dice::new(seed);
         let (rules, old) = (dice.rules(), dice.page());
         let rewriter = rewriter(&rules, dice.one_in(8));
         let new = dice.vary(&old);
-        let Ok(page) = Page::new(new.as_bytes(), &recipe) else { continue };
-        memo.rewrite(&rewriter, &recipe, old.as_bytes()).unwrap();
-        let copy = memo.rewrite(&rewriter, &recipe, new.as_bytes()).unwrap();
+        let Ok(page) = Page::new(new.as_bytes(), &options) else { continue };
+        memo.rewrite(&rewriter, &options, old.as_bytes()).unwrap();
+        let copy = memo.rewrite(&rewriter, &options, new.as_bytes()).unwrap();
 
         let (case, plain) = (format!("seed {seed}: {rules}\n{old}\n{new}"), plain_plan(&rewriter, &new));
         assert_eq!(str::from_utf8(&copy.body).unwrap(), copy_of(&new, &plain), "{case}");
-        assert!(copy.lesson == rewriter.lesson(&plain.elements, &recipe).unwrap(), "{case}");
+        assert!(copy.actions == rewriter.actions(&plain.elements, &options).unwrap(), "{case}");
         assert_eq!(copy.narrow_reads, plain.narrow_reads, "{case}");
         let old_plan = plain_plan(&rewriter, &old);
         reused +=

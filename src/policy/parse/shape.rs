@@ -1,11 +1,11 @@
 //! The layout of `agent-permissions.json`, tightened where the format admits what cannot be enforced.
 
 use crate::diagnostic::OtherKeys::Refused;
-use crate::diagnostic::Shape::{Bool, Checked, Count, List, Object, OneOf, Text};
-use crate::diagnostic::{Diagnostic, Field, Severity, Shape, quote, scalar};
+use crate::diagnostic::Schema::{Bool, Checked, Count, List, Object, OneOf, Text};
+use crate::diagnostic::{Diagnostic, Field, Schema, Severity, quote, scalar};
 use crate::policy::{TimeWindow, Verb};
 
-pub const FILE: Shape = Object(
+pub const FILE: Schema = Object(
     &[
         Field::required("metadata", METADATA).hint(
             r#"add `"metadata": { "schema_version": "1.0.0", "last_updated": "2027-01-31T00:00:00Z" }`"#,
@@ -19,7 +19,7 @@ pub const FILE: Shape = Object(
     Refused,
 );
 
-const METADATA: Shape = Object(
+const METADATA: Schema = Object(
     &[
         Field::required("schema_version", Checked(schema_version)).hint(r#"add `"schema_version": "1.0.0"`"#),
         Field::required("last_updated", Checked(scalar::date_time))
@@ -29,7 +29,7 @@ const METADATA: Shape = Object(
     Refused,
 );
 
-const RULE: Shape = Object(
+const RULE: Schema = Object(
     &[
         Field::required("verb", Checked(verb)),
         Field::required("selector", Text).hint(r#"a rule for the whole page has `"selector": "*"`"#),
@@ -39,7 +39,7 @@ const RULE: Shape = Object(
     Refused,
 );
 
-const MODIFIERS: Shape = Object(
+const MODIFIERS: Schema = Object(
     &[
         Field::optional("burst", Count),
         Field::optional("rate_limit", RATE_LIMIT),
@@ -49,7 +49,7 @@ const MODIFIERS: Shape = Object(
     Refused,
 );
 
-const RATE_LIMIT: Shape = Object(
+const RATE_LIMIT: Schema = Object(
     &[
         Field::required("max_requests", Count)
             .hint("a limit cannot be enforced without a number of requests"),
@@ -58,7 +58,7 @@ const RATE_LIMIT: Shape = Object(
     Refused,
 );
 
-const GUIDELINE: Shape = Object(
+const GUIDELINE: Schema = Object(
     &[
         Field::required("directive", OneOf(&["MUST", "MUST NOT", "SHOULD", "SHOULD NOT"])),
         Field::required("description", Text),
@@ -67,7 +67,7 @@ const GUIDELINE: Shape = Object(
     Refused,
 );
 
-const API: Shape = Object(
+const API: Schema = Object(
     &[
         Field::required("type", OneOf(&["openapi", "mcp", "a2a"])),
         Field::required("endpoint", Checked(reference)),

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::element::{Element, Subject, without_prefix};
 use super::index::{Bucket, Index};
 use super::occurrence::{self, Clues, Occurrences};
-use super::shape::Shape;
+use super::shape::Structure;
 use super::syntax::Dialect;
 use crate::policy::{Match, Rule, RuleId};
 
@@ -35,7 +35,7 @@ pub struct Matcher {
 #[derive(Debug)]
 struct Member {
     selector: selectors::parser::Selector<Dialect>,
-    shape: Shape,
+    shape: Structure,
     found: Match,
     /// Each compound's offset, under each of its buckets.
     filed: Vec<(Bucket, usize)>,

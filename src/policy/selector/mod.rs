@@ -17,7 +17,7 @@ use selectors::parser::SelectorList;
 
 pub use element::Element;
 pub use matcher::{Matcher, Matches, PageMatcher, Sites};
-use shape::Shape;
+use shape::Structure;
 pub(crate) use snippet::{innermost, lineage, parse_snippet};
 use syntax::Dialect;
 
@@ -27,14 +27,14 @@ pub struct Selector {
     text: String,
     list: SelectorList<Dialect>,
     /// One for each member of the list.
-    shapes: Vec<Shape>,
+    shapes: Vec<Structure>,
 }
 
 impl Selector {
     /// Refuses what does not parse, and what depends on a browser's state.
     pub fn parse(text: &str) -> Result<Self, SelectorError> {
         let list = syntax::parse(text)?;
-        let shapes = list.slice().iter().map(Shape::of).collect();
+        let shapes = list.slice().iter().map(Structure::of).collect();
         Ok(Self { text: text.to_owned(), list, shapes })
     }
 

@@ -9,7 +9,7 @@ use aho_corasick::dfa::DFA;
 use memchr::memmem::Finder;
 use smallvec::SmallVec;
 
-use super::shape::{Compound, Shape};
+use super::shape::{Compound, Structure};
 
 /// Up to here, a vectorised search for each word beats one automaton for all.
 const FEW_WORDS: usize = 24;
@@ -35,7 +35,7 @@ pub(super) struct Occurrences {
 }
 
 impl Clues {
-    pub fn new<'a>(shapes: impl Iterator<Item = &'a Shape>) -> Self {
+    pub fn new<'a>(shapes: impl Iterator<Item = &'a Structure>) -> Self {
         let clues: Vec<_> = shapes.map(clues).collect();
         let mut words: Vec<&String> = clues.iter().flatten().collect();
         words.sort_unstable();
@@ -133,7 +133,7 @@ fn runs_with_references(page: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn clues(shape: &Shape) -> Vec<String> {
+fn clues(shape: &Structure) -> Vec<String> {
     let clue = |compound: &Compound| match (word(compound), compound.tags.as_slice()) {
         (Some(word), _) => Some(word.to_owned()),
         // Worth a search only where it may spare the page a full tree.

@@ -7,7 +7,7 @@ use super::syntax::Dialect;
 
 /// One member of a selector list.
 #[derive(Debug, Clone)]
-pub(super) struct Shape {
+pub(super) struct Structure {
     /// From the subject leftwards; never empty.
     pub compounds: Vec<Compound>,
     /// It depends on parents, siblings or children, not only on which ancestors there are.
@@ -29,7 +29,7 @@ pub(super) struct Compound {
     pub attributes: Vec<(String, String)>,
 }
 
-impl Shape {
+impl Structure {
     pub fn of(selector: &Selector<Dialect>) -> Self {
         let mut shape =
             Self { compounds: Vec::new(), structural: false, looks_ahead: false, attributes: Vec::new() };

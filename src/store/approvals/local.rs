@@ -7,20 +7,22 @@ use hashlink::LinkedHashMap;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::{Approval, ApprovalId, ApprovalState, Lookup, MAX_SLOTS, MAX_SLOTS_PER_INSTANCE, Shelf};
+use super::{
+    Approval, ApprovalId, ApprovalState, ApprovalStorage, Lookup, MAX_SLOTS, MAX_SLOTS_PER_INSTANCE,
+};
 use crate::store::Unavailable;
 
 #[derive(Default)]
-pub struct LocalShelf(Mutex<Contents>);
+pub struct LocalApprovals(Mutex<Contents>);
 
-impl LocalShelf {
+impl LocalApprovals {
     pub fn sweep(&self, now: Timestamp) {
         self.0.lock().sweep(now);
     }
 }
 
 #[async_trait]
-impl Shelf for LocalShelf {
+impl ApprovalStorage for LocalApprovals {
     async fn look_up(&self, lookup: &Lookup) -> Result<[Option<ApprovalId>; 2], Unavailable> {
         let contents = self.0.lock();
         Ok(lookup.keys().map(|key| contents.latest.get(key).cloned()))

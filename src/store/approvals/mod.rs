@@ -5,7 +5,7 @@
 //!          └─▶ declined
 //! ```
 //!
-//! Every step is a compare-and-swap on a [`Shelf`], so it happens once however many ask at once.
+//! Every step is a compare-and-swap on a [`ApprovalStorage`], so it happens once however many ask at once.
 
 mod local;
 mod proposal;
@@ -17,7 +17,7 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use self::local::LocalShelf;
+use self::local::LocalApprovals;
 pub(super) use self::proposal::Proposal;
 use self::record::KeptField;
 pub use self::record::{Approval, ApprovalId, ApprovalState, Choice};
@@ -27,13 +27,13 @@ use super::Unavailable;
 /// The approvals of every site.
 pub struct Approvals {
     /// With Redis, this holds only what was asked for during an outage.
-    local: LocalShelf,
-    shared: Option<Arc<dyn Shelf>>,
+    local: LocalApprovals,
+    shared: Option<Arc<dyn ApprovalStorage>>,
 }
 
 impl Approvals {
-    pub(super) fn new(shared: Option<Arc<dyn Shelf>>) -> Self {
-        Self { local: LocalShelf::default(), shared }
+    pub(super) fn new(shared: Option<Arc<dyn ApprovalStorage>>) -> Self {
+        Self { local: LocalApprovals::default(), shared }
     }
 
     /// `None` once it is forgotten, and while the Redis that holds it is down.
@@ -44,9 +44,9 @@ impl Approvals {
     /// The newest approvals that wait for a decision, newest first.
     pub async fn pending(&self, now: Timestamp) -> Vec<Approval> {
         let mut pending = Vec::new();
-        for shelf in self.shelves() {
-            let ids = shelf.pending(now, MAX_LISTED).await.unwrap_or_default();
-            let loaded = join_all(ids.iter().map(|id| shelf.load(id, now))).await;
+        for storage in self.storages() {
+            let ids = storage.pending(now, MAX_LISTED).await.unwrap_or_default();
+            let loaded = join_all(ids.iter().map(|id| storage.load(id, now))).await;
             pending.extend(loaded.into_iter().flatten().flatten());
         }
         pending.sort_by_key(|approval| std::cmp::Reverse(approval.asked));
@@ -56,9 +56,9 @@ impl Approvals {
 
     /// Records a decision. `None` unless the approval was pending, and this call decided it.
     pub async fn decide(&self, id: &ApprovalId, choice: Choice, now: Timestamp) -> Option<Approval> {
-        let (shelf, approval) = self.find(id, now).await?;
+        let (storage, approval) = self.find(id, now).await?;
         let decided = approval.decided(choice, now)?;
-        shelf.replace(&decided, ApprovalState::Pending).await.ok()?.then_some(decided)
+        storage.replace(&decided, ApprovalState::Pending).await.ok()?.then_some(decided)
     }
 
     /// Spends the approval that covers a request, or else finds or files a pending one.
@@ -66,14 +66,14 @@ impl Approvals {
         let lookup = proposal.lookup();
         let (mut pending, mut declined) = (None, false);
         let mut answering = Vec::new();
-        for shelf in self.shelves() {
-            let Ok(ids) = shelf.look_up(&lookup).await else { continue };
+        for storage in self.storages() {
+            let Ok(ids) = storage.look_up(&lookup).await else { continue };
             for id in ids.iter().flatten() {
-                let Ok(Some(approval)) = shelf.load(id, now).await else { continue };
+                let Ok(Some(approval)) = storage.load(id, now).await else { continue };
                 match approval.state(now) {
                     ApprovalState::Approved => {
                         let spent = approval.with_state(ApprovalState::Spent);
-                        if shelf.replace(&spent, ApprovalState::Approved).await.unwrap_or(false) {
+                        if storage.replace(&spent, ApprovalState::Approved).await.unwrap_or(false) {
                             return Claim::Spent(Box::new(spent));
                         }
                     }
@@ -83,7 +83,7 @@ impl Approvals {
                 }
             }
             let [by_instance, _] = ids;
-            answering.push((shelf, by_instance));
+            answering.push((storage, by_instance));
         }
         if let Some(id) = pending {
             return Claim::Pending { id, after_decline: false };
@@ -91,8 +91,8 @@ impl Approvals {
 
         let approval = proposal.to_approval(lookup, now);
         // The shared shelf first.
-        while let Some((shelf, superseded)) = answering.pop() {
-            match shelf.file(&approval, superseded.as_ref()).await {
+        while let Some((storage, superseded)) = answering.pop() {
+            match storage.file(&approval, superseded.as_ref()).await {
                 Ok(Some(id)) => return Claim::Pending { id, after_decline: declined },
                 Ok(None) => break,
                 Err(Unavailable) => {}
@@ -103,9 +103,9 @@ impl Approvals {
 
     /// Gives back an approval whose request was not admitted after all.
     pub(super) async fn restore(&self, spent: Approval, now: Timestamp) {
-        if let Some((shelf, _)) = self.find(&spent.id, now).await {
+        if let Some((storage, _)) = self.find(&spent.id, now).await {
             // If Redis went away just now, the approval stays spent, which is the safe side.
-            let _ = shelf.replace(&spent.with_state(ApprovalState::Approved), ApprovalState::Spent).await;
+            let _ = storage.replace(&spent.with_state(ApprovalState::Approved), ApprovalState::Spent).await;
         }
     }
 
@@ -113,17 +113,17 @@ impl Approvals {
         self.local.sweep(now);
     }
 
-    async fn find(&self, id: &ApprovalId, now: Timestamp) -> Option<(&dyn Shelf, Approval)> {
-        for shelf in self.shelves() {
-            if let Ok(Some(approval)) = shelf.load(id, now).await {
-                return Some((shelf, approval));
+    async fn find(&self, id: &ApprovalId, now: Timestamp) -> Option<(&dyn ApprovalStorage, Approval)> {
+        for storage in self.storages() {
+            if let Ok(Some(approval)) = storage.load(id, now).await {
+                return Some((storage, approval));
             }
         }
         None
     }
 
-    fn shelves(&self) -> Vec<&dyn Shelf> {
-        [&self.local as &dyn Shelf].into_iter().chain(self.shared.as_deref()).collect()
+    fn storages(&self) -> Vec<&dyn ApprovalStorage> {
+        [&self.local as &dyn ApprovalStorage].into_iter().chain(self.shared.as_deref()).collect()
     }
 }
 
@@ -136,7 +136,7 @@ pub(super) enum Claim {
 
 /// Where approvals are kept. Each method is one atomic step.
 #[async_trait]
-pub(super) trait Shelf: Send + Sync {
+pub(super) trait ApprovalStorage: Send + Sync {
     /// The latest approval filed under the instance's key, and under the cookies' key.
     async fn look_up(&self, lookup: &Lookup) -> Result<[Option<ApprovalId>; 2], Unavailable>;
 

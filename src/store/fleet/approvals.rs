@@ -9,13 +9,13 @@ use redis::Script;
 use super::link::{Call, Link};
 use crate::store::Unavailable;
 use crate::store::approvals::{
-    Approval, ApprovalId, ApprovalState, KEPT, Lookup, MAX_SLOTS, MAX_SLOTS_PER_INSTANCE, Shelf,
+    Approval, ApprovalId, ApprovalState, ApprovalStorage, KEPT, Lookup, MAX_SLOTS, MAX_SLOTS_PER_INSTANCE,
 };
 
-pub struct SharedShelf(pub Arc<Link>);
+pub struct RedisApprovals(pub Arc<Link>);
 
 #[async_trait]
-impl Shelf for SharedShelf {
+impl ApprovalStorage for RedisApprovals {
     async fn look_up(&self, lookup: &Lookup) -> Result<[Option<ApprovalId>; 2], Unavailable> {
         let call = LOOK_UP.key(&lookup.keys().map(|name| key("latest", name)));
         let ids: [Option<String>; 2] = self.0.call(call).await?;

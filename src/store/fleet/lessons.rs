@@ -14,7 +14,7 @@ use quick_cache::sync::Cache;
 use redis::Script;
 
 use super::link::{Call, Link};
-use crate::action::{Learned, Lesson};
+use crate::action::{Learned, PageActions};
 use crate::store::Unavailable;
 
 pub struct LessonLog {
@@ -67,7 +67,7 @@ impl LessonLog {
     }
 
     /// Returns once the other replicas can know the lesson. One added lately costs no trip.
-    pub async fn add(self: &Arc<Self>, lesson: &Arc<Lesson>, now: Timestamp) {
+    pub async fn add(self: &Arc<Self>, lesson: &Arc<PageActions>, now: Timestamp) {
         let second = now.as_second();
         if self.added.get(&lesson.digest()).is_some_and(|added| second - added < RENEW_SECONDS) {
             return;
@@ -99,7 +99,7 @@ impl LessonLog {
         })
     }
 
-    async fn append(&self, lesson: Arc<Lesson>, second: i64) {
+    async fn append(&self, lesson: Arc<PageActions>, second: i64) {
         let mut call = self.call(&APPEND);
         call.arg(MAX_TIER_BYTES);
         for piece in lesson.pieces() {
@@ -143,7 +143,7 @@ impl LessonLog {
                 if let (Ok(lesson), Ok(added)) =
                     (serde_json::from_slice(&json), Timestamp::from_microsecond(position))
                 {
-                    self.learned.teach(&lesson, added);
+                    self.learned.record(&lesson, added);
                 }
             }
             self.position.fetch_max(reached, AcqRel);
@@ -172,12 +172,12 @@ impl LessonLog {
 /// Lessons that could not be added. Past its limit they are added when their page is next seen.
 #[derive(Default)]
 struct Backlog {
-    lessons: foldhash::HashMap<[u8; 16], Arc<Lesson>>,
+    lessons: foldhash::HashMap<[u8; 16], Arc<PageActions>>,
     weight: usize,
 }
 
 impl Backlog {
-    fn push(&mut self, lesson: Arc<Lesson>) {
+    fn push(&mut self, lesson: Arc<PageActions>) {
         let weight = lesson.weight();
         if self.weight < MAX_BACKLOG_BYTES && self.lessons.insert(lesson.digest(), lesson).is_none() {
             self.weight += weight;

@@ -9,7 +9,7 @@ mod limits;
 mod link;
 mod url;
 
-pub use self::approvals::SharedShelf;
+pub use self::approvals::RedisApprovals;
 pub use self::lessons::LessonLog;
 pub use self::limits::{Hold, SharedLimits};
 pub use self::link::Link;

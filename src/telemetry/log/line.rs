@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level};
 
-use super::Format;
+use super::LogFormat;
 use crate::telemetry::clip;
 
 pub(super) struct Line {
@@ -32,10 +32,10 @@ impl Line {
         line
     }
 
-    pub(super) fn write(self, format: Format, output: &mut String) -> fmt::Result {
+    pub(super) fn write(self, format: LogFormat, output: &mut String) -> fmt::Result {
         match format {
-            Format::Text => self.write_text(output),
-            Format::Json => self.write_json(output),
+            LogFormat::Text => self.write_text(output),
+            LogFormat::Json => self.write_json(output),
         }
     }
 

@@ -25,7 +25,7 @@ use writer::Writer;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Format {
+pub enum LogFormat {
     /// A message, then `name=value` pairs
     #[default]
     Text,
@@ -34,7 +34,7 @@ pub enum Format {
 }
 
 /// Sends `tracing` events, and the `log` records of Pingora, to standard error. `RUST_LOG` adjusts which.
-pub fn start(format: Format) -> anyhow::Result<()> {
+pub fn start(format: LogFormat) -> anyhow::Result<()> {
     let extra = std::env::var("RUST_LOG").unwrap_or_default();
     let levels = extra.split(',').map(str::trim).filter(|level| !level.is_empty());
     let levels: Vec<_> = DEFAULT_LEVELS.into_iter().chain(levels).collect();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tracing::Level;
 
-use super::{Format, Line, count_dropped, dropped};
+use super::{Line, LogFormat, count_dropped, dropped};
 
 /// The sending end of the queue. The thread ends with the last clone.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ enum Job {
 }
 
 impl Writer {
-    pub(super) fn spawn(output: impl Write + Send + 'static, format: Format) -> io::Result<Self> {
+    pub(super) fn spawn(output: impl Write + Send + 'static, format: LogFormat) -> io::Result<Self> {
         let (sender, queue) = mpsc::sync_channel(MAX_QUEUED_LINES);
         let drain =
             Drain { queue, output, format, drops_reported: 0, last_report: Instant::now(), torn: false };
@@ -45,7 +45,7 @@ impl Writer {
 struct Drain<W> {
     queue: Receiver<Job>,
     output: W,
-    format: Format,
+    format: LogFormat,
     drops_reported: u64,
     last_report: Instant,
     /// Whether a failed write may have left half a line.

@@ -6,7 +6,7 @@ use doorward::diagnostic::Source;
 use doorward::gate::{Body, Gate, Request, Settings};
 use doorward::identity::{Agent, Category, Trust};
 use doorward::policy::Policy;
-use doorward::store::{Applicant, ApprovalId, ApprovalState, Choice, Scope, Store};
+use doorward::store::{Applicant, ApprovalId, ApprovalState, Choice, PolicyState, Store};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
@@ -18,7 +18,7 @@ on_both_stores!(there_are_ten_minutes_to_decide_and_ten_to_send, the_pending_lis
 struct Site {
     store: Store,
     gate: Gate,
-    scope: Arc<Scope>,
+    scope: Arc<PolicyState>,
     start: Timestamp,
 }
 

@@ -40,12 +40,13 @@ async fn tagged_elements_are_those_that_chromium_finds() {
     let rows = SELECTORS.map(|row| row.split(" ; ").zip(&Verb::EVERY[1..]).collect::<Vec<_>>());
 
     let mut served = HashMap::new();
-    let recipe = Recipe { content_type: HTML, withhold: Withhold::Nothing, ..Recipe::html() };
+    let options =
+        RewriteOptions { content_type: HTML, withhold: Withhold::Nothing, ..RewriteOptions::html() };
     for (number, (_, page)) in pages.iter().enumerate() {
         served.insert(format!("/{number}"), Bytes::from(page.clone()));
         for (row, rules) in rows.iter().enumerate() {
             let rules: Vec<_> = rules.iter().map(|(selector, verb)| deny(verb.name(), selector)).collect();
-            served.insert(format!("/{number}/{row}"), rewrite(&rewriter(&rules), &recipe, page).unwrap());
+            served.insert(format!("/{number}/{row}"), rewrite(&rewriter(&rules), &options, page).unwrap());
         }
     }
     let headers = [("content-type", HTML), ("content-security-policy", "default-src 'none'")];

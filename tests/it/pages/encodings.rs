@@ -1,6 +1,6 @@
 //! Charsets, content codings and XHTML.
 
-use doorward::page::{Coding, Memo, Recipe, starts_like_html};
+use doorward::page::{Coding, Memo, RewriteOptions, starts_like_html};
 use encoding_rs::Encoding;
 
 use super::*;
@@ -9,12 +9,12 @@ use crate::support::deny;
 const CODINGS: [Coding; 5] = [Coding::Identity, Coding::Gzip, Coding::Deflate, Coding::Brotli, Coding::Zstd];
 
 fn compress(coding: Coding, page: &str) -> Bytes {
-    rewrite(&rewriter(&[]), &Recipe { wanted: coding, ..Recipe::html() }, page).unwrap()
+    rewrite(&rewriter(&[]), &RewriteOptions { wanted: coding, ..RewriteOptions::html() }, page).unwrap()
 }
 
 /// The page, less its tags.
 fn inflate(coding: Coding, body: &[u8]) -> Result<Bytes, PageError> {
-    rewrite(&rewriter(&[]), &Recipe { coding, ..Recipe::html() }, body)
+    rewrite(&rewriter(&[]), &RewriteOptions { coding, ..RewriteOptions::html() }, body)
 }
 
 #[test]
@@ -47,17 +47,20 @@ fn every_other_byte_is_the_origins_in_its_charset() {
             };
             let (page, expected) =
                 (with(format!(">{word}")), with(" data-agent-deny=\"read_content\">".to_owned()));
-            let recipe = Recipe { content_type: &content_type, ..Recipe::html() };
-            assert_eq!(rewrite(&rewriter, &recipe, &page).unwrap(), expected, "{content_type} {meta}");
-            assert_eq!(stream(&rewriter, &recipe, &page, 1).unwrap(), expected, "{content_type} {meta}");
+            let options = RewriteOptions { content_type: &content_type, ..RewriteOptions::html() };
+            assert_eq!(rewrite(&rewriter, &options, &page).unwrap(), expected, "{content_type} {meta}");
+            assert_eq!(stream(&rewriter, &options, &page, 1).unwrap(), expected, "{content_type} {meta}");
         }
     }
 }
 
 #[test]
 fn malformed_bytes_pass_unchanged() {
-    let copy =
-        rewrite(&rewriter(&[deny("all", "p")]), &Recipe::html(), b"\xff\xe2<p title=\xc3>x</p>\xe2\x82");
+    let copy = rewrite(
+        &rewriter(&[deny("all", "p")]),
+        &RewriteOptions::html(),
+        b"\xff\xe2<p title=\xc3>x</p>\xe2\x82",
+    );
     assert_eq!(copy.unwrap(), &b"\xff\xe2<p data-agent-deny=\"all\"></p>\xe2\x82"[..]);
 }
 
@@ -67,7 +70,7 @@ fn a_repeat_is_found_in_a_charset_that_nothing_declares() {
         |text| format!("<p>{text}</p><script>f('{text}')</script><script>start('the menu')</script>");
     let page = around("Секретный код находится под прилавком");
     let page = encoding_rs::WINDOWS_1251.encode(&page).0;
-    let copy = text(rewrite(&rewriter(&[deny("read_content", "p")]), &Recipe::html(), page).unwrap());
+    let copy = text(rewrite(&rewriter(&[deny("read_content", "p")]), &RewriteOptions::html(), page).unwrap());
     assert!(copy.ends_with("</p><script></script><script>start('the menu')</script>"), "{copy}");
 }
 
@@ -76,9 +79,10 @@ fn any_coding_becomes_any_other_whole_or_streamed() {
     let rules = [deny("read_content", "p")];
     let original = page(&format!("<p>{SECRET}</p>{}", "<i>kept</i>".repeat(50)));
     for (coding, wanted) in CODINGS.into_iter().flat_map(|coding| CODINGS.map(|wanted| (coding, wanted))) {
-        let (recipe, body) = (Recipe { coding, wanted, ..Recipe::html() }, compress(coding, &original));
-        let streamed = stream(&rewriter(&rules), &recipe, &body, 7).unwrap().into();
-        for result in [rewrite(&rewriter(&rules), &recipe, &body).unwrap(), streamed] {
+        let (options, body) =
+            (RewriteOptions { coding, wanted, ..RewriteOptions::html() }, compress(coding, &original));
+        let streamed = stream(&rewriter(&rules), &options, &body, 7).unwrap().into();
+        for result in [rewrite(&rewriter(&rules), &options, &body).unwrap(), streamed] {
             assert_eq!(
                 inflate(wanted, &result).unwrap(),
                 original.replace(SECRET, ""),
@@ -93,8 +97,8 @@ fn ascii_behind_a_utf16_mark_is_an_error() {
     let rewriter = rewriter(&[deny("read_content", "p")]);
     for start in [&b"\xfe\xff"[..], b"\xff\xfe", b"\xff\xfe<\0i\0>\0A\0n\0 \0i\0n\0c\0l\0u\0d\0e\0"] {
         let body = [start, page("<p>for subscribers</p>").as_bytes()].concat();
-        assert!(matches!(rewrite(&rewriter, &Recipe::html(), &body), Err(PageError::NotText)));
-        assert!(matches!(stream(&rewriter, &Recipe::html(), &body, 8), Err(PageError::NotText)));
+        assert!(matches!(rewrite(&rewriter, &RewriteOptions::html(), &body), Err(PageError::NotText)));
+        assert!(matches!(stream(&rewriter, &RewriteOptions::html(), &body, 8), Err(PageError::NotText)));
     }
 }
 
@@ -104,13 +108,17 @@ fn a_cut_off_mislabelled_or_explosive_body_is_an_error() {
         (rewriter(&[deny("read_content", "p")]), (0..999).map(|n| format!("{} ", n * 7919)));
     let original = page(&words.collect::<String>());
     for coding in CODINGS.into_iter().skip(1) {
-        let (recipe, body) = (Recipe { coding, ..Recipe::html() }, compress(coding, &original));
+        let (options, body) =
+            (RewriteOptions { coding, ..RewriteOptions::html() }, compress(coding, &original));
         let cut = &body[..body.len() / 2];
-        assert!(matches!(rewrite(&rewriter, &recipe, cut), Err(PageError::Io(_))), "{coding:?}");
-        assert!(matches!(stream(&rewriter, &recipe, cut, 100), Err(PageError::Io(_))), "{coding:?}");
-        assert!(matches!(rewrite(&rewriter, &Recipe::html(), &body), Err(PageError::NotText)), "{coding:?}");
+        assert!(matches!(rewrite(&rewriter, &options, cut), Err(PageError::Io(_))), "{coding:?}");
+        assert!(matches!(stream(&rewriter, &options, cut, 100), Err(PageError::Io(_))), "{coding:?}");
         assert!(
-            matches!(stream(&rewriter, &Recipe::html(), &body, 100), Err(PageError::NotText)),
+            matches!(rewrite(&rewriter, &RewriteOptions::html(), &body), Err(PageError::NotText)),
+            "{coding:?}"
+        );
+        assert!(
+            matches!(stream(&rewriter, &RewriteOptions::html(), &body, 100), Err(PageError::NotText)),
             "{coding:?}"
         );
     }
@@ -137,13 +145,13 @@ fn xhtml_is_read_as_xml_and_stays_well_formed() {
     let rewriter = rewriter_for(&policy(&[deny("read_content", ".x")]).to_string(), "<link href=\"/p\">");
     let page = "<?xml version='1.0'?><html><head><script src='a'/></head><body><i class='x'/>Kept\
         <p class='x'><div>Gone<![CDATA[</p>Gone]]></div></p>Kept</body></html>";
-    let recipe = Recipe { content_type: "application/xhtml+xml", ..Recipe::html() };
+    let options = RewriteOptions { content_type: "application/xhtml+xml", ..RewriteOptions::html() };
     let expected = page
         .replace("<head>", "<head><link href=\"/p\"/>")
         .replace("class='x'", "class='x' data-agent-deny=\"read_content\"")
         .replace("Gone<![CDATA[</p>Gone]]>", "");
-    assert_eq!(text(rewrite(&rewriter, &recipe, page).unwrap()), expected);
-    assert_eq!(text(stream(&rewriter, &recipe, page.as_bytes(), 3).unwrap()), expected);
+    assert_eq!(text(rewrite(&rewriter, &options, page).unwrap()), expected);
+    assert_eq!(text(stream(&rewriter, &options, page.as_bytes(), 3).unwrap()), expected);
 }
 
 #[test]
@@ -173,27 +181,27 @@ fn an_unlabelled_page_is_known_by_its_start() {
 
 #[test]
 fn the_memo_answers_only_for_the_same_bytes_recipe_and_rewriter() {
-    let (memo, rules, recipe) = (Memo::default(), [deny("read_content", "p")], Recipe::html());
+    let (memo, rules, options) = (Memo::default(), [deny("read_content", "p")], RewriteOptions::html());
     let (ours, body) = (rewriter(&rules), page("Hello Ann"));
-    let copy = memo.rewrite(&ours, &recipe, body.as_bytes()).unwrap();
-    assert!(Arc::ptr_eq(&memo.recall(&ours, &recipe, body.as_bytes()).unwrap(), &copy));
-    assert!(memo.recall(&ours, &recipe, page("Hello Bob").as_bytes()).is_none());
-    assert!(memo.recall(&rewriter(&rules), &recipe, body.as_bytes()).is_none());
+    let copy = memo.rewrite(&ours, &options, body.as_bytes()).unwrap();
+    assert!(Arc::ptr_eq(&memo.recall(&ours, &options, body.as_bytes()).unwrap(), &copy));
+    assert!(memo.recall(&ours, &options, page("Hello Bob").as_bytes()).is_none());
+    assert!(memo.recall(&rewriter(&rules), &options, body.as_bytes()).is_none());
     for other in [
-        Recipe { url: "http://localhost/?a", ..recipe },
-        Recipe { wanted: Coding::Gzip, ..recipe },
-        Recipe { withhold: doorward::page::Withhold::Nothing, ..recipe },
+        RewriteOptions { url: "http://localhost/?a", ..options },
+        RewriteOptions { wanted: Coding::Gzip, ..options },
+        RewriteOptions { withhold: doorward::page::Withhold::Nothing, ..options },
     ] {
         assert!(memo.recall(&ours, &other, body.as_bytes()).is_none(), "{other:?}");
     }
 
-    assert!(memo.recall(&ours, &recipe, body.as_bytes()).is_some());
+    assert!(memo.recall(&ours, &options, body.as_bytes()).is_some());
     let one_off = page(&"x".repeat(100_000));
     for number in (0..200).flat_map(|number| [number; 2]) {
         let url = format!("http://localhost/{number}");
-        memo.rewrite(&ours, &Recipe { url: &url, ..recipe }, one_off.as_bytes()).unwrap();
+        memo.rewrite(&ours, &RewriteOptions { url: &url, ..options }, one_off.as_bytes()).unwrap();
     }
-    assert!(memo.recall(&ours, &recipe, body.as_bytes()).is_some(), "one-off pages displaced it");
+    assert!(memo.recall(&ours, &options, body.as_bytes()).is_some(), "one-off pages displaced it");
 }
 
 #[test]
@@ -209,26 +217,26 @@ fn what_browsers_forgive_is_forgiven_and_still_withheld() {
         ("none", "text/html; charset=utf-16", original.clone().into()),
     ] {
         assert!(doorward::page::is_html(content_type));
-        let recipe = Recipe {
+        let options = RewriteOptions {
             coding: Coding::from_header(coding.as_bytes()).unwrap(),
             content_type,
-            ..Recipe::html()
+            ..RewriteOptions::html()
         };
         assert_eq!(
-            rewrite(&rewriter(&rules), &recipe, &body).unwrap(),
+            rewrite(&rewriter(&rules), &options, &body).unwrap(),
             copy(&rules, &original),
-            "{recipe:?}"
+            "{options:?}"
         );
-        assert_eq!(text(stream(&rewriter(&rules), &recipe, &body, 1).unwrap()), copy(&rules, &original));
+        assert_eq!(text(stream(&rewriter(&rules), &options, &body, 1).unwrap()), copy(&rules, &original));
     }
 }
 
 #[test]
 fn only_light_work_counts_as_quick() {
     let is_quick = |selector, coding, body: &str| {
-        let recipe = Recipe { coding, ..Recipe::html() };
+        let options = RewriteOptions { coding, ..RewriteOptions::html() };
         let rewriter = rewriter(&[deny("click_element", selector)]);
-        Memo::default().rewrite_if_quick(&rewriter, &recipe, &compress(coding, &page(body))).is_some()
+        Memo::default().rewrite_if_quick(&rewriter, &options, &compress(coding, &page(body))).is_some()
     };
     let paragraphs = "<p>Some words</p>".repeat(5000);
     assert!(is_quick("#a", Coding::Gzip, &paragraphs));

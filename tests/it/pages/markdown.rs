@@ -1,6 +1,6 @@
 //! Pages as Markdown.
 
-use doorward::page::{Format, letters};
+use doorward::page::{PageFormat, letters};
 use scraper::{ElementRef, Html};
 use serde_json::json;
 
@@ -8,8 +8,8 @@ use super::*;
 use crate::support::{allow, deny};
 
 fn markdown(policy: &Value, page: &str) -> String {
-    let recipe = Recipe { format: Format::Markdown, ..Recipe::html() };
-    text(rewrite(&rewriter_for(&policy.to_string(), ""), &recipe, page).unwrap())
+    let options = RewriteOptions { format: PageFormat::Markdown, ..RewriteOptions::html() };
+    text(rewrite(&rewriter_for(&policy.to_string(), ""), &options, page).unwrap())
 }
 
 #[test]
@@ -53,8 +53,8 @@ fn a_shadow_root_is_shown_and_a_template_is_not() {
 fn the_deepest_page_that_is_converted_fits_a_small_stack() {
     for nest in ["<blockquote>", "<ul><li>", "<table><tr><td>", "<b><a href=/a><object>"] {
         let convert = move |depth| {
-            let recipe = Recipe { format: Format::Markdown, ..Recipe::html() };
-            rewrite(&rewriter(&[]), &recipe, format!("{}end", nest.repeat(depth)))
+            let options = RewriteOptions { format: PageFormat::Markdown, ..RewriteOptions::html() };
+            rewrite(&rewriter(&[]), &options, format!("{}end", nest.repeat(depth)))
         };
         let deepest = std::thread::Builder::new()
             .stack_size(2 << 20)

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use doorward::action::Interest;
 use doorward::diagnostic::Source;
-use doorward::page::{Arrival, PageError, Recipe, Rewriter};
+use doorward::page::{PageError, RewriteOptions, Rewriter, StreamEvent};
 use doorward::policy::Policy;
 use serde_json::Value;
 
@@ -33,12 +33,16 @@ fn rewriter_for(policy: &str, links: &str) -> Rewriter {
     Rewriter::new(Arc::clone(&policy), Interest::of(&policy), links)
 }
 
-fn rewrite(rewriter: &Rewriter, recipe: &Recipe, page: impl AsRef<[u8]>) -> Result<Bytes, PageError> {
-    Ok(rewriter.rewrite(recipe, &Bytes::copy_from_slice(page.as_ref()))?.body)
+fn rewrite(
+    rewriter: &Rewriter,
+    options: &RewriteOptions,
+    page: impl AsRef<[u8]>,
+) -> Result<Bytes, PageError> {
+    Ok(rewriter.rewrite(options, &Bytes::copy_from_slice(page.as_ref()))?.body)
 }
 
 fn copy(rules: &[Value], page: &str) -> String {
-    text(rewrite(&rewriter(rules), &Recipe::html(), page).unwrap())
+    text(rewrite(&rewriter(rules), &RewriteOptions::html(), page).unwrap())
 }
 
 /// What becomes of this content of a page's body.
@@ -56,10 +60,16 @@ fn text(bytes: impl Into<Vec<u8>>) -> String {
 }
 
 /// The copy of a page that arrives `size` bytes at a time.
-fn stream(rewriter: &Rewriter, recipe: &Recipe, page: &[u8], size: usize) -> Result<Vec<u8>, PageError> {
+fn stream(
+    rewriter: &Rewriter,
+    options: &RewriteOptions,
+    page: &[u8],
+    size: usize,
+) -> Result<Vec<u8>, PageError> {
     let (mut chunks, mut copy) = (page.chunks(size), Vec::new());
-    let next = || chunks.next().map_or(Arrival::End, |chunk| Arrival::Bytes(Bytes::copy_from_slice(chunk)));
-    rewriter.stream(recipe, next, |piece| std::io::Write::write_all(&mut copy, &piece.bytes))?;
+    let next =
+        || chunks.next().map_or(StreamEvent::End, |chunk| StreamEvent::Bytes(Bytes::copy_from_slice(chunk)));
+    rewriter.stream(options, next, |piece| std::io::Write::write_all(&mut copy, &piece.bytes))?;
     Ok(copy)
 }
 

@@ -13,10 +13,10 @@ fn progress(rules: &[Value], parts: &[&'static str]) -> Vec<String> {
     let next = || {
         sent.borrow_mut().push(String::new());
         match parts.next() {
-            Some(&".") => Arrival::Late,
-            Some(&"…") => Arrival::Overdue,
-            Some(part) => Arrival::Bytes(Bytes::from_static(part.as_bytes())),
-            None => Arrival::End,
+            Some(&".") => StreamEvent::Late,
+            Some(&"…") => StreamEvent::Overdue,
+            Some(part) => StreamEvent::Bytes(Bytes::from_static(part.as_bytes())),
+            None => StreamEvent::End,
         }
     };
     let send = |piece: Piece| {
@@ -24,7 +24,7 @@ fn progress(rules: &[Value], parts: &[&'static str]) -> Vec<String> {
         sent.borrow_mut().last_mut().unwrap().push_str(&bytes);
         Ok(())
     };
-    rewriter(rules).stream(&Recipe::html(), next, send).unwrap();
+    rewriter(rules).stream(&RewriteOptions::html(), next, send).unwrap();
     sent.into_inner()
 }
 
@@ -89,10 +89,11 @@ fn a_selector_that_looks_ahead_waits_only_if_it_withholds() {
     assert_eq!(progress(&[deny("read_content", "p:has(b)")], &parts), ["", "", "", "<body><p><b></b></p>"]);
     assert_eq!(progress(&[deny("click_element", "p:has(b)")], &parts)[1], parts[0]);
 
-    let endless = || Arrival::Bytes(Bytes::from_static(&[b' '; 1 << 16]));
-    let outcome = rewriter(&[deny("read_content", "p:last-child")]).stream(&Recipe::html(), endless, |_| {
-        panic!("part of the page was sent");
-    });
+    let endless = || StreamEvent::Bytes(Bytes::from_static(&[b' '; 1 << 16]));
+    let outcome =
+        rewriter(&[deny("read_content", "p:last-child")]).stream(&RewriteOptions::html(), endless, |_| {
+            panic!("part of the page was sent");
+        });
     assert!(matches!(outcome, Err(PageError::TooLarge)));
 }
 
@@ -100,13 +101,16 @@ fn a_selector_that_looks_ahead_waits_only_if_it_withholds() {
 fn every_decoder_resumes_after_an_overdue_pause() {
     let original = page(&(0..2000).map(|n| format!("<i>{}</i>", n * 7919)).collect::<String>());
     for coding in [Coding::Gzip, Coding::Deflate, Coding::Brotli, Coding::Zstd] {
-        let body = rewrite(&rewriter(&[]), &Recipe { wanted: coding, ..Recipe::html() }, &original).unwrap();
-        let mut arrivals =
-            body.chunks(5).flat_map(|chunk| [Arrival::Overdue, Arrival::Bytes(body.slice_ref(chunk))]);
+        let body =
+            rewrite(&rewriter(&[]), &RewriteOptions { wanted: coding, ..RewriteOptions::html() }, &original)
+                .unwrap();
+        let mut arrivals = body
+            .chunks(5)
+            .flat_map(|chunk| [StreamEvent::Overdue, StreamEvent::Bytes(body.slice_ref(chunk))]);
         let mut sent = Vec::new();
         let send = |piece: Piece| std::io::Write::write_all(&mut sent, &piece.bytes);
-        let recipe = Recipe { coding, ..Recipe::html() };
-        rewriter(&[]).stream(&recipe, || arrivals.next().unwrap_or(Arrival::End), send).unwrap();
+        let options = RewriteOptions { coding, ..RewriteOptions::html() };
+        rewriter(&[]).stream(&options, || arrivals.next().unwrap_or(StreamEvent::End), send).unwrap();
         assert!(sent == original.as_bytes(), "{coding:?}");
     }
 }

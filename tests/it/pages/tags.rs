@@ -1,6 +1,6 @@
 //! The `data-agent-*` attributes and the links in the head.
 
-use doorward::page::{Recipe, Withhold};
+use doorward::page::{RewriteOptions, Withhold};
 use serde_json::json;
 
 use super::*;
@@ -58,7 +58,8 @@ fn limits_are_spelt_out() {
 fn universal_rules_and_strict_are_tagged_once_on_the_root() {
     let mut strict = policy(&[allow("read_content", "*")]);
     strict["strict"] = true.into();
-    let copy = text(rewrite(&rewriter_for(&strict.to_string(), ""), &Recipe::html(), page("<p>a")).unwrap());
+    let copy =
+        text(rewrite(&rewriter_for(&strict.to_string(), ""), &RewriteOptions::html(), page("<p>a")).unwrap());
     assert_eq!(
         copy,
         page("<p>a").replace("<html>", "<html data-agent-allow=\"read_content\" data-agent-deny=\"all\">")
@@ -105,15 +106,15 @@ fn the_links_reach_the_head_of_any_page() {
         ("<!doctype html>", "<!doctype html><html@><link>"),
         ("", ""),
     ] {
-        let copy = text(rewrite(&rewriter, &Recipe::html(), page).unwrap());
+        let copy = text(rewrite(&rewriter, &RewriteOptions::html(), page).unwrap());
         assert_eq!(copy, expected.replace('@', " data-agent-deny=\"execute_script\""));
     }
 }
 
 #[test]
 fn advertising_tags_and_withholds_nothing() {
-    let recipe = Recipe { withhold: Withhold::Nothing, ..Recipe::html() };
-    let copy = rewrite(&rewriter(&[deny("read_content", "p")]), &recipe, page("<p title=t>Text")).unwrap();
+    let options = RewriteOptions { withhold: Withhold::Nothing, ..RewriteOptions::html() };
+    let copy = rewrite(&rewriter(&[deny("read_content", "p")]), &options, page("<p title=t>Text")).unwrap();
     assert_eq!(text(copy), page("<p title=t data-agent-deny=\"read_content\">Text"));
 }
 

@@ -1,6 +1,6 @@
 //! What the policy withholds never reaches the agent.
 
-use doorward::page::{Memo, Recipe, Withhold};
+use doorward::page::{Memo, RewriteOptions, Withhold};
 use serde_json::json;
 
 use super::*;
@@ -115,12 +115,13 @@ fn a_script_that_repeats_a_passage_is_emptied_however_it_is_escaped() {
 
 /// What is left of the body, which is the same whole, streamed, and after a page that is nearly the same.
 fn paywalled_every_way(body: &str, nearly: &str) -> String {
-    let (rules, recipe, memo) = ([deny("read_content", ".paywall")], Recipe::html(), Memo::default());
+    let (rules, options, memo) =
+        ([deny("read_content", ".paywall")], RewriteOptions::html(), Memo::default());
     let (rewriter, original) = (rewriter(&rules), page(body));
     let whole = copy(&rules, &original);
-    assert_eq!(text(stream(&rewriter, &recipe, original.as_bytes(), 5).unwrap()), whole);
-    memo.rewrite(&rewriter, &recipe, page(nearly).as_bytes()).unwrap();
-    assert_eq!(memo.rewrite(&rewriter, &recipe, original.as_bytes()).unwrap().body, whole);
+    assert_eq!(text(stream(&rewriter, &options, original.as_bytes(), 5).unwrap()), whole);
+    memo.rewrite(&rewriter, &options, page(nearly).as_bytes()).unwrap();
+    assert_eq!(memo.rewrite(&rewriter, &options, original.as_bytes()).unwrap().body, whole);
     paywalled(body)
 }
 
@@ -194,8 +195,8 @@ fn a_narrow_read_rule_counts_where_it_decides_and_withholds_once_spent() {
     let confirm = allow_with("read_content", ".members", json!({ "human_in_the_loop": true }));
     let rewriter = rewriter(&[limit("read_content", "*", 9), limit("read_content", ".metered", 1), confirm]);
     let copy = |body, spent| {
-        let recipe = Recipe { withhold: Withhold::Denied { spent }, ..Recipe::html() };
-        rewriter.rewrite(&recipe, &page(body).into()).unwrap()
+        let options = RewriteOptions { withhold: Withhold::Denied { spent }, ..RewriteOptions::html() };
+        rewriter.rewrite(&options, &page(body).into()).unwrap()
     };
     assert!(copy("<p>metered</p>", &[]).narrow_reads.is_empty());
 
@@ -211,7 +212,8 @@ fn a_narrow_read_rule_counts_where_it_decides_and_withholds_once_spent() {
 #[test]
 fn a_narrow_rule_on_metadata_counts_where_there_is_some() {
     let rewriter = rewriter(&[limit("read_metadata", ".product", 1)]);
-    let counted = |body| rewriter.rewrite(&Recipe::html(), &page(body).into()).unwrap().narrow_reads.len();
+    let counted =
+        |body| rewriter.rewrite(&RewriteOptions::html(), &page(body).into()).unwrap().narrow_reads.len();
     assert_eq!(counted("<div class=product><meta itemprop=price content=9></div>"), 1);
     assert_eq!(counted("<div class=product>Text</div>"), 0);
 }
@@ -220,7 +222,7 @@ fn a_narrow_rule_on_metadata_counts_where_there_is_some() {
 fn a_page_too_tangled_to_parse_is_refused_only_if_something_is_at_stake() {
     let distinct_bolds: String = (0..3000).map(|n| format!("<b id={n}>")).collect();
     let page = page(&format!("<p>{distinct_bolds}{}", "<p>x".repeat(3000)));
-    let under = |verb| rewrite(&rewriter(&[deny(verb, "p + p")]), &Recipe::html(), &page);
+    let under = |verb| rewrite(&rewriter(&[deny(verb, "p + p")]), &RewriteOptions::html(), &page);
     assert!(matches!(under("read_content"), Err(PageError::TooComplex)));
     assert_eq!(under("click_element").unwrap(), page);
 }
@@ -229,7 +231,7 @@ fn a_page_too_tangled_to_parse_is_refused_only_if_something_is_at_stake() {
 fn a_page_with_very_many_tags_is_withheld_from_all_the_same() {
     let row = "<li><b class=paywall>Gone<li>Gone</b><p>Kept";
     let copy = rewriter(&[deny("read_content", ".paywall")])
-        .rewrite(&Recipe::html(), &row.repeat(15_000).into())
+        .rewrite(&RewriteOptions::html(), &row.repeat(15_000).into())
         .unwrap();
     assert_eq!(copy.withheld_by.len(), 1);
     let row = "<li><b class=paywall data-agent-deny=\"read_content\"><li></b><p>Kept";
@@ -246,7 +248,7 @@ fn an_attribute_that_repeats_a_passage_is_dropped() {
     );
     assert_eq!(paywalled(&body), format!("<meta name=description><div {kept}><p class=paywall></p></div>"));
     let rules = [deny("read_content", ".paywall")];
-    let streamed = stream(&rewriter(&rules), &Recipe::html(), page(&body).as_bytes(), 9).unwrap();
+    let streamed = stream(&rewriter(&rules), &RewriteOptions::html(), page(&body).as_bytes(), 9).unwrap();
     assert_eq!(text(streamed), copy(&rules, &page(&body)));
 }
 
@@ -269,7 +271,7 @@ fn nothing_that_a_browser_hides_repeats_a_passage() {
         let body = around("Code word: marzipan");
         assert_eq!(paywalled(&body), format!("{left}<p class=paywall></p>{left}"));
         assert_eq!(paywalled(&around("Something else")), format!("{hidden}<p class=paywall></p>{hidden}"));
-        let streamed = stream(&rewriter(&rules), &Recipe::html(), page(&body).as_bytes(), 5).unwrap();
+        let streamed = stream(&rewriter(&rules), &RewriteOptions::html(), page(&body).as_bytes(), 5).unwrap();
         assert_eq!(text(streamed), copy(&rules, &page(&body)));
     }
 }
@@ -296,8 +298,8 @@ fn a_tag_may_have_4096_attributes_of_any_length() {
         (format!("<p class=paywall>{path}"), true),
     ] {
         let page = page(&markup);
-        let whole = rewrite(&rewriter, &Recipe::html(), &page).map(Vec::from);
-        for outcome in [whole, stream(&rewriter, &Recipe::html(), page.as_bytes(), 5000)] {
+        let whole = rewrite(&rewriter, &RewriteOptions::html(), &page).map(Vec::from);
+        for outcome in [whole, stream(&rewriter, &RewriteOptions::html(), page.as_bytes(), 5000)] {
             assert_eq!(outcome.is_ok(), fits, "{}: {:?}", &markup[..40], outcome.err());
         }
     }
@@ -308,7 +310,7 @@ fn a_page_cut_off_inside_a_character_is_no_pattern_for_a_longer_one() {
     let (memo, rewriter) = (Memo::default(), rewriter(&[deny("read_content", ".paywall")]));
     let whole = "<p class=paywall>État secret".as_bytes();
     for page in [&whole[..18], whole] {
-        let copy = memo.rewrite(&rewriter, &Recipe::html(), page).unwrap();
+        let copy = memo.rewrite(&rewriter, &RewriteOptions::html(), page).unwrap();
         assert!(copy.body.ends_with(b"\"read_content\">"), "{:?}", copy.body);
     }
 }

@@ -8,23 +8,23 @@ use url::{Position, Url};
 
 use super::digest::Digest;
 use super::elements::{Link, PageElements};
-use super::form::Sighting;
-use super::place::{Place, path_digest};
+use super::form::LearnedForm;
+use super::url_key::{UrlKey, path_digest};
 use super::{Hosts, Interest, LinkDecisions, Reached, Target};
 use crate::policy::{Decisions, Policy, Verb};
 
 /// Where a page's links and forms lead, with their decisions. It holds digests in place of URLs and
 /// field values, is the same on every replica, and means something only under the policy it was made with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Lesson {
+pub struct PageActions {
     pub(super) digest: Digest,
     /// The page itself, from which its scripts may then send writes.
     pub(super) page: Option<Digest>,
-    pub(super) links: Vec<(Arc<Reached>, Vec<Place>)>,
-    pub(super) forms: Vec<Sighting>,
+    pub(super) links: Vec<(Arc<Reached>, Vec<UrlKey>)>,
+    pub(super) forms: Vec<LearnedForm>,
 }
 
-impl Lesson {
+impl PageActions {
     /// Digests the elements of the page at `url`, or of one piece of it.
     pub fn new(elements: &PageElements, url: &Url, policy: &Policy, interest: &Interest) -> Self {
         let base = elements.base.as_ref().and_then(|base| url.join(base).ok());
@@ -44,13 +44,13 @@ impl Lesson {
         }
         let here = Target::new(&url[Position::BeforePath..]);
         let forms = (elements.forms.iter().filter(|_| interest.forms)).flat_map(|form| {
-            Sighting::all(form, &here, policy, elements.encoding, |action| resolver.action(action))
+            LearnedForm::all(form, &here, policy, elements.encoding, |action| resolver.action(action))
         });
         let page = interest.forms.then(|| path_digest(here.normal_path()));
         Self::of(page, links.groups, forms.collect())
     }
 
-    fn of(page: Option<Digest>, links: Vec<(Arc<Reached>, Vec<Place>)>, forms: Vec<Sighting>) -> Self {
+    fn of(page: Option<Digest>, links: Vec<(Arc<Reached>, Vec<UrlKey>)>, forms: Vec<LearnedForm>) -> Self {
         let mut content = Vec::new();
         content.extend(page.iter().flat_map(|page| page.bytes()));
         for (reached, places) in &links {
@@ -73,7 +73,7 @@ impl Lesson {
     /// Roughly the bytes it takes in memory.
     pub(crate) fn weight(&self) -> usize {
         let links = self.links.iter().map(|(_, places)| size_of::<Reached>() + size_of_val(&**places));
-        size_of::<Self>() + links.chain(self.forms.iter().map(Sighting::weight)).sum::<usize>()
+        size_of::<Self>() + links.chain(self.forms.iter().map(LearnedForm::weight)).sum::<usize>()
     }
 
     /// The same lesson with each restricted form on its own, for a store that keeps those longest.
@@ -97,7 +97,7 @@ impl Lesson {
 /// A page's links, grouped by their decisions.
 #[derive(Default)]
 struct Links<'e> {
-    groups: Vec<(Arc<Reached>, Vec<Place>)>,
+    groups: Vec<(Arc<Reached>, Vec<UrlKey>)>,
     /// Neighbouring links nearly always share their decisions, and so their group.
     last: Option<(&'e Arc<Decisions>, Option<bool>, usize)>,
 }
@@ -117,7 +117,7 @@ impl<'e> Links<'e> {
             })
         });
         self.last = Some((decisions, download, group));
-        self.groups[group].1.push(Place::new(&Target::new(local)));
+        self.groups[group].1.push(UrlKey::new(&Target::new(local)));
     }
 }
 
@@ -216,7 +216,7 @@ mod tests {
             {
                 let parsed = page.join(&reference).ok();
                 let expected = parsed.as_ref().and_then(|url| hosts.local_part(url.as_str(), "h.example"));
-                let place = |local: &str| Place::new(&Target::new(local));
+                let place = |local: &str| UrlKey::new(&Target::new(local));
                 assert_eq!(
                     resolver.local(&reference).as_deref().map(place),
                     expected.map(place),

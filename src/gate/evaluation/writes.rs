@@ -2,8 +2,8 @@
 
 use http::Method;
 
-use super::Trial;
-use crate::action::{FormMatch, Format, Routed, Target};
+use super::Evaluation;
+use crate::action::{BodyFormat, FormMatch, Routed, Target};
 use crate::gate::bare::BareElements;
 use crate::gate::{Basis, Reason, Refusal, Settings, UnknownWrites};
 use crate::policy::{Decision, Policy, Rule, RuleId, Verb};
@@ -58,7 +58,7 @@ impl FormRules {
     }
 }
 
-impl<'t> Trial<'t> {
+impl<'t> Evaluation<'t> {
     pub(super) fn write(&mut self, method: &Method, routed: &Routed) {
         let form = self.learned.at(self.now).form_write(self.target, self.body);
         let (known, explained, recognised) = (form.certain, form.explained, !form.activations.is_empty());
@@ -141,10 +141,10 @@ impl<'t> Trial<'t> {
 
     /// By its type or, where that says nothing, by its content.
     fn looks_like_a_form(&self) -> bool {
-        match Format::of(&self.request.head.headers) {
-            Format::Urlencoded | Format::Multipart => true,
-            Format::Json => false,
-            Format::Plain | Format::Other => self.request.body.is_like_a_form(),
+        match BodyFormat::of(&self.request.head.headers) {
+            BodyFormat::Urlencoded | BodyFormat::Multipart => true,
+            BodyFormat::Json => false,
+            BodyFormat::Plain | BodyFormat::Other => self.request.body.is_like_a_form(),
         }
     }
 

@@ -12,13 +12,13 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 /// How many values that were turned away are remembered, by their hashes.
 const SIGHTINGS: usize = 1 << 13;
 
-pub(super) struct Shelf<T> {
+pub(super) struct WeightedCache<T> {
     /// Each value with its weight in bytes.
     cache: Cache<Key, (Arc<T>, usize), ByBytes>,
     sightings: Box<[AtomicU64]>,
 }
 
-impl<T> Shelf<T> {
+impl<T> WeightedCache<T> {
     pub fn new(capacity: u64) -> Self {
         let items = (capacity / (32 << 10)) as usize;
         // One shard, so that a single page may take a good part of the capacity.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Trial;
+use super::Evaluation;
 use crate::action::{Found, Known, LinkDecisions, Reached, Routed, Target};
 use crate::gate::{Basis, Gate};
 use crate::policy::{Decision, Verb};
@@ -18,7 +18,7 @@ struct Need {
 
 type Needs = SmallVec<[Need; 2]>;
 
-impl Trial<'_> {
+impl Evaluation<'_> {
     /// Judges the links and media that lead here. True if a rule allows it as a download or as media.
     pub(super) fn reach(&mut self, known: Option<&Known<'_>>, routed: &Routed, follows: bool) -> bool {
         let (gate, target) = (self.gate, self.target);

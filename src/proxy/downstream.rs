@@ -14,7 +14,7 @@ use super::hop;
 use super::socket::Control;
 use crate::store::Permit;
 
-pub struct Client {
+pub struct Downstream {
     pub session: ServerSession,
     /// The request's target as it came, if the head holds it percent-encoded.
     pub verbatim_target: Option<Bytes>,
@@ -25,7 +25,7 @@ pub struct Client {
     expectation: Expectation,
 }
 
-impl Client {
+impl Downstream {
     /// Boxed, since a session is large and would be copied from each future into the next.
     pub fn new(session: ServerSession, verbatim_target: Option<Bytes>) -> Box<Self> {
         let waits = session

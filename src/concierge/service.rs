@@ -22,7 +22,7 @@ use super::throttle::Throttle;
 use crate::fetch::http_client;
 use crate::store::random_token;
 
-pub struct Desk {
+pub struct ConciergeService {
     pub settings: Settings,
     archive: Archive,
     migrated: SetOnce<()>,
@@ -31,7 +31,7 @@ pub struct Desk {
     webhook_calls: Places,
 }
 
-impl Desk {
+impl ConciergeService {
     pub fn new(site: &str, settings: &Settings) -> io::Result<Self> {
         let database = settings.database.as_ref().map_or("", |url| &url.0);
         Ok(Self {
@@ -83,9 +83,9 @@ impl Desk {
         }
         let Some((call, place)) = webhook else { return Ok(message) };
 
-        let (desk, id) = (self.clone(), message.id.clone());
+        let (service, id) = (self.clone(), message.id.clone());
         let answering = tokio::spawn(async move {
-            desk.answer(&id, call).await;
+            service.answer(&id, call).await;
             drop(place);
         });
         let _ = timeout(self.settings.wait, answering).await;
@@ -202,11 +202,11 @@ impl Desk {
 }
 
 /// Opens the database, trying until it works, and expires old messages, for as long as the desk lives.
-pub async fn tend(desk: Weak<Desk>) {
+pub async fn tend(service: Weak<ConciergeService>) {
     let (mut due, mut failing) = (Instant::now(), false);
-    while let Some(desk) = desk.upgrade() {
+    while let Some(service) = service.upgrade() {
         if Instant::now() >= due {
-            let tidied = desk.tidy().await;
+            let tidied = service.tidy().await;
             match &tidied {
                 Ok(()) => due = Instant::now() + SWEEP_INTERVAL,
                 Err(cause) if !failing => tracing::warn!(%cause, "the concierge cannot use its database"),
@@ -214,7 +214,7 @@ pub async fn tend(desk: Weak<Desk>) {
             }
             failing = tidied.is_err();
         }
-        drop(desk);
+        drop(service);
         sleep(HEARTBEAT).await;
     }
 }

@@ -9,12 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use mimalloc::sys::mi_option_purge_delay;
 
-pub struct Thrift {
+pub struct AllocatorPurge {
     usual_delay: c_long,
     pressed: AtomicBool,
 }
 
-impl Thrift {
+impl AllocatorPurge {
     pub fn new() -> Self {
         Self { usual_delay: mimalloc::option_get(mi_option_purge_delay), pressed: AtomicBool::new(false) }
     }

@@ -7,13 +7,13 @@ use http::HeaderValue;
 
 use crate::action::Interest;
 use crate::diagnostic::{Report, Source};
-use crate::discovery::{Discovery, Format, Published};
+use crate::discovery::{Discovery, DiscoveryFile, Published};
 use crate::gate::{self, Gate};
 use crate::page::Rewriter;
 use crate::policy::Policy;
 
 /// A site has one for its own policy, and one for each that a treatment names.
-pub struct Rulebook {
+pub struct CompiledPolicy {
     /// The file's name, which tells a site's policies apart in metrics.
     pub name: String,
     pub source: Source,
@@ -36,7 +36,7 @@ pub struct Binding<'a> {
     pub base_path: &'a str,
 }
 
-impl Rulebook {
+impl CompiledPolicy {
     pub(super) fn load(
         path: &Path,
         binding: &Binding<'_>,
@@ -72,7 +72,7 @@ impl Rulebook {
         })
     }
 
-    pub fn publishes(&self, format: Format) -> bool {
+    pub fn publishes(&self, format: DiscoveryFile) -> bool {
         self.published.as_ref().is_some_and(|files| files.formats().any(|published| published == format))
     }
 }

@@ -7,7 +7,7 @@ use super::Gate;
 use crate::policy::{Decision, Match, Policy, Rank, Rule, RuleId, Verb};
 
 #[derive(Debug)]
-pub(super) struct Reading {
+pub(super) struct ReadRules {
     /// For `body`, with the modifiers on `html` and on its metadata too.
     pub page: Decision,
     /// Whether a rule could allow a part of a page that is denied as a whole.
@@ -34,13 +34,13 @@ pub struct NarrowReads {
 impl Gate {
     /// Every read rule that has modifiers and is not page-wide.
     pub(crate) fn narrow_read_rules(&self) -> &[RuleId] {
-        &self.reading.narrow
+        &self.read_rules.narrow
     }
 
     /// Sorts the read rules that decided something on a page. Page-wide ones were settled by the pass.
     pub fn narrow_reads(&self, rules: &[RuleId], now: Timestamp) -> NarrowReads {
         let mut narrow = NarrowReads::default();
-        for &rule in rules.iter().filter(|rule| !self.reading.page.modifiers.contains(rule)) {
+        for &rule in rules.iter().filter(|rule| !self.read_rules.page.modifiers.contains(rule)) {
             let modifiers = &self.policy[rule].modifiers;
             if modifiers.human_in_the_loop || modifiers.closed_for(now).is_some() {
                 narrow.withhold.push(rule);
@@ -52,7 +52,7 @@ impl Gate {
     }
 }
 
-impl Reading {
+impl ReadRules {
     pub fn new(policy: &Policy) -> Self {
         let [html, body, anything] = policy.matcher().matches_bare("x-any", &[]);
         let root = Decision::above_root(policy).child(policy, Verb::ReadContent, &html);

@@ -24,7 +24,7 @@ use crate::action::{BodyError, Field, Known, Learned, Target};
 use crate::identity::{Agent, Category};
 use crate::policy::{Decision, Verb};
 
-pub(super) struct Trial<'t> {
+pub(super) struct Evaluation<'t> {
     gate: &'t Gate,
     request: &'t Request<'t>,
     target: &'t Target<'t>,
@@ -40,7 +40,7 @@ pub(super) struct Trial<'t> {
     unmatched: bool,
 }
 
-impl<'t> Trial<'t> {
+impl<'t> Evaluation<'t> {
     pub fn run(
         gate: &Gate,
         request: &Request<'_>,
@@ -51,7 +51,7 @@ impl<'t> Trial<'t> {
         steps: Option<&mut Vec<Step>>,
     ) -> Result<Pass, Refusal> {
         let target = request.target();
-        let mut trial = Trial {
+        let mut evaluation = Evaluation {
             gate,
             request,
             target: &target,
@@ -66,7 +66,7 @@ impl<'t> Trial<'t> {
             unmatched: false,
         };
         // What is denied whatever the body holds is better told so.
-        match (trial.judge(agent), body) {
+        match (evaluation.judge(agent), body) {
             (Err(refusal), _) if refusal.reason == Reason::Denied => Err(refusal),
             (_, Err(&error)) => Err(error.into()),
             (verdict, Ok(_)) => verdict,

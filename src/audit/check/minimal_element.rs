@@ -29,13 +29,13 @@ pub fn least_markup(selector: &Selector, verb: Verb, container: &str) -> Option<
 
 /// The least that an element must be, for one compound of a selector to match it.
 #[derive(Default)]
-struct Sketch {
+struct MinimalElement {
     tag: String,
     classes: String,
     attributes: String,
 }
 
-impl Sketch {
+impl MinimalElement {
     fn markup(&self, default_tag: &str) -> String {
         let tag = if self.tag.is_empty() { default_tag } else { &self.tag };
         format!("<{tag} class=\"{}\"{}>", htmlize::escape_attribute(self.classes.trim()), self.attributes)
@@ -47,9 +47,9 @@ impl Sketch {
 }
 
 /// The ancestors and then the subject of a selector's first member. Pseudo-classes are left out.
-fn sketch(selector: &str) -> Vec<Sketch> {
+fn sketch(selector: &str) -> Vec<MinimalElement> {
     let mut parser = Parser::new(selector.trim());
-    let (mut lineage, mut current, mut previous) = (Vec::new(), None::<Sketch>, Token::Comma);
+    let (mut lineage, mut current, mut previous) = (Vec::new(), None::<MinimalElement>, Token::Comma);
     while let Ok(token) = parser.next_including_whitespace().cloned() {
         match (&previous, &token) {
             (_, Token::Comma) => break,

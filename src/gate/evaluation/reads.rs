@@ -1,11 +1,11 @@
 //! What a GET does: it reads, and may also follow a link, download, play media or submit a form.
 
-use super::{Tally, Trial};
+use super::{Evaluation, Tally};
 use crate::action::{Known, Routed};
 use crate::gate::Basis;
 use crate::policy::Verb;
 
-impl Trial<'_> {
+impl Evaluation<'_> {
     /// A `plain` read has no route and no method override.
     pub(super) fn read(&mut self, routed: &Routed, asset_path: bool, plain: bool) {
         let gate = self.gate;
@@ -24,14 +24,14 @@ impl Trial<'_> {
         let follows = self.request.referring_page(&gate.hosts).is_some() && !submits && !routed.certain;
         let cleared = self.reach(known.as_ref(), routed, follows);
 
-        let page = &gate.reading.page;
-        if page.allowed || !(gate.reading.has_exceptions || route_reads) {
+        let page = &gate.read_rules.page;
+        if page.allowed || !(gate.read_rules.has_exceptions || route_reads) {
             self.require_of_pages(Verb::ReadContent, page, || Basis::Page);
         } else {
             self.expects.html_only = !(route_reads || cleared);
             self.page_tally().note(Verb::ReadContent);
         }
-        self.page_tally().meter = gate.reading.meter;
+        self.page_tally().meter = gate.read_rules.meter;
     }
 
     /// Many origins take a form's fields from the query or the body, whatever the method.

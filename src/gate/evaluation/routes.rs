@@ -1,6 +1,6 @@
 //! What a declared route does, by the kind of its element.
 
-use super::Trial;
+use super::Evaluation;
 use crate::action::{Route, Routed, Snippet, SnippetKind};
 use crate::gate::Basis;
 use crate::policy::{Decision, Decisions, Policy, Verb};
@@ -69,7 +69,7 @@ fn needs(
     }
 }
 
-impl Trial<'_> {
+impl Evaluation<'_> {
     /// Requires what the routes need. True if one of them is itself a read.
     pub(super) fn take_routes(&mut self, routed: &Routed, writes: bool, form_is_known: bool) -> bool {
         let gate = self.gate;
@@ -84,7 +84,7 @@ impl Trial<'_> {
                 element: element.map(|element| element.html.clone()),
             };
             if route.is_twin() {
-                self.require(Verb::ReadContent, &gate.reading.twin, || basis(None));
+                self.require(Verb::ReadContent, &gate.read_rules.twin, || basis(None));
             }
             for (index, (element, ruling)) in
                 route.elements.iter().zip(&gate.rulings[position].elements).enumerate()

@@ -9,7 +9,7 @@ use super::{Field, FieldKind, Target};
 
 /// A URL of the site, digested.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+pub struct UrlKey {
     path: Digest,
     /// The path with the query.
     key: Digest,
@@ -21,7 +21,7 @@ pub struct Place {
 /// The names in a query, sorted.
 type Names = SmallVec<[u64; 2]>;
 
-impl Place {
+impl UrlKey {
     pub fn new(target: &Target<'_>) -> Self {
         Self::with_query(target, &target.parameters)
     }
@@ -96,7 +96,7 @@ impl Query {
 
 /// What is known to lead to each URL.
 #[derive(Debug)]
-pub struct Places<V> {
+pub struct UrlIndex<V> {
     values: Table<(u64, V)>,
     /// For each path, the sets of query names it is known with.
     names: Table<Names>,
@@ -111,7 +111,7 @@ pub struct Found<'p, V> {
     pub root: bool,
 }
 
-impl<V: PartialEq> Places<V> {
+impl<V: PartialEq> UrlIndex<V> {
     pub fn new(capacity: usize) -> Self {
         Self { values: Table::new(capacity), names: Table::new(capacity) }
     }
@@ -124,7 +124,7 @@ impl<V: PartialEq> Places<V> {
         self.values.evicted + self.names.evicted
     }
 
-    pub fn insert(&mut self, place: &Place, value: V, group: u64, now: i64) {
+    pub fn insert(&mut self, place: &UrlKey, value: V, group: u64, now: i64) {
         self.values.insert(place.key, (place.spelling, value), group, now);
         if !place.names.is_empty() {
             self.names.insert(place.path, place.names.clone(), group, now);

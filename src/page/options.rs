@@ -5,7 +5,7 @@ use crate::policy::RuleId;
 
 /// What the origin sent, and which copy is wanted of it.
 #[derive(Debug, Clone, Copy, Hash)]
-pub struct Recipe<'a> {
+pub struct RewriteOptions<'a> {
     /// The page's absolute URL.
     pub url: &'a str,
     /// As the origin sent it.
@@ -15,12 +15,12 @@ pub struct Recipe<'a> {
     /// How the copy is to be compressed.
     pub wanted: Coding,
     /// What the copy is to be written in.
-    pub format: Format,
+    pub format: PageFormat,
     /// What the copy is to leave out.
     pub withhold: Withhold<'a>,
 }
 
-impl Recipe<'_> {
+impl RewriteOptions<'_> {
     /// Uncompressed HTML in and out, with what the policy denies withheld.
     pub fn html() -> Self {
         Self {
@@ -28,7 +28,7 @@ impl Recipe<'_> {
             content_type: "text/html",
             coding: Coding::Identity,
             wanted: Coding::Identity,
-            format: Format::Html,
+            format: PageFormat::Html,
             withhold: Withhold::Denied { spent: &[] },
         }
     }
@@ -44,7 +44,7 @@ impl Recipe<'_> {
 
 /// What a copy is written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Format {
+pub enum PageFormat {
     /// The origin's markup, edited in place.
     Html,
     /// Made from the HTML copy.

@@ -7,14 +7,14 @@ use smallvec::SmallVec;
 
 use super::fleet::LessonLog;
 use super::{Permit, Rejection, State};
-use crate::action::{Learned, Lesson};
+use crate::action::{Learned, PageActions};
 use crate::gate::{Gate, Reason, Refusal};
 use crate::identity::{Agent, Ceiling};
 use crate::limit::{Budget, Ceilings, Exceeded};
 use crate::policy::{Policy, RuleId, Verb};
 
-/// A site's budgets, ceilings and learned actions. [`Scope::decide`] applies them all to a request.
-pub struct Scope {
+/// A site's budgets, ceilings and learned actions. [`PolicyState::decide`] applies them all to a request.
+pub struct PolicyState {
     pub(super) state: Arc<State>,
     pub(super) site: String,
     pub(super) policy: Arc<Policy>,
@@ -29,7 +29,7 @@ pub struct Scope {
 
 pub(super) type Budgets = SmallVec<[Budget; 2]>;
 
-impl Scope {
+impl PolicyState {
     pub(super) fn new(
         state: Arc<State>,
         site: &str,
@@ -52,16 +52,16 @@ impl Scope {
         }
     }
 
-    /// What this replica knows. It may lag the fleet by a moment, which [`Scope::decide`] makes up for.
+    /// What this replica knows. It may lag the fleet by a moment, which [`PolicyState::decide`] makes up for.
     pub(crate) fn learned(&self) -> &Learned {
         &self.learned
     }
 
     /// Learns a page. Once this returns, the lesson governs requests to every replica.
-    pub(crate) async fn teach(&self, lesson: &Arc<Lesson>, now: Timestamp) {
-        self.learned.teach(lesson, now);
-        if let Some(log) = self.log.as_ref().filter(|_| !lesson.is_empty()) {
-            log.add(lesson, now).await;
+    pub(crate) async fn record(&self, actions: &Arc<PageActions>, now: Timestamp) {
+        self.learned.record(actions, now);
+        if let Some(log) = self.log.as_ref().filter(|_| !actions.is_empty()) {
+            log.add(actions, now).await;
         }
     }
 
