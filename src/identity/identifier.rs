@@ -14,7 +14,8 @@ use super::catalogue::{CAP_CLIENT, Catalogue, MARKDOWN_CLIENT, UNLISTED_SIGNER};
 use super::signature::{Message, SIGNATURE_AGENT, Signed, Verifier};
 use super::tokens::Tokens;
 use super::{
-    Agent, AgentSettings, Evidence, Feed, RangeSource, SettingsError, SignerSettings, Trust, prefers_markdown,
+    Agent, AgentSettings, Evidence, Feed, RangeSource, SettingsError, SignerSettings, Trust, Visitor,
+    prefers_markdown,
 };
 
 /// Tells agents from everyone else, under one configuration.
@@ -70,11 +71,22 @@ impl Identifier {
         self.proofs.iter().flat_map(|proof| &proof.feeds)
     }
 
-    /// The agent behind a request, or `None` for everyone else, who cost no lock and no allocation.
+    /// Who sent a request. A person costs no lock and no allocation.
     ///
     /// A signature covers the request as the client sent it, so `request` must be unaltered, `host`
     /// must keep its port and be one that this proxy serves, and `scheme` must be the public one.
     pub fn identify(
+        &self,
+        request: &Parts,
+        host: &str,
+        scheme: &str,
+        address: Option<IpAddr>,
+        now: Timestamp,
+    ) -> Visitor {
+        self.declared(request, host, scheme, address, now).map_or(Visitor::Person, Visitor::Agent)
+    }
+
+    fn declared(
         &self,
         request: &Parts,
         host: &str,

@@ -17,6 +17,7 @@ mod settings;
 mod signature;
 mod tokens;
 mod treatment;
+mod visitor;
 
 pub(crate) use accept::{prefers_html, prefers_markdown};
 pub(crate) use agent::subscriber_network;
@@ -33,3 +34,4 @@ pub use settings::{AgentSettings, SettingsError, SignerSettings};
 pub(crate) use signature::{ACCEPT_SIGNATURE, body_matches_digest, signs_body};
 pub use signature::{KeySet, Message};
 pub(crate) use treatment::{Ceiling, Handling, Treatment, TreatmentSettings, Treatments};
+pub use visitor::Visitor;

@@ -56,7 +56,8 @@ impl Snapshot {
             "http"
         };
 
-        let agent = self.config.identifier.identify(head, text(host), scheme, client.address, now);
+        let agent =
+            self.config.identifier.identify(head, text(host), scheme, client.address, now).agent().cloned();
         let (treatment, book) = site.treat(agent.as_ref());
         Some(Arrival { site, book, client, scheme, host: host.cloned(), agent, treatment })
     }

@@ -87,7 +87,9 @@ impl Args {
         let scheme = self.url.scheme_str().unwrap_or("https");
 
         let mut out = format!("Request    {} {}\n", self.method, self.url);
-        let Some(agent) = config.identifier.identify(&head, &host, scheme, self.address, now) else {
+        let Some(agent) =
+            config.identifier.identify(&head, &host, scheme, self.address, now).agent().cloned()
+        else {
             return Ok(
                 out + "Visitor    not an agent\nVerdict    allowed: only agents are held to the policy\n"
             );

@@ -181,7 +181,11 @@ fn damaged_headers_never_panic_and_never_verify() {
     let trust = |headers| {
         let mut request = http::Request::new(()).into_parts().0;
         request.headers = headers;
-        identifier.identify(&request, "shop.example", "https", None, jiff::Timestamp::now()).unwrap().trust
+        identifier
+            .identify(&request, "shop.example", "https", None, jiff::Timestamp::now())
+            .agent()
+            .unwrap()
+            .trust
     };
     let good = signer.draft("shop.example").sign();
     assert_eq!(trust(good.clone()), Trust::Verified);
