@@ -15,6 +15,7 @@ mod crypto;
 pub mod diagnostic;
 mod header;
 mod html;
+mod path_pattern;
 mod serde_helpers;
 
 // Pure: values in, values out, with time passed in.

@@ -1,6 +1,5 @@
 //! Declared routes: requests that the operator, or a preset, ties to an element.
 
-mod pattern;
 mod preset;
 mod routes;
 mod snippet;
@@ -11,12 +10,12 @@ use std::fmt;
 use http::{HeaderName, Method};
 use serde::Deserialize;
 
-use pattern::Pattern;
 pub use preset::Preset;
 pub use routes::{Routed, Routes};
 pub use snippet::{Snippet, SnippetKind};
 
 use super::field::key_of;
+use crate::path_pattern::Pattern;
 use crate::policy::Verb;
 
 /// One `[[site.route]]`.

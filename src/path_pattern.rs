@@ -1,4 +1,4 @@
-//! A route's path: literal segments, `{name}` for one segment, and `{*name}` for any number.
+//! A path in the config: literal segments, `{name}` for one segment, and `{*name}` for any number.
 
 use percent_encoding::percent_decode_str;
 
@@ -24,7 +24,7 @@ enum Segment {
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, String> {
         if !text.starts_with('/') {
-            return Err(format!("a route's path starts with `/`, unlike `{text}`"));
+            return Err(format!("a path starts with `/`, unlike `{text}`"));
         }
         if text.contains(['?', '#']) {
             return Err(format!("`{text}` is more than a path; name query parameters under `fields`"));
