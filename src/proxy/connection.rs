@@ -21,6 +21,7 @@ use tokio::time::{Instant, sleep};
 use super::downstream::Downstream;
 use super::failure::Failure;
 use super::listener::Accepted;
+use super::signed_in::SignedIn;
 use super::socket::Control;
 use super::worker::Worker;
 use super::{request, target};
@@ -34,6 +35,7 @@ pub async fn serve(worker: Arc<Worker>, accepted: Accepted) {
         header: address.and_then(|address| address.to_string().try_into().ok()),
         tls: tls.is_some(),
         socket,
+        signed_in: SignedIn::default(),
     };
     let Ok(Some((stream, http2))) = timeout(patience, Box::pin(open(stream, tls))).await else { return };
     let connection = Connection { worker, peer, patience };
@@ -65,6 +67,7 @@ pub struct Peer {
     pub header: Option<HeaderValue>,
     pub tls: bool,
     pub socket: Arc<Control>,
+    pub signed_in: SignedIn,
 }
 
 struct Connection {

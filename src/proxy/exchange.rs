@@ -4,6 +4,7 @@
 //! body can be judged. So doorward drives Pingora's two sessions itself, for every visitor alike.
 
 use std::future::{pending, poll_fn};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
@@ -24,7 +25,7 @@ use super::half_close::Owed;
 use super::pool::{self, Link, Pool};
 use super::request::Context;
 use super::socket::Control;
-use super::{hop, outbound, target};
+use super::{hop, outbound, signed_in, target};
 use crate::config::{Timeouts, Upstream};
 use crate::pipeline::HeaderChange;
 
@@ -44,6 +45,9 @@ pub struct Exchange<'a> {
     origin: HttpSession,
     /// Whether the connection is as the pool gave it, and so may go back.
     keeps_link: bool,
+    /// Whether the connection may be signed in, and so is for this visitor alone.
+    is_private: bool,
+    visitor: Option<IpAddr>,
     upload: Upload<'a>,
 }
 
@@ -60,7 +64,10 @@ impl<'a> Exchange<'a> {
         // be sent twice therefore takes only a connection that was in use a moment ago.
         let repeatable = client.head().method.is_idempotent() && client.session.is_body_done();
         let max_idle = if repeatable { pool::MAX_IDLE } else { RECENTLY };
-        let mut idle = route.pool.reuse(route.upstream, max_idle, Instant::now());
+        let visitor = context.arrival.client.address;
+        let own = context.peer.signed_in.take(visitor, route.upstream);
+        let is_private = own.is_some() || signed_in::signs_in(&client.head().headers);
+        let mut idle = own.or_else(|| route.pool.reuse(route.upstream, max_idle, Instant::now()));
         loop {
             let may_repeat = repeatable && idle.is_some();
             let Link { mut stream, socket } = match idle.take() {
@@ -76,7 +83,8 @@ impl<'a> Exchange<'a> {
             let mut origin = HttpSession::new(stream);
             origin.read_timeout = Some(route.timeouts.origin);
             let keeps_link = client.verbatim_target.is_none();
-            let mut exchange = Self { route, origin, keeps_link, upload: Upload::new(context, socket) };
+            let mut exchange =
+                Self { route, origin, keeps_link, is_private, visitor, upload: Upload::new(context, socket) };
             match exchange.ask(client, request, inspect.as_deref_mut()).await {
                 Ok(mut head) => {
                     client.held = BytesMut::new();
@@ -154,11 +162,11 @@ impl<'a> Exchange<'a> {
             && self.origin.will_keepalive()
             && let Some(stream) = self.origin.reuse().await
         {
-            self.route.pool.release(
-                self.route.upstream,
-                Link { stream, socket: self.upload.origin },
-                Instant::now(),
-            );
+            let link = Link { stream, socket: self.upload.origin };
+            match self.is_private {
+                true => self.upload.peer.signed_in.keep(self.visitor, self.route.upstream, link),
+                false => self.route.pool.release(self.route.upstream, link, Instant::now()),
+            }
         }
     }
 

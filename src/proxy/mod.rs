@@ -9,6 +9,7 @@ mod listener;
 mod memory;
 mod pool;
 mod rewriting;
+mod signed_in;
 mod socket;
 mod tls;
 mod worker;

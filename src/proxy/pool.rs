@@ -31,7 +31,7 @@ impl Pool {
         let mut origins = self.origins.lock();
         let idle = &mut origins.get_mut(upstream)?.idle;
         std::iter::from_fn(|| idle.pop_if(|idle| now.duration_since(idle.since) < max_idle))
-            .find_map(|mut idle| idle.is_open().then_some(idle.link))
+            .find_map(|mut idle| idle.link.is_open().then_some(idle.link))
     }
 
     pub fn release(&self, upstream: &Upstream, link: Link, now: Instant) {
@@ -52,7 +52,7 @@ impl Pool {
     /// Drops connections that are old or that the origin has closed.
     pub fn sweep(&self, now: Instant) {
         self.origins.lock().retain(|_, origin| {
-            origin.idle.retain_mut(|idle| now.duration_since(idle.since) < MAX_IDLE && idle.is_open());
+            origin.idle.retain_mut(|idle| now.duration_since(idle.since) < MAX_IDLE && idle.link.is_open());
             !origin.idle.is_empty() || origin.resolved.is_some_and(|at| now.duration_since(at) < MAX_IDLE)
         });
     }
@@ -125,6 +125,13 @@ pub struct Link {
     pub socket: Arc<Control>,
 }
 
+impl Link {
+    /// An idle connection has nothing to read; tokio knows that without a system call.
+    pub fn is_open(&mut self) -> bool {
+        tokio::task::unconstrained(self.stream.read(&mut [0])).now_or_never().is_none()
+    }
+}
+
 #[derive(Default)]
 struct Origin {
     /// Oldest first.
@@ -136,13 +143,6 @@ struct Origin {
 struct Idle {
     link: Link,
     since: Instant,
-}
-
-impl Idle {
-    /// An idle connection has nothing to read; tokio knows that without a system call.
-    fn is_open(&mut self) -> bool {
-        tokio::task::unconstrained(self.link.stream.read(&mut [0])).now_or_never().is_none()
-    }
 }
 
 static TLS: LazyLock<Result<TlsConnector, String>> = LazyLock::new(|| {

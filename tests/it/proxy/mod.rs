@@ -11,6 +11,7 @@ mod people;
 mod refusals;
 pub mod scripted;
 mod shadow;
+mod signed_in;
 mod sites;
 mod streams;
 mod targets;
