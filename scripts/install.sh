@@ -23,6 +23,8 @@ declare -A debian_packages=(
   [varnishd]=varnish
   # Not packaged, or another program has the name.
   [actionlint]='' [docker-compose]='' [helm]='' [lua-language-server]='' [traefik]=''
+  # Too old for Next.js.
+  [node]='' [npm]=''
 )
 declare -A conda_packages=(
   [actionlint]=actionlint
@@ -30,6 +32,8 @@ declare -A conda_packages=(
   [docker-compose]=docker-compose
   [helm]=kubernetes-helm
   [lua-language-server]=lua-language-server
+  [node]=nodejs
+  [npm]=nodejs
   [promtool]=prometheus
   [traefik]=traefik
 )

@@ -25,6 +25,8 @@ pub struct Rewriter {
     pub(super) policy: Arc<Policy>,
     pub(super) interest: Interest,
     pub(super) head_links: Arc<str>,
+    /// Goes before them in an agent's HTML copy.
+    pub(super) guard_tag: Arc<str>,
     /// The rules that match the `html` or `body` of every page.
     page_wide: Vec<RuleId>,
     guards_reading: bool,
@@ -65,12 +67,18 @@ impl Rewriter {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             interest,
             head_links: head_links.into(),
+            guard_tag: "".into(),
             policy,
             page_wide,
         };
         let rules = rewriter.policy.rules().map(|(rule, _)| rule);
         rewriter.guards_reading = rewriter.can_withhold(rules, Withhold::Denied { spent: &spent }, READS);
         rewriter
+    }
+
+    /// `tag` loads the guard, ahead of everything else in an agent's copy.
+    pub fn with_guard(self, tag: &str) -> Self {
+        Self { guard_tag: tag.into(), ..self }
     }
 
     /// Whether anything could be withheld from some page, now or once a rule is spent. If not, a page that

@@ -13,6 +13,7 @@ mod demo;
 mod deploy;
 mod discovery;
 mod faults;
+mod guard;
 mod identity;
 mod layers;
 mod pages;

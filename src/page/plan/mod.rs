@@ -69,6 +69,7 @@ pub(super) struct Planner<'r> {
     encoding: &'static Encoding,
     xhtml: bool,
     markdown: bool,
+    loads_guard: bool,
     verdicts: Verdicts<'r>,
     pub learner: Learner<'r>,
     /// Whether any text can be withheld, and so be repeated elsewhere.
@@ -97,6 +98,8 @@ impl<'r> Planner<'r> {
             encoding,
             xhtml: options.is_xhtml(),
             markdown: options.format == PageFormat::Markdown,
+            loads_guard: options.format == PageFormat::Html
+                && matches!(options.withhold, Withhold::Denied { .. }),
             watch_repeats: rewriter.can_withhold(matcher.rules(), options.withhold, &[Verb::ReadContent]),
             verdicts: Verdicts::new(rewriter, matcher, options.withhold),
             learner: Learner::new(&rewriter.interest, encoding),

@@ -66,7 +66,9 @@ impl Planner<'_> {
             let links = &self.rewriter.head_links;
             let links = if self.xhtml { links.replace("\">", "\"/>").into() } else { Arc::clone(links) };
             if !tag.self_closing || !self.xhtml {
-                self.edits.push(Edit::insert(source.end, links));
+                let guard = self.loads_guard.then(|| Arc::clone(&self.rewriter.guard_tag));
+                self.edits
+                    .extend(guard.into_iter().chain([links]).map(|tags| Edit::insert(source.end, tags)));
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Origins, doorward processes and policies for the tests. Everything stays on loopback.
 
+mod app;
 mod origin;
 mod process;
 mod proxy;
@@ -8,6 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use app::App;
 pub use origin::Origin;
 pub use process::{Process, command, run};
 pub use proxy::{AGENT, Doorward, PERSON, Setup, Visitor, client};

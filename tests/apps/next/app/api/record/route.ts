@@ -1,0 +1,3 @@
+import { record } from "../../../../shop";
+
+export const GET = () => Response.json(record);

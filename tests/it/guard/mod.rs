@@ -1,0 +1,3 @@
+//! Rules in the live page, in a real browser.
+
+mod journeys;
