@@ -13,6 +13,7 @@
 // Basics.
 mod crypto;
 pub mod diagnostic;
+mod file_kind;
 mod header;
 mod html;
 mod path_pattern;

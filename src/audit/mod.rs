@@ -10,7 +10,7 @@ mod words;
 pub use check::Checker;
 pub use init::{InitSettings, init};
 pub use scan::{Scan, ScanSettings};
-pub use site::{ClientSettings, CrawlSettings, Form, Page, bears_on, parse_address};
+pub use site::{ClientSettings, CrawlSettings, Page, parse_address};
 use words::counted;
 pub use words::printable;
 

@@ -68,7 +68,7 @@ impl Gate {
             _ if has_route || bare_upload && forms => Coverage::Enforced,
             Verb::PlayMedia if rule.governs_media() => Coverage::Inferred,
             Verb::SetInputValue if forms => Coverage::Inferred,
-            Verb::ClickElement if is_for_script_buttons(rule) => Coverage::Advisory,
+            Verb::ClickElement if rule.selector.requires("type", "button") => Coverage::Advisory,
             _ if links && rule.needs_page_for_links() && !rule.selector.names("form") => Coverage::Inferred,
             _ if forms && rule.needs_page_for_forms() => Coverage::Inferred,
             _ if links || forms || rule.verb == Verb::All => Coverage::Enforced,
@@ -79,7 +79,7 @@ impl Gate {
     /// The restricting rules that cannot hold without seeing pages and bodies.
     pub(crate) fn beyond_forward_auth(&self) -> impl Iterator<Item = RuleId> {
         let beyond = |&(id, rule): &(RuleId, &Rule)| {
-            let withholds = rule.verb.covers(Verb::ReadContent) && !self.read_rules.is_page_wide(id);
+            let withholds = rule.verb.covers(Verb::ReadContent) && !self.policy.is_page_wide(id);
             let in_bodies = matches!(rule.verb, Verb::ReadMetadata | Verb::SetInputValue | Verb::UploadFile);
             rule.restricts() && (withholds || in_bodies || self.coverage(id) == Coverage::Inferred)
         };
@@ -111,9 +111,4 @@ impl Gate {
             _ => self.bare.forms.is_blanket(decision),
         }
     }
-}
-
-fn is_for_script_buttons(rule: &Rule) -> bool {
-    let text = rule.selector.text();
-    !text.contains([',', '(']) && rule.attribute_tests("type").iter().any(|test| test.value == "button")
 }

@@ -10,8 +10,7 @@ impl Gate {
     /// Warnings and notes, located in the policy's file.
     pub(crate) fn lint(&self) -> Vec<Diagnostic> {
         let policy = &*self.policy;
-        let key =
-            |rule: &Rule| (rule.verb, rule.selector.text().split_whitespace().collect::<Vec<_>>().join(" "));
+        let key = |rule: &Rule| (rule.verb, rule.selector.canonical());
         let last: HashMap<_, _> = policy.rules().map(|(id, rule)| (key(rule), id)).collect();
 
         let mut found = Vec::new();
@@ -95,7 +94,7 @@ fn outranked(policy: &Policy, rule: &Rule) -> Option<Diagnostic> {
     let specificity = rule.selector.specificities().max()?;
     let (_, winner) = policy.rules().find(|(_, other)| {
         let restated = |(_, third): (_, &Rule)| {
-            third.verb == other.verb && third.selector.text() == rule.selector.text()
+            third.verb == other.verb && third.selector.canonical() == rule.selector.canonical()
         };
         other.allowed
             && other.verb != Verb::All

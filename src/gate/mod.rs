@@ -15,6 +15,7 @@ mod refusal;
 mod request;
 mod response;
 mod settings;
+mod snippet;
 mod submission;
 #[cfg(test)]
 mod tests;
@@ -25,7 +26,6 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub(crate) use asset::has_asset_path;
 pub(crate) use coverage::Coverage;
 pub(crate) use open::OpenPrefix;
 pub use pass::Pass;

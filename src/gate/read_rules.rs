@@ -16,9 +16,7 @@ pub(super) struct ReadRules {
     pub twin: Decision,
     /// A rule that limits the rate of reading some part of a page.
     pub meter: Option<RuleId>,
-    /// The rules that match `html` or `body`.
-    page_wide: Vec<RuleId>,
-    /// The other read rules that have modifiers.
+    /// The read rules that have modifiers and are not page-wide.
     narrow: Vec<RuleId>,
 }
 
@@ -60,7 +58,6 @@ impl ReadRules {
         let metadata = Decision::above_root(policy).child(policy, Verb::ReadMetadata, &html);
         let also_read = [root, metadata].into_iter().filter(|decision| decision.allowed);
         let page = also_read.fold(inherited.clone(), |page, other| page.stricter(&other));
-        let page_wide: Vec<_> = html.iter().chain(&body).map(|found| found.rule).collect();
 
         // What becomes of an element in the body that this rule matches.
         let effect = |(id, rule): (RuleId, &Rule)| {
@@ -69,8 +66,7 @@ impl ReadRules {
             inherited.child(policy, Verb::ReadContent, &[&anything[..], &[own]].concat())
         };
         let narrow = policy.rules().filter(|(id, rule)| {
-            rule.verb.covers(Verb::ReadContent)
-                && (!page_wide.contains(id) || rule.selector.text().contains(','))
+            rule.verb.covers(Verb::ReadContent) && (!policy.is_page_wide(*id) || rule.selector.is_list())
         });
         let allows_metadata = policy.rules().any(|(_, rule)| rule.verb == Verb::ReadMetadata && rule.allowed);
         // A rule such as `body.public` competes on the body itself, where only `html` is inherited.
@@ -84,14 +80,10 @@ impl ReadRules {
         let twin = on_text.map(effect).fold(page.clone(), |twin, part| twin.stricter(&part));
         let conditional = policy.rules().filter(|(id, rule)| {
             let reads = rule.verb.covers(Verb::ReadContent) || rule.verb == Verb::ReadMetadata;
-            reads && rule.allowed && rule.restricts() && !page_wide.contains(id)
+            reads && rule.allowed && rule.restricts() && !policy.is_page_wide(*id)
         });
         let narrow: Vec<_> = conditional.map(|(id, _)| id).collect();
         let meter = narrow.iter().copied().find(|&id| policy[id].modifiers.rate_limit.is_some());
-        Self { page, has_exceptions, twin, meter, narrow, page_wide }
-    }
-
-    pub fn is_page_wide(&self, rule: RuleId) -> bool {
-        self.page_wide.contains(&rule)
+        Self { page, has_exceptions, twin, meter, narrow }
     }
 }

@@ -14,6 +14,7 @@ mod attribute_count;
 mod bounds;
 mod charset;
 mod coding;
+mod document;
 mod dom;
 mod edit;
 mod input;
@@ -35,6 +36,8 @@ mod weighted_cache;
 
 pub(crate) use charset::text;
 pub use coding::Coding;
+pub(crate) use document::decide_snippet;
+pub use document::{Document, DocumentElement};
 pub use input::StreamEvent;
 pub use memo::Memo;
 pub use options::{PageFormat, RewriteOptions, Withhold, is_html};

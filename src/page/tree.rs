@@ -157,6 +157,11 @@ impl Tree {
         self[id].first_child
     }
 
+    /// Text and comments too.
+    pub fn children(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(self[id].first_child, |&child| self[child].next)
+    }
+
     pub fn element(&self, id: NodeId) -> Option<ElementRef<'_>> {
         match &self[id].kind {
             Kind::Element(tag) => Some(ElementRef { tree: self, id, tag }),
@@ -289,6 +294,11 @@ pub(super) struct ElementRef<'t> {
 impl ElementRef<'_> {
     pub fn ancestors(self) -> impl Iterator<Item = Self> {
         std::iter::successors(self.parent(), Self::parent)
+    }
+
+    /// The form of a control without `form=`: the one that the parser had open, or else the one around it.
+    pub fn open_form(self) -> Option<NodeId> {
+        self.tag.form.or_else(|| Some(self.ancestors().find(|outer| outer.tag.is(&local_name!("form")))?.id))
     }
 
     pub fn descendants(self) -> impl Iterator<Item = Self> {

@@ -19,6 +19,14 @@ impl Decisions {
     pub fn child(&self, policy: &Policy, matches: &[Match]) -> Self {
         Self(Verb::EVERY.map(|verb| self[verb].child(policy, verb, matches)))
     }
+
+    /// The decision on doing `verb` to the element, where following and submitting are clicks too.
+    pub fn on_doing(&self, policy: &Policy, verb: Verb) -> Decision {
+        match verb {
+            Verb::FollowLink | Verb::SubmitForm => self[verb].with_click(policy, &self[Verb::ClickElement]),
+            _ => self[verb].clone(),
+        }
+    }
 }
 
 impl std::ops::Index<Verb> for Decisions {

@@ -12,9 +12,8 @@ use std::ops::Index;
 pub(crate) use cascade::{Decision, Decisions, Match, Rank};
 pub(crate) use rule::{Modifiers, RateLimit, TimeWindow};
 pub use rule::{Rule, RuleId};
-pub(crate) use selector::{Element, Matcher, Matches, PageMatcher, Sites};
+pub(crate) use selector::{Element, Matcher, Matches, PageMatcher, Sites, StartTag};
 pub use selector::{Selector, SelectorError};
-pub(crate) use selector::{innermost, lineage, parse_snippet};
 pub use verb::Verb;
 
 /// Where agents look for the policy.
@@ -26,6 +25,7 @@ pub struct Policy {
     strict: bool,
     rules: Vec<Rule>,
     matcher: Matcher,
+    page_wide: Vec<RuleId>,
     pub(crate) guidelines: Vec<Guideline>,
     pub(crate) api: Vec<Api>,
 }
@@ -33,7 +33,10 @@ pub struct Policy {
 impl Policy {
     pub(crate) fn new(strict: bool, rules: Vec<Rule>) -> Self {
         let matcher = Matcher::new(&rules);
-        Self { strict, rules, matcher, guidelines: Vec::new(), api: Vec::new() }
+        let [html, body, _] = matcher.matches_bare("p", &[]);
+        let mut page_wide: Vec<_> = html.iter().chain(&body).map(|found| found.rule).collect();
+        page_wide.sort_unstable();
+        Self { strict, rules, matcher, page_wide, guidelines: Vec::new(), api: Vec::new() }
     }
 
     /// Whether an action that no rule covers is denied.
@@ -44,6 +47,11 @@ impl Policy {
     /// The rules in file order.
     pub fn rules(&self) -> impl ExactSizeIterator<Item = (RuleId, &Rule)> + Clone {
         self.rules.iter().enumerate().map(|(index, rule)| (RuleId::from_index(index), rule))
+    }
+
+    /// Whether a rule matches the `html` or `body` of every page, and so is aimed at nothing in particular.
+    pub(crate) fn is_page_wide(&self, rule: RuleId) -> bool {
+        self.page_wide.binary_search(&rule).is_ok()
     }
 
     pub(crate) fn matcher(&self) -> &Matcher {

@@ -1,7 +1,6 @@
 //! Which links and forms a rule can speak about, and whether it takes the page to tell.
 
-use cssparser::{ParseError, Parser, Token};
-
+use super::selector::AttributeTest;
 use super::{Rule, Verb};
 
 impl Rule {
@@ -12,16 +11,17 @@ impl Rule {
 
     /// Whether it can decide the following or downloading of a link.
     pub(crate) fn governs_links(&self) -> bool {
+        // Such elements could hold a link, but in real pages they hold no other interactive element.
         self.covers_any(&[Verb::FollowLink, Verb::ClickElement, Verb::DownloadFile])
             && self.reaches_any(&["a", "area"])
-            && !self.is_only_for(&["button", "select", "video", "audio"])
+            && !self.selector.is_only_for(&["button", "select", "video", "audio"])
     }
 
     /// Whether it can decide the filling in or submitting of a form.
     pub(crate) fn governs_forms(&self) -> bool {
         self.covers_any(&[Verb::SubmitForm, Verb::ClickElement, Verb::SetInputValue, Verb::UploadFile])
             && (self.reaches_any(&["form"]) || self.reaches_any(&CONTROLS))
-            && !self.is_only_for(&["a", "video", "audio"])
+            && !self.selector.is_only_for(&["a", "video", "audio"])
     }
 
     pub(crate) fn governs_media(&self) -> bool {
@@ -32,21 +32,19 @@ impl Rule {
     pub(crate) fn needs_page_for_links(&self) -> bool {
         self.selector.needs_page("a", &["href"])
             || self.selector.names("area")
-            || self.attribute_tests("href").iter().any(AttributeTest::depends_on_spelling)
+            || self.selector.attribute_tests("href").any(AttributeTest::depends_on_spelling)
     }
 
     /// Whether a URL and a method do not tell if the rule matches a form or its controls.
     pub(crate) fn needs_page_for_forms(&self) -> bool {
         self.selector.needs_page("form", &["action", "method"])
             || CONTROLS.iter().any(|tag| self.selector.names(tag))
-            || self.attribute_tests("action").iter().any(AttributeTest::depends_on_spelling)
+            || self.selector.attribute_tests("action").any(AttributeTest::depends_on_spelling)
     }
 
     /// The values that its selector compares `attribute` with, at any depth.
     pub(crate) fn attribute_tests(&self, attribute: &str) -> Vec<AttributeTest> {
-        let mut tests = Vec::new();
-        collect_tests(&mut Parser::new(self.selector.text()), attribute, &mut tests);
-        tests
+        self.selector.attribute_tests(attribute).cloned().collect()
     }
 
     fn covers_any(&self, verbs: &[Verb]) -> bool {
@@ -56,18 +54,6 @@ impl Rule {
     fn reaches_any(&self, tags: &[&str]) -> bool {
         tags.iter().any(|tag| self.selector.can_reach(tag))
     }
-
-    /// Such elements could hold anything, but in real pages they hold no other interactive element.
-    fn is_only_for(&self, tags: &[&str]) -> bool {
-        !self.selector.text().contains(',') && tags.iter().any(|tag| self.selector.names(tag))
-    }
-}
-
-/// One `[attribute=value]`, with any operator.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct AttributeTest {
-    pub value: String,
-    from_start: bool,
 }
 
 impl AttributeTest {
@@ -75,27 +61,6 @@ impl AttributeTest {
     fn depends_on_spelling(&self) -> bool {
         self.from_start && !self.value.starts_with('/') || self.value.contains("//")
     }
-}
-
-fn collect_tests(parser: &mut Parser<'_>, attribute: &str, tests: &mut Vec<AttributeTest>) {
-    while let Ok(token) = parser.next() {
-        let is_test = *token == Token::SquareBracketBlock;
-        if is_test || matches!(token, Token::Function(_)) {
-            let _: Result<(), ParseError<()>> = parser.parse_nested_block(|block| {
-                match is_test {
-                    true => tests.extend(read_test(block, attribute)),
-                    false => collect_tests(block, attribute, tests),
-                }
-                Ok(())
-            });
-        }
-    }
-}
-
-fn read_test(block: &mut Parser<'_>, attribute: &str) -> Option<AttributeTest> {
-    block.expect_ident_matching(attribute).ok()?;
-    let from_start = !matches!(block.next().ok()?, Token::SubstringMatch | Token::SuffixMatch);
-    Some(AttributeTest { value: block.expect_ident_or_string().ok()?.to_string(), from_start })
 }
 
 const CONTROLS: [&str; 4] = ["button", "input", "select", "textarea"];

@@ -93,6 +93,11 @@ impl Verb {
     pub(crate) fn covers(self, other: Self) -> bool {
         self == other || self == Self::All
     }
+
+    /// Whether a rule with this verb has a say in doing `done`, where following and submitting are clicks too.
+    pub(crate) fn bears_on(self, done: Self) -> bool {
+        self.covers(done) || self == Self::ClickElement && matches!(done, Self::FollowLink | Self::SubmitForm)
+    }
 }
 
 impl fmt::Display for Verb {

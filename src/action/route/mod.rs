@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 pub use preset::Preset;
 pub use routes::{Routed, Routes};
-pub use snippet::{Snippet, SnippetKind};
+pub use snippet::Snippet;
 
 use super::field::key_of;
 use crate::path_pattern::Pattern;

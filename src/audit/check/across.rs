@@ -7,11 +7,11 @@ use url::{Position, Url};
 
 use super::minimal_element::least_markup;
 use crate::action::{Hosts, Learned};
-use crate::audit::site::{bears_on, decision_for};
 use crate::diagnostic::{Diagnostic, quote};
 use crate::discovery::{AgentsJson, Step};
 use crate::gate::{Body, Gate, Pass, Reason, Refusal, Request};
 use crate::identity::{Agent, Category, Trust};
+use crate::page::decide_snippet;
 use crate::policy::{Policy, Rank, Rule, Selector, Verb};
 
 /// The tools, and the pages that flows open, that `gate` refuses. `hosts` are the site's.
@@ -97,12 +97,12 @@ pub fn culprit(rule: Option<&Rule>) -> String {
 
 fn sure_denial(policy: &Policy, verb: Verb, selector: &Selector, container: &str) -> Option<String> {
     let (markup, verb) = least_markup(selector, verb, container)?;
-    let decision = decision_for(policy, &policy.decide_snippet(&markup)?, verb);
+    let decision = decide_snippet(policy, &markup).on_doing(policy, verb);
     // The real page has more than the selector says, which a stronger allow might match.
     let could_lift = |rule: &Rule| {
         let rank = if rule.verb == Verb::All { Rank::AllVerbs } else { Rank::NamedVerb };
         rule.allowed
-            && bears_on(rule.verb, verb)
+            && rule.verb.bears_on(verb)
             && rule.selector.specificities().any(|specificity| rank(specificity) > decision.rank)
     };
     let is_sure = !decision.allowed && !policy.rules().any(|(_, rule)| could_lift(rule));

@@ -81,8 +81,12 @@ impl Observed {
         );
         let (mut forms, mut presets) = (BTreeMap::new(), BTreeSet::new());
         let read = |Visit { fetched, page }: Visit<'_>| {
-            let forms: Vec<_> =
-                page.forms().iter().map(|(form, controls)| Form::read(page, *form, controls)).collect();
+            let forms: Vec<_> = page
+                .document
+                .forms()
+                .iter()
+                .map(|(form, controls)| Form::read(page, *form, controls))
+                .collect();
             (forms, Preset::detect(&fetched.text()))
         };
         let keep = |(found, detected): (Vec<Form>, Vec<Preset>)| {
@@ -93,7 +97,7 @@ impl Observed {
         };
         let crawl = Crawl::run(&client, &first, &settings.crawl, read, keep).await;
         let home = Page::parse(&first);
-        let is_description = |meta: &scraper::ElementRef<'_>| {
+        let is_description = |meta: &crate::page::DocumentElement<'_>| {
             meta.attr("name").is_some_and(|name| name.eq_ignore_ascii_case("description"))
         };
         Ok(Self {

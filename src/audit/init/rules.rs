@@ -23,7 +23,7 @@ impl Proposal<'_> {
 
     /// Whether its selector needs the full parser.
     pub fn is_costly(&self) -> bool {
-        self.selector.contains(":has(")
+        Selector::parse(self.selector).is_ok_and(|selector| selector.looks_ahead())
     }
 
     pub fn rule(&self) -> Value {

@@ -5,7 +5,7 @@ use url::Url;
 use super::{Kind, Scan, Subject};
 use crate::audit::check::{culprit, forbidden_step};
 use crate::audit::counted;
-use crate::audit::site::{Form, Page, Visitor, decision_for, looks_like_action};
+use crate::audit::site::{Page, Visitor, looks_like_action};
 use crate::diagnostic::{Diagnostic, Source, quote};
 use crate::discovery::{AgentsJson, Flow, Step};
 use crate::policy::{Decision, Modifiers, Policy, Rule, Selector, Verb};
@@ -97,25 +97,24 @@ impl Effect {
             span: 0..0,
         };
         let mut target = None;
-        page.cascade(&Policy::new(false, vec![rule]), |element, matches, _| {
+        page.document.cascade(&Policy::new(false, vec![rule]), |element, matches, _| {
             target = target.or((!matches.is_empty()).then_some(element));
         });
         let (target, is_click) = (target?, verb == Verb::ClickElement);
-        let in_a_form = || page.forms().iter().any(|(_, controls)| controls.contains(&target));
-        let submits = is_click && Form::is_submit(target) && in_a_form();
+        let in_a_form = || {
+            page.document
+                .forms()
+                .iter()
+                .any(|(_, controls)| controls.iter().any(|control| control.index() == target.index()))
+        };
+        let submits = is_click && target.is_submit_button() && in_a_form();
         let opens = target.attr("href").filter(|_| is_click).and_then(|href| page.resolve(href));
         let verb = match verb {
             _ if submits => Verb::SubmitForm,
             _ if opens.is_some() => Verb::FollowLink,
             verb => verb,
         };
-        let mut decision = None;
-        page.cascade(policy, |element, _, decisions| {
-            if element == target {
-                decision = Some(decision_for(policy, decisions, verb));
-            }
-        });
-        Some(Self { decision: decision?, submits, opens })
+        Some(Self { decision: target.decide(policy).on_doing(policy, verb), submits, opens })
     }
 }
 

@@ -3,25 +3,25 @@
 use std::collections::BTreeMap;
 
 use http::Method;
-use scraper::ElementRef;
 
 use super::{Finding, Kind};
 use crate::audit::check::verdict;
 use crate::audit::counted;
-use crate::audit::site::{Form, FormIdentity, is_blanket};
+use crate::audit::site::{Form, FormIdentity};
 use crate::diagnostic::{Diagnostic, quote};
 use crate::gate::{Gate, Reason};
+use crate::page::DocumentElement;
 use crate::policy::{Decision, Decisions, Policy, Verb};
 
 /// Whether the policy stops the form or was written with it in mind. A blanket allow was not.
 pub fn is_covered<'a>(
     policy: &Policy,
     submit: &Decision,
-    controls: &mut impl Iterator<Item = (ElementRef<'a>, &'a Decisions)>,
+    controls: &mut impl Iterator<Item = (DocumentElement<'a>, &'a Decisions)>,
 ) -> bool {
-    let is_aimed = submit.rule.is_some_and(|rule| !is_blanket(&policy[rule].selector));
-    let is_locked = |(control, decisions): (ElementRef<'_>, &Decisions)| {
-        control.value().name() == "input" && !decisions[Verb::SetInputValue].allowed
+    let is_aimed = submit.rule.is_some_and(|rule| !policy.is_page_wide(rule));
+    let is_locked = |(control, decisions): (DocumentElement<'_>, &Decisions)| {
+        control.name() == "input" && !decisions[Verb::SetInputValue].allowed
     };
     !submit.allowed || submit.needs_approval(policy) || is_aimed || controls.any(is_locked)
 }

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use scraper::ElementRef;
 use serde::Serialize;
 
 use super::text::PageText;
 use super::{Kind, forms};
 use crate::audit::check::RuleSummary;
 use crate::audit::counted;
-use crate::audit::site::{Crawl, Example, Form, Page, Route, decision_for};
+use crate::audit::site::{Crawl, Example, Form, Page, Route};
 use crate::diagnostic::{Diagnostic, quote};
 use crate::gate::{Coverage, Gate};
+use crate::page::DocumentElement;
 use crate::policy::{Decision, Decisions, Match, Policy, Rule, RuleId, Verb};
 
 /// All that a scan takes from one page, in one run of the cascade.
@@ -25,23 +25,26 @@ impl Reading {
     pub fn of(policy: &Policy, page: &Page) -> Self {
         let (mut usage, mut text) = (Usage::new(policy), PageText::new(policy, page));
         let mut in_forms = HashMap::new();
-        page.cascade(policy, |element, matches, decisions| {
+        page.document.cascade(policy, |element, matches, decisions| {
             usage.note(policy, page, element, matches, decisions);
             text.note(policy, element, decisions);
-            if matches!(element.value().name(), "form" | "input" | "button") {
-                in_forms.insert(element.id(), decisions.clone());
+            if matches!(element.name(), "form" | "input" | "button") {
+                in_forms.insert(element.index(), decisions.clone());
             }
         });
         let mut uncovered = Vec::new();
-        for (element, controls) in page.forms() {
-            let Some(own) = in_forms.get(&element.id()) else { continue };
+        for (element, controls) in page.document.forms() {
+            let Some(own) = in_forms.get(&element.index()) else { continue };
             let form = Form::read(page, element, &controls);
-            let button = controls.iter().find(|control| Form::is_submit(**control));
-            let decisions = button.and_then(|button| in_forms.get(&button.id())).unwrap_or(own);
-            let submit = decision_for(policy, decisions, Verb::SubmitForm);
+            let button = controls.iter().find(|control| control.is_submit_button());
+            let decisions = button.and_then(|button| in_forms.get(&button.index())).unwrap_or(own);
+            // A button outside its form answers to the form's rules too.
+            let is_tied = button.is_some_and(|button| !button.is_inside(element));
+            let submit = decisions.on_doing(policy, Verb::SubmitForm);
+            let submit = if is_tied { own[Verb::SubmitForm].stricter(&submit) } else { submit };
             form.example.iter().for_each(|example| usage.exemplify(policy, &submit, example));
             let mut inputs =
-                controls.iter().filter_map(|control| Some((*control, &**in_forms.get(&control.id())?)));
+                controls.iter().filter_map(|control| Some((*control, &**in_forms.get(&control.index())?)));
             if form.purpose.is_sensitive() && !forms::is_covered(policy, &submit, &mut inputs) {
                 uncovered.push(form);
             }
@@ -85,7 +88,7 @@ impl Usage {
         &mut self,
         policy: &Policy,
         page: &Page,
-        element: ElementRef<'_>,
+        element: DocumentElement<'_>,
         matches: &[Match],
         decisions: &Decisions,
     ) {
@@ -100,7 +103,7 @@ impl Usage {
         }
         if can_be_done_to(Verb::FollowLink, element) {
             let verb = if element.attr("download").is_some() { Verb::DownloadFile } else { Verb::FollowLink };
-            let decision = decision_for(policy, decisions, verb);
+            let decision = decisions.on_doing(policy, verb);
             let is_wanted = |rule: RuleId| self.0[rule.index()].wants_route(policy, rule);
             if decision.restricts()
                 && say_in(&decision).any(is_wanted)
@@ -202,8 +205,8 @@ fn say_in(decision: &Decision) -> impl Iterator<Item = RuleId> {
         .chain(decision.modifiers.iter().copied().filter(|rule| Some(*rule) != decision.rule))
 }
 
-fn can_be_done_to(verb: Verb, element: ElementRef<'_>) -> bool {
-    let name = element.value().name();
+fn can_be_done_to(verb: Verb, element: DocumentElement<'_>) -> bool {
+    let name = element.name();
     match verb {
         Verb::All => false,
         Verb::FollowLink | Verb::DownloadFile => matches!(name, "a" | "area"),

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use aho_corasick::AhoCorasick;
-use scraper::ElementRef;
 use url::Url;
 
 use super::twins::{MAX_TWINS, feeds_of, twins_of};
-use crate::audit::site::{Page, is_blanket};
+use crate::audit::site::Page;
+use crate::page::DocumentElement;
 use crate::page::letters;
 use crate::policy::{Decisions, Policy, Verb};
 
@@ -96,17 +96,16 @@ impl PageText {
         Self { url: Some(page.url.clone()), feeds: feeds_of(page), twins: twins_of(page), ..Self::default() }
     }
 
-    pub fn note(&mut self, policy: &Policy, element: ElementRef<'_>, decisions: &Decisions) {
-        let Some(url) = self.url.as_ref().filter(|_| !matches!(element.value().name(), "script" | "style"))
-        else {
+    pub fn note(&mut self, policy: &Policy, element: DocumentElement<'_>, decisions: &Decisions) {
+        let Some(url) = self.url.as_ref().filter(|_| !element.is_code()) else {
             return;
         };
         let read = &decisions[Verb::ReadContent];
         // A title is metadata, which has a verb of its own.
-        let is_open = read.allowed && !read.needs_approval(policy) || element.value().name() == "title";
-        let is_singled_out = read.rule.is_some_and(|rule| !is_blanket(&policy[rule].selector));
-        for text in element.children().filter_map(|child| child.value().as_text()) {
-            let letters = letters(text);
+        let is_open = read.allowed && !read.needs_approval(policy) || element.name() == "title";
+        let is_singled_out = read.rule.is_some_and(|rule| !policy.is_page_wide(rule));
+        for text in element.own_text() {
+            let letters = letters(&text);
             if is_open {
                 self.open.push_str(&letters);
             } else if letters.len() >= MIN_SAMPLE_BYTES && self.withheld.len() < MAX_SAMPLES_PER_PAGE {

@@ -12,10 +12,9 @@ use url::{Position, Url};
 use super::link::is_marked_as_action;
 use super::unlinked::{account_pages, in_sitemaps, text_at};
 use super::{Fetched, Page, SiteClient, Visitor, looks_like_action};
-use crate::action::Target;
 use crate::audit::counted;
 use crate::discovery::Robots;
-use crate::gate::has_asset_path;
+use crate::file_kind::FileKind;
 
 #[derive(Debug, Clone)]
 pub struct CrawlSettings {
@@ -173,7 +172,8 @@ impl<'a> Frontier<'a> {
             if !has_room || !self.client.is_on_site(&url) || !self.seen.insert(url.clone()) {
                 continue;
             }
-            if has_asset_path(&Target::new(url.path())) || looks_like_action(&url) {
+            if FileKind::of(url.path()).is_some_and(|kind| kind != FileKind::Data) || looks_like_action(&url)
+            {
                 continue;
             }
             if self.robots.is_some_and(|robots| !robots.allows("doorward", &url[Position::BeforePath..])) {

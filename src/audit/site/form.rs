@@ -1,10 +1,10 @@
 //! A form as an auditor sees it: what it is for, and how a rule could name it for good.
 
-use scraper::ElementRef;
 use url::Url;
 
 use super::purpose::wording;
 use super::{Example, Page, Purpose};
+use crate::page::DocumentElement;
 
 #[derive(Debug, Clone)]
 pub struct Form {
@@ -22,28 +22,24 @@ pub struct Form {
 }
 
 impl Form {
-    pub fn read(page: &Page, form: ElementRef<'_>, controls: &[ElementRef<'_>]) -> Self {
-        let inputs: Vec<_> = controls.iter().filter_map(|control| Input::read(*control)).collect();
-        let button = controls.iter().copied().find(|control| Self::is_submit(*control));
+    pub fn read(page: &Page, form: DocumentElement<'_>, controls: &[DocumentElement<'_>]) -> Self {
+        let inputs: Vec<_> = controls.iter().filter_map(|control| Input::read(form, *control)).collect();
+        let button = controls.iter().copied().find(|control| control.is_submit_button());
         let is_post = form.attr("method").is_some_and(|method| method.trim().eq_ignore_ascii_case("post"));
         let action = form.attr("action").filter(|action| !action.trim().is_empty());
         let target = action.map_or_else(|| Some(page.url.clone()), |action| page.resolve(action));
         let wording = wording(form, button, target.as_ref().filter(|_| is_post || action.is_some()));
+        let activated = button.filter(|button| button.is_inside(form)).unwrap_or(form);
         let names = inputs.iter().map(|input| input.name.as_str());
         Self {
             page: page.url.clone(),
             purpose: Purpose::of(&inputs, &wording, is_post),
             posts_to: target.clone().filter(|_| is_post),
             selectors: selectors(form, controls),
-            submit: button.filter(|button| button.attr("form").is_none()).map(submit_selector),
-            example: target
-                .and_then(|target| Example::of_form(page, button.unwrap_or(form), is_post, &target, names)),
+            submit: button.filter(|button| button.is_inside(form)).map(submit_selector),
+            example: target.and_then(|target| Example::of_form(page, activated, is_post, &target, names)),
             inputs,
         }
-    }
-
-    pub fn is_submit(control: ElementRef<'_>) -> bool {
-        matches!(control_type(control).as_str(), "submit" | "image")
     }
 
     /// The same for the copies of one form on many pages.
@@ -71,24 +67,21 @@ pub struct Input {
 }
 
 impl Input {
-    fn read(control: ElementRef<'_>) -> Option<Self> {
-        let kind = control_type(control);
-        if ["hidden", "submit", "image", "button", "reset"].contains(&kind.as_str()) {
-            return None;
-        }
+    fn read(form: DocumentElement<'_>, control: DocumentElement<'_>) -> Option<Self> {
+        let kind = control.is_editable().then(|| control.control_type())?;
         let attribute = ["name", "id", "type"].into_iter().find(|name| control.attr(name).is_some())?;
         let value = control.attr(attribute)?;
         Some(Self {
             name: control.attr("name").unwrap_or_default().to_owned(),
             required: control.attr("required").is_some(),
-            selector: control.attr("form").is_none().then(|| format!("[{attribute}={}]", css_string(value))),
+            selector: control.is_inside(form).then(|| format!("[{attribute}={}]", css_string(value))),
             autocomplete: control.attr("autocomplete").unwrap_or_default().to_ascii_lowercase(),
             kind,
         })
     }
 }
 
-fn selectors(form: ElementRef<'_>, controls: &[ElementRef<'_>]) -> Vec<String> {
+fn selectors(form: DocumentElement<'_>, controls: &[DocumentElement<'_>]) -> Vec<String> {
     let stable = |name| form.attr(name).filter(|value| is_stable(value));
     let mut selectors = Vec::from_iter(stable("id").map(|id| format!("form#{}", css_name(id))));
     // An application that routes by query, as `/index.php?title=Login` does, has one path for all its forms.
@@ -99,23 +92,24 @@ fn selectors(form: ElementRef<'_>, controls: &[ElementRef<'_>]) -> Vec<String> {
     // Ahead of `:has()`, which sends every new page through the full parser.
     selectors
         .extend(stable("role").filter(|role| *role == "search").map(|_| "form[role='search']".to_owned()));
-    let inside = controls.iter().filter(|control| control.attr("form").is_none());
-    if inside.clone().any(|control| control.value().name() == "input" && control_type(*control) == "password")
-    {
-        selectors.push("form:has(input[type=password])".to_owned());
+    // In `<table><form><tr>` the form is empty, and its controls follow it in its parent.
+    let holder = form.ancestors().next().filter(|_| !controls.iter().any(|control| control.is_inside(form)));
+    let having = |inner: &str| match holder {
+        Some(parent) => format!("{}:has({inner}) > form", css_name(parent.name())),
+        None => format!("form:has({inner})"),
+    };
+    let inside = controls.iter().filter(|control| control.is_inside(holder.unwrap_or(form)));
+    if inside.clone().any(|control| control.control_type() == "password") {
+        selectors.push(having("input[type=password]"));
     }
-    let mut names: Vec<_> = inside
-        .filter_map(|control| Some((control_type(*control) == "hidden", control.attr("name")?)))
-        .collect();
-    names.sort_by_key(|(hidden, _)| *hidden);
+    let mut names: Vec<_> =
+        inside.filter_map(|control| Some((!control.is_editable(), control.attr("name")?))).collect();
+    names.sort_by_key(|(is_fixed, _)| *is_fixed);
     let names = names.into_iter().filter(|(_, name)| is_stable(name));
-    selectors.extend(names.map(|(_, name)| format!("form:has([name={}])", css_string(name))));
-    selectors.extend(
-        form.value()
-            .classes()
-            .filter(|class| is_stable(class))
-            .map(|class| format!("form.{}", css_name(class))),
-    );
+    selectors.extend(names.map(|(_, name)| having(&format!("[name={}]", css_string(name)))));
+    let classes = form.attr("class").unwrap_or_default().split_ascii_whitespace();
+    selectors
+        .extend(classes.filter(|class| is_stable(class)).map(|class| format!("form.{}", css_name(class))));
     selectors.extend(shared_path.into_iter().filter_map(action_selector));
     selectors
 }
@@ -140,10 +134,10 @@ fn action_selector(action: &str) -> Option<String> {
     (!tests.is_empty()).then(|| format!("form{tests}"))
 }
 
-fn submit_selector(button: ElementRef<'_>) -> &'static str {
-    match (button.value().name(), button.attr("type")) {
+fn submit_selector(button: DocumentElement<'_>) -> &'static str {
+    match (button.name(), button.attr("type")) {
         ("button", None) => "button:not([type])",
-        _ if control_type(button) == "image" => "[type=image]",
+        _ if button.control_type() == "image" => "[type=image]",
         _ => "[type=submit]",
     }
 }
@@ -153,15 +147,6 @@ fn is_stable(name: &str) -> bool {
     let is_plain = |c: char| c.is_alphabetic() || "-_[]".contains(c);
     let generated = ["css-", "sc-", "jsx-"].iter().any(|prefix| name.starts_with(prefix));
     !name.is_empty() && name.len() <= 48 && name.chars().all(is_plain) && !generated
-}
-
-fn control_type(control: ElementRef<'_>) -> String {
-    let stated = |default| control.attr("type").unwrap_or(default).to_ascii_lowercase();
-    match control.value().name() {
-        "input" => stated("text"),
-        "button" => stated("submit"),
-        other => other.to_owned(),
-    }
 }
 
 fn css_name(name: &str) -> String {

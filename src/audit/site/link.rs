@@ -1,9 +1,9 @@
 //! Telling links that show something from links that do something. A crawl follows only the first kind.
 
-use scraper::ElementRef;
 use url::Url;
 
 use crate::action::Target;
+use crate::page::DocumentElement;
 
 /// By the URL alone: a verb in its path or query, or an anti-forgery token, which only a change needs.
 pub fn looks_like_action(url: &Url) -> bool {
@@ -26,7 +26,7 @@ pub fn looks_like_action(url: &Url) -> bool {
 }
 
 /// By the element: what frameworks put on links that write, or a label such as "Sign out".
-pub fn is_marked_as_action(link: ElementRef<'_>) -> bool {
+pub fn is_marked_as_action(link: DocumentElement<'_>) -> bool {
     let marks =
         ["download", "data-method", "data-turbo-method", "data-confirm", "hx-post", "hx-put", "hx-delete"];
     marks.iter().any(|mark| link.attr(mark).is_some()) || is_verb(&link.text().take(4).collect::<String>())

@@ -19,6 +19,6 @@ pub use fetched::Fetched;
 pub use files::{Found, discover};
 pub use form::{Form, FormIdentity};
 pub use link::looks_like_action;
-pub use page::{Page, bears_on, decision_for, is_blanket};
+pub use page::Page;
 pub use purpose::Purpose;
 pub use route::{Example, Route};

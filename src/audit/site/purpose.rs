@@ -1,9 +1,9 @@
 //! What a form is for, guessed from its fields and its English wording.
 
-use scraper::ElementRef;
 use url::Url;
 
 use super::form::Input;
+use crate::page::DocumentElement;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Purpose {
@@ -76,12 +76,20 @@ impl Purpose {
 }
 
 /// The lower-case words that name the form, its target and its button, with a space around each.
-pub(super) fn wording(form: ElementRef<'_>, button: Option<ElementRef<'_>>, target: Option<&Url>) -> String {
+pub(super) fn wording(
+    form: DocumentElement<'_>,
+    button: Option<DocumentElement<'_>>,
+    target: Option<&Url>,
+) -> String {
     let attributes =
         ["id", "name", "class", "role", "aria-label"].into_iter().filter_map(|name| form.attr(name));
-    let label = button.into_iter().flat_map(|button| button.text().chain(button.attr("value")));
+    let label =
+        button.into_iter().flat_map(|button| button.text().chain(button.attr("value").map(Into::into)));
+    let label: Vec<_> = label.collect();
     let last_segment = target.and_then(|url| url.path().rsplit('/').find(|segment| !segment.is_empty()));
-    let words =
-        attributes.chain(label).chain(last_segment).flat_map(|text| text.split(|c: char| !c.is_alphabetic()));
+    let words = attributes
+        .chain(label.iter().map(|text| &**text))
+        .chain(last_segment)
+        .flat_map(|text| text.split(|c: char| !c.is_alphabetic()));
     format!(" {} ", words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase())
 }

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use scraper::ElementRef;
 use url::Url;
 
-use super::{Page, decision_for};
-use crate::policy::{Policy, RuleId, Verb};
+use super::Page;
+use crate::page::{DocumentElement, decide_snippet};
+use crate::policy::{Policy, RuleId, Selector, StartTag, Verb};
 
 /// An element, and the request that activating it sends.
 #[derive(Debug, Clone)]
@@ -16,12 +16,12 @@ pub struct Example {
     path: String,
     fields: Vec<(String, String)>,
     /// The element's start tag, then its ancestors'.
-    lineage: Vec<Tag>,
+    lineage: Vec<StartTag>,
 }
 
 impl Example {
     /// `None` for a link that no route could single out.
-    pub fn of_link(page: &Page, link: ElementRef<'_>, verb: Verb) -> Option<Self> {
+    pub fn of_link(page: &Page, link: DocumentElement<'_>, verb: Verb) -> Option<Self> {
         let target = page.resolve(link.attr("href")?).filter(|target| *target != page.url)?;
         Self::new(page, link, verb, "GET", &target).filter(|link| link.path != "/" || !link.fields.is_empty())
     }
@@ -29,7 +29,7 @@ impl Example {
     /// `activated` is the submit button, or the form if it has none.
     pub fn of_form<'a>(
         page: &Page,
-        activated: ElementRef<'_>,
+        activated: DocumentElement<'_>,
         is_post: bool,
         target: &Url,
         mut names: impl Iterator<Item = &'a str>,
@@ -47,13 +47,13 @@ impl Example {
 
     fn new(
         page: &Page,
-        element: ElementRef<'_>,
+        element: DocumentElement<'_>,
         verb: Verb,
         method: &'static str,
         target: &Url,
     ) -> Option<Self> {
         let any_record = |value: &str, any: &str| if names_a_record(value) { any } else { value }.to_owned();
-        let lineage = [element].into_iter().chain(element.ancestors().filter_map(ElementRef::wrap));
+        let lineage = [element].into_iter().chain(element.ancestors());
         (target.origin() == page.url.origin()).then(|| Self {
             verb,
             method,
@@ -67,21 +67,22 @@ impl Example {
                 .query_pairs()
                 .map(|(name, value)| (name.into_owned(), any_record(&value, "*")))
                 .collect(),
-            lineage: lineage.take(MAX_ANCESTORS).map(Tag::of).collect(),
+            lineage: lineage
+                .take(MAX_ANCESTORS)
+                .map(|element| element.start_tag(|_, value| value.len() <= MAX_VALUE_BYTES))
+                .collect(),
         })
     }
 
     /// The route with the shortest snippet on which `rule` has its say, if any is.
     pub fn route(&self, policy: &Policy, rule: RuleId) -> Option<Route> {
-        let selector = policy[rule].selector.text();
-        let tags: Vec<_> = self.lineage.iter().map(|tag| tag.markup(selector)).collect();
+        let tags: Vec<_> = self.lineage.iter().map(|tag| markup(tag, &policy[rule].selector)).collect();
         let (own, ancestors) = tags.split_first()?;
         let with_one = ancestors.iter().map(|ancestor| format!("{ancestor}{own}"));
         let with_all = (2..=tags.len()).map(|depth| tags[..depth].iter().rev().map(String::as_str).collect());
         let element = [own.clone()].into_iter().chain(with_one).chain(with_all).find(|snippet| {
-            let decision =
-                policy.decide_snippet(snippet).map(|found| decision_for(policy, &found, self.verb));
-            decision.is_some_and(|decision| decision.rule == Some(rule) || decision.modifiers.contains(&rule))
+            let decision = decide_snippet(policy, snippet).on_doing(policy, self.verb);
+            decision.rule == Some(rule) || decision.modifiers.contains(&rule)
         })?;
         Some(Route { method: self.method, path: self.path.clone(), fields: self.fields.clone(), element })
     }
@@ -123,32 +124,12 @@ impl fmt::Display for Route {
     }
 }
 
-#[derive(Debug, Clone)]
-struct Tag {
-    name: String,
-    attributes: Vec<(String, String)>,
-}
-
-impl Tag {
-    fn of(element: ElementRef<'_>) -> Self {
-        let attributes = element.value().attrs().filter(|(_, value)| value.len() <= MAX_VALUE_BYTES);
-        let attributes = attributes.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        Self { name: element.value().name().to_owned(), attributes }
-    }
-
-    /// With only the attributes that say what the element does, or that `selector` could be asking about.
-    fn markup(&self, selector: &str) -> String {
-        let is_wanted = |name: &str| match name {
-            "type" | "href" | "download" => true,
-            "id" if selector.contains('#') => true,
-            "class" if selector.contains('.') => true,
-            _ => selector.contains(&format!("[{name}")),
-        };
-        let wanted = self.attributes.iter().filter(|(name, _)| is_wanted(name));
-        let attributes: String =
-            wanted.map(|(name, value)| format!(" {name}=\"{}\"", htmlize::escape_attribute(value))).collect();
-        format!("<{}{attributes}>", self.name)
-    }
+/// With only the attributes that say what the element does, or that `selector` asks about.
+fn markup(tag: &StartTag, selector: &Selector) -> String {
+    let mut tag = tag.clone();
+    tag.attributes
+        .retain(|(name, _)| matches!(&**name, "type" | "href" | "download") || selector.mentions(name));
+    tag.to_string()
 }
 
 const MIN_HASH_BYTES: usize = 16;

@@ -14,7 +14,8 @@ pub fn account_pages(home: &Fetched) -> Vec<Url> {
     let mut pages = Vec::new();
     for snippet in routes.iter().flat_map(|(route, _)| &route.elements) {
         let page = Page::new(&snippet.html, home.url.clone());
-        let forms = page.forms().into_iter().map(|(form, controls)| Form::read(&page, form, &controls));
+        let forms =
+            page.document.forms().into_iter().map(|(form, controls)| Form::read(&page, form, &controls));
         pages.extend(forms.filter(|form| form.purpose.is_sensitive()).filter_map(|form| form.posts_to));
     }
     pages

@@ -6,9 +6,10 @@ use http::Uri;
 
 use super::element::{find, start_tag};
 
-use crate::audit::{Page, bears_on};
+use crate::audit::Page;
 use crate::gate::{Basis, Step};
-use crate::policy::{Decision, Match, Policy, Rank, Verb, innermost, lineage, parse_snippet};
+use crate::page::Document;
+use crate::policy::{Decision, Match, Policy, Rank, Verb};
 
 pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) -> String {
     let (source, html) = match &step.basis {
@@ -21,9 +22,9 @@ pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) ->
         }
         _ => ("learned from the page".to_owned(), None),
     };
-    let snippet = html.and_then(parse_snippet);
+    let snippet = html.map(Document::snippet);
     let element = match &snippet {
-        Some(snippet) => innermost(snippet),
+        Some(snippet) => snippet.innermost(),
         None => page.and_then(|page| find(page, policy, step, uri)),
     };
 
@@ -32,7 +33,7 @@ pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) ->
     let effect = if step.decision.allowed { "allowed" } else { "denied" };
     let mut lines = vec![format!("{effect} {}{unless}", step.decision.describe(policy))];
 
-    let lineage = element.map(|element| lineage(policy, element)).unwrap_or_default();
+    let lineage = element.map(|element| element.lineage(policy)).unwrap_or_default();
     let is_winner = |found: &Match| step.decision.is_by(found);
     let winner_depth = lineage.iter().rposition(|(_, matches)| matches.iter().any(is_winner));
     if let Some((ancestor, _)) =
@@ -42,7 +43,7 @@ pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) ->
     }
     let mut told = Vec::from_iter(step.decision.rule);
     for (depth, (_, matches)) in lineage.iter().enumerate().rev() {
-        for found in matches.iter().filter(|found| bears_on(policy[found.rule].verb, step.verb)) {
+        for found in matches.iter().filter(|found| policy[found.rule].verb.bears_on(step.verb)) {
             if !told.contains(&found.rule) {
                 told.push(found.rule);
                 let fate = fate(policy, found, &step.decision, winner_depth.map(|winner| depth.cmp(&winner)));

@@ -1,8 +1,10 @@
 //! What a declared route does, by the kind of its element.
 
 use super::Evaluation;
-use crate::action::{Route, Routed, Snippet, SnippetKind};
+use crate::action::{Route, Routed, Snippet, key_of};
 use crate::gate::Basis;
+use crate::gate::snippet::SnippetKind;
+use crate::page::{Document, DocumentElement, decide_snippet};
 use crate::policy::{Decision, Decisions, Policy, Verb};
 
 /// The policy's decisions on one route's elements.
@@ -23,15 +25,21 @@ pub(in crate::gate) struct ElementRuling {
 impl RouteRuling {
     pub fn new(route: &Route, policy: &Policy) -> Self {
         let element = |snippet: &Snippet| {
-            let decisions = policy.decide_snippet(&snippet.html)?;
-            Some(ElementRuling {
-                needs: [false, true]
-                    .map(|writes| needs(policy, &decisions, snippet.kind, route.verb, writes)),
+            let (document, decisions) =
+                (Document::snippet(&snippet.html), decide_snippet(policy, &snippet.html));
+            let kind = SnippetKind::of(&document);
+            let control = |control: DocumentElement<'_>| {
+                let name = control.attr("name").filter(|_| control.is_editable())?;
+                let value = control.attr("value").unwrap_or_default().to_owned();
+                Some((key_of(name.as_bytes()), value, control.decide(policy)))
+            };
+            ElementRuling {
+                needs: [false, true].map(|writes| needs(policy, &decisions, kind, route.verb, writes)),
                 upload: decisions[Verb::UploadFile].clone(),
-                controls: snippet.controls(policy),
-            })
+                controls: document.elements().filter_map(control).collect(),
+            }
         };
-        Self { elements: route.elements.iter().filter_map(element).collect() }
+        Self { elements: route.elements.iter().map(element).collect() }
     }
 }
 
@@ -43,10 +51,7 @@ fn needs(
     writes: bool,
 ) -> Vec<(Verb, Decision)> {
     let (click, submit) = (&on[Verb::ClickElement], &on[Verb::SubmitForm]);
-    let own = |verb| match verb {
-        Verb::FollowLink | Verb::SubmitForm => (verb, on[verb].with_click(policy, click)),
-        _ => (verb, on[verb].clone()),
-    };
+    let own = |verb| (verb, on.on_doing(policy, verb));
     // Outside a form, it is the click that sends the write; a rule on submitting holds if it ranks as high.
     let scripted = || match submit.rank.cmp(&click.rank) {
         std::cmp::Ordering::Greater => own(Verb::SubmitForm),

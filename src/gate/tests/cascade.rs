@@ -2,13 +2,7 @@ use super::*;
 
 fn decide(rules: &str, verb: Verb, html: &str) -> &'static str {
     let policy = policy(rules);
-    let decisions = policy.decide_snippet(html).unwrap();
-    let decision = match verb {
-        Verb::FollowLink | Verb::SubmitForm => {
-            decisions[verb].with_click(&policy, &decisions[Verb::ClickElement])
-        }
-        _ => decisions[verb].clone(),
-    };
+    let decision = crate::page::decide_snippet(&policy, html).on_doing(&policy, verb);
     match (decision.allowed, decision.needs_approval(&policy), decision.modifiers.len()) {
         (false, ..) => "denied",
         (_, _, 2..) => "both modifiers",
@@ -55,6 +49,14 @@ fn rank_and_inheritance_pick_the_rule() {
     ] {
         assert_eq!(decide(rules, verb, html), expected, "{rules}");
     }
+}
+
+#[test]
+fn a_snippet_is_judged_at_its_innermost_element() {
+    let click = |html| decide("deny click_element .cart button, td.price", Verb::ClickElement, html);
+    assert_eq!(click("<div class=cart><p><button>Buy</button></p><hr></div>"), "denied");
+    assert_eq!(click("<td class=price><a>"), "denied");
+    assert_eq!(click("<button>"), "allowed");
 }
 
 #[test]

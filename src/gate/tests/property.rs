@@ -3,9 +3,9 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config as Runs, RngSeed};
-use scraper::{ElementRef, Html};
 
 use super::*;
+use crate::page::{Document, DocumentElement};
 
 /// A link or a form, inside two wrappers. Each has a URL and field names of its own.
 #[derive(Debug, Clone)]
@@ -54,16 +54,15 @@ fn page(items: &[Item]) -> String {
 }
 
 /// As an agent reads the tags: the nearest element that names the verb, or else `all`, decides.
-fn tagged(element: ElementRef<'_>, verb: &str) -> &'static str {
-    let says = |element: ElementRef<'_>, verb: &str| {
+fn tagged(element: DocumentElement<'_>, verb: &str) -> &'static str {
+    let says = |element: DocumentElement<'_>, verb: &str| {
         let tags =
             [("data-agent-deny", "denied"), ("data-agent-confirm", "approval"), ("data-agent-allow", "ok")];
         let names =
             |tag: &str| element.attr(tag).is_some_and(|verbs| verbs.split(' ').any(|named| named == verb));
         tags.into_iter().find(|(tag, _)| names(tag)).map(|(_, meaning)| meaning)
     };
-    let mut lineage =
-        std::iter::successors(Some(element), |element| element.parent().and_then(ElementRef::wrap));
+    let mut lineage = [element].into_iter().chain(element.ancestors());
     lineage.find_map(|element| says(element, verb).or_else(|| says(element, "all"))).unwrap_or("ok")
 }
 
@@ -84,11 +83,10 @@ proptest! {
     ) {
         let site = Site::new(&rules);
         let copy = site.serve("/", page(&items));
-        let document = Html::parse_document(&copy);
+        let document = Document::parse(&copy);
         for (n, item) in items.iter().enumerate() {
-            let find = |inner: &str| {
-                document.select(&scraper::Selector::parse(&format!("#i{n} {inner}")).unwrap()).next().unwrap()
-            };
+            let from_item = || document.elements().skip_while(|element| element.attr("id") != Some(&format!("i{n}")));
+            let find = |name: &str| from_item().find(|element| name.is_empty() || element.name() == name).unwrap();
             let (url, name, value) = (format!("{path}{n}"), format!("f{n}"), if changed { "w" } else { "v" });
             let (sent, expected) = if item.is_form {
                 let sent = match encoding {

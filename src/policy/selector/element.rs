@@ -3,12 +3,11 @@
 use std::fmt;
 
 use html5ever::Namespace;
-use scraper::selector::{CssLocalName, CssString, PseudoElement};
 use selectors::OpaqueElement;
 use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstraint};
 use selectors::matching::{ElementSelectorFlags, MatchingContext};
 
-use super::syntax::{AnyLink, Dialect};
+use super::syntax::{AnyLink, CssLocalName, CssString, Dialect, PseudoElement};
 
 /// An element of a document. Neighbours are elements too: text and comments are skipped.
 pub trait Element: Copy {

@@ -3,22 +3,25 @@
 //! A selector matches what `querySelectorAll` matches with scripts off. What could not be matched that
 //! way is refused when it is parsed.
 
+mod bare;
 mod element;
 mod index;
 mod matcher;
 mod occurrence;
 mod shape;
-mod snippet;
+mod start_tag;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
+use cssparser::ToCss;
 use selectors::parser::SelectorList;
 
 pub use element::Element;
 pub use matcher::{Matcher, Matches, PageMatcher, Sites};
+pub use shape::AttributeTest;
 use shape::Structure;
-pub(crate) use snippet::{innermost, lineage, parse_snippet};
+pub use start_tag::StartTag;
 use syntax::Dialect;
 
 /// A list of CSS selectors that can be matched on served HTML.
@@ -41,6 +44,43 @@ impl Selector {
     /// The selector as its author wrote it.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// The same for all spellings of one selector.
+    pub(crate) fn canonical(&self) -> String {
+        self.list.to_css_string()
+    }
+
+    /// Whether it has several members.
+    pub(crate) fn is_list(&self) -> bool {
+        self.shapes.len() > 1
+    }
+
+    /// Whether it depends on markup after an element's start tag, as `:has()` does.
+    pub(crate) fn looks_ahead(&self) -> bool {
+        self.shapes.iter().any(|shape| shape.looks_ahead)
+    }
+
+    /// Whether it asks about this attribute of any element.
+    pub(crate) fn mentions(&self, attribute: &str) -> bool {
+        self.shapes.iter().flat_map(|shape| &shape.attributes).any(|name| name == attribute)
+    }
+
+    /// The comparisons of `attribute` with a value, at any depth.
+    pub(crate) fn attribute_tests(&self, attribute: &str) -> impl Iterator<Item = &AttributeTest> {
+        self.shapes.iter().flat_map(|shape| &shape.tests).filter(move |test| test.name == attribute)
+    }
+
+    /// Whether every member compares its subject's `attribute` with `value`. Both are in lower case.
+    pub(crate) fn requires(&self, attribute: &str, value: &str) -> bool {
+        let is_it = |(name, piece): &(String, String)| name == attribute && piece == value;
+        self.shapes.iter().all(|shape| shape.subject().attributes.iter().any(is_it))
+    }
+
+    /// Whether it can only match elements with these names.
+    pub(crate) fn is_only_for(&self, tags: &[&str]) -> bool {
+        let mut subjects = self.shapes.iter().map(|shape| &shape.subject().tags);
+        subjects.all(|names| !names.is_empty() && names.iter().all(|name| tags.contains(&name.as_str())))
     }
 
     /// Whether it is just `*`.

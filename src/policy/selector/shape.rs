@@ -1,12 +1,12 @@
 //! What can be told about a selector without a page.
 
-use selectors::attr::ParsedAttrSelectorOperation;
+use selectors::attr::{AttrSelectorOperator, ParsedAttrSelectorOperation};
 use selectors::parser::{Combinator, Component, Selector};
 
 use super::syntax::Dialect;
 
 /// One member of a selector list.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Structure {
     /// From the subject leftwards; never empty.
     pub compounds: Vec<Compound>,
@@ -16,6 +16,18 @@ pub(super) struct Structure {
     pub looks_ahead: bool,
     /// Every attribute it mentions.
     pub attributes: Vec<String>,
+    /// Every comparison of an attribute with a value, at any depth.
+    pub tests: Vec<AttributeTest>,
+}
+
+/// One `[attribute=value]`, with any operator.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AttributeTest {
+    /// In lower case.
+    pub name: String,
+    pub value: String,
+    /// Whether the value is compared with the attribute's start.
+    pub from_start: bool,
 }
 
 /// What an element must have to match one compound. Names are in lower case.
@@ -31,8 +43,7 @@ pub(super) struct Compound {
 
 impl Structure {
     pub fn of(selector: &Selector<Dialect>) -> Self {
-        let mut shape =
-            Self { compounds: Vec::new(), structural: false, looks_ahead: false, attributes: Vec::new() };
+        let mut shape = Self::default();
         let mut compound = Compound::default();
         for (offset, component) in selector.iter_raw_match_order().enumerate() {
             if let Component::Combinator(combinator) = component {
@@ -72,10 +83,16 @@ impl Structure {
             Component::ID(id) => require("id", &id.0),
             Component::Class(class) => require("class", &class.0),
             Component::AttributeInNoNamespaceExists { local_name, .. } => require(&local_name.0, ""),
-            Component::AttributeInNoNamespace { local_name, value, .. } => require(&local_name.0, &value.0),
+            Component::AttributeInNoNamespace { local_name, operator, value, .. } => {
+                require(&local_name.0, &value.0);
+                self.compare(&local_name.0, *operator, &value.0);
+            }
             Component::AttributeOther(test) => match &test.operation {
                 ParsedAttrSelectorOperation::Exists => require(&test.local_name.0, ""),
-                ParsedAttrSelectorOperation::WithValue { value, .. } => require(&test.local_name.0, &value.0),
+                ParsedAttrSelectorOperation::WithValue { operator, value, .. } => {
+                    require(&test.local_name.0, &value.0);
+                    self.compare(&test.local_name.0, *operator, &value.0);
+                }
             },
             Component::NonTSPseudoClass(_) => {
                 require("href", "");
@@ -104,9 +121,22 @@ impl Structure {
                 self.structural = true;
                 self.looks_ahead |= nth.nth_data().ty.is_from_end();
             }
-            Component::Has(_) | Component::Empty => (self.structural, self.looks_ahead) = (true, true),
+            Component::Has(list) => {
+                self.nest(&Vec::from_iter(list.iter().map(|relative| relative.selector.clone())));
+                (self.structural, self.looks_ahead) = (true, true);
+            }
+            Component::Empty => (self.structural, self.looks_ahead) = (true, true),
             _ => {}
         }
+    }
+
+    fn compare(&mut self, name: &str, operator: AttrSelectorOperator, value: &str) {
+        let from_start = !matches!(operator, AttrSelectorOperator::Substring | AttrSelectorOperator::Suffix);
+        self.tests.push(AttributeTest {
+            name: name.to_ascii_lowercase(),
+            value: value.to_owned(),
+            from_start,
+        });
     }
 
     fn nest(&mut self, list: &[Selector<Dialect>]) -> Vec<Self> {
@@ -115,6 +145,7 @@ impl Structure {
             self.structural |= member.structural || member.compounds.len() > 1;
             self.looks_ahead |= member.looks_ahead;
             self.attributes.extend_from_slice(&member.attributes);
+            self.tests.extend_from_slice(&member.tests);
         }
         members
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cssparser::{CowRcStr, ParseError, ParseErrorKind, ToCss};
-use scraper::selector::{CssLocalName, CssString, PseudoElement};
+use precomputed_hash::PrecomputedHash;
 use selectors::parser::{self, ParseRelative, SelectorList, SelectorParseErrorKind as Syntax};
 
 use super::SelectorError;
@@ -180,6 +180,62 @@ impl parser::NonTSPseudoClass for AnyLink {
 impl ToCss for AnyLink {
     fn to_css<W: fmt::Write>(&self, dest: &mut W) -> fmt::Result {
         dest.write_str(":any-link")
+    }
+}
+
+/// There are none: a selector that names one is refused.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum PseudoElement {}
+
+impl parser::PseudoElement for PseudoElement {}
+
+impl ToCss for PseudoElement {
+    fn to_css<W: fmt::Write>(&self, _: &mut W) -> fmt::Result {
+        match *self {}
+    }
+}
+
+/// The name of an element, attribute, id or class.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct CssLocalName(pub html5ever::LocalName);
+
+impl From<&str> for CssLocalName {
+    fn from(name: &str) -> Self {
+        Self(name.into())
+    }
+}
+
+impl PrecomputedHash for CssLocalName {
+    fn precomputed_hash(&self) -> u32 {
+        self.0.precomputed_hash()
+    }
+}
+
+impl ToCss for CssLocalName {
+    fn to_css<W: fmt::Write>(&self, dest: &mut W) -> fmt::Result {
+        cssparser::serialize_identifier(&self.0, dest)
+    }
+}
+
+/// What an attribute is compared with.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct CssString(pub String);
+
+impl From<&str> for CssString {
+    fn from(value: &str) -> Self {
+        Self(value.to_owned())
+    }
+}
+
+impl AsRef<str> for CssString {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl ToCss for CssString {
+    fn to_css<W: fmt::Write>(&self, dest: &mut W) -> fmt::Result {
+        cssparser::serialize_string(&self.0, dest)
     }
 }
 

@@ -68,14 +68,20 @@ fn a_list_ranks_by_its_matching_member() {
 }
 
 #[test]
-fn a_snippet_is_judged_at_its_innermost_element() {
-    let policy = denying(&[".cart button", "td.price"]);
-    let allowed = |html| policy.decide_snippet(html).map(|decisions| decisions[Verb::ClickElement].allowed);
-    assert_eq!(allowed("<div class=cart><p><button>Buy</button></p><hr></div>"), Some(false));
-    assert_eq!(allowed("<td class=price><a>"), Some(false));
-    assert_eq!(allowed("<button>"), Some(true));
-    assert_eq!(allowed("#buy"), None);
-    assert_eq!(allowed("<button"), None);
+fn facts_come_from_the_parsed_selector_however_it_is_spelt() {
+    let parse = |text| Selector::parse(text).unwrap();
+    assert_eq!(parse("FORM>[name=a]").canonical().to_lowercase(), parse("form > [name='a']").canonical());
+    assert!(!parse("body[title='a, b']").is_list() && parse("body,p").is_list());
+    assert!(parse("button:is(.a, .b), select").is_only_for(&["button", "select"]));
+    assert!(!parse(":is(button, a)").is_only_for(&["button"]));
+    assert!(parse("[TYPE=Button]:not(.a)").requires("type", "button"));
+    assert!(!parse("a:not([type=button])").requires("type", "button"));
+    assert!(!parse("a[href='#a.b']").mentions("id") && parse("a:has(#b)").mentions("id"));
+    let nested = parse(r"a:not(:is([hr\65 f^='/A'], [title='[href=b]']))");
+    assert_eq!(nested.attribute_tests("href").map(|test| &test.value).collect::<Vec<_>>(), ["/A"]);
+    let lineage = parse("main h1 + form.a.b > [type=submit]:first-child, p").minimal_lineage();
+    let tags: Vec<_> = lineage.iter().map(|tag| (tag.name.as_str(), tag.attributes.len())).collect();
+    assert_eq!(tags, [("", 1), ("form", 1), ("main", 0)]);
 }
 
 #[test]

@@ -197,3 +197,15 @@ async fn password_resets_scripted_forms_templates_and_hashed_paths_get_what_suit
         std::fs::read_to_string(folder.path().join("doorward.toml")).unwrap().contains("/commit/{id}/star")
     );
 }
+
+#[tokio::test]
+async fn a_form_that_the_parser_ties_to_its_controls_is_read_as_the_proxy_reads_it() {
+    let home = "<table><form method=post><tr><td><input name=user><input type=password name=pw>\
+        <input type=submit></form></table>";
+    let (origin, folder) = (site(&[("/", home)]).await, TempDir::new().unwrap());
+    let (said, doorward) = adopt(&origin.url(), folder.path()).await;
+    assert!(said.contains("login form `table:has(input[type=password]) > form`: denied"), "{said}");
+    let agent = doorward.agent();
+    agent.get("/").await;
+    assert_eq!(agent.post_form("/", &[("user", "a"), ("pw", "b")]).await.status(), 403);
+}

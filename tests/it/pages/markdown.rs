@@ -1,7 +1,6 @@
 //! Pages as Markdown.
 
-use doorward::page::{PageFormat, letters};
-use scraper::{ElementRef, Html};
+use doorward::page::{Document, PageFormat, letters};
 use serde_json::json;
 
 use super::*;
@@ -68,13 +67,12 @@ fn real_pages_keep_their_visible_text() {
     for (name, page) in real_pages() {
         let copy = markdown(&policy(&[]), &page);
         assert!(copy.len() < page.len(), "{name}");
-        let (copy, document) = (letters(&copy), Html::parse_document(&page));
+        let (copy, document) = (letters(&copy), Document::parse(&page));
         let unseen = ["head", "iframe", "noscript", "script", "style", "template", "title"];
-        for node in document.tree.nodes() {
-            let hidden =
-                node.ancestors().filter_map(ElementRef::wrap).any(|e| unseen.contains(&e.value().name()));
-            if let Some(text) = node.value().as_text().filter(|text| !hidden && !text.contains(['\\', '%'])) {
-                assert!(copy.contains(&letters(text)), "{name} lost {:?}", &**text);
+        for element in document.elements() {
+            let hidden = [element].into_iter().chain(element.ancestors()).any(|e| unseen.contains(&e.name()));
+            for text in element.own_text().filter(|text| !hidden && !text.contains(['\\', '%'])) {
+                assert!(copy.contains(&letters(&text)), "{name} lost {text:?}");
             }
         }
     }
