@@ -2,7 +2,7 @@
 #![no_main]
 
 use doorward::diagnostic::{Diagnostic, Report, Source};
-use doorward::discovery::{DiscoveryFile, Document, Robots};
+use doorward::discovery::{ApiDocument, ApiFormat, DiscoveryFile, Document, Robots};
 use doorward::policy::Selector;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -16,6 +16,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
         let report = Report::new(&file, found);
         assert_eq!(report.to_string().is_empty(), report.diagnostics.is_empty());
+    }
+
+    for format in [ApiFormat::OpenApi(None), ApiFormat::AgentCard, ApiFormat::AgentTxt, ApiFormat::AgentsJson] {
+        let listing = ApiDocument { format, host: None, target: "/a".into() }.read(&file.text);
+        assert!(listing.unwrap_or_default().documents.iter().all(|document| document.target.starts_with('/')));
     }
 
     let with_mark = Source::decode("file", &[b"\xef\xbb\xbf", file.text.as_bytes()].concat());

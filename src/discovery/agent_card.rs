@@ -1,6 +1,7 @@
 //! The A2A 1.0 agent card.
 
-use super::document::{Endpoint, warn_of_repeats};
+use super::Endpoint;
+use super::checks::warn_of_repeats;
 use crate::diagnostic::OtherKeys::Tolerated;
 use crate::diagnostic::Schema::{Bool, Checked, List, NonEmptyList, Object, Text};
 use crate::diagnostic::{Diagnostic, Field, Node, Schema, closest, quote, scalar};

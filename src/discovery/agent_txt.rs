@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::document::{Endpoint, lines};
+use super::Endpoint;
+use super::checks::lines;
+use super::endpoint::{AUTHORIZATION_SERVER, well_known};
 use crate::diagnostic::{Diagnostic, closest, quote};
 
 pub fn check(text: &str, found: &mut Vec<Diagnostic>) -> Vec<Endpoint> {
@@ -39,6 +41,19 @@ pub fn check(text: &str, found: &mut Vec<Diagnostic>) -> Vec<Endpoint> {
                 endpoints.push(Endpoint { role: "CAP endpoint", url, span: Some(span.clone()) });
                 None
             }
+            Some("Chat") => {
+                endpoints.push(Endpoint {
+                    role: "chat page",
+                    url: value.trim().to_owned(),
+                    span: Some(span.clone()),
+                });
+                None
+            }
+            Some("OAuth") => {
+                let url = well_known(value.trim(), AUTHORIZATION_SERVER);
+                endpoints.push(Endpoint { role: "OAuth metadata", url, span: Some(span.clone()) });
+                None
+            }
             Some(_) => None,
         };
         found.extend(fault.map(|fault| fault.at(span)));
@@ -48,6 +63,11 @@ pub fn check(text: &str, found: &mut Vec<Diagnostic>) -> Vec<Endpoint> {
         found.push(Diagnostic::error("there is no `CAP` line").help(help));
     }
     endpoints
+}
+
+/// The value on the line that starts with `key`.
+pub fn value<'t>(text: &'t str, key: &str) -> Option<&'t str> {
+    text.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim()))
 }
 
 fn is_web_url(text: &str) -> bool {

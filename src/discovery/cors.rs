@@ -8,7 +8,7 @@ use crate::diagnostic::quote;
 
 /// The `cors` setting: `true` or `"*"` (the default), `false`, or origins.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "Written")]
+#[serde(try_from = "CorsSetting")]
 pub enum Cors {
     #[default]
     Anyone,
@@ -32,21 +32,21 @@ impl Cors {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "`cors` must be true, false, an origin or a list of origins")]
-enum Written {
+enum CorsSetting {
     Switch(bool),
     One(String),
     Many(Vec<String>),
 }
 
-impl TryFrom<Written> for Cors {
+impl TryFrom<CorsSetting> for Cors {
     type Error = String;
 
-    fn try_from(written: Written) -> Result<Self, String> {
+    fn try_from(written: CorsSetting) -> Result<Self, String> {
         let origins = match written {
-            Written::Switch(true) => return Ok(Self::Anyone),
-            Written::Switch(false) => Vec::new(),
-            Written::One(origin) => vec![origin],
-            Written::Many(origins) => origins,
+            CorsSetting::Switch(true) => return Ok(Self::Anyone),
+            CorsSetting::Switch(false) => Vec::new(),
+            CorsSetting::One(origin) => vec![origin],
+            CorsSetting::Many(origins) => origins,
         };
         if origins.iter().any(|origin| origin.trim() == "*") {
             return Ok(Self::Anyone);

@@ -1,11 +1,9 @@
 //! A discovery file of any format, checked and read.
 
-use std::collections::HashSet;
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Agenticweb, AgentsJson, DiscoveryFile, agent_card, agent_txt, llms_txt};
-use crate::diagnostic::{Diagnostic, Node, quote};
+use super::{Agenticweb, AgentsJson, DiscoveryFile, Endpoint, agent_card, agent_txt, llms_txt};
+use crate::diagnostic::{Diagnostic, Node};
 use crate::policy::Policy;
 
 /// What a file says, as far as anything acts on it.
@@ -67,45 +65,4 @@ impl Document {
             Self::Listing(endpoints) => endpoints.clone(),
         }
     }
-}
-
-#[derive(Debug, Clone)]
-pub struct Endpoint {
-    /// What the file calls it, such as "capability".
-    pub(crate) role: &'static str,
-    /// As written: possibly relative, or with `{placeholders}`.
-    pub(crate) url: String,
-    pub(crate) span: Option<Range<usize>>,
-}
-
-impl Endpoint {
-    /// The URL under `key` in each of `entries`.
-    pub(super) fn each<'a>(
-        role: &'static str,
-        entries: impl IntoIterator<Item = &'a Node>,
-        key: &str,
-    ) -> Vec<Self> {
-        let urls = entries.into_iter().filter_map(|entry| entry.text(key));
-        urls.map(|(url, span)| Self { role, url: url.to_owned(), span: Some(span) }).collect()
-    }
-}
-
-/// Warns of entries that repeat an earlier one's `key`, which no format's own validator does.
-pub(super) fn warn_of_repeats(entries: &[Node], key: &str, found: &mut Vec<Diagnostic>) {
-    let mut seen = HashSet::new();
-    for (name, span) in entries.iter().filter_map(|entry| entry.text(key)) {
-        if !seen.insert(name) {
-            let message = format!("duplicate {key} {}", quote(name));
-            found.push(Diagnostic::warning(message).at(span).help("agents cannot tell the entries apart"));
-        }
-    }
-}
-
-/// The lines of `text` without their endings, each with its place.
-pub(super) fn lines(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
-    text.split_inclusive('\n').scan(0, |offset, whole| {
-        let (line, start) = (whole.trim_end_matches(['\r', '\n']), *offset);
-        *offset += whole.len();
-        Some((line, start..start + line.len()))
-    })
 }

@@ -1,6 +1,6 @@
 //! `llms.txt`: a title, a summary, and sections of links.
 
-use super::document::lines;
+use super::checks::lines;
 use crate::diagnostic::Diagnostic;
 
 pub fn check(text: &str, found: &mut Vec<Diagnostic>) {

@@ -14,7 +14,7 @@ use crate::header::members;
 
 #[derive(Debug, Clone)]
 pub struct Published {
-    files: Vec<File>,
+    files: Vec<PublishedFile>,
     cors: Cors,
 }
 
@@ -27,12 +27,17 @@ impl Published {
     pub fn add(&mut self, format: DiscoveryFile, text: String) {
         let etag = format!("\"{}\"", &blake3::hash(text.as_bytes()).to_hex()[..32]);
         self.files.retain(|file| file.format != format);
-        self.files.push(File { format, path: format.path(), body: text.into(), etag });
+        self.files.push(PublishedFile { format, path: format.path(), body: text.into(), etag });
         self.files.sort_by_key(|file| file.format);
     }
 
     pub fn formats(&self) -> impl Iterator<Item = DiscoveryFile> {
         self.files.iter().map(|file| file.format)
+    }
+
+    /// The text of the file of that format, if one is published.
+    pub fn text(&self, format: DiscoveryFile) -> Option<&str> {
+        str::from_utf8(&self.files.iter().find(|file| file.format == format)?.body).ok()
     }
 
     /// The answer, if the request is for a published file. A miss costs a comparison of lengths per file.
@@ -66,7 +71,7 @@ impl Published {
         })
     }
 
-    fn answer(&self, file: &File, request: &Parts) -> Response<Bytes> {
+    fn answer(&self, file: &PublishedFile, request: &Parts) -> Response<Bytes> {
         let (mut head, ()) = Response::new(()).into_parts();
         let headers = &mut head.headers;
         let readable = self.cors.admit(&request.headers, headers);
@@ -109,14 +114,14 @@ impl Published {
 }
 
 #[derive(Debug, Clone)]
-struct File {
+struct PublishedFile {
     format: DiscoveryFile,
     path: &'static str,
     body: Bytes,
     etag: String,
 }
 
-impl File {
+impl PublishedFile {
     /// The weak comparison of RFC 9110, since a cache that compresses weakens the tag.
     fn is_held_by(&self, request: &HeaderMap) -> bool {
         members(request, IF_NONE_MATCH).any(|tag| tag == "*" || tag.trim_start_matches("W/") == self.etag)

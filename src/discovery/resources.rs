@@ -13,7 +13,7 @@ use crate::action::{Hosts, Target};
 #[derive(Debug, Clone, Default)]
 pub struct Resources {
     /// Paths are decoded and have no trailing slash, so the root is empty.
-    by_path: BTreeMap<String, Vec<(Scope, Resource)>>,
+    by_path: BTreeMap<String, Vec<(UrlCondition, Resource)>>,
     longest_path: usize,
 }
 
@@ -25,16 +25,16 @@ impl Resources {
         let own = Hosts::new(&hosts.iter().copied().chain(website).map(str::to_owned).collect::<Vec<_>>());
         let mut merged = BTreeMap::<_, Permissions>::new();
         for entry in &file.entries {
-            let Some((path, mut scope)) = locate(&entry.url) else { continue };
-            scope.host.take_if(|host| own.contains(host));
-            let held = merged.entry((path, scope)).or_insert(entry.permissions);
+            let Some((path, mut condition)) = locate(&entry.url) else { continue };
+            condition.host.take_if(|host| own.contains(host));
+            let held = merged.entry((path, condition)).or_insert(entry.permissions);
             *held = held.stricter(entry.permissions);
         }
         let mut resources = Self::default();
-        // In reverse, narrower scopes come first.
-        for ((path, scope), permissions) in merged.into_iter().rev() {
+        // In reverse, narrower conditions come first.
+        for ((path, condition), permissions) in merged.into_iter().rev() {
             resources.longest_path = resources.longest_path.max(path.len());
-            resources.by_path.entry(path).or_default().push((scope, Resource::new(permissions)));
+            resources.by_path.entry(path).or_default().push((condition, Resource::new(permissions)));
         }
         resources
     }
@@ -49,15 +49,16 @@ impl Resources {
         let parents = path.rmatch_indices('/').map(|(slash, _)| &path[..slash]);
         let prefixes = [path].into_iter().chain(parents).filter(|prefix| prefix.len() <= self.longest_path);
         prefixes.filter_map(|prefix| self.by_path.get_key_value(prefix)).find_map(|(prefix, resources)| {
-            let holds = |scope: &Scope| scope.covers(host, prefix.len() == path.len(), query);
-            resources.iter().find(|(scope, _)| holds(scope)).map(|(_, resource)| resource)
+            let holds = |condition: &UrlCondition| condition.covers(host, prefix.len() == path.len(), query);
+            resources.iter().find(|(condition, _)| holds(condition)).map(|(_, resource)| resource)
         })
     }
 
     /// The resources that cover a whole prefix of this site, shortest first.
     pub(super) fn prefixes(&self) -> impl Iterator<Item = (&str, &Resource)> {
         self.by_path.iter().filter_map(|(path, resources)| {
-            let (_, resource) = resources.iter().find(|(scope, _)| *scope == Scope::default())?;
+            let (_, resource) =
+                resources.iter().find(|(condition, _)| *condition == UrlCondition::default())?;
             Some((path.as_str(), resource))
         })
     }
@@ -101,14 +102,14 @@ impl Resource {
 
 /// What an entry's URL asks of a request, beyond its path.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Scope {
+struct UrlCondition {
     /// Set for a URL with a query or fragment, which names one page: `/?page_id=3` is not the whole site.
     parameters: Option<Vec<(String, String)>>,
     /// `None` for the site's own.
     host: Option<String>,
 }
 
-impl Scope {
+impl UrlCondition {
     fn covers(&self, host: &str, whole_path: bool, query: &str) -> bool {
         let is_sent = |(name, value): &(String, String)| {
             form_urlencoded::parse(query.as_bytes())
@@ -120,7 +121,7 @@ impl Scope {
 }
 
 /// `None` for what is not a web address, such as `mailto:`.
-fn locate(written: &str) -> Option<(String, Scope)> {
+fn locate(written: &str) -> Option<(String, UrlCondition)> {
     // What follows a `{placeholder}` varies, so the prefix ends at its segment.
     let fixed = match written.split_once('{') {
         Some((before, _)) => before.rsplit_once(['/', '?']).map_or(before, |(fixed, _)| fixed),
@@ -130,11 +131,11 @@ fn locate(written: &str) -> Option<(String, Scope)> {
     let url = Url::parse(&if relative { format!("http://site{fixed}") } else { fixed.to_owned() }).ok()?;
     let host = url.host_str().filter(|_| matches!(url.scheme(), "http" | "https" | "mcp" | "ws" | "wss"))?;
     let one_page = url.query().or(url.fragment()).is_some();
-    let scope = Scope {
+    let condition = UrlCondition {
         parameters: one_page.then(|| url.query_pairs().into_owned().collect()),
         host: (!relative).then(|| host.to_owned()),
     };
-    Some((Target::new(url.path()).normal_path().trim_end_matches('/').to_owned(), scope))
+    Some((Target::new(url.path()).normal_path().trim_end_matches('/').to_owned(), condition))
 }
 
 fn same_host(a: &str, b: &str) -> bool {

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use url::Url;
 
-use super::document::{Endpoint, lines, warn_of_repeats};
+use super::Endpoint;
+use super::checks::{lines, warn_of_repeats};
 use crate::diagnostic::{Diagnostic, Node, quote};
 
 /// A valid file.
@@ -62,6 +63,7 @@ impl Entry {
     fn read(node: &Node) -> Option<Self> {
         let (url, span) = node.text("url")?;
         let stated = |key| node.get("permissions")?.flag(key);
+        let oversight = node.get("compliance").and_then(|terms| terms.flag("human_oversight_required"));
         let permissions = Permissions {
             read: stated("read"),
             cite: stated("cite"),
@@ -69,7 +71,7 @@ impl Entry {
             cache: stated("cache"),
             train: stated("train"),
             execute: stated("execute"),
-            needs_confirmation: node.flag("requires_user_confirmation") == Some(true),
+            needs_confirmation: [node.flag("requires_user_confirmation"), oversight].contains(&Some(true)),
         };
         Some(Self { url: url.to_owned(), permissions, span })
     }

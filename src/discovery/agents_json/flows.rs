@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::diagnostic::OtherKeys::Tolerated;
 use crate::diagnostic::Schema::{Bool, NonEmptyList, Object, OneOf, Text};
 use crate::diagnostic::{Diagnostic, Field, Node, Schema, quote};
-use crate::discovery::document::warn_of_repeats;
+use crate::discovery::checks::{name_of, warn_of_repeats};
 use crate::policy::{Selector, Verb};
 
 #[derive(Debug)]
@@ -24,7 +24,7 @@ pub fn check(root: &Node, found: &mut Vec<Diagnostic>) -> Vec<Flow> {
     FILE.check(root, found);
     warn_of_repeats(root.list("flows"), "name", found);
     let read = |flow: &Node| Flow {
-        name: super::name_of(flow),
+        name: name_of(flow),
         steps: flow.list("steps").iter().filter_map(|node| step(node, found)).collect(),
     };
     root.list("flows").iter().map(read).collect()

@@ -6,6 +6,7 @@ mod wildcard;
 
 pub use flows::{Flow, Step};
 use tools::Tool;
+use wildcard::FlowOperation;
 
 use super::Endpoint;
 use crate::diagnostic::{Diagnostic, Node, Severity};
@@ -16,6 +17,7 @@ pub struct AgentsJson {
     pub(crate) url: Option<String>,
     pub(crate) flows: Vec<Flow>,
     pub(crate) tools: Vec<Tool>,
+    pub(crate) operations: Vec<FlowOperation>,
     pub(super) endpoints: Vec<Endpoint>,
 }
 
@@ -28,6 +30,7 @@ impl AgentsJson {
         let mut doubts = Vec::new();
         if root.get("agentsJson").is_some() {
             wildcard::check(root, found);
+            file.operations = wildcard::operations(root);
             file.endpoints = Endpoint::each("OpenAPI source", root.list("sources"), "path");
         } else if root.list("flows").iter().any(|flow| flow.list("actions").iter().any(is_wildcards)) {
             wildcard::check(root, &mut doubts);
@@ -47,8 +50,4 @@ impl AgentsJson {
         found.extend(doubts.into_iter().map(|doubt| doubt.at_most(Severity::Warning)));
         file
     }
-}
-
-fn name_of(entry: &Node) -> String {
-    entry.text("name").map_or("unnamed", |(name, _)| name).to_owned()
 }

@@ -7,7 +7,7 @@ use http::Method;
 use crate::diagnostic::OtherKeys::Tolerated;
 use crate::diagnostic::Schema::{List, Object, OneOf, Text};
 use crate::diagnostic::{Diagnostic, Field, Node, Schema};
-use crate::discovery::document::warn_of_repeats;
+use crate::discovery::checks::{name_of, warn_of_repeats};
 
 #[derive(Debug)]
 pub struct Tool {
@@ -29,7 +29,7 @@ fn tool(node: &Node) -> Option<Tool> {
     let method = node.text("method").map_or("GET", |(method, _)| method).to_ascii_uppercase();
     let parameters = node.get("parameters").map(Node::members).unwrap_or_default();
     Some(Tool {
-        name: super::name_of(node),
+        name: name_of(node),
         method: method.parse().ok()?,
         endpoint: endpoint.to_owned(),
         parameters: parameters.iter().map(|parameter| parameter.key.clone()).collect(),

@@ -1,11 +1,36 @@
 //! Wildcard's dialect 0.1.0, which chains OpenAPI operations.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use crate::diagnostic::OtherKeys::{Refused, Tolerated};
 use crate::diagnostic::Schema::{Bool, List, Map, Object, OrNull, Present, Text};
 use crate::diagnostic::{Diagnostic, Field, Node, Schema, closest, quote};
-use crate::discovery::document::warn_of_repeats;
+use crate::discovery::checks::warn_of_repeats;
+
+/// An OpenAPI operation that a flow calls.
+#[derive(Debug)]
+pub struct FlowOperation {
+    /// The path or URL of the OpenAPI document.
+    pub source: String,
+    pub id: String,
+    pub span: Range<usize>,
+}
+
+pub fn operations(root: &Node) -> Vec<FlowOperation> {
+    let source =
+        |source: &'_ Node| Some((source.text("id")?.0.to_owned(), source.text("path")?.0.to_owned()));
+    let sources: HashMap<_, _> = root.list("sources").iter().filter_map(source).collect();
+    let operation = |action: &Node| {
+        let (id, span) = action.text("operationId")?;
+        Some(FlowOperation {
+            source: sources.get(action.text("sourceId")?.0)?.clone(),
+            id: id.to_owned(),
+            span,
+        })
+    };
+    root.list("flows").iter().flat_map(|flow| flow.list("actions")).filter_map(operation).collect()
+}
 
 pub fn check(root: &Node, found: &mut Vec<Diagnostic>) {
     FILE.check(root, found);

@@ -1,5 +1,6 @@
 //! The judging of one request.
 
+mod api;
 mod links;
 mod reads;
 mod routes;
@@ -83,12 +84,16 @@ impl<'t> Evaluation<'t> {
         let writes = methods.iter().any(|method| !is_read(method) && method != http::Method::OPTIONS);
         self.apply_resources(agent, writes)?;
 
-        let mut open = self.gate.open.has(self.target);
+        let under_prefix = self.gate.open.has(self.target);
+        let is_listed = |method| self.gate.open.lists(method, self.request.host, self.target);
+        let mut open = under_prefix || methods.iter().all(is_listed);
         for method in &methods {
             let routed = self.gate.routes.find(method, self.target, &self.request.head.headers, self.body);
             open &= routed.routes.is_empty();
             if open {
-                continue;
+                if !under_prefix && !is_read(method) && self.call_listed_api() {
+                    open = false;
+                }
             } else if is_read(method) {
                 let plain = only_reads && routed.routes.is_empty();
                 self.read(&routed, plain && has_asset_path(self.target), plain);
@@ -110,7 +115,7 @@ impl<'t> Evaluation<'t> {
             let names = self.body.iter().map(|field| String::from_utf8_lossy(&field.name).into_owned());
             pass.unmatched_fields = Some(names.take(MAX_REPORTED_FIELDS).collect());
         }
-        let untouched = open && self.gate.open.has_prefix_of(self.target);
+        let untouched = open && under_prefix;
         Ok(Pass { ungoverned: open, open: untouched, expects: std::mem::take(&mut self.expects), ..pass })
     }
 

@@ -1,5 +1,6 @@
 //! The gate with the real rewriter as its teacher, and no sockets.
 
+mod apis;
 mod approval;
 mod cascade;
 mod forms;
