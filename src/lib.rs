@@ -30,6 +30,8 @@ pub mod limit;
 
 pub mod discovery;
 
+pub mod data;
+
 pub mod page;
 
 pub mod gate;

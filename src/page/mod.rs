@@ -41,7 +41,6 @@ pub use document::{Document, DocumentElement};
 pub use input::StreamEvent;
 pub use memo::Memo;
 pub use options::{PageFormat, RewriteOptions, Withhold, is_html};
-pub use plan::letters;
 pub use rewriter::{AgentCopy, Rewriter};
 pub use sniff::starts_like_html;
 pub use stream::Piece;

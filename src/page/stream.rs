@@ -260,6 +260,7 @@ impl<'r> Stream<'r> {
         let ready = self.planner.edits.partition_point(|edit| edit.range.end <= end);
         let copy = Window { start: self.sent, bytes: &self.held }.apply(&self.planner.edits[..ready], end);
         self.planner.edits.drain(..ready);
+        self.planner.note_sent(&copy);
         self.held.drain(..end - self.sent);
         self.held.shrink_to(2 * self.held.len().max(READ_BYTES));
         self.sent = end;

@@ -7,8 +7,8 @@ use url::Url;
 
 use super::twins::{MAX_TWINS, feeds_of, twins_of};
 use crate::audit::site::Page;
+use crate::data::letters;
 use crate::page::DocumentElement;
-use crate::page::letters;
 use crate::policy::{Decisions, Policy, Verb};
 
 /// What all the pages show, and samples of what they withhold.

@@ -12,8 +12,8 @@ use super::{Finding, Kind, Scan, Subject};
 use crate::audit::check::refusal_of;
 use crate::audit::counted;
 use crate::audit::site::{Crawl, Page, Visitor, looks_like_action};
+use crate::data::letters;
 use crate::diagnostic::{Diagnostic, quote};
-use crate::page::letters;
 
 /// `secret` are the samples that no page shows to agents.
 pub async fn check(subject: &Subject<'_>, texts: &Texts, secret: &[&Sample], crawl: &Crawl, scan: &mut Scan) {

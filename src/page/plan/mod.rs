@@ -2,7 +2,6 @@
 
 mod learning;
 mod nodes;
-mod passages;
 mod repeats;
 mod tagging;
 mod values;
@@ -19,11 +18,10 @@ use super::lexer::{self, Lexer};
 use super::tree::{ElementRef, Kind, NodeId, Tree};
 use super::{PageError, PageFormat, RewriteOptions, Rewriter, Withhold};
 use crate::action::elements::PageElements;
+use crate::data::Passages;
 use crate::policy::{PageMatcher, RuleId, Verb};
 use learning::{HiddenInput, Learner};
-pub(super) use passages::Passages;
-pub use passages::letters;
-use repeats::Watched;
+use repeats::Repeats;
 use verdicts::Verdicts;
 use withholding::TextFate;
 
@@ -46,8 +44,6 @@ pub(super) struct Plan {
     /// Where the texts and comments begin that were read or removed, in order.
     pub consulted: Vec<usize>,
     pub hidden_inputs: Vec<HiddenInput>,
-    /// The text that was withheld.
-    pub passages: Passages,
     distinct_cases: usize,
 }
 
@@ -56,7 +52,7 @@ impl Plan {
     pub fn weight(&self) -> usize {
         let lists =
             self.landmarks.capacity() * size_of::<Landmark>() + self.edits.capacity() * size_of::<Edit>();
-        let found = self.elements.weight() + self.passages.weight();
+        let found = self.elements.weight();
         lists + size_of_val(&*self.consulted) + found + self.distinct_cases * BYTES_PER_CASE
     }
 }
@@ -75,7 +71,7 @@ pub(super) struct Planner<'r> {
     /// Whether any text can be withheld, and so be repeated elsewhere.
     watch_repeats: bool,
     passages: Passages,
-    undecided: Vec<Watched>,
+    pub repeats: Repeats<'r>,
     pub edits: Vec<Edit>,
     pub narrow_reads: Vec<RuleId>,
     consulted: Vec<usize>,
@@ -104,7 +100,7 @@ impl<'r> Planner<'r> {
             verdicts: Verdicts::new(rewriter, matcher, options.withhold),
             learner: Learner::new(&rewriter.interest, encoding),
             passages: Passages::default(),
-            undecided: Vec::new(),
+            repeats: Repeats::new(options.withhold),
             edits: Vec::new(),
             narrow_reads: Vec::new(),
             consulted: Vec::new(),
@@ -179,7 +175,6 @@ impl<'r> Planner<'r> {
             distinct_cases: self.verdicts.len(),
             consulted: self.consulted,
             hidden_inputs: self.learner.hidden_inputs,
-            passages: self.passages,
         })
     }
 
@@ -190,8 +185,8 @@ impl<'r> Planner<'r> {
         self.passages.end_paragraph();
         if !self.passages.is_empty() {
             self.watch_markup(&tree.landmarks, page);
-            self.decide_repeats(page, |_| false);
         }
+        self.mask_repeats(page);
         Ok(())
     }
 

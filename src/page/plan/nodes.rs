@@ -106,6 +106,9 @@ impl Planner<'_> {
             let (bytes, Range { start, end }) = (page.get(node.source.clone()), node.source.clone());
             // An end tag must still end its element.
             let is_end_tag = matches!(node.kind, Kind::Ignored) && bytes.starts_with(b"</");
+            if withholding::is_marker(bytes) {
+                return;
+            }
             self.consulted.push(start);
             self.edits.push(Edit::remove(if is_end_tag {
                 start + bounds::name_end(bytes, 0)..end - 1

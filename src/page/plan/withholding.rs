@@ -60,6 +60,12 @@ pub(super) fn drops_attribute(
     }
 }
 
+/// A comment such as `<!--$?-->` or `<!--[-->`. It says nothing, and a framework finds its place by it.
+pub(super) fn is_marker(comment: &[u8]) -> bool {
+    let inside = comment.strip_prefix(b"<!--").and_then(|rest| rest.strip_suffix(b"-->"));
+    inside.is_some_and(|inside| inside.len() <= 3 && inside.iter().all(|byte| b" $/?!~&[]-01".contains(byte)))
+}
+
 /// A shorter `value` is a choice or a label, without which its form would break.
 const MIN_DATA_VALUE_BYTES: usize = 64;
 

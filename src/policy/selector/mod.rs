@@ -83,6 +83,30 @@ impl Selector {
         subjects.all(|names| !names.is_empty() && names.iter().all(|name| tags.contains(&name.as_str())))
     }
 
+    /// For each member, something in lower case that the markup of its subject holds. `None` if it depends on
+    /// more than an element's ancestors.
+    pub(crate) fn subject_clues(&self) -> Option<impl Iterator<Item = &str>> {
+        let clues = self.shapes.iter().map(|shape| match shape.subject().rarest_attribute() {
+            Some((name, piece)) => if piece.is_empty() { name } else { piece }.as_str(),
+            None => {
+                shape.subject().tags.first().filter(|_| shape.subject().tags.len() == 1).map_or("", |tag| tag)
+            }
+        });
+        self.shapes.iter().all(|shape| !shape.structural).then_some(clues)
+    }
+
+    /// Whether its subject has the id or classes, or else the bare name, that `other` asks for.
+    pub(crate) fn shares_subject(&self, other: &Self) -> bool {
+        let mut pairs =
+            self.shapes.iter().flat_map(|own| other.shapes.iter().map(move |theirs| (own, theirs)));
+        pairs.any(|(own, theirs)| match (own.subject(), theirs.subject()) {
+            (own, theirs) if !theirs.attributes.is_empty() => {
+                theirs.attributes.iter().any(|attribute| own.attributes.contains(attribute))
+            }
+            (own, theirs) => own.attributes.is_empty() && !own.tags.is_empty() && own.tags == theirs.tags,
+        })
+    }
+
     /// Whether it is just `*`.
     pub(crate) fn is_universal(&self) -> bool {
         self.list.slice().iter().all(|member| member.is_universal())

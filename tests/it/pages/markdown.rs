@@ -1,6 +1,7 @@
 //! Pages as Markdown.
 
-use doorward::page::{Document, PageFormat, letters};
+use doorward::data::letters;
+use doorward::page::{Document, PageFormat};
 use serde_json::json;
 
 use super::*;

@@ -6,6 +6,7 @@ mod corpus;
 mod encodings;
 mod learning;
 mod markdown;
+mod repeats;
 mod served;
 mod streams;
 mod tags;

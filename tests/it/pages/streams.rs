@@ -40,13 +40,13 @@ fn a_script_waits_for_the_text_it_may_repeat() {
         ([deny("read_content", "p")], "<body><script>f('meet me at the old mill')</script>a");
     assert_eq!(
         progress(&rules, &[script, "<p>Meet me at the old mill</p>"]),
-        ["<body><script>", "", "</script>a<p></p>"]
+        ["<body><script>", "", "f('                       ')</script>a<p></p>"]
     );
     assert_eq!(progress(&rules, &[script]).concat(), script);
     assert_eq!(progress(&[deny("click_element", "p")], &[script])[0], script);
     assert_eq!(
         progress(&rules, &[script, "…", "<script>start(1)</script>"]),
-        ["<body><script>", "</script>a", "<script>start(1)</script>", ""]
+        ["<body><script>", "f('                       ')</script>a", "<script>start(1)</script>", ""]
     );
 }
 
@@ -54,7 +54,10 @@ fn a_script_waits_for_the_text_it_may_repeat() {
 fn a_late_page_waits_only_at_prose_and_so_loses_nothing() {
     let rules = [deny("read_content", "p")];
     let (plain, prose) = ("<body><form data-id=message-123456789>a<i", " data-ask='Are you sure?'>b</i>");
-    assert_eq!(progress(&rules, &[plain, prose, "."]), ["<body>", "", &plain["<body>".len()..], prose]);
+    assert_eq!(
+        progress(&rules, &[plain, prose, "."]),
+        ["<body>", "", &format!("{} data-ask='", &plain["<body>".len()..]), &prose[" data-ask='".len()..]]
+    );
     assert_eq!(
         progress(&rules, &[plain, prose, ".", "<p>Are you really sure?"]).concat(),
         [plain, prose, "<p>"].concat()
@@ -64,7 +67,7 @@ fn a_late_page_waits_only_at_prose_and_so_loses_nothing() {
     for parts in
         [[plain, repeat, ".", "<p>Code word marzipan"], [plain, repeat, "…", "<p>Code word marzipan"]]
     {
-        assert_eq!(progress(&rules, &parts).concat(), [plain, "><p>"].concat());
+        assert_eq!(progress(&rules, &parts).concat(), [plain, " data-ask='                  '><p>"].concat());
     }
 }
 
@@ -75,6 +78,14 @@ fn an_overdue_page_keeps_its_settings_markers_and_shadow_roots() {
         <link media='only screen and (min-width: 9em)'><button onclick='toggleMenu(this, 1)'></button>\
         <x-a><template shadowrootmode=open><b>Shown to every reader</b></template></x-a>";
     assert_eq!(progress(&[deny("read_content", "p")], &[page, "…"])[..2].concat(), page);
+}
+
+#[test]
+fn an_overdue_page_loses_its_sentences_and_keeps_its_code() {
+    let script = "<body><script>for (const item of list) { if (x) return new Thing; else throw e }\n\
+        a\nb\nc // two words\nsay(\"It's in the old mill, 2 km on.\", 'one')</script>";
+    let masked = script.replace("It's in the old mill, 2 km on", "  '                 ,        ");
+    assert_eq!(progress(&[deny("read_content", "p")], &[script, "…"]).concat(), masked);
 }
 
 #[test]
