@@ -34,6 +34,8 @@ pub mod data;
 
 pub mod page;
 
+pub mod guard;
+
 pub mod gate;
 
 // State.

@@ -64,6 +64,16 @@ impl Modifiers {
         self.rate_limit.is_some() || self.burst.is_some()
     }
 
+    /// As `data-agent-limits` writes them, each with a space before it.
+    pub fn limits(&self) -> String {
+        let limits = [
+            self.rate_limit.map(|rate| format!(" rate_limit={}/{}s", rate.max_requests, rate.window_seconds)),
+            self.burst.map(|burst| format!(" burst={burst}")),
+            self.time_window.map(|window| format!(" time_window={window}")),
+        ];
+        limits.into_iter().flatten().collect()
+    }
+
     /// How long until the `time_window` opens, or `None` if it is open or there is none.
     pub fn closed_for(&self, now: Timestamp) -> Option<Duration> {
         self.time_window?.opens_in(now)

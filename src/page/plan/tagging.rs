@@ -95,7 +95,7 @@ pub(super) fn tags(
             false => 1,
         };
         lists[list].push(verb.name().to_owned());
-        let limits = limits(policy, &decision);
+        let limits: String = decision.modifiers.iter().map(|&rule| policy[rule].modifiers.limits()).collect();
         lists[3].extend((!limits.is_empty()).then(|| format!("{verb}{limits}")));
     }
     let mut tags = String::new();
@@ -105,20 +105,4 @@ pub(super) fn tags(
         }
     }
     tags.into()
-}
-
-fn limits(policy: &Policy, decision: &Decision) -> String {
-    let mut text = String::new();
-    for modifiers in decision.modifiers.iter().map(|&rule| policy[rule].modifiers) {
-        if let Some(rate) = modifiers.rate_limit {
-            let _ = write!(text, " rate_limit={}/{}s", rate.max_requests, rate.window_seconds);
-        }
-        if let Some(burst) = modifiers.burst {
-            let _ = write!(text, " burst={burst}");
-        }
-        if let Some(window) = modifiers.time_window {
-            let _ = write!(text, " time_window={window}");
-        }
-    }
-    text
 }

@@ -17,6 +17,8 @@ mod tests;
 use cssparser::ToCss;
 use selectors::parser::SelectorList;
 
+use super::{Match, RuleId};
+
 pub use element::Element;
 pub use matcher::{Matcher, Matches, PageMatcher, Sites};
 pub use shape::AttributeTest;
@@ -117,6 +119,15 @@ impl Selector {
         self.list.slice().iter().map(|member| member.specificity())
     }
 
+    /// The members of the list, for a browser to match on behalf of `rule`.
+    pub(crate) fn members(&self, rule: RuleId) -> impl Iterator<Item = SelectorMember> {
+        self.list.slice().iter().zip(&self.shapes).map(move |(member, shape)| SelectorMember {
+            css: member.to_css_string(),
+            found: Match { rule, specificity: member.specificity(), universal: member.is_universal() },
+            structural: shape.structural,
+        })
+    }
+
     /// Whether it could itself match a `tag` element on some page.
     pub(crate) fn can_match(&self, tag: &str) -> bool {
         self.shapes.iter().any(|shape| shape.subject().can_match(tag))
@@ -136,6 +147,15 @@ impl Selector {
     pub(crate) fn needs_page(&self, tag: &str, known: &[&str]) -> bool {
         self.shapes.iter().any(|shape| shape.needs_page(tag, known))
     }
+}
+
+/// One member of a selector list.
+pub(crate) struct SelectorMember {
+    pub css: String,
+    /// What it adds to the matches of an element.
+    pub found: Match,
+    /// It depends on parents, siblings or children.
+    pub structural: bool,
 }
 
 /// Why a selector cannot be used, and what to write instead.

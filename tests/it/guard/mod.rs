@@ -1,3 +1,4 @@
 //! Rules in the live page, in a real browser.
 
+mod cascade;
 mod journeys;

@@ -1,0 +1,136 @@
+// Watches the page, its shadow roots and its frames.
+
+import { watchFetch } from "./calls.js";
+import { isElement, judge, members, shadowRoots } from "./cascade.js";
+import { SELECTED, WATCHED, apply, applyToText, untag, within } from "./content.js";
+import { listen, watchMethods } from "./events.js";
+import { watchXhr } from "./xhr.js";
+
+/** @typedef {import("./content.js").Scope} Scope */
+/** @typedef {typeof window & {[GUARD]?: (realm: Realm) => void}} Realm */
+
+/** Past this many changes at once, the whole page is quicker to go through than each of them. */
+const FEW_CHANGES = 24;
+const GUARD = Symbol.for("doorward");
+
+const structural = members.filter((member) => member.structural);
+/** @type {WeakSet<Node>} */
+const watched = new WeakSet();
+let hasShadows = false;
+
+/** @param {Realm} realm */
+function guard(realm) {
+  listen(realm);
+  watch(realm.document);
+  if (realm[GUARD]) return;
+  realm[GUARD] = guard;
+  watchFetch(realm);
+  watchXhr(realm);
+  watchMethods(realm);
+
+  const { attachShadow } = realm.Element.prototype;
+  realm.Element.prototype.attachShadow = function (/** @type {ShadowRootInit} */ options) {
+    return adopt(attachShadow.call(this, options));
+  };
+  // The only way into a closed root that came with the HTML.
+  const { attachInternals } = realm.HTMLElement.prototype;
+  realm.HTMLElement.prototype.attachInternals = function () {
+    const internals = attachInternals.call(this);
+    if (internals.shadowRoot) adopt(internals.shadowRoot);
+    return internals;
+  };
+  // A script can use a new frame before any observer hears of it.
+  const frames = realm.HTMLIFrameElement.prototype;
+  for (const name of ["contentWindow", "contentDocument"]) {
+    const get = Object.getOwnPropertyDescriptor(frames, name)?.get;
+    Object.defineProperty(frames, name, {
+      get() {
+        enter(this);
+        return get?.call(this);
+      },
+    });
+  }
+}
+
+/** @param {ShadowRoot} root */
+function adopt(root) {
+  hasShadows = true;
+  shadowRoots.set(root.host, root);
+  // Some events never leave a shadow root, and from outside a closed one all seem to come from its host.
+  listen(root);
+  watch(root);
+  return root;
+}
+
+const frameDocument = Object.getOwnPropertyDescriptor(HTMLIFrameElement.prototype, "contentDocument")?.get;
+
+/** @param {Element} frame */
+function enter(frame) {
+  const realm = frame.localName === "iframe" && frameDocument?.call(frame)?.defaultView;
+  if (realm) guard(realm);
+}
+
+/** @param {Document | ShadowRoot} root */
+function watch(root) {
+  if (watched.has(root)) return;
+  watched.add(root);
+  new MutationObserver((changes) => update(root, changes)).observe(root, {
+    subtree: true,
+    childList: true,
+    characterData: true,
+    attributeFilter: WATCHED,
+  });
+  root.addEventListener("load", (event) => enter(/** @type {Element} */ (event.target)), true);
+  // The parser attaches declarative shadow roots unannounced.
+  root.addEventListener("DOMContentLoaded", () => sweep(root, true));
+  sweep(root);
+}
+
+/** @param {Document | ShadowRoot} root @param {MutationRecord[]} changes */
+function update(root, changes) {
+  // `document.open()` removes every listener.
+  if (changes[0].target === root && "defaultView" in root && root.defaultView) listen(root.defaultView);
+  /** @type {Set<Node>} */
+  const nodes = new Set();
+  for (const { type, target, addedNodes, attributeName } of changes) {
+    if (type === "childList") addedNodes.forEach((node) => nodes.add(node));
+    // What was blanked here is reported too.
+    else if (type === "characterData" ? target.nodeValue : isNews(/** @type {Element} */ (target), `${attributeName}`)) nodes.add(target);
+    if (nodes.size > FEW_CHANGES) return sweep(root);
+  }
+  for (const node of nodes) {
+    if (!node.isConnected) continue;
+    if (isElement(node)) sweep(node);
+    else applyToText(node);
+  }
+  if (root.isConnected) for (const { selector } of structural) root.querySelectorAll(selector).forEach(apply);
+}
+
+/** @param {Element} element @param {string} attribute */
+function isNews(element, attribute) {
+  if (!SELECTED.includes(attribute)) return element.hasAttribute(attribute);
+  untag(element);
+  return true;
+}
+
+/** @param {Scope} scope */
+function sweep(scope, findsShadows = hasShadows) {
+  if (!scope.isConnected) return;
+  apply(scope);
+  for (const element of within(scope, findsShadows ? "*" : "iframe")) {
+    const shadow = shadowRoots.get(element) ?? element.shadowRoot;
+    if (shadow) sweep(adopt(shadow));
+    if (element.localName !== "iframe") continue;
+    enter(element);
+    // Events in another site's frame cannot be seen, so one that must not be used is switched off.
+    const { on } = judge(element);
+    if (!on.click_element.allowed || (element.closest("form") && !(on.submit_form.allowed && on.set_input_value.allowed))) {
+      element.toggleAttribute("inert", true);
+    }
+  }
+}
+
+// React 18 cannot hydrate a head that has more in it than it rendered.
+document.currentScript?.remove();
+// A page and its frames share one guard, since a button in one may send from another.
+(/** @type {Realm | null | undefined} */ (frameElement?.ownerDocument.defaultView)?.[GUARD] ?? guard)(/** @type {Realm} */ (window));
