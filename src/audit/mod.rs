@@ -10,11 +10,5 @@ mod words;
 pub use check::Checker;
 pub use init::{InitSettings, init};
 pub use scan::{Scan, ScanSettings};
-pub use site::{ClientSettings, CrawlSettings, Page, parse_address};
-use words::counted;
+pub use site::{ClientSettings, CrawlSettings, Page, block_on, parse_address};
 pub use words::printable;
-
-/// For a command that runs once, and so brings its own runtime.
-pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
-}

@@ -39,7 +39,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let outcome = Checker { format: self.kind, network: self.network.into() }.run(&self.targets);
+        let outcome = Checker { format: self.kind, network: self.network.into() }.run(&self.targets)?;
         let in_colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
         let text = |_: &_| if in_colour { format!("{outcome:#}") } else { outcome.to_string() };
         self.format.print(&outcome.to_json(), text)?;

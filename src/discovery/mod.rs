@@ -17,6 +17,7 @@ mod resources;
 mod robots;
 #[cfg(test)]
 mod tests;
+mod url_list;
 
 use std::path::{Path, PathBuf};
 
@@ -28,11 +29,13 @@ pub(crate) use cors::Cors;
 pub use document::Document;
 use endpoint::Endpoint;
 pub use format::DiscoveryFile;
+pub(crate) use openapi::OpenApi;
 pub(crate) use published::Published;
 pub(crate) use resources::Resource;
 pub use resources::Resources;
 pub use robots::Robots;
 pub(crate) use robots::{Audience, RobotsAddition};
+pub(crate) use url_list::UrlList;
 
 use crate::diagnostic::{Report, Source};
 

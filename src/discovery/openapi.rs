@@ -13,6 +13,8 @@ pub struct OpenApiOperation<'d> {
     pub urls: Vec<String>,
     /// The Operation Object.
     pub definition: &'d Value,
+    /// The Path Item Object, whose parameters it shares.
+    item: &'d Value,
 }
 
 impl OpenApi {
@@ -38,9 +40,31 @@ impl OpenApi {
                 let servers = self.servers([definition, item, &self.0]);
                 let urls =
                     servers.iter().map(|server| [server.trim_end_matches('/'), path].concat()).collect();
-                Some(OpenApiOperation { method: name.to_ascii_uppercase().parse().ok()?, urls, definition })
+                Some(OpenApiOperation {
+                    method: name.to_ascii_uppercase().parse().ok()?,
+                    urls,
+                    definition,
+                    item,
+                })
             })
         })
+    }
+
+    /// The name and the schema of what an operation takes in its path, its query and the top of its body.
+    pub fn parameters<'d>(&'d self, operation: &OpenApiOperation<'d>) -> Vec<(&'d str, &'d Value)> {
+        let lists = [operation.item, operation.definition].map(|level| level["parameters"].as_array());
+        let declared = lists.into_iter().flatten().flatten().map(|parameter| self.resolve(parameter));
+        let (in_body, named): (Vec<_>, Vec<_>) = declared.partition(|parameter| parameter["in"] == "body");
+        let named =
+            named.into_iter().filter(|parameter| parameter["in"] != "header" && parameter["in"] != "cookie");
+        // Swagger 2 puts a parameter's type on the parameter itself.
+        let named =
+            named.filter_map(|each| Some((each["name"].as_str()?, each.get("schema").unwrap_or(each))));
+        let content = self.resolve(&operation.definition["requestBody"])["content"].as_object();
+        let body = content.and_then(|content| content.values().next()).or(in_body.first().copied());
+        let properties = body.and_then(|body| self.resolve(&body["schema"])["properties"].as_object());
+        let properties = properties.into_iter().flatten().map(|(name, schema)| (name.as_str(), schema));
+        named.chain(properties).map(|(name, schema)| (name, self.resolve(schema))).collect()
     }
 
     /// What a `$ref` within this document stands for, or else the value itself.

@@ -14,6 +14,7 @@ mod attribute_count;
 mod bounds;
 mod charset;
 mod coding;
+mod crawlable;
 mod document;
 mod dom;
 mod edit;
@@ -36,6 +37,7 @@ mod weighted_cache;
 
 pub(crate) use charset::text;
 pub use coding::Coding;
+pub(crate) use crawlable::{is_marked_as_action, looks_like_action};
 pub(crate) use document::decide_snippet;
 pub use document::{Document, DocumentElement};
 pub use input::StreamEvent;

@@ -7,6 +7,7 @@ mod rule;
 mod selector;
 mod verb;
 
+use std::fmt;
 use std::ops::Index;
 
 pub(crate) use cascade::{Decision, Decisions, Match, Rank};
@@ -74,6 +75,13 @@ pub(crate) struct Guideline {
     pub description: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exceptions: Option<String>,
+}
+
+impl fmt::Display for Guideline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.directive, self.description)?;
+        self.exceptions.iter().try_for_each(|exceptions| write!(f, " (exceptions: {exceptions})"))
+    }
 }
 
 /// An interface that the site would rather agents used.

@@ -28,7 +28,7 @@ pub fn forbidden_requests(gate: &Gate, agents: &AgentsJson, hosts: &[String]) ->
             locate(&tool.endpoint).and_then(|url| refusal_of(gate, &tool.method, &url, &tool.parameters))
         {
             let message = format!("the tool {} is forbidden by {why}", quote(&tool.name));
-            let help = "drop the tool, or list its path under `open` in the config";
+            let help = "drop the tool, or allow it in the policy";
             found.push(Diagnostic::warning(message).at(tool.span.clone()).help(help));
         }
     }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 
 use super::across::{forbidden_requests, forbidden_steps};
-use super::{Checked, Outcome, gate_for};
-use crate::audit::site::{ClientSettings, Found, SiteClient, Visitor, discover, parse_address};
-use crate::config::{Config, SiteConfig};
+use super::checked::{Checked, agents_json_in, gate_for};
+use super::output::Outcome;
+use crate::audit::site::{ClientSettings, Found, SiteClient, Visitor, block_on, discover, parse_address};
+use crate::config::{Backend, Config, SiteConfig};
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, ReadError, Report, Source};
 use crate::discovery::{Discovery, DiscoveryFile, Document};
 use crate::gate::Gate;
@@ -21,28 +22,34 @@ pub struct Checker {
 
 impl Checker {
     /// A folder, a site and each site of a config are checked as one set, and so are the files named singly.
-    pub fn run(&self, targets: &[PathBuf]) -> Outcome {
+    pub fn run(&self, targets: &[PathBuf]) -> anyhow::Result<Outcome> {
+        block_on(async { Ok(self.check(targets).await) })
+    }
+
+    async fn check(&self, targets: &[PathBuf]) -> Outcome {
         let (mut outcome, mut loose) = (Outcome::default(), Vec::new());
         for target in targets {
             let address = target.to_str().filter(|text| text.contains("://"));
             let checked = match address {
-                Some(address) => self.url(address, &mut loose),
-                None if target.is_dir() => folder(target),
-                None => self.file(target, &mut loose),
+                Some(address) => self.url(address, &mut loose).await,
+                None if target.is_dir() => folder(target, &self.network).await,
+                None => self.file(target, &mut loose).await,
             };
             match checked {
                 Ok(files) => outcome.files.extend(files),
                 Err(error) => outcome.failures.push(error),
             }
         }
-        outcome.files.extend(relate(loose, &[]));
+        outcome.files.extend(relate(loose, None).await);
         outcome
     }
 
-    fn file(&self, path: &Path, loose: &mut Vec<Checked>) -> anyhow::Result<Vec<Checked>> {
+    async fn file(&self, path: &Path, loose: &mut Vec<Checked>) -> anyhow::Result<Vec<Checked>> {
         let known = self.format.or_else(|| DiscoveryFile::from_name(path));
         match Source::read(path) {
-            Ok(file) if known.is_none() && is_config(path, &file) => return Ok(config(path, file)),
+            Ok(file) if known.is_none() && is_config(path, &file) => {
+                return Ok(config(path, file, &self.network).await);
+            }
             Ok(file) => loose.push(Checked::new(known.unwrap_or_else(|| guess(&file)), file)),
             Err(error) if error.cause.kind() == ErrorKind::InvalidData => {
                 loose.push(unreadable(known, &error))
@@ -56,33 +63,29 @@ impl Checker {
     }
 
     /// The address of one file, or of a site whose files are then discovered.
-    fn url(&self, address: &str, loose: &mut Vec<Checked>) -> anyhow::Result<Vec<Checked>> {
+    async fn url(&self, address: &str, loose: &mut Vec<Checked>) -> anyhow::Result<Vec<Checked>> {
         let url = parse_address(address).map_err(anyhow::Error::msg)?;
         let known = self.format.or_else(|| DiscoveryFile::from_name(Path::new(url.path())));
-        crate::audit::block_on(async {
-            let mut client = SiteClient::new(url, self.network.clone())?;
-            let url = client.start.clone();
-            if known.is_some() || url.path() != "/" {
-                let fetched = client
-                    .follow(&url, Visitor::Person)
-                    .await
-                    .with_context(|| format!("cannot reach {url}"))?;
-                ensure!(fetched.status.is_success(), "{url} answered {}", fetched.status);
-                if known.is_some() || !fetched.is_html() {
-                    loose.push(match Source::decode(url.as_str(), &fetched.body) {
-                        Ok(file) => Checked::new(known.unwrap_or_else(|| guess(&file)), file),
-                        Err(error) => unreadable(known, &error),
-                    });
-                    return Ok(Vec::new());
-                }
+        let mut client = SiteClient::new(url, self.network.clone())?;
+        let url = client.start.clone();
+        if known.is_some() || url.path() != "/" {
+            let fetched =
+                client.follow(&url, Visitor::Person).await.with_context(|| format!("cannot reach {url}"))?;
+            ensure!(fetched.status.is_success(), "{url} answered {}", fetched.status);
+            if known.is_some() || !fetched.is_html() {
+                loose.push(match Source::decode(url.as_str(), &fetched.body) {
+                    Ok(file) => Checked::new(known.unwrap_or_else(|| guess(&file)), file),
+                    Err(error) => unreadable(known, &error),
+                });
+                return Ok(Vec::new());
             }
-            let (home, mut notes) = (client.enter(None).await?, Vec::new());
-            let mut files: Vec<_> =
-                discover(&client, &home, &mut notes).await.into_iter().map(Checked::from).collect();
-            let first = files.first_mut().with_context(|| format!("{url} has no discovery files"))?;
-            first.report.diagnostics.extend(notes.into_iter().map(Diagnostic::note));
-            Ok(relate(files, client.start.host_str().as_slice()))
-        })
+        }
+        let (home, mut notes) = (client.enter(None).await?, Vec::new());
+        let mut files: Vec<_> =
+            discover(&client, &home, &mut notes).await.into_iter().map(Checked::from).collect();
+        let first = files.first_mut().with_context(|| format!("{url} has no discovery files"))?;
+        first.report.diagnostics.extend(notes.into_iter().map(Diagnostic::note));
+        Ok(relate(files, Some(&client)).await)
     }
 }
 
@@ -96,7 +99,7 @@ impl From<Found> for Checked {
 }
 
 /// Its configs, and then whatever else in it or in its `.well-known` is recognisably a discovery file.
-fn folder(folder: &Path) -> anyhow::Result<Vec<Checked>> {
+async fn folder(folder: &Path, network: &ClientSettings) -> anyhow::Result<Vec<Checked>> {
     let entries =
         folder.read_dir().with_context(|| format!("cannot read the folder {}", folder.display()))?;
     let hidden = folder.join(".well-known").read_dir().into_iter().flatten();
@@ -111,7 +114,7 @@ fn folder(folder: &Path) -> anyhow::Result<Vec<Checked>> {
         }
         match Source::read(&path) {
             Ok(file) if has_extension(&path, "toml") && file.text.contains("[[site]]") => {
-                configured.extend(config(&path, file))
+                configured.extend(config(&path, file, network).await)
             }
             Ok(file) => loose.extend(
                 named
@@ -124,13 +127,13 @@ fn folder(folder: &Path) -> anyhow::Result<Vec<Checked>> {
     let path_of = |file: &Checked| Path::new(&file.report.file.name).canonicalize().ok();
     let covered: Vec<_> = configured.iter().map(path_of).collect();
     loose.retain(|file| !covered.contains(&path_of(file)));
-    configured.extend(relate(loose, &[]));
+    configured.extend(relate(loose, None).await);
     ensure!(!configured.is_empty(), "{} holds no discovery file or config", folder.display());
     Ok(configured)
 }
 
 /// The config, and every file that it names.
-fn config(path: &Path, file: Source) -> Vec<Checked> {
+async fn config(path: &Path, file: Source, network: &ClientSettings) -> Vec<Checked> {
     let mut own = Checked::reported(None, Report { file, diagnostics: Vec::new() });
     let mut named = Vec::new();
     match Config::load(path).map_err(anyhow::Error::downcast::<Report>) {
@@ -139,7 +142,9 @@ fn config(path: &Path, file: Source) -> Vec<Checked> {
                 config.warnings.into_iter().filter(|report| report.file.name == own.report.file.name);
             let warnings: Vec<_> = about_itself.flat_map(|report| report.diagnostics).collect();
             own.report.diagnostics = warnings;
-            named.extend(config.sites.iter().flat_map(|site| files_of(site)));
+            for site in &config.sites {
+                named.extend(files_of(site, network).await);
+            }
         }
         Err(Ok(report)) if report.file.name == own.report.file.name => own.report = report,
         Err(Ok(report)) => {
@@ -156,15 +161,15 @@ fn config(path: &Path, file: Source) -> Vec<Checked> {
     named
 }
 
-fn files_of(site: &SiteConfig) -> Vec<Checked> {
-    let mut files = Vec::new();
-    for rulebook in &site.policies {
-        let mut policy = Checked::new(DiscoveryFile::Policy, rulebook.source.clone());
-        policy.consult(&rulebook.gate);
+async fn files_of(site: &SiteConfig, network: &ClientSettings) -> Vec<Checked> {
+    let (mut files, mut published) = (Vec::new(), published_by(site));
+    let (agents_json, upstream) = (agents_json_in(&published), upstream_of(site, network));
+    for compiled in &site.policies {
+        let mut policy = Checked::new(DiscoveryFile::Policy, compiled.source.clone());
+        policy.consult(&compiled.gate, agents_json.as_deref(), upstream.as_ref()).await;
         files.push(policy);
     }
     let hosts = hosts_of(site);
-    let mut published = published_by(site);
     if let Some(own) = site.policies.first() {
         published.iter_mut().for_each(|file| hold_against(file, &own.gate, &hosts));
     }
@@ -177,6 +182,17 @@ fn files_of(site: &SiteConfig) -> Vec<Checked> {
     }
     files.extend(published);
     files
+}
+
+/// Where `serve` would read the documents of the listed APIs.
+fn upstream_of(site: &SiteConfig, network: &ClientSettings) -> Option<SiteClient> {
+    let Backend::Origin(upstream) = &site.backend else { return None };
+    let address = parse_address(&upstream.to_string()).ok()?;
+    let name = hosts_of(site).into_iter().find(|host| !host.contains('*'));
+    let mut client = SiteClient::new(address.clone(), network.clone()).ok()?;
+    let public = name.and_then(|host| parse_address(&host).ok());
+    public.iter().for_each(|public| client.ask_as(public, address.clone()));
+    Some(client)
 }
 
 fn published_by(site: &SiteConfig) -> Vec<Checked> {
@@ -195,10 +211,14 @@ fn hosts_of(site: &SiteConfig) -> Vec<String> {
 }
 
 /// Lints each policy of a set and, if there is just one, holds the other files against it.
-fn relate(mut files: Vec<Checked>, hosts: &[&str]) -> Vec<Checked> {
-    let gates: Vec<_> = files.iter().map(|file| Some(gate_for(file.policy()?, &files, hosts))).collect();
+async fn relate(mut files: Vec<Checked>, site: Option<&SiteClient>) -> Vec<Checked> {
+    let (hosts, agents_json) =
+        (Vec::from_iter(site.and_then(|site| site.start.host_str())), agents_json_in(&files));
+    let gates: Vec<_> = files.iter().map(|file| Some(gate_for(file.policy()?, &files, &hosts))).collect();
     for (file, gate) in files.iter_mut().zip(&gates) {
-        gate.iter().for_each(|gate| file.consult(gate));
+        if let Some(gate) = gate {
+            file.consult(gate, agents_json.as_deref(), site).await;
+        }
     }
     if let [gate] = gates.iter().flatten().collect::<Vec<_>>()[..] {
         let hosts: Vec<_> = hosts.iter().map(|&host| host.to_owned()).collect();

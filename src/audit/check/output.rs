@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::Checked;
-use crate::audit::{counted, printable};
+use super::checked::Checked;
+use crate::audit::words::{counted, printable};
 use crate::diagnostic::Severity;
 use crate::discovery::DiscoveryFile;
 
@@ -31,6 +31,7 @@ impl Outcome {
                 "diagnostics": file.report.located(),
                 "rules": file.rules,
                 "routes": file.routes,
+                "apis": file.apis,
             })
         };
         json!({
@@ -59,6 +60,14 @@ impl fmt::Display for Outcome {
             writeln!(f)?;
             file.rules.iter().try_for_each(|rule| writeln!(f, "  {rule}"))?;
             file.routes.iter().try_for_each(|route| writeln!(f, "  route     {}", printable(route)))?;
+            for api in &file.apis {
+                let count = counted(api.operations.len(), "operation");
+                writeln!(f, "  api       {} opens {count}", printable(&api.endpoint))?;
+                let operations = api.operations.iter().map(ToString::to_string);
+                let mut lines =
+                    operations.chain(api.unread.iter().map(|why| format!("and whatever is in {why}")));
+                lines.try_for_each(|line| writeln!(f, "              {}", printable(&line)))?;
+            }
         }
         Ok(())
     }

@@ -1,16 +1,17 @@
 //! A cache in front of doorward that answers agents with the copy it stored for a person.
 
 use http::Method;
-use http::header::{AGE, CACHE_CONTROL, CONTENT_TYPE, HeaderName, LINK};
+use http::header::{AGE, CACHE_CONTROL, CONTENT_TYPE, HeaderName};
 use url::Url;
 
-use super::{Finding, Kind, Scan, Subject};
+use super::finding::{Finding, Kind};
+use super::report::Scan;
+use super::subject::Subject;
 use crate::audit::site::{Fetched, Visitor};
 use crate::diagnostic::Diagnostic;
 
 pub async fn check(subject: &Subject<'_>, pages_that_withhold: &[Url], scan: &mut Scan) {
     let start = &subject.client.start;
-    let mut is_enforced = None;
     for page in pages_that_withhold.iter().filter(|page| *page != start).take(MAX_PAGES).chain([start]) {
         match probe(subject, page).await {
             Ok(Answer::PersonsCopyFromCache) => {
@@ -18,13 +19,13 @@ pub async fn check(subject: &Subject<'_>, pages_that_withhold: &[Url], scan: &mu
                     .help("no rule holds for such a request: have the cache pass agents through, as the rules in deploy/ do");
                 return scan.findings.push(Finding::new(Kind::CacheBypass, error, page.as_str()));
             }
-            Ok(Answer::AgentsCopy) => is_enforced = Some(true),
-            Ok(Answer::PersonsCopy) => is_enforced = is_enforced.or(Some(false)),
+            Ok(Answer::AgentsCopy) => scan.enforcing = Some(true),
+            Ok(Answer::PersonsCopy) => scan.enforcing = scan.enforcing.or(Some(false)),
             Ok(Answer::NoPage) => {}
-            Err(cause) => scan.notes.push(format!("{page} could not be checked for a cache: {cause}")),
+            Err(cause) => scan.failed(format!("{page} could not be checked for a cache: {cause}")),
         }
     }
-    if is_enforced == Some(false) {
+    if scan.enforcing == Some(false) {
         scan.notes.push(
             "agents get the same pages as people: nothing enforces the policy at this address".to_owned(),
         );
@@ -46,29 +47,33 @@ async fn probe(subject: &Subject<'_>, page: &Url) -> anyhow::Result<Answer> {
     if is_from_doorward(&agents) {
         return Ok(Answer::AgentsCopy);
     }
+    anyhow::ensure!(!agents.is_inconclusive(), "it answers {}", agents.status);
     if !agents.is_page() {
         return Ok(Answer::NoPage);
     }
-    let mut unseen = page.clone();
-    unseen
-        .query_pairs_mut()
-        .append_pair("doorward-scan", &jiff::Timestamp::now().as_nanosecond().to_string());
-    let is_cached = agents.body == persons.body && admits_a_hit(&agents)
-        || is_from_doorward(&get(&unseen, Visitor::Agent).await?);
-    Ok(if is_cached { Answer::PersonsCopyFromCache } else { Answer::PersonsCopy })
+    // A hit alone shows nothing: Next.js and its kin have caches of their own, which sit behind doorward. It
+    // takes a URL that no cache has seen to show that doorward is there and was passed by.
+    let unique = jiff::Timestamp::now().as_nanosecond().to_string();
+    let mut new_query = page.clone();
+    new_query.query_pairs_mut().append_pair("doorward-scan", &unique);
+    let mut is_behind = is_from_doorward(&get(&new_query, Visitor::Agent).await?);
+    let own_page = subject.client.url(&format!("/.doorward/approve/{unique}"));
+    if !is_behind && agents.body == persons.body && admits_a_hit(&agents) {
+        // The cache may ignore queries. Every page of doorward's own is signed like this.
+        is_behind = get(&own_page, Visitor::Person).await?.text().contains(">doorward</span>");
+    }
+    Ok(if is_behind { Answer::PersonsCopyFromCache } else { Answer::PersonsCopy })
 }
 
 /// A refusal, or a copy that is tagged or advertises the policy and that no shared cache may store.
 fn is_from_doorward(answer: &Fetched) -> bool {
     let is_private = ["private", "no-store"].iter().any(|word| answer.header(CACHE_CONTROL).contains(word));
-    let advertises = answer
-        .headers
-        .get_all(LINK)
-        .iter()
-        .any(|link| link.to_str().is_ok_and(|link| link.contains("agent-permissions")));
-    let is_refusal = answer.header(CONTENT_TYPE).starts_with("application/problem+json")
-        || answer.status.is_client_error();
-    is_private && (is_refusal || advertises || answer.text().contains(" data-agent-"))
+    let is_refusal = answer.header(CONTENT_TYPE).starts_with("application/problem+json");
+    is_private && (is_refusal || advertises(answer) || answer.text().contains(" data-agent-"))
+}
+
+fn advertises(answer: &Fetched) -> bool {
+    answer.linked("agent-permissions").next().is_some()
 }
 
 fn admits_a_hit(answer: &Fetched) -> bool {

@@ -6,10 +6,13 @@ use http::header::ALLOW;
 use http::{Method, StatusCode};
 use url::Url;
 
-use super::{Kind, Scan, Subject};
-use crate::audit::counted;
-use crate::audit::site::{SiteClient, Visitor, looks_like_action};
+use super::finding::Kind;
+use super::report::Scan;
+use super::subject::Subject;
+use crate::audit::site::{SiteClient, Visitor};
+use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, quote};
+use crate::page::looks_like_action;
 
 pub async fn check(subject: &Subject<'_>, scan: &mut Scan) {
     let (mut seen, mut unchecked) = (HashSet::new(), 0);
@@ -24,10 +27,9 @@ pub async fn check(subject: &Subject<'_>, scan: &mut Scan) {
             if seen.len() > MAX_ENDPOINTS {
                 unchecked += 1;
             } else if endpoint.url.contains('{') || looks_like_action(&url) {
-                scan.notes
-                    .push(format!("{name} was not tried: it has a placeholder, or looks like an action"));
+                scan.skipped(format!("{name} was not tried: it has a placeholder, or looks like an action"));
             } else if !subject.client.may_contact(&url) {
-                scan.notes.push(format!("{name} was not tried: it is on another host"));
+                scan.skipped(format!("{name} was not tried: it is on another host"));
             } else if let Some(why) = why_dead(subject.client, &url).await {
                 let place = || source.text.find(&endpoint.url).map(|start| start..start + endpoint.url.len());
                 let error = Diagnostic::error(format!("{name} is dead: {why}"))
@@ -41,8 +43,10 @@ pub async fn check(subject: &Subject<'_>, scan: &mut Scan) {
         }
     }
     if unchecked > 0 {
-        scan.notes
-            .push(format!("{} went untried, past the first {MAX_ENDPOINTS}", counted(unchecked, "endpoint")));
+        scan.skipped(format!(
+            "{} went untried, past the first {MAX_ENDPOINTS}",
+            counted(unchecked, "endpoint")
+        ));
     }
 }
 

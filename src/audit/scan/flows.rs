@@ -2,12 +2,15 @@
 
 use url::Url;
 
-use super::{Kind, Scan, Subject};
+use super::finding::Kind;
+use super::report::Scan;
+use super::subject::Subject;
 use crate::audit::check::{culprit, forbidden_step};
-use crate::audit::counted;
-use crate::audit::site::{Page, Visitor, looks_like_action};
+use crate::audit::site::{Page, Visitor};
+use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, Source, quote};
 use crate::discovery::{AgentsJson, Flow, Step};
+use crate::page::looks_like_action;
 use crate::policy::{Decision, Modifiers, Policy, Rule, Selector, Verb};
 
 pub async fn check(subject: &Subject<'_>, agents: &AgentsJson, file: &Source, scan: &mut Scan) {
@@ -17,7 +20,7 @@ pub async fn check(subject: &Subject<'_>, agents: &AgentsJson, file: &Source, sc
         }
     }
     if let Some(rest @ 1..) = agents.flows.len().checked_sub(MAX_FLOWS) {
-        scan.notes.push(format!("{} went unchecked, past the first {MAX_FLOWS}", counted(rest, "flow")));
+        scan.skipped(format!("{} went unchecked, past the first {MAX_FLOWS}", counted(rest, "flow")));
     }
 }
 
@@ -39,7 +42,12 @@ async fn walk(subject: &Subject<'_>, flow: &Flow) -> Vec<(Kind, Diagnostic)> {
                 break;
             };
             match open(subject, &url).await {
-                Ok(opened) => page = Some(opened),
+                Ok(Some(opened)) => page = Some(opened),
+                Ok(None) => {
+                    let message = format!("the flow {name} went unchecked, since {url} answers 429");
+                    found.push((Kind::Unchecked, Diagnostic::warning(message).at(span.clone())));
+                    break;
+                }
                 Err(why) => {
                     let error =
                         Diagnostic::error(format!("the flow {name} opens {url}, which is dead: {why}"));
@@ -74,10 +82,14 @@ async fn walk(subject: &Subject<'_>, flow: &Flow) -> Vec<(Kind, Diagnostic)> {
     found
 }
 
-async fn open(subject: &Subject<'_>, url: &Url) -> anyhow::Result<Page> {
+/// `None` if the site asks for fewer requests.
+async fn open(subject: &Subject<'_>, url: &Url) -> anyhow::Result<Option<Page>> {
     let fetched = subject.client.follow(url, Visitor::Person).await?;
+    if fetched.status == http::StatusCode::TOO_MANY_REQUESTS {
+        return Ok(None);
+    }
     anyhow::ensure!(fetched.status.is_success(), "it answers {}", fetched.status);
-    Ok(Page::parse(&fetched))
+    Ok(Some(Page::parse(&fetched)))
 }
 
 /// What a step does to the first element that its selector matches.

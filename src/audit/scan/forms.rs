@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use http::Method;
 
-use super::{Finding, Kind};
+use super::finding::{Finding, Kind};
 use crate::audit::check::verdict;
-use crate::audit::counted;
 use crate::audit::site::{Form, FormIdentity};
+use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, quote};
 use crate::gate::{Gate, Reason};
 use crate::page::DocumentElement;

@@ -5,9 +5,12 @@ mod endpoints;
 mod finding;
 mod flows;
 mod forms;
+mod operations;
 mod output;
 mod repeats;
+mod report;
 mod rules;
+mod subject;
 mod text;
 mod twins;
 
@@ -16,20 +19,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
-pub use finding::{Finding, Kind};
-use serde::Serialize;
 use url::Url;
 
-use super::check::{Checked, forbidden_requests, gate_for};
-use super::counted;
-use super::site::{
-    ClientSettings, Crawl, CrawlSettings, Fetched, SiteClient, Visit, discover, is_this_machine, moved_to,
-};
+use super::check::{Checked, OpenedApi, agents_json_in, forbidden_requests, gate_for};
+use super::site::{ClientSettings, Crawl, CrawlSettings, Fetched, Page, SiteClient, block_on, discover};
+use super::words::counted;
 use crate::config::{Config, SiteConfig};
-use crate::diagnostic::{Diagnostic, Report, Severity, Source};
-use crate::discovery::{DiscoveryFile, Document};
-use crate::gate::Gate;
+use crate::diagnostic::{Diagnostic, Severity, Source};
+use crate::discovery::DiscoveryFile;
 use crate::policy::Policy;
+use finding::{Finding, Kind};
+use report::FileSummary;
+pub use report::Scan;
+use subject::{Subject, aliases};
 
 pub struct ScanSettings {
     pub url: Url,
@@ -39,20 +41,6 @@ pub struct ScanSettings {
     pub config: Option<PathBuf>,
     pub crawl: CrawlSettings,
     pub network: ClientSettings,
-}
-
-/// The result. Displays as text.
-#[derive(Debug, Default, Serialize)]
-pub struct Scan {
-    site: String,
-    pages: usize,
-    /// Whether every page that was found was also read.
-    complete: bool,
-    files: Vec<FileSummary>,
-    pub findings: Vec<Finding>,
-    rules: Vec<rules::RuleReport>,
-    /// What was not or could not be checked, and what is worth knowing but no fault.
-    notes: Vec<String>,
 }
 
 impl Scan {
@@ -67,7 +55,7 @@ impl Scan {
             Some(rulebook) => Some(rulebook.source.clone()),
             None => settings.policy.as_deref().map(Source::read).transpose()?,
         };
-        let mut scan = super::block_on(Self::of_site(settings, site.as_deref(), given))?;
+        let mut scan = block_on(Self::of_site(settings, site.as_deref(), given))?;
         scan.findings.sort_by_key(|finding| (Reverse(finding.severity), finding.kind));
         Ok(scan)
     }
@@ -79,7 +67,12 @@ impl Scan {
     ) -> anyhow::Result<Self> {
         let mut client = SiteClient::new(settings.url.clone(), settings.network.clone())?;
         let home = client.enter(None).await?;
-        let mut scan = Self { site: client.start.to_string(), ..Self::default() };
+        let mut scan = Self {
+            site: client.start.to_string(),
+            complete: true,
+            routes_known: site.is_some(),
+            ..Self::default()
+        };
         if !client.is_on_site(client.address()) {
             scan.notes.push(format!("the site goes by this name, but was read at {}", client.address()));
         }
@@ -111,7 +104,10 @@ impl Scan {
         let mut files: Vec<_> =
             given.map(|file| ("option", Checked::new(DiscoveryFile::Policy, file))).into_iter().collect();
         let has_policy = !files.is_empty();
-        for found in discover(client, home, &mut self.notes).await {
+        let mut unread = Vec::new();
+        let discovered = discover(client, home, &mut unread).await;
+        unread.into_iter().for_each(|note| self.skipped(note));
+        for found in discovered {
             if !(has_policy && found.format == DiscoveryFile::Policy) {
                 files.push((found.by, found.into()));
             }
@@ -136,26 +132,39 @@ impl Scan {
 
     async fn judge(&mut self, subject: &Subject<'_>, settings: &CrawlSettings) {
         let policy = subject.policy.clone();
-        let read = move |visit: Visit<'_>| rules::Reading::of(&policy, visit.page);
+        let read = move |_: &Fetched, page: &Page| rules::PageReading::of(&policy, page);
         let mut usage = rules::Usage::new(subject.policy);
         let (mut forms, mut texts) = (forms::Uncovered::default(), text::Texts::default());
-        let keep = |reading: rules::Reading| {
+        let keep = |reading: rules::PageReading| {
             usage.add(reading.usage);
             forms.add(reading.uncovered);
             texts.add(reading.text);
         };
         let crawl = Crawl::run(subject.client, subject.home, settings, read, keep).await;
         self.pages = crawl.pages;
-        self.complete = crawl.shortfalls().next().is_none();
-        self.notes.extend(crawl.shortfalls());
+        crawl.limits_reached.iter().for_each(|limit| self.skipped(limit.clone()));
+        crawl.failures().into_iter().for_each(|failures| self.failed(failures));
+        if crawl.shells > 0 {
+            self.skipped(format!(
+                "scripts build {} of those read, and a scan runs none; `doorward record` sees what they add",
+                counted(crawl.shells, "page")
+            ));
+        }
 
         if let Some(file) = subject.policy_file {
+            let agents_json = agents_json_in(subject.files);
+            for api in OpenedApi::all_of(subject.gate, agents_json.as_deref(), Some(subject.client)).await {
+                // Whether a read returns withheld text is tried below, not guessed at.
+                let evident =
+                    api.diagnostics(subject.gate).into_iter().filter(|found| found.severity > Severity::Note);
+                self.add(Kind::BypassedRule, file, evident.collect());
+            }
             let lint = subject.gate.lint();
             for (kind, diagnostic) in usage.faults(subject.policy, &lint, &crawl) {
                 self.add(kind, file, vec![diagnostic]);
             }
             self.add(Kind::DoubtfulRule, file, lint);
-            self.rules = usage.reports(subject.gate);
+            self.rules = usage.reports(subject.gate, &crawl);
             cache::check(subject, texts.pages_that_withhold(), self).await;
         }
         self.findings.extend(forms.findings(subject.gate));
@@ -172,81 +181,10 @@ impl Scan {
                 &file.report.file,
                 forbidden_requests(subject.gate, agents, &hosts),
             );
+            operations::check(subject, agents, &file.report.file, self).await;
             flows::check(subject, agents, &file.report.file, self).await;
         }
     }
-
-    /// Files diagnostics of a file as findings, or as notes where they are no more.
-    fn add(&mut self, kind: Kind, file: &Source, diagnostics: Vec<Diagnostic>) {
-        if diagnostics.is_empty() {
-            return;
-        }
-        let report = Report::new(file, diagnostics);
-        let located = report.located();
-        for found in located.iter().take(MAX_FINDINGS_PER_FILE) {
-            match found.severity {
-                Severity::Note => self.notes.push(format!("{}: {}", file.name, found.message)),
-                _ => self.findings.push(Finding::located(kind, found, &file.name)),
-            }
-        }
-        if let Some(rest @ 1..) = located.len().checked_sub(MAX_FINDINGS_PER_FILE) {
-            self.notes.push(format!(
-                "{} has {}; `doorward check` lists them",
-                file.name,
-                counted(rest, "more fault")
-            ));
-        }
-    }
-}
-
-#[derive(Debug, Serialize)]
-struct FileSummary {
-    format: Option<&'static str>,
-    url: String,
-    found_by: &'static str,
-    valid: bool,
-}
-
-/// What every check of a scan works from.
-struct Subject<'a> {
-    client: &'a SiteClient,
-    home: &'a Fetched,
-    gate: &'a Gate,
-    /// Empty and lenient if the site has no valid one.
-    policy: &'a Arc<Policy>,
-    policy_file: Option<&'a Source>,
-    files: &'a [Checked],
-    aliases: Vec<String>,
-}
-
-impl Subject<'_> {
-    /// A URL from one of the files. One on the site's public name is moved to the address being scanned, which
-    /// may be a staging copy.
-    fn resolve(&self, written: &str) -> Option<Url> {
-        let scheme = self.client.start.scheme();
-        let written = written
-            .strip_prefix("mcp://")
-            .map_or_else(|| written.to_owned(), |rest| format!("{scheme}://{rest}"));
-        let mut url =
-            self.client.url("/").join(&written).ok().filter(|url| url.scheme().starts_with("http"))?;
-        url.set_fragment(None);
-        let is_alias = url.host_str() != self.client.start.host_str()
-            && crate::action::Hosts::new(&self.aliases).contains(url.host_str()?);
-        Some(if is_alias { moved_to(&self.client.start, &url) } else { url })
-    }
-}
-
-/// The names that the site gives itself.
-fn aliases(files: &[Checked], site: Option<&SiteConfig>, scanned: &Url) -> Vec<String> {
-    // A site with a name of its own need not be its organization's main one.
-    let is_nameless = scanned.domain().is_none() || is_this_machine(scanned);
-    let in_files = files.iter().filter_map(|file| match file.document.as_ref()? {
-        Document::Agenticweb(agenticweb) => agenticweb.website.clone().filter(|_| is_nameless),
-        Document::AgentsJson(agents) => agents.url.as_ref()?.parse().ok(),
-        _ => None,
-    });
-    let public = site.and_then(|site| site.public_url.as_ref()?.parse().ok());
-    in_files.chain(public).filter_map(|url: Url| url.host_str().map(str::to_owned)).collect()
 }
 
 fn configured_site(config: &Config, url: &Url) -> anyhow::Result<Arc<SiteConfig>> {
@@ -254,5 +192,3 @@ fn configured_site(config: &Config, url: &Url) -> anyhow::Result<Arc<SiteConfig>
     let site = config.site_for(url.authority()).or(only);
     site.cloned().with_context(|| format!("no site in the config answers for {}", url.authority()))
 }
-
-const MAX_FINDINGS_PER_FILE: usize = 200;

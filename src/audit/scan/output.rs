@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::Scan;
-use crate::audit::{counted, printable};
+use super::report::Scan;
+use crate::audit::words::{counted, printable};
 use crate::diagnostic::Severity;
 use crate::html::{RenderError, Templates};
 
@@ -30,7 +30,12 @@ impl fmt::Display for Scan {
             )?;
         }
         if !self.rules.is_empty() {
-            writeln!(f, "\nRules")?;
+            let caveat = match (self.enforcing, self.routes_known) {
+                (Some(false), _) => ", as doorward would apply them (nothing does at this address)",
+                (_, false) => ", not counting the config's routes (pass --config)",
+                (_, true) => "",
+            };
+            writeln!(f, "\nRules{caveat}")?;
         }
         for report in &self.rules {
             writeln!(
@@ -43,7 +48,8 @@ impl fmt::Display for Scan {
         }
         let mut routes = self.rules.iter().flat_map(|report| &report.routes).peekable();
         if routes.peek().is_some() {
-            writeln!(f, "\nWith these routes in the config, inferred rules hold from the first request:")?;
+            let unless = if self.routes_known { "" } else { ", unless it has them already" };
+            writeln!(f, "\nFor inferred rules to hold from the first request, add to the config{unless}:")?;
         }
         for route in routes {
             writeln!(f)?;
@@ -66,7 +72,8 @@ impl fmt::Display for Scan {
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {}", printable(note)))?;
         let errors = self.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
         match self.findings.len() {
-            0 => writeln!(f, "No findings."),
+            0 if self.complete => writeln!(f, "No findings."),
+            0 => writeln!(f, "Nothing was found in what was checked, but the scan is incomplete."),
             all => writeln!(f, "{}, {}.", counted(errors, "error"), counted(all - errors, "warning")),
         }
     }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use url::Url;
 
+use super::finding::{Finding, Kind};
+use super::report::Scan;
 use super::text::Sample;
-use super::{Finding, Kind, Scan};
-use crate::audit::counted;
+use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, quote};
 
 /// `shown` pairs samples with a page that shows them. Two cases may well be meant, and get only a note:
@@ -16,6 +17,7 @@ pub fn check(shown: &[(&Sample, &Url)], scan: &mut Scan) {
     let endings = prose().filter(|(sample, _)| sample.is_ending && !sample.is_shared);
     let by_page: BTreeMap<_, _> = endings.map(|(sample, page)| (page, sample)).collect();
     for (page, sample) in by_page.iter().take(MAX_PAGES) {
+        scan.leaks(sample.rule);
         let warning =
             Diagnostic::warning(format!("{} shows agents text that {}", page.path(), withheld(sample)))
                 .help("deny `read_content` on the element that repeats it, or leave the text out there");

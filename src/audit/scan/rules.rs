@@ -2,26 +2,26 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
-
+use super::finding::Kind;
+use super::forms;
+use super::report::RuleReport;
 use super::text::PageText;
-use super::{Kind, forms};
 use crate::audit::check::RuleSummary;
-use crate::audit::counted;
 use crate::audit::site::{Crawl, Example, Form, Page, Route};
+use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, quote};
 use crate::gate::{Coverage, Gate};
 use crate::page::DocumentElement;
 use crate::policy::{Decision, Decisions, Match, Policy, Rule, RuleId, Verb};
 
 /// All that a scan takes from one page, in one run of the cascade.
-pub struct Reading {
+pub struct PageReading {
     pub usage: Usage,
     pub uncovered: Vec<Form>,
     pub text: PageText,
 }
 
-impl Reading {
+impl PageReading {
     pub fn of(policy: &Policy, page: &Page) -> Self {
         let (mut usage, mut text) = (Usage::new(policy), PageText::new(policy, page));
         let mut in_forms = HashMap::new();
@@ -140,7 +140,7 @@ impl Usage {
                         "the selector {} matches nothing on the {pages} read",
                         quote(rule.selector.text())
                     ),
-                    "rules see the HTML that the origin sends, before scripts run; a page behind a login is not read",
+                    "a scan runs no script and reads no page behind a login; `doorward record` sees both",
                 ),
                 _ if usage.decides || is_linted => return None,
                 Some(winner) => (
@@ -164,11 +164,17 @@ impl Usage {
         if crawl.pages == 0 { Vec::new() } else { policy.rules().filter_map(fault).collect() }
     }
 
-    pub fn reports(&self, gate: &Gate) -> Vec<RuleReport> {
-        let report = |((id, _), usage): ((RuleId, _), &RuleUsage)| {
+    pub fn reports(&self, gate: &Gate, crawl: &Crawl) -> Vec<RuleReport> {
+        let report = |((id, rule), usage): ((RuleId, &Rule), &RuleUsage)| {
             let routes = usage.routes.iter().filter(|_| gate.coverage(id) == Coverage::Inferred);
             let routes = routes.map(ToString::to_string).collect();
-            RuleReport { rule: RuleSummary::of(gate, id), matches: usage.matches, pages: usage.pages, routes }
+            let mut summary = RuleSummary::of(gate, id);
+            // Text is withheld from the HTML that the origin sends, and none of it was there.
+            let reads = rule.verb.covers(Verb::ReadContent) && !gate.policy().is_page_wide(id);
+            if reads && usage.matches == 0 && crawl.pages > 0 {
+                summary.coverage = "unseen";
+            }
+            RuleReport { rule: summary, matches: usage.matches, pages: usage.pages, routes }
         };
         gate.policy().rules().zip(&self.0).map(report).collect()
     }
@@ -186,16 +192,6 @@ impl RuleUsage {
             self.routes.push(route);
         }
     }
-}
-
-#[derive(Debug, Serialize)]
-pub struct RuleReport {
-    #[serde(flatten)]
-    pub rule: RuleSummary,
-    pub matches: usize,
-    pub pages: usize,
-    /// TOML that would make an inferred rule hold from the first request.
-    pub routes: Vec<String>,
 }
 
 fn say_in(decision: &Decision) -> impl Iterator<Item = RuleId> {

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use aho_corasick::AhoCorasick;
+use serde_json::Value;
 use url::Url;
 
-use super::twins::{MAX_TWINS, feeds_of, twins_of};
 use crate::audit::site::Page;
 use crate::data::letters;
 use crate::page::DocumentElement;
-use crate::policy::{Decisions, Policy, Verb};
+use crate::policy::{Decisions, Policy, RuleId, Verb};
 
 /// What all the pages show, and samples of what they withhold.
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl Texts {
             self.open.push_str(&page.open);
         }
         if page.withheld.is_empty() || self.withheld.len() >= MAX_SAMPLES {
-            page.feeds.retain(|feed| self.feeds.len() < MAX_TWINS / 4 && !self.feeds.contains(feed));
+            page.feeds.retain(|feed| self.feeds.len() < MAX_FEEDS && !self.feeds.contains(feed));
             return self.feeds.extend(page.feeds);
         }
         for (letters, sample) in page.withheld {
@@ -93,7 +93,12 @@ impl PageText {
         {
             return Self::default();
         }
-        Self { url: Some(page.url.clone()), feeds: feeds_of(page), twins: twins_of(page), ..Self::default() }
+        Self {
+            url: Some(page.url.clone()),
+            feeds: page.feeds().take(MAX_FEEDS).collect(),
+            twins: twins_of(page),
+            ..Self::default()
+        }
     }
 
     pub fn note(&mut self, policy: &Policy, element: DocumentElement<'_>, decisions: &Decisions) {
@@ -117,6 +122,7 @@ impl PageText {
                         letters.floor_char_boundary(start)..letters.ceil_char_boundary(start + SAMPLE_BYTES);
                     let sample = Sample {
                         letters: letters[piece].to_owned(),
+                        rule: read.rule,
                         page: url.path().to_owned(),
                         excerpt: excerpt.clone(),
                         is_prose: is_singled_out && letters.len() >= MIN_PROSE_BYTES,
@@ -130,9 +136,26 @@ impl PageText {
     }
 }
 
+/// Where frameworks serve the same page as data.
+fn twins_of(page: &Page) -> Vec<Url> {
+    let stem = page.url.path().trim_end_matches('/').trim_end_matches(".html");
+    let beside = [".json", ".md", "/index.json"].map(|ending| format!("{stem}{ending}"));
+    let paths = beside.into_iter().chain(next_data_path(page, stem)).filter(|_| !stem.is_empty());
+    paths.filter_map(|path| page.url.join(&path).ok()).collect()
+}
+
+/// Where Next.js serves the data of a page.
+fn next_data_path(page: &Page, stem: &str) -> Option<String> {
+    let script = page.named(&["script"]).find(|script| script.attr("id") == Some("__NEXT_DATA__"))?;
+    let data: Value = serde_json::from_str(&script.text().collect::<String>()).ok()?;
+    Some(format!("/_next/data/{}{stem}.json", data["buildId"].as_str()?))
+}
+
 /// A piece of one withheld passage.
 pub struct Sample {
     pub letters: String,
+    /// What withholds it; `None` for `strict`.
+    pub rule: Option<RuleId>,
     /// The path of the first page that withholds it.
     pub page: String,
     /// The passage's first words.
@@ -150,6 +173,7 @@ const MIN_SAMPLE_BYTES: usize = 16;
 const SAMPLE_BYTES: usize = 32;
 const MIN_PROSE_BYTES: usize = 64;
 const MAX_SAMPLES_PER_PAGE: usize = 300;
+const MAX_FEEDS: usize = 25;
 const MAX_SAMPLES: usize = 20_000;
 /// Past this, text that a later page shows is no longer known to be public.
 const MAX_OPEN_BYTES: usize = 64 << 20;

@@ -11,11 +11,11 @@ use percent_encoding::percent_decode_str;
 use tokio::time::{Instant, sleep_until};
 use url::{Position, Url};
 
-use super::Fetched;
 use super::address::{is_internal, is_this_machine, moved_to};
+use super::fetched::Fetched;
 use crate::action::Hosts;
-use crate::diagnostic::MAX_FILE_BYTES;
 use crate::fetch::{DnsServer, http_client};
+use crate::page::looks_like_action;
 
 #[derive(Debug, Clone, Default)]
 pub struct ClientSettings {
@@ -103,7 +103,7 @@ impl SiteClient {
     /// Changes nothing unless the site answers to `name` with a page.
     async fn enter_as(&mut self, name: &Url) -> Option<Fetched> {
         let asked = self.start.clone();
-        (self.start, self.origin) = (moved_to(name, &asked), Some(asked.clone()));
+        self.ask_as(name, asked.clone());
         let first = self.follow(&self.start, Visitor::Person).await.ok();
         let first = first.filter(|first| first.is_page() && self.is_on_host(&first.url));
         match &first {
@@ -111,6 +111,11 @@ impl SiteClient {
             None => (self.start, self.origin) = (asked, None),
         }
         first
+    }
+
+    /// From now on `server` is asked for the site that goes by `name`.
+    pub fn ask_as(&mut self, name: &Url, server: Url) {
+        (self.start, self.origin) = (moved_to(name, &server), Some(server));
     }
 
     /// A URL of the server that is being asked, whatever name the site goes by.
@@ -121,6 +126,12 @@ impl SiteClient {
     /// Whether `url` is part of the one site that is crawled.
     pub fn is_on_site(&self, url: &Url) -> bool {
         url.origin() == self.start.origin()
+    }
+
+    /// Sites link to themselves with and without `https` and `www.`. Such a URL gets the crawl's spelling.
+    pub fn respelt(&self, url: Url) -> Url {
+        let is_own = url.port() == self.start.port() && !self.is_on_site(&url) && self.is_on_host(&url);
+        if is_own { moved_to(&self.start, &url) } else { url }
     }
 
     /// A file may name any URL, such as one inside the auditor's network, so not all are asked.
@@ -153,8 +164,8 @@ impl SiteClient {
                 outcome => outcome?,
             };
             let Some(next) = fetched.redirect() else { return Ok(fetched) };
-            ensure!(self.may_contact(&next), "it redirects to another site: {next}");
-            ensure!(!super::looks_like_action(&next), "it redirects to what looks like an action: {next}");
+            ensure!(self.may_contact(&next), NotFollowed("another site", next));
+            ensure!(!looks_like_action(&next), NotFollowed("what looks like an action", next));
             url = next;
         }
         bail!("it redirects more than {MAX_REDIRECTS} times")
@@ -184,13 +195,12 @@ impl SiteClient {
         sleep_until(turn).await;
         let mut response = self.request(method, url, visitor).send().await.map_err(innermost)?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        let mut fetched = Fetched { url: url.clone(), status, headers, body: Vec::new() };
-        if fetched.is_worth_reading() {
-            while fetched.body.len() <= MAX_FILE_BYTES
-                && let Some(chunk) = response.chunk().await.map_err(innermost)?
-            {
-                fetched.body.extend_from_slice(&chunk);
-            }
+        let mut fetched = Fetched { url: url.clone(), status, headers, body: Vec::new(), is_cut: false };
+        while let Some(max_bytes) = fetched.max_bytes().filter(|_| !fetched.is_cut)
+            && let Some(chunk) = response.chunk().await.map_err(innermost)?
+        {
+            fetched.body.extend_from_slice(&chunk);
+            fetched.is_cut = fetched.body.len() > max_bytes;
         }
         Ok(fetched)
     }
@@ -221,6 +231,16 @@ impl SiteClient {
 pub enum Visitor {
     Person,
     Agent,
+}
+
+/// A redirect that an audit does not follow, which is no failure of the site.
+#[derive(Debug, thiserror::Error)]
+#[error("it redirects to {0}: {1}")]
+pub struct NotFollowed(&'static str, Url);
+
+/// For a command that runs once, and so brings its own runtime.
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
 }
 
 /// The outer layers of a client's error only say that a request failed.

@@ -1,20 +1,24 @@
 //! A bounded, breadth-first crawl of one site.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
-use http::{Method, StatusCode};
+use http::Method;
 use indicatif::{ProgressBar, ProgressStyle};
-use url::{Position, Url};
+use url::Url;
 
-use super::link::is_marked_as_action;
-use super::unlinked::{account_pages, in_sitemaps, text_at};
-use super::{Fetched, Page, SiteClient, Visitor, looks_like_action};
-use crate::audit::counted;
+use super::client::{SiteClient, Visitor};
+use super::fetched::Fetched;
+use super::form::Form;
+use super::frontier::Frontier;
+use super::listings::{Listed, text_at};
+use super::page::Page;
+use crate::action::{Preset, Routes};
+use crate::audit::words::counted;
 use crate::discovery::Robots;
-use crate::file_kind::FileKind;
+use crate::page::is_marked_as_action;
 
 #[derive(Debug, Clone)]
 pub struct CrawlSettings {
@@ -26,15 +30,15 @@ pub struct CrawlSettings {
 #[derive(Debug, Default)]
 pub struct Crawl {
     pub pages: usize,
-    /// URLs that were known but not fetched when the limit on pages was reached.
-    unvisited: usize,
-    /// URLs beyond the limit on queries of one path.
-    variants_skipped: usize,
-    closed_by_robots: usize,
-    /// Requests that got no answer, a server's error or a 429.
+    /// The pages that are empty until scripts fill them.
+    pub shells: usize,
+    /// URLs that got no answer, a server's error or a 429, or that could be read only in part.
     failures: usize,
+    /// A sentence for each limit that left part of the site unread.
+    pub limits_reached: Vec<String>,
     /// What links led to that is neither a page nor an asset.
     pub documents: Vec<Url>,
+    pub sitemap: Option<Url>,
 }
 
 impl Crawl {
@@ -43,15 +47,16 @@ impl Crawl {
         client: &SiteClient,
         home: &Fetched,
         settings: &CrawlSettings,
-        read: impl Fn(Visit<'_>) -> T + Send + Sync + 'static,
+        read: impl Fn(&Fetched, &Page) -> T + Send + Sync + 'static,
         mut keep: impl FnMut(T),
     ) -> Self {
         let read = Arc::new(read);
-        let robots = Robots::parse(&text_at(client, &client.url("/robots.txt")).await);
+        let robots = text_at(client, &client.url("/robots.txt")).await;
+        let mut crawl = Self { failures: usize::from(robots.is_err()), ..Self::default() };
+        let robots = Robots::parse(&robots.ok().flatten().unwrap_or_default());
         let mut frontier = Frontier::new(client, (!settings.ignore_robots).then_some(&robots));
         frontier.extend(account_pages(home));
-        let (mut crawl, mut in_flight) = (Self::default(), FuturesOrdered::new());
-        let (mut requests, mut sitemap_read) = (0, false);
+        let (mut in_flight, mut requests, mut lists_skipped) = (FuturesOrdered::new(), 0, None);
         let progress = progress_bar();
         loop {
             while in_flight.len() < CONCURRENCY
@@ -63,8 +68,10 @@ impl Crawl {
                 in_flight.push_back(visit(client, url, read.clone()));
             }
             match in_flight.next().await {
-                Some(Outcome::Page(result, links)) => {
+                Some(Outcome::Page { result, links, is_shell, is_whole }) => {
                     crawl.pages += 1;
+                    crawl.shells += usize::from(is_shell);
+                    crawl.failures += usize::from(!is_whole);
                     keep(result);
                     frontier.extend(links);
                 }
@@ -72,10 +79,12 @@ impl Crawl {
                 Some(Outcome::Document(url)) => crawl.documents.push(url),
                 Some(Outcome::Failure) => crawl.failures += 1,
                 Some(Outcome::Nothing) => {}
-                None if sitemap_read || !frontier.queue.is_empty() => break,
+                None if lists_skipped.is_some() || !frontier.queue.is_empty() => break,
                 None => {
-                    sitemap_read = true;
-                    frontier.extend(in_sitemaps(client, &robots).await);
+                    let listed = Listed::on(client, &robots, &Page::parse(home)).await;
+                    frontier.extend(listed.pages);
+                    crawl.failures += listed.failures;
+                    (crawl.sitemap, lists_skipped) = (listed.sitemap, Some(listed.skipped));
                 }
             }
             let known = crawl.pages + in_flight.len() + frontier.queue.len();
@@ -83,35 +92,36 @@ impl Crawl {
             progress.set_position(crawl.pages as u64);
         }
         progress.finish_and_clear();
-        Self {
-            unvisited: frontier.queue.len(),
-            variants_skipped: frontier.passed_over,
-            closed_by_robots: frontier.closed,
-            ..crawl
-        }
+        let limits = [
+            (
+                frontier.queue.len(),
+                "URL",
+                "left unread at the limit on pages; raise --max-pages to read them",
+            ),
+            (
+                frontier.variants_skipped,
+                "URL",
+                "skipped as further queries of a path that was read many times",
+            ),
+            (frontier.closed_by_robots, "URL", "closed by robots.txt; --ignore-robots reads them too"),
+            (lists_skipped.unwrap_or(0), "sitemap", "left unread, past the limits or on another host"),
+        ];
+        let reached = limits.into_iter().filter(|(count, ..)| *count > 0);
+        crawl.limits_reached =
+            reached.map(|(n, noun, what)| format!("{} {what}", counted(n, noun))).collect();
+        crawl
     }
 
-    /// A sentence for each way in which the crawl saw less than the whole site.
-    pub fn shortfalls(&self) -> impl Iterator<Item = String> {
-        [
-            (self.unvisited, "left unread at the limit on pages; raise --max-pages to read them"),
-            (self.variants_skipped, "skipped as further queries of a path that was read many times"),
-            (self.closed_by_robots, "closed by robots.txt; --ignore-robots reads them too"),
-            (self.failures, "met with a server error, a 429 or no answer"),
-        ]
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{} {what}", counted(count, "URL")))
+    /// In a sentence, what should have been read and could not be.
+    pub fn failures(&self) -> Option<String> {
+        let what =
+            "could not be read whole, for a server error, a 429, no answer, a missing sitemap or sheer size";
+        (self.failures > 0).then(|| format!("{} {what}", counted(self.failures, "URL")))
     }
-}
-
-pub struct Visit<'a> {
-    pub fetched: &'a Fetched,
-    pub page: &'a Page,
 }
 
 enum Outcome<T> {
-    Page(T, Vec<Url>),
+    Page { result: T, links: Vec<Url>, is_shell: bool, is_whole: bool },
     Redirect(Url),
     Document(Url),
     Failure,
@@ -121,71 +131,55 @@ enum Outcome<T> {
 async fn visit<T: Send + 'static>(
     client: &SiteClient,
     url: Url,
-    read: Arc<impl Fn(Visit<'_>) -> T + Send + Sync + 'static>,
+    read: Arc<impl Fn(&Fetched, &Page) -> T + Send + Sync + 'static>,
 ) -> Outcome<T> {
     let Ok(fetched) = client.send(Method::GET, &url, Visitor::Person).await else { return Outcome::Failure };
-    match fetched.status {
-        _ if fetched.is_page() => {
-            let work = move || {
-                let page = Page::parse(&fetched);
-                Outcome::Page(read(Visit { fetched: &fetched, page: &page }), links(&page))
-            };
-            tokio::task::spawn_blocking(work).await.unwrap_or(Outcome::Failure)
-        }
-        status if status.is_success() && !fetched.body.is_empty() => Outcome::Document(url),
-        status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => Outcome::Failure,
-        _ => fetched.redirect().map_or(Outcome::Nothing, Outcome::Redirect),
+    if fetched.is_page() {
+        let work = move || {
+            let page = Page::parse(&fetched);
+            let (is_shell, is_whole) = (page.is_shell(), page.document.is_whole() && !fetched.is_cut);
+            Outcome::Page { result: read(&fetched, &page), links: links(&fetched, &page), is_shell, is_whole }
+        };
+        tokio::task::spawn_blocking(work).await.unwrap_or(Outcome::Failure)
+    } else if fetched.status.is_success() && !fetched.body.is_empty() {
+        Outcome::Document(url)
+    } else if fetched.is_inconclusive() {
+        Outcome::Failure
+    } else {
+        fetched.redirect().map_or(Outcome::Nothing, Outcome::Redirect)
     }
 }
 
-fn links(page: &Page) -> Vec<Url> {
+/// Where a page leads a visitor who runs no script.
+fn links(fetched: &Fetched, page: &Page) -> Vec<Url> {
     let mut seen = HashSet::new();
-    let references = page.named(&["a", "area", "iframe", "frame"]).filter_map(|link| {
-        let reference = link.attr("href").or(link.attr("src"))?.split('#').next()?;
+    let references = page.named(&["a", "area", "iframe", "frame", "meta"]).filter_map(|link| {
+        let is_refresh = link.attr("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"));
+        let refresh = link.attr("content").filter(|_| is_refresh).and_then(refresh_target);
+        let reference = link.attr("href").or(link.attr("src")).or(refresh)?.split('#').next()?;
         (!seen.contains(reference) && !is_marked_as_action(link) && seen.insert(reference))
             .then_some(reference)
     });
-    references.filter_map(|reference| page.resolve(reference)).collect()
+    let references = references.chain(refresh_target(fetched.header(http::header::REFRESH)));
+    let translations = page.linked("alternate").filter(|(_, link)| link.attr("hreflang").is_some());
+    let related = ["next", "prev", "canonical"].into_iter().flat_map(|relation| page.linked(relation));
+    let related = related.chain(translations).map(|(url, _)| url).chain(fetched.linked("next"));
+    references.filter_map(|reference| page.resolve(reference)).chain(related).collect()
 }
 
-/// The URLs still to be fetched.
-struct Frontier<'a> {
-    client: &'a SiteClient,
-    /// `None` if it is ignored.
-    robots: Option<&'a Robots>,
-    queue: VecDeque<Url>,
-    seen: HashSet<Url>,
-    queries_by_path: HashMap<String, usize>,
-    closed: usize,
-    passed_over: usize,
+/// `5; url='/next'` leads to `/next`.
+fn refresh_target(refresh: &str) -> Option<&str> {
+    let target = refresh.split_once([';', ','])?.1.trim();
+    let named = target.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("url"));
+    Some(named.map_or(target, |(_, url)| url).trim_matches([' ', '\'', '"']))
 }
 
-impl<'a> Frontier<'a> {
-    fn new(client: &'a SiteClient, robots: Option<&'a Robots>) -> Self {
-        let (queue, seen) = ([client.start.clone()].into(), [client.start.clone()].into());
-        Self { client, robots, queue, seen, queries_by_path: HashMap::new(), closed: 0, passed_over: 0 }
-    }
-
-    fn extend(&mut self, urls: impl IntoIterator<Item = Url>) {
-        for url in urls {
-            let has_room = self.seen.len() < MAX_KNOWN_URLS && url.as_str().len() <= MAX_URL_BYTES;
-            if !has_room || !self.client.is_on_site(&url) || !self.seen.insert(url.clone()) {
-                continue;
-            }
-            if FileKind::of(url.path()).is_some_and(|kind| kind != FileKind::Data) || looks_like_action(&url)
-            {
-                continue;
-            }
-            if self.robots.is_some_and(|robots| !robots.allows("doorward", &url[Position::BeforePath..])) {
-                self.closed += 1;
-                continue;
-            }
-            // Filters and calendars make endless variants of one page.
-            let variants = self.queries_by_path.entry(url.path().to_owned()).or_default();
-            *variants += 1;
-            if *variants > MAX_QUERIES_PER_PATH { self.passed_over += 1 } else { self.queue.push_back(url) }
-        }
-    }
+/// Where the sensitive forms of the application that made `home` are sent, which is also where they are shown.
+fn account_pages(home: &Fetched) -> Vec<Url> {
+    let routes = Routes::new(&[], &Preset::detect(&home.text()));
+    let snippets = routes.iter().flat_map(|(route, _)| &route.elements);
+    let forms = snippets.flat_map(|snippet| Form::all_in(&Page::new(&snippet.html, home.url.clone())));
+    forms.filter(|form| form.purpose.is_sensitive()).filter_map(|form| form.posts_to).collect()
 }
 
 /// Drawn only on a terminal.
@@ -197,6 +191,3 @@ fn progress_bar() -> ProgressBar {
 const CONCURRENCY: usize = 4;
 /// Bounds a crawl of dead links and redirects, which count as no page.
 const REQUESTS_PER_PAGE: usize = 3;
-const MAX_KNOWN_URLS: usize = 200_000;
-const MAX_URL_BYTES: usize = 2048;
-const MAX_QUERIES_PER_PATH: usize = 100;

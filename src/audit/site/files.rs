@@ -1,10 +1,11 @@
 //! Finding a site's discovery files as an agent would: by DNS, by link, and at the well-known paths.
 
-use http::StatusCode;
-use http::header::LINK;
 use url::Url;
 
-use super::{Fetched, Page, SiteClient, Visitor, is_this_machine};
+use super::address::is_this_machine;
+use super::client::{SiteClient, Visitor};
+use super::fetched::Fetched;
+use super::page::Page;
 use crate::diagnostic::{Source, quote};
 use crate::discovery::DiscoveryFile;
 
@@ -59,9 +60,7 @@ pub async fn discover(client: &SiteClient, home: &Fetched, notes: &mut Vec<Strin
 async fn fetch(client: &SiteClient, url: &Url) -> Result<Option<Source>, String> {
     let fetched = client.follow(url, Visitor::Person).await.map_err(|cause| cause.to_string())?;
     match fetched.status {
-        status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-            Err(format!("the server answered {status}"))
-        }
+        status if fetched.is_inconclusive() => Err(format!("the server answered {status}")),
         status if !status.is_success() => Ok(None),
         _ if fetched.is_html() && !fetched.text().trim_start().starts_with(['{', '-', '#']) => Ok(None),
         _ => Source::decode(url.as_str(), &fetched.body).map(Some).map_err(|error| error.cause.to_string()),
@@ -70,22 +69,12 @@ async fn fetch(client: &SiteClient, url: &Url) -> Result<Option<Source>, String>
 
 fn advertised(fetched: &Fetched) -> Vec<(DiscoveryFile, Url)> {
     let page = Page::parse(fetched);
-    let values = fetched.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
-    let in_headers: Vec<_> =
-        values.flat_map(|value| value.split('<')).filter_map(|link| link.split_once('>')).collect();
     let find = |format: DiscoveryFile| {
         let relation = format.relation()?;
-        let in_header = in_headers.iter().find(|(_, parameters)| has_relation(parameters, relation));
-        let url = in_header.and_then(|(target, _)| fetched.url.join(target).ok());
+        let url = fetched.linked(relation).next();
         Some((format, url.or_else(|| page.linked(relation).next().map(|(url, _)| url))?))
     };
     DiscoveryFile::EVERY.into_iter().filter_map(find).collect()
-}
-
-fn has_relation(parameters: &str, relation: &str) -> bool {
-    let pairs = parameters.split([';', ',']).filter_map(|parameter| parameter.split_once('='));
-    let relations = pairs.filter(|(name, _)| name.trim().eq_ignore_ascii_case("rel"));
-    relations.flat_map(|(_, value)| value.split([' ', '"'])).any(|word| word.eq_ignore_ascii_case(relation))
 }
 
 /// Where the `_agenticweb` TXT record points: `url=` comes before `path=`.

@@ -2,8 +2,10 @@
 
 use url::Url;
 
-use super::purpose::wording;
-use super::{Example, Page, Purpose};
+use super::input::{Input, css_name, css_string};
+use super::page::Page;
+use super::purpose::{Purpose, wording};
+use super::route::Example;
 use crate::page::DocumentElement;
 
 #[derive(Debug, Clone)]
@@ -22,6 +24,10 @@ pub struct Form {
 }
 
 impl Form {
+    pub fn all_in(page: &Page) -> Vec<Self> {
+        page.document.forms().iter().map(|(form, controls)| Self::read(page, *form, controls)).collect()
+    }
+
     pub fn read(page: &Page, form: DocumentElement<'_>, controls: &[DocumentElement<'_>]) -> Self {
         let inputs: Vec<_> = controls.iter().filter_map(|control| Input::read(form, *control)).collect();
         let button = controls.iter().copied().find(|control| control.is_submit_button());
@@ -53,33 +59,6 @@ impl Form {
 }
 
 pub type FormIdentity = (Purpose, Option<String>, Vec<String>);
-
-/// A named control that a visitor fills in.
-#[derive(Debug, Clone)]
-pub struct Input {
-    pub name: String,
-    /// An input's type, or else the element's name.
-    pub kind: String,
-    pub required: bool,
-    /// Below the form; `None` for a control outside it.
-    pub selector: Option<String>,
-    pub autocomplete: String,
-}
-
-impl Input {
-    fn read(form: DocumentElement<'_>, control: DocumentElement<'_>) -> Option<Self> {
-        let kind = control.is_editable().then(|| control.control_type())?;
-        let attribute = ["name", "id", "type"].into_iter().find(|name| control.attr(name).is_some())?;
-        let value = control.attr(attribute)?;
-        Some(Self {
-            name: control.attr("name").unwrap_or_default().to_owned(),
-            required: control.attr("required").is_some(),
-            selector: control.is_inside(form).then(|| format!("[{attribute}={}]", css_string(value))),
-            autocomplete: control.attr("autocomplete").unwrap_or_default().to_ascii_lowercase(),
-            kind,
-        })
-    }
-}
 
 fn selectors(form: DocumentElement<'_>, controls: &[DocumentElement<'_>]) -> Vec<String> {
     let stable = |name| form.attr(name).filter(|value| is_stable(value));
@@ -147,14 +126,4 @@ fn is_stable(name: &str) -> bool {
     let is_plain = |c: char| c.is_alphabetic() || "-_[]".contains(c);
     let generated = ["css-", "sc-", "jsx-"].iter().any(|prefix| name.starts_with(prefix));
     !name.is_empty() && name.len() <= 48 && name.chars().all(is_plain) && !generated
-}
-
-fn css_name(name: &str) -> String {
-    cssparser::ToCss::to_css_string(&cssparser::Token::Ident(name.into()))
-}
-
-/// In single quotes where it can be, since selectors end up inside JSON strings.
-fn css_string(text: &str) -> String {
-    let quoted = cssparser::ToCss::to_css_string(&cssparser::Token::QuotedString(text.into()));
-    if text.contains(['\'', '"']) { quoted } else { quoted.replace('"', "'") }
 }

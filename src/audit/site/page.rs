@@ -35,6 +35,24 @@ impl Page {
         Some(url)
     }
 
+    /// Whether it has scripts and next to nothing else, as an application that is built in the browser sends.
+    pub fn is_shell(&self) -> bool {
+        let is_unseen = |element: &DocumentElement<'_>| {
+            let parent = element.ancestors().next();
+            element.is_code()
+                || parent.into_iter().chain([*element]).any(|e| matches!(e.name(), "noscript" | "head"))
+        };
+        let shown = self.document.elements().filter(|element| !is_unseen(element));
+        let letters: usize = shown.flat_map(DocumentElement::own_text).map(|text| text.trim().len()).sum();
+        let has = |names| self.named(names).next().is_some();
+        letters < MAX_SHELL_TEXT && has(&["script"]) && !has(&["form", "a"])
+    }
+
+    /// What it offers in other formats.
+    pub fn feeds(&self) -> impl Iterator<Item = Url> {
+        self.linked("alternate").filter(|(_, link)| link.attr("hreflang").is_none()).map(|(url, _)| url)
+    }
+
     /// The targets of `<link>` elements with this relation.
     pub fn linked<'a>(&'a self, relation: &'a str) -> impl Iterator<Item = (Url, DocumentElement<'a>)> {
         let has_relation = move |link: &DocumentElement<'_>| {
@@ -45,3 +63,6 @@ impl Page {
         links.filter_map(|link| Some((self.resolve(link.attr("href")?)?, link)))
     }
 }
+
+/// Room for "Loading…" and its kin.
+const MAX_SHELL_TEXT: usize = 100;

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::form::Input;
+use super::input::Input;
 use crate::page::DocumentElement;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,6 +57,23 @@ impl Purpose {
         } else {
             Self::Change
         }
+    }
+
+    /// What a write to this path of an API is for, if it is something that a rule would restrict.
+    pub fn of_path(path: &str) -> Option<Self> {
+        let signs = [
+            (Self::Payment, "checkout order payment pay purchase donation"),
+            (Self::SignUp, "signup register registration user account"),
+            (Self::Login, "login signin session password"),
+            (Self::Message, "contact message comment feedback review enquiry inquiry"),
+        ];
+        let path = path.to_lowercase().replace(['-', '_'], "");
+        let mut named = path.rsplit('/').filter(|segment| !segment.is_empty() && !segment.starts_with('{'));
+        let resource = named.next()?.trim_end_matches('s');
+        signs
+            .into_iter()
+            .find(|(_, words)| words.split(' ').any(|word| word == resource))
+            .map(|(purpose, _)| purpose)
     }
 
     pub fn is_sensitive(self) -> bool {

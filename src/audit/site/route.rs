@@ -4,7 +4,7 @@ use std::fmt;
 
 use url::Url;
 
-use super::Page;
+use super::page::Page;
 use crate::page::{DocumentElement, decide_snippet};
 use crate::policy::{Policy, RuleId, Selector, StartTag, Verb};
 

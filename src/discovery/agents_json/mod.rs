@@ -26,6 +26,7 @@ impl AgentsJson {
         let url = root.text("url").map(|(url, _)| url.to_owned());
         let mut file = Self { url, ..Self::default() };
         let mut steps = root.list("flows").iter().flat_map(|flow| flow.list("steps"));
+        let has_steps = steps.any(|step| step.get("action").is_some());
         let is_wildcards = |action: &Node| action.get("sourceId").is_some();
         let mut doubts = Vec::new();
         if root.get("agentsJson").is_some() {
@@ -34,11 +35,15 @@ impl AgentsJson {
             file.endpoints = Endpoint::each("OpenAPI source", root.list("sources"), "path");
         } else if root.list("flows").iter().any(|flow| flow.list("actions").iter().any(is_wildcards)) {
             wildcard::check(root, &mut doubts);
-        } else if steps.any(|step| step.get("action").is_some()) {
-            file.flows = flows::check(root, &mut doubts);
-        } else if !root.list("tools").is_empty() {
-            file.tools = tools::check(root, &mut doubts);
-            file.endpoints = Endpoint::each("tool endpoint", root.list("tools"), "endpoint");
+        } else if has_steps || !root.list("tools").is_empty() {
+            // One file may hold both.
+            if has_steps {
+                file.flows = flows::check(root, &mut doubts);
+            }
+            if !root.list("tools").is_empty() {
+                file.tools = tools::check(root, &mut doubts);
+                file.endpoints = Endpoint::each("tool endpoint", root.list("tools"), "endpoint");
+            }
         } else {
             let help = "the known ones have `agentsJson`, `flows` of `steps` with an `action`, or `tools`";
             found.push(

@@ -168,3 +168,33 @@ async fn a_host_that_only_a_file_names_is_contacted_only_on_request() {
         assert_eq!(!elsewhere.seen().is_empty(), is_asked, "{other_hosts} {offline}");
     }
 }
+
+#[tokio::test]
+async fn any_usual_way_to_list_or_reach_a_page_is_followed() {
+    let gzip = |text: &str| {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        std::io::Write::write_all(&mut encoder, text.as_bytes()).unwrap();
+        ([("content-type", "application/gzip")], encoder.finish().unwrap())
+    };
+    let home = "<link rel=next href=/next><link rel=alternate hreflang=de href=/de>\
+        <link rel=alternate type=application/atom+xml href=/news.xml><meta http-equiv=refresh content='9; URL=/moved'>";
+    let index = "<sitemapindex><loc>https://shop.example/1.xml.gz</loc><loc>https://shop.example/2.txt</loc>";
+    let mut files = vec![
+        ("/", home),
+        ("/sitemap_index.xml", index),
+        ("/2.txt", "https://shop.example/plain"),
+        ("/news.xml", "<feed><entry><link href='/post'/></entry></feed>"),
+        ("/llms.txt", "# Shop\n## Pages\n- [Guide](/guide)"),
+    ];
+    files.extend(
+        ["/next", "/de", "/moved", "/zipped", "/plain", "/post", "/guide"].map(|path| (path, "<p>Hi")),
+    );
+    let zipped = gzip("<urlset><url><loc>https://shop.example/zipped</loc></url></urlset>");
+    let origin = Origin::start(router(&files).route("/1.xml.gz", get(zipped))).await;
+    let (_, scan) = json_of(&["scan", &origin.url(), "--offline"]).await;
+    assert_eq!((&scan["pages"], &scan["complete"]), (&json!(8), &json!(true)), "{scan}");
+
+    let without_one = site(&files).await;
+    let (_, scan) = json_of(&["scan", &without_one.url(), "--offline"]).await;
+    assert_eq!((&scan["pages"], &scan["complete"]), (&json!(7), &json!(false)), "{scan}");
+}

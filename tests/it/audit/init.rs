@@ -10,7 +10,7 @@ use super::{findings, json_of, site};
 use crate::support::{Doorward, Origin, command, run};
 
 /// Runs `init`, then `check`, `serve` and `scan`, none of which may have anything to say.
-async fn adopt(url: &str, folder: &Path) -> (String, Doorward) {
+pub async fn adopt(url: &str, folder: &Path) -> (String, Doorward) {
     let init = run(["init", url, "--dir", folder.to_str().unwrap()]).await;
     assert_eq!(init.code, 0, "{init:?}");
     let check = run(["check", folder.to_str().unwrap(), "--fail-on", "warning"]).await;
@@ -24,7 +24,7 @@ async fn adopt(url: &str, folder: &Path) -> (String, Doorward) {
     (init.stdout, doorward)
 }
 
-fn read(folder: &TempDir, name: &str) -> Value {
+pub fn read(folder: &TempDir, name: &str) -> Value {
     serde_json::from_slice(&std::fs::read(folder.path().join(name)).unwrap()).unwrap()
 }
 
@@ -92,7 +92,7 @@ async fn without_a_url_the_files_are_valid_and_none_is_ever_overwritten() {
         "{first:?}"
     );
     let (code, outcome) = json_of(&["check", path, "--fail-on", "warning"]).await;
-    assert_eq!((code, outcome["files"].as_array().unwrap().len()), (0, 4), "{outcome}");
+    assert_eq!((code, outcome["files"].as_array().unwrap().len()), (0, 5), "{outcome}");
 
     std::fs::write(folder.path().join("agent-permissions.json"), "1").unwrap();
     std::fs::remove_file(folder.path().join("doorward.toml")).unwrap();
@@ -208,4 +208,55 @@ async fn a_form_that_the_parser_ties_to_its_controls_is_read_as_the_proxy_reads_
     let agent = doorward.agent();
     agent.get("/").await;
     assert_eq!(agent.post_form("/", &[("user", "a"), ("pw", "b")]).await.status(), 403);
+}
+
+#[tokio::test]
+async fn what_a_crawl_cannot_see_is_said_and_record_is_named() {
+    let shell = "<title>Shop</title><noscript>You need to enable JavaScript to run this app.</noscript>\
+        <div id=root>Loading…</div><script type=module src=/app.js></script>";
+    let drawer = "<h1>Mug</h1><button>Add to cart</button><a href=/>Home</a><script src=/app.js></script>";
+    let whole = "<a href=/>Cart</a><form id=pay method=post><input name=cvv></form><script></script>";
+    for (home, is_shell, lacks_checkout) in
+        [(shell, true, false), (drawer, false, true), (whole, false, false)]
+    {
+        let (origin, folder) = (site(&[("/", home)]).await, TempDir::new().unwrap());
+        let said = run(["init", &origin.url(), "--dir", folder.path().to_str().unwrap()]).await.stdout;
+        let says =
+            ["empty shell", "no checkout form", "doorward record --config"].map(|part| said.contains(part));
+        assert_eq!(says, [is_shell, lacks_checkout, is_shell || lacks_checkout], "{said}");
+    }
+}
+
+#[tokio::test]
+async fn the_files_say_what_the_site_says_of_itself() {
+    let home = "<title>Harbor [1](x)</title><meta name=description content='Rope & mugs'><main>\
+        <a href=/legal/privacy-policy>Legal</a> <a href=/t>Terms of use</a> <a href=https://other.example/docs>Docs</a>\
+        <a href='mailto:Sales@shop.example?subject=Hi'>Write</a> <a href=mailto:ann@shop.example>Ann</a>\
+        <a href=/draft>Draft</a><form id=find action=/find><input name=q></form></main>";
+    let origin = site(&[
+        ("/", home),
+        ("/t", "<title>Terms</title><meta name=description content='Rope & mugs'><main>"),
+        ("/draft", "<title>Draft</title><meta name=robots content=noindex><main>"),
+        ("/.well-known/security.txt", "# Ours\nContact: mailto:cert@shop.example\n"),
+    ])
+    .await;
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().to_str().unwrap();
+    run(["init", &origin.url(), "--dir", path, "--public-url", "https://shop.example"]).await;
+    assert_eq!(run(["check", path, "--fail-on", "warning"]).await.code, 0);
+    let text = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+
+    let agenticweb = text("public/agenticweb.md");
+    for part in [
+        "contacts:\n  sales: \"mailto:Sales@shop.example\"\n  security: \"mailto:cert@shop.example\"\nlinks:",
+        "- name: privacy\n    url: \"https://shop.example/legal/privacy-policy\"",
+        "- name: terms\n    url: \"https://shop.example/t\"",
+    ] {
+        assert!(agenticweb.contains(part) && !agenticweb.contains("other.example"), "{agenticweb}");
+    }
+    let pages = "## Pages\n\n- [Harbor \\[1\\](x)](https://shop.example/): Rope & mugs\n- [Terms](https://shop.example/t)\n\n";
+    assert!(text("public/llms.txt").contains(pages), "{}", text("public/llms.txt"));
+    let steps = read(&folder, "public/agents.json")["flows"][0]["steps"].take();
+    assert_eq!([&steps[2]["action"], &steps[2]["selector"]], ["read_output", "main"]);
+    assert!(text("doorward.toml").contains("\nstate_dir = "));
 }

@@ -1,5 +1,6 @@
 //! `check`, `scan` and `init`, and what all commands share.
 
+mod apis;
 mod check;
 mod commands;
 mod crawl;

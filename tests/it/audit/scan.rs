@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{POLICY_PATH, findings, json_of, router, site};
 use crate::discovery::agenticweb;
-use crate::support::{Doorward, Origin, Setup, allow, client, deny, policy, run};
+use crate::support::{Doorward, Origin, Setup, allow, client, deny, limit, policy, run};
 
 const HOME: &str = r#"<link rel=alternate type=application/rss+xml href=/news.xml>
 <a href=/story>Story</a> <a href=/login>Log in</a> <a href=/cart>Cart</a>
@@ -134,13 +134,18 @@ async fn a_site_without_a_policy_has_each_sensitive_form_listed() {
 
 #[tokio::test]
 async fn a_cache_that_ignores_who_asks_is_found() {
+    behind_a_cache(true).await;
+    behind_a_cache(false).await;
+}
+
+async fn behind_a_cache(heeds_queries: bool) {
     let origin = site(&pages(&[])).await;
     let doorward = Doorward::start(&origin, &sound_policy()).await;
     let (behind, stored) = (doorward.url(""), Arc::new(Mutex::new(HashMap::<String, String>::new())));
     let cache = Origin::start(Router::new().fallback(async move |request: Request| {
-        let target = request.uri().to_string();
+        let target = if heeds_queries { request.uri().to_string() } else { request.uri().path().to_owned() };
         if let Some(page) = stored.lock().get(&target) {
-            return Html(page.clone()).into_response();
+            return ([("age", "1")], Html(page.clone())).into_response();
         }
         let forwarded = client().build().unwrap().get(format!("{behind}{target}"));
         let answer = forwarded.header("user-agent", &request.headers()["user-agent"]).send().await.unwrap();
@@ -249,4 +254,45 @@ async fn a_policy_can_be_tried_with_a_configs_routes() {
         (&scan["rules"][1]["selector"], &scan["rules"][1]["coverage"]),
         (&json!("#login"), &json!("enforced"))
     );
+}
+
+#[tokio::test]
+async fn a_check_that_could_not_run_is_no_all_clear() {
+    let origin = site(&pages(&[("/story.json", "The keeper’s café was never on the island.")])).await;
+    let mut policy = sound_policy();
+    policy["resource_rules"].as_array_mut().unwrap().push(limit("read_content", "*", 25));
+    let doorward = Doorward::start(&origin, &policy).await;
+    let (code, first) = json_of(&["scan", &doorward.url("")]).await;
+    assert!(code == 1 && findings(&first)[0].starts_with("leaked-text"), "{first}");
+    assert_eq!(first["rules"][0]["coverage"], "leaking");
+    let (code, second) = json_of(&["scan", &doorward.url("")]).await;
+    assert!(
+        code == 1 && second["complete"] == false && findings(&second)[0].starts_with("unchecked"),
+        "{second}"
+    );
+}
+
+#[tokio::test]
+async fn an_applications_own_cache_is_no_bypass() {
+    let files = pages(&[]);
+    let hit = axum::middleware::map_response(async |page: axum::response::Response| {
+        ([("x-nextjs-cache", "HIT")], page)
+    });
+    let origin = Origin::start(router(&files).layer(hit)).await;
+    let setup = Setup::new(&origin, &sound_policy());
+    let (code, bare) = json_of(&["scan", &origin.url(), "--config", setup.config().to_str().unwrap()]).await;
+    assert_eq!((code, &bare["enforcing"]), (0, &json!(false)), "{bare}");
+    let doorward = setup.start().await;
+    let (code, behind) = json_of(&["scan", &doorward.url("")]).await;
+    assert_eq!((code, &behind["enforcing"]), (0, &json!(true)), "{behind}");
+}
+
+#[tokio::test]
+async fn a_site_that_scripts_build_is_neither_complete_nor_enforced() {
+    let policy = policy(&[deny("read_content", ".paid")]).to_string();
+    let origin =
+        site(&[("/", "<div id=app></div><script src=/a.js></script>"), (POLICY_PATH, &policy)]).await;
+    let (_, scan) = json_of(&["scan", &origin.url()]).await;
+    assert_eq!((&scan["complete"], &scan["rules"][0]["coverage"]), (&json!(false), &json!("unseen")));
+    assert!(scan["notes"].to_string().contains("doorward record"), "{scan}");
 }

@@ -2,8 +2,8 @@
 
 use url::Url;
 
+use super::document::DocumentElement;
 use crate::action::Target;
-use crate::page::DocumentElement;
 
 /// By the URL alone: a verb in its path or query, or an anti-forgery token, which only a change needs.
 pub fn looks_like_action(url: &Url) -> bool {
