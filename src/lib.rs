@@ -20,6 +20,8 @@ mod path_pattern;
 mod serde_helpers;
 
 // Pure: values in, values out, with time passed in.
+mod dom;
+
 pub mod policy;
 
 pub mod identity;

@@ -21,7 +21,6 @@ mod url_key;
 pub use body::Body;
 pub(crate) use body::{BodyError, MAX_HELD_BODY};
 pub(crate) use body::{BodyFormat, Multipart, essence};
-pub(crate) use field::is_token_name;
 pub(crate) use field::{Field, FieldKind, key_of};
 pub(crate) use form::FormMatch;
 pub(crate) use hosts::Hosts;

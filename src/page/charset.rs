@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::lexer::{Lexer, RawAttribute};
+use super::lexer::{AttributeSource, Lexer};
 
 /// How far into a page a `<meta>` may declare its encoding.
 pub(super) const PRESCAN_BYTES: usize = 4096;
@@ -65,7 +65,7 @@ fn in_meta(page: &[u8]) -> Option<&'static Encoding> {
         } else if rest.get(..5)?.eq_ignore_ascii_case(b"<meta") {
             let tag = lexer.read(page, start + 5)?;
             let value = |name: &[u8]| {
-                let named = |raw: &&RawAttribute| page[raw.name.clone()].eq_ignore_ascii_case(name);
+                let named = |raw: &&AttributeSource| page[raw.name.clone()].eq_ignore_ascii_case(name);
                 Some(&page[tag.attributes.iter().find(named)?.value.clone()?])
             };
             let declared = match (value(b"charset"), value(b"http-equiv")) {
@@ -118,7 +118,7 @@ impl Transcoder {
     }
 }
 
-pub(super) fn decode_into(decoder: &mut Decoder, bytes: &[u8], text: &mut String, last: bool) {
+fn decode_into(decoder: &mut Decoder, bytes: &[u8], text: &mut String, last: bool) {
     text.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
     let _ = decoder.decode_to_string(bytes, text, last);
 }

@@ -5,27 +5,24 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use html5ever::local_name;
 
-use super::dom::Parser;
-use super::edit::Window;
-use super::tree::{ElementRef, Kind, NodeId, Tree};
-use crate::policy::{Decisions, Element, Match, Matches, Policy, StartTag};
+use crate::dom::{ElementRef, Kind, Name, NodeId, Parser, Syntax, Tree};
+use crate::policy::{Decisions, Match, Matches, Policy, StartTag};
 
 /// HTML as a browser parses it with scripts off.
 pub struct Document {
     source: String,
-    tree: Tree,
+    tree: Tree<'static>,
     is_whole: bool,
 }
 
 impl Document {
     /// A page that is too complex is read as far as the parser's budget goes.
     pub fn parse(html: &str) -> Self {
-        let mut parser = Parser::new(encoding_rs::UTF_8, false);
-        let mut steps = std::iter::repeat_with(|| parser.step(Window::whole(html.as_bytes())));
+        let mut parser = Parser::new(Syntax { encoding: encoding_rs::UTF_8, xml: false });
+        let mut steps = std::iter::repeat_with(|| parser.step(0, html.as_bytes(), true));
         let is_whole = matches!(steps.find(|step| !matches!(step, Ok(true))), Some(Ok(_)));
-        Self { source: html.to_owned(), tree: parser.finish(), is_whole }
+        Self { source: html.to_owned(), tree: parser.into_tree(), is_whole }
     }
 
     /// A page with just this HTML in it.
@@ -58,13 +55,13 @@ impl Document {
 
     /// Each form with the controls that it sends, which need not be inside it.
     pub(crate) fn forms(&self) -> Vec<(DocumentElement<'_>, Vec<DocumentElement<'_>>)> {
-        let forms = self.elements().filter(|form| form.element.tag.is(&local_name!("form")));
+        let forms = self.elements().filter(|form| form.element.is(Name::FORM));
         let mut forms: Vec<_> = forms.map(|form| (form, Vec::new())).collect();
         let places = || forms.iter().map(|(form, _)| *form).zip(0..forms.len());
         let by_node: HashMap<_, _> = places().map(|(form, place)| (form.element.id, place)).collect();
         let by_id: HashMap<_, _> =
             places().rev().filter_map(|(form, place)| Some((form.attr("id")?, place))).collect();
-        for control in self.elements().filter(|control| control.element.tag.is_control()) {
+        for control in self.elements().filter(|control| control.element.is_control()) {
             let owner = match control.attr("form") {
                 Some(id) => by_id.get(id),
                 None => control.element.open_form().and_then(|form| by_node.get(&form)),
@@ -111,7 +108,7 @@ impl Document {
                     continue;
                 };
                 let depth = open.len();
-                if self.tree.element(id).is_some_and(|element| !element.tag.hides_content()) {
+                if self.tree.element(id).is_some_and(|element| !element.hides_content()) {
                     open.push(self.tree.children(id));
                 }
                 return Some((id, depth));
@@ -121,9 +118,8 @@ impl Document {
 
     fn text(&self, id: NodeId) -> Option<Cow<'_, str>> {
         let node = &self.tree[id];
-        let source = self.source.get(node.source.clone()).filter(|_| matches!(node.kind, Kind::Text))?;
-        let is_code = self.element(node.parent?).is_some_and(|parent| parent.is_code());
-        Some(if is_code { source.into() } else { htmlize::unescape(source) })
+        let source = self.source.get(node.source()).filter(|_| node.kind == Kind::Text)?;
+        Some(self.tree.element(node.parent?)?.decode(source.as_bytes(), node.source().start))
     }
 }
 
@@ -137,12 +133,12 @@ pub struct DocumentElement<'d> {
 impl<'d> DocumentElement<'d> {
     /// In lower case, for an HTML element.
     pub fn name(self) -> &'d str {
-        &self.element.tag.name
+        self.element.name()
     }
 
     /// An attribute's value, with its entities decoded.
     pub fn attr(self, name: &str) -> Option<&'d str> {
-        self.element.tag.get(name)
+        self.element.attr(name)
     }
 
     /// Its parent first.
@@ -174,7 +170,7 @@ impl<'d> DocumentElement<'d> {
     }
 
     pub(crate) fn is_submit_button(self) -> bool {
-        self.element.tag.is_submit_button()
+        self.element.is_submit_button()
     }
 
     /// In lower case: an input's or a button's type, or else the element's name.
@@ -189,7 +185,7 @@ impl<'d> DocumentElement<'d> {
 
     /// Whether it is a control that a visitor fills in.
     pub(crate) fn is_editable(self) -> bool {
-        let tag = self.element.tag;
+        let tag = self.element;
         let is_fixed =
             self.name() == "button" || tag.has_type(&["hidden", "submit", "image", "button", "reset"]);
         tag.is_control() && !is_fixed

@@ -1,4 +1,4 @@
-//! Reads the attributes of single start tags with lol_html, as ranges of the page.
+//! Reads a start tag with lol_html, where there is no tree yet or its attributes are to be cut out.
 
 use std::borrow::Cow;
 use std::cell::{Ref, RefCell};
@@ -10,7 +10,7 @@ use encoding_rs::Encoding;
 use lol_html::html_content::Element;
 use lol_html::{ElementContentHandlers, HtmlRewriter, Selector, Settings};
 
-use super::attribute_count::AttributeCount;
+use crate::dom::decode_value;
 
 pub(super) struct Lexer {
     /// `None` once it has failed, or stopped inside a tag.
@@ -25,14 +25,14 @@ type Discard = fn(&[u8]);
 pub(super) struct StartTag {
     pub end: usize,
     pub self_closing: bool,
-    pub attributes: Vec<RawAttribute>,
+    pub attributes: Vec<AttributeSource>,
     /// Where its name ends in the page.
     name_end: usize,
     complete: bool,
 }
 
 #[derive(Clone)]
-pub(super) struct RawAttribute {
+pub(super) struct AttributeSource {
     pub name: Range<usize>,
     /// Without its quotes.
     pub value: Option<Range<usize>>,
@@ -54,7 +54,7 @@ impl Lexer {
         Self { rewriter, latest, input: Vec::new() }
     }
 
-    /// The start tag whose name ends at `name_end`. `None` if the page ends first, or it has too many attributes.
+    /// The start tag whose name ends at `name_end`. `None` if the page ends first.
     pub fn read(&mut self, page: &[u8], name_end: usize) -> Option<Ref<'_, StartTag>> {
         let mut rewriter = self.rewriter.take();
         let mut latest = self.latest.borrow_mut();
@@ -64,12 +64,9 @@ impl Lexer {
         // Under a void element's name, no tag changes how the next is read.
         self.input.clear();
         self.input.extend_from_slice(NEUTRAL_NAME);
-        let (mut fed, mut attributes) = (name_end, AttributeCount::default());
+        let mut fed = name_end;
         while !self.latest.borrow().complete {
             let end = fed + memchr::memchr(b'>', page.get(fed..)?)? + 1;
-            if attributes.is_excessive(&page[name_end..end]) {
-                return None;
-            }
             self.input.extend_from_slice(&page[fed..end]);
             rewriter.as_mut()?.write(&self.input).ok()?;
             self.input.clear();
@@ -90,13 +87,13 @@ impl StartTag {
             let value = attribute.value_source_location().map(|value| value.bytes());
             // The empty value of `<a b=>` may be located anywhere.
             let value = value.filter(|value| value.start > source.start + NEUTRAL_NAME.len()).map(range);
-            Some(RawAttribute { name: range(attribute.name_source_location()?.bytes()), value })
+            Some(AttributeSource { name: range(attribute.name_source_location()?.bytes()), value })
         }));
         (self.end, self.self_closing, self.complete) = (in_page(source.end), element.is_self_closing(), true);
     }
 }
 
-impl RawAttribute {
+impl AttributeSource {
     /// In lower case.
     pub fn name<'p>(&self, page: &'p [u8]) -> Cow<'p, str> {
         let name = String::from_utf8_lossy(&page[self.name.clone()]);
@@ -122,23 +119,6 @@ impl RawAttribute {
         let spaced = page.get(end).is_some_and(|byte| byte.is_ascii_whitespace() || *byte == b'>');
         (if spaced || before.ends_with(b"\"") { before.len() } else { self.name.start })..end
     }
-}
-
-/// An attribute's value as a parser gives it.
-pub(super) fn decode_value<'p>(raw: &'p [u8], encoding: &'static Encoding) -> Cow<'p, str> {
-    let text = encoding.decode_without_bom_handling(raw).0;
-    match memchr::memchr3(b'&', b'\r', 0, raw) {
-        Some(_) => htmlize::unescape_attribute(normalise(text)),
-        None => text,
-    }
-}
-
-/// Line ends and NULs, as the HTML parser hands them on.
-pub(super) fn normalise(text: Cow<'_, str>) -> Cow<'_, str> {
-    if memchr::memchr2(b'\r', 0, text.as_bytes()).is_none() {
-        return text;
-    }
-    text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "\u{fffd}").into()
 }
 
 const NEUTRAL_NAME: &[u8] = b"<br";

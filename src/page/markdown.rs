@@ -11,8 +11,8 @@ use htmd::options::{BulletListMarker, HrStyle, NestingDepthLimit, Options};
 use htmd::{Element, HtmlToMarkdown};
 
 use super::edit::{Edit, Window};
-use super::tree::{ElementRef, Tree};
-use super::{PageError, RewriteOptions, dom};
+use super::{PageError, RewriteOptions};
+use crate::dom::{self, ElementRef, Syntax, Tree};
 use crate::policy::{Policy, WELL_KNOWN_PATH};
 
 /// The converter keeps the whole document, with its text, in memory.
@@ -29,7 +29,8 @@ pub(super) fn convert(html: &str, options: &RewriteOptions, policy: &Policy) -> 
         return Err(PageError::NoMarkdown);
     }
     // The converter's parser has no limit on time or nodes, and a few kilobytes can ask for millions.
-    let parsed = dom::parse(html.as_bytes(), UTF_8, false).map_err(|_| PageError::NoMarkdown)?;
+    let parsed = dom::parse(html.as_bytes(), Syntax { encoding: UTF_8, xml: false })
+        .map_err(|_| PageError::NoMarkdown)?;
     let tree = CONVERTER.html_to_tree(&open_shadow_roots(html, parsed))?;
     let root = tree.root();
     let body = CONVERTER.convert(&tree).map_err(|_| PageError::NoMarkdown)?;
@@ -70,12 +71,12 @@ pub(super) fn convert(html: &str, options: &RewriteOptions, policy: &Policy) -> 
 }
 
 /// The converter skips templates. Without its start tag, a shadow root's content is its host's.
-fn open_shadow_roots(html: &str, tree: Tree) -> Cow<'_, str> {
+fn open_shadow_roots<'h>(html: &'h str, tree: Tree) -> Cow<'h, str> {
     let is_shown = |root: &ElementRef| {
-        root.tag.is_shadow_root() && !root.ancestors().take(MAX_DEPTH).any(|outer| outer.tag.hides_content())
+        root.is_shadow_root() && !root.ancestors().take(MAX_DEPTH).any(|outer| outer.hides_content())
     };
     let roots = tree.fresh.iter().filter_map(|&id| tree.element(id)).filter(is_shown);
-    let edits: Vec<_> = roots.map(|root| Edit::remove(tree[root.id].source.clone())).collect();
+    let edits: Vec<_> = roots.map(|root| Edit::remove(tree[root.id].source())).collect();
     if edits.is_empty() {
         return html.into();
     }

@@ -1,21 +1,16 @@
 //! Finished copies, found again by the origin's bytes.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::plan::Plan;
-use super::reuse::reuse;
-use super::rewriter::{Effort, Page};
 use super::weighted_cache::{Key, WeightedCache};
-use super::{AgentCopy, PageError, PageFormat, RewriteOptions, Rewriter};
-use crate::action::PageActions;
+use super::{AgentCopy, MAX_PAGE_BYTES, PageError, RewriteOptions, Rewriter};
 
 /// What the copies and the pages they were made from may weigh together.
 const MAX_COPIES_BYTES: u64 = 16 << 20;
-/// What the pages and plans that are kept for reuse may weigh together.
-const MAX_ORIGINALS_BYTES: u64 = 10 << 20;
+/// The longest page, once inflated, that is rewritten in about a millisecond.
+const QUICK_BYTES: usize = 512 << 10;
 const HUGE_BYTES: usize = 4 << 20;
 
 /// Remembers copies for every site of the process.
@@ -24,18 +19,8 @@ const HUGE_BYTES: usize = 4 << 20;
 /// stale or another visitor's. A page that is seen once never displaces one that is seen again.
 pub struct Memo {
     copies: WeightedCache<Entry>,
-    /// The last page that was planned at each path, whatever its query.
-    originals: WeightedCache<Original>,
     /// Held while a huge page is rewritten, which can take ten times its size.
     huge_page: Mutex<()>,
-}
-
-struct Original {
-    url: String,
-    /// As [`Page`] holds it.
-    page: Box<[u8]>,
-    plan: Plan,
-    actions: Arc<PageActions>,
 }
 
 struct Entry {
@@ -46,11 +31,7 @@ struct Entry {
 
 impl Default for Memo {
     fn default() -> Self {
-        Self {
-            copies: WeightedCache::new(MAX_COPIES_BYTES),
-            originals: WeightedCache::new(MAX_ORIGINALS_BYTES),
-            huge_page: Mutex::new(()),
-        }
+        Self { copies: WeightedCache::new(MAX_COPIES_BYTES), huge_page: Mutex::new(()) }
     }
 }
 
@@ -73,7 +54,7 @@ impl Memo {
         options: &RewriteOptions,
         body: &[u8],
     ) -> Result<Arc<AgentCopy>, PageError> {
-        self.remember(rewriter, options, body, Effort::ANY)
+        self.remember(rewriter, options, body, MAX_PAGE_BYTES)
     }
 
     /// The same, if that is quick enough not to hold up other connections. `None` also on any error.
@@ -83,8 +64,7 @@ impl Memo {
         options: &RewriteOptions,
         body: &[u8],
     ) -> Option<Arc<AgentCopy>> {
-        (options.format == PageFormat::Html)
-            .then(|| self.remember(rewriter, options, body, Effort::QUICK).ok())?
+        self.remember(rewriter, options, body, QUICK_BYTES).ok()
     }
 
     fn remember(
@@ -92,50 +72,14 @@ impl Memo {
         rewriter: &Rewriter,
         options: &RewriteOptions,
         body: &[u8],
-        effort: Effort,
+        limit: usize,
     ) -> Result<Arc<AgentCopy>, PageError> {
-        let page = options.coding.inflate(body, effort.page_bytes)?;
+        let page = options.coding.inflate(body, limit)?;
         let _alone = (page.len() > HUGE_BYTES).then(|| self.huge_page.lock());
-        let copy = Arc::new(self.make_copy(rewriter, options, &page, effort)?);
+        let copy = Arc::new(rewriter.make_copy(options, &page)?);
         let weight = body.len() + copy.body.len() + copy.actions.weight();
         let key = Key::of((rewriter.id, options, body.len()));
         self.copies.offer(key, body, weight, || Entry { body: body.into(), copy: Arc::clone(&copy) });
-        Ok(copy)
-    }
-
-    fn make_copy(
-        &self,
-        rewriter: &Rewriter,
-        options: &RewriteOptions,
-        body: &[u8],
-        effort: Effort,
-    ) -> Result<AgentCopy, PageError> {
-        let page = Page::new(body, options)?;
-        let path = options.url.split('?').next();
-        let key = Key::of((
-            rewriter.id,
-            path,
-            options.is_xhtml(),
-            options.format,
-            options.withhold,
-            page.charset.name(),
-        ));
-        if let Some(original) = self.originals.get(&key)
-            && let Some(reused) = reuse(&original.page, &original.plan, &page, rewriter.policy.matcher())
-        {
-            let actions = match &reused.elements {
-                Cow::Borrowed(_) if original.url == options.url => Arc::clone(&original.actions),
-                elements => rewriter.actions(elements, options)?,
-            };
-            return rewriter.make_copy(options, &page, &original.plan, &reused.edits, actions);
-        }
-
-        let plan = rewriter.plan(options, &page, effort)?;
-        let actions = rewriter.actions(&plan.elements, options)?;
-        let copy = rewriter.make_copy(options, &page, &plan, &plan.edits, Arc::clone(&actions))?;
-        let weight = page.bytes.len() + plan.weight() + actions.weight();
-        let original = || Original { url: options.url.to_owned(), page: (*page.bytes).into(), plan, actions };
-        self.originals.offer(key, &[], weight, original);
         Ok(copy)
     }
 }

@@ -4,35 +4,26 @@
 //! bytes → tree → plan → edits applied to the origin's bytes → Markdown → coding
 //! ```
 //!
-//! The tree holds source ranges, not text. It comes from `skim`, which reads only the tags that can matter,
-//! or, where that cannot be proved enough, from html5ever (`dom`). The `plan` runs the cascade over it and
-//! yields byte-range edits and the elements to learn, so every byte outside an edit is the origin's.
-//!
-//! The `memo` spares all of this for a page seen before, and `reuse` most of it for one nearly so.
+//! The `plan` runs the cascade over the page's [tree](crate::dom) and yields byte-range edits and the elements
+//! to learn, so every byte outside an edit is the origin's. The `memo` spares all of this for a page seen before.
 
-mod attribute_count;
-mod bounds;
 mod charset;
 mod coding;
 mod crawlable;
 mod document;
-mod dom;
 mod edit;
 mod input;
+mod json;
 mod lexer;
 mod markdown;
 mod memo;
-mod names;
 mod options;
 mod plan;
-mod reuse;
 mod rewriter;
-mod skim;
 mod sniff;
 mod stream;
 #[cfg(test)]
 mod tests;
-mod tree;
 mod weighted_cache;
 
 pub(crate) use charset::text;
@@ -71,4 +62,10 @@ pub enum PageError {
     /// Its compression is broken, or reading or sending it failed.
     #[error("the page cannot be decoded or was cut off: {0}")]
     Io(#[from] std::io::Error),
+}
+
+impl From<crate::dom::TooComplex> for PageError {
+    fn from(_: crate::dom::TooComplex) -> Self {
+        Self::TooComplex
+    }
 }

@@ -9,12 +9,12 @@ use encoding_rs::Encoding;
 use url::Url;
 
 use super::charset::{self, Transcoder};
-use super::edit::{Edit, Window};
+use super::edit::Window;
 use super::plan::{Plan, Planner};
-use super::skim::skim;
-use super::{MAX_PAGE_BYTES, PageError, PageFormat, RewriteOptions, Withhold, markdown, sniff};
+use super::{MAX_PAGE_BYTES, PageError, PageFormat, RewriteOptions, Withhold, json, markdown, sniff};
 use crate::action::elements::PageElements;
 use crate::action::{Interest, PageActions};
+use crate::dom::Tree;
 use crate::policy::{Decision, Policy, RuleId, Verb};
 
 /// Makes agents' copies of one site's pages under one policy.
@@ -27,11 +27,9 @@ pub struct Rewriter {
     pub(super) head_links: Arc<str>,
     /// Goes before them in an agent's HTML copy.
     pub(super) guard_tag: Arc<str>,
-    /// The rules that match the `html` or `body` of every page.
-    page_wide: Vec<RuleId>,
     guards_reading: bool,
-    /// Whatever no rule allows is withheld, so every text of a page matters.
-    pub(super) hides_root: bool,
+    /// Whatever no rule allows is withheld.
+    hides_root: bool,
 }
 
 /// A whole page as an agent gets it, and what it teaches.
@@ -56,9 +54,7 @@ impl Rewriter {
     /// `head_links` is the markup that goes at the start of each page's head.
     pub fn new(policy: Arc<Policy>, interest: Interest, head_links: &str) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let [html, body, _] = policy.matcher().matches_bare("p", &[]);
-        let mut page_wide: Vec<_> = html.iter().chain(&body).map(|found| found.rule).collect();
-        page_wide.sort_unstable();
+        let [html, ..] = policy.matcher().matches_bare("p", &[]);
         let limited = policy.rules().filter(|(_, rule)| !rule.modifiers.is_empty());
         let spent: Vec<_> = limited.map(|(id, _)| id).collect();
         let mut rewriter = Self {
@@ -69,10 +65,8 @@ impl Rewriter {
             head_links: head_links.into(),
             guard_tag: "".into(),
             policy,
-            page_wide,
         };
-        let rules = rewriter.policy.rules().map(|(rule, _)| rule);
-        rewriter.guards_reading = rewriter.can_withhold(rules, Withhold::Denied { spent: &spent }, READS);
+        rewriter.guards_reading = rewriter.can_withhold(Withhold::Denied { spent: &spent }, READS);
         rewriter
     }
 
@@ -89,50 +83,55 @@ impl Rewriter {
 
     /// The copy of a whole page, worked out afresh.
     pub fn rewrite(&self, options: &RewriteOptions, body: &Bytes) -> Result<AgentCopy, PageError> {
-        let body = options.coding.inflate(body, MAX_PAGE_BYTES)?;
-        let page = Page::new(&body, options)?;
-        let plan = self.plan(options, &page, Effort::ANY)?;
-        self.make_copy(options, &page, &plan, &plan.edits, self.actions(&plan.elements, options)?)
+        self.make_copy(options, &options.coding.inflate(body, MAX_PAGE_BYTES)?)
     }
 
-    pub(super) fn plan(
+    /// The copy of a page that has been inflated.
+    pub(super) fn make_copy(&self, options: &RewriteOptions, body: &[u8]) -> Result<AgentCopy, PageError> {
+        let page = Page::new(body, options)?;
+        let (mut plan, _) = self.plan(options, &page)?;
+        plan.elements.encoding = Some(page.charset);
+        let html = Window::whole(&page.bytes).apply(&plan.edits, page.bytes.len());
+        let (copy, tokens) = match (options.format, Transcoder::new(page.charset)) {
+            (PageFormat::Html, None) => (html, None),
+            (PageFormat::Html, Some(mut transcoder)) => (transcoder.encode(&html, true), None),
+            (PageFormat::Markdown, _) => {
+                let text = markdown::convert(&page.encoding().decode(&html).0, options, &self.policy)?;
+                let tokens = markdown::estimate_tokens(&text);
+                (text.into_bytes(), Some(tokens))
+            }
+        };
+        Ok(AgentCopy {
+            body: options.wanted.encode(copy)?.into(),
+            actions: self.actions(&plan.elements, options)?,
+            narrow_reads: plan.narrow_reads,
+            withheld: plan.withheld,
+            withheld_by: plan.withheld_by,
+            tokens,
+        })
+    }
+
+    /// With the page's tree, if there is a whole one.
+    pub(super) fn plan<'p>(
         &self,
         options: &RewriteOptions,
-        page: &Page,
-        effort: Effort,
-    ) -> Result<Plan, PageError> {
-        if page.bytes.is_empty() {
-            return Ok(Plan::default());
-        }
-        let lower = page.bytes.to_ascii_lowercase();
-        let mut matcher = self.policy.matcher().for_page(&lower);
-        let at_stake = self.can_withhold(matcher.rules(), options.withhold, READS);
-        let meters_metadata = matcher.rules().filter(|&id| self.is_narrow(id)).any(|id| {
-            self.policy[id].verb.covers(Verb::ReadMetadata) && !self.policy[id].modifiers.is_empty()
-        });
-        let withholds = at_stake || meters_metadata;
-        let can_skim = !(options.is_xhtml() || at_stake && self.hides_root);
-        let skimmed =
-            can_skim.then(|| skim(self, &mut matcher, page, &lower, withholds, options.format)).flatten();
-        drop(lower);
-        if skimmed.is_none() && page.bytes.len() > effort.parsed_bytes {
-            return Err(PageError::TooLarge);
-        }
-        let planner = Planner::new(self, matcher, options, page.encoding());
-        let plan = match skimmed {
-            Some(tree) => planner.plan(tree, &page.bytes),
-            None => planner.parse_and_plan(&page.bytes),
+        page: &'p Page,
+    ) -> Result<(Plan, Option<Tree<'p>>), PageError> {
+        let at_stake = || self.can_withhold(options.withhold, READS);
+        let planned = if page.bytes.is_empty() {
+            Ok((Plan::default(), None))
+        } else if json::is_json(&page.bytes) && !(self.hides_root && at_stake()) {
+            json::plan(self, options, &page.bytes).map(|plan| (plan, None))
+        } else {
+            Planner::new(self, self.policy.matcher().for_any_page(), options, page.encoding())
+                .plan(&page.bytes)
         };
-        match plan {
-            Ok(mut plan) => {
-                plan.elements.encoding = Some(page.charset);
-                Ok(plan)
-            }
+        match planned {
             Err(PageError::TooComplex) if options.format == PageFormat::Markdown => {
                 Err(PageError::NoMarkdown)
             }
-            Err(PageError::TooComplex) if !at_stake => Ok(Plan::default()),
-            Err(error) => Err(error),
+            Err(PageError::TooComplex) if !at_stake() => Ok((Plan::default(), None)),
+            planned => planned,
         }
     }
 
@@ -144,72 +143,20 @@ impl Rewriter {
         Ok(Arc::new(PageActions::new(elements, &Url::parse(options.url)?, &self.policy, &self.interest)))
     }
 
-    pub(super) fn make_copy(
-        &self,
-        options: &RewriteOptions,
-        page: &Page,
-        plan: &Plan,
-        edits: &[Edit],
-        actions: Arc<PageActions>,
-    ) -> Result<AgentCopy, PageError> {
-        let html = Window::whole(&page.bytes).apply(edits, page.bytes.len());
-        let (copy, tokens) = match (options.format, Transcoder::new(page.charset)) {
-            (PageFormat::Html, None) => (html, None),
-            (PageFormat::Html, Some(mut transcoder)) => (transcoder.encode(&html, true), None),
-            (PageFormat::Markdown, _) => {
-                let text = markdown::convert(&page.encoding().decode(&html).0, options, &self.policy)?;
-                let tokens = markdown::estimate_tokens(&text);
-                (text.into_bytes(), Some(tokens))
-            }
-        };
-        let body = options.wanted.encode(copy)?.into();
-        Ok(AgentCopy {
-            body,
-            actions,
-            narrow_reads: plan.narrow_reads.clone(),
-            withheld: plan.withheld,
-            withheld_by: plan.withheld_by.clone(),
-            tokens,
+    pub(super) fn is_narrow(&self, rule: RuleId) -> bool {
+        !self.policy.is_page_wide(rule)
+    }
+
+    /// Whether a rule, or `strict`, could withhold what one of `verbs` reads.
+    pub(super) fn can_withhold(&self, withhold: Withhold, verbs: &[Verb]) -> bool {
+        let about = |verb: Verb| self.policy.rules().filter(move |(_, rule)| rule.verb.covers(verb));
+        verbs.iter().any(|&verb| {
+            let is_left_to_strict =
+                self.policy.strict() && !about(verb).any(|(_, rule)| rule.selector.is_universal());
+            is_left_to_strict && matches!(withhold, Withhold::Denied { .. })
+                || about(verb).any(|(id, _)| withhold.applies_to(id, self))
         })
     }
-
-    pub(super) fn is_narrow(&self, rule: RuleId) -> bool {
-        self.page_wide.binary_search(&rule).is_err()
-    }
-
-    /// Whether `rules`, or `strict`, could withhold what one of `verbs` reads.
-    pub(super) fn can_withhold(
-        &self,
-        mut rules: impl Iterator<Item = RuleId>,
-        withhold: Withhold,
-        verbs: &[Verb],
-    ) -> bool {
-        let covers = |rule: RuleId, verb: Verb| self.policy[rule].verb.covers(verb);
-        let left_to_strict = |&verb: &Verb| {
-            !self
-                .page_wide
-                .iter()
-                .any(|&rule| covers(rule, verb) && self.policy[rule].selector.is_universal())
-        };
-        matches!(withhold, Withhold::Denied { .. })
-            && self.policy.strict()
-            && verbs.iter().any(left_to_strict)
-            || rules
-                .any(|rule| verbs.iter().any(|&verb| covers(rule, verb)) && withhold.applies_to(rule, self))
-    }
-}
-
-/// The longest page that is taken on, once inflated, and the longest that is given the full parser.
-#[derive(Clone, Copy)]
-pub(super) struct Effort {
-    pub page_bytes: usize,
-    parsed_bytes: usize,
-}
-
-impl Effort {
-    pub const ANY: Self = Self { page_bytes: MAX_PAGE_BYTES, parsed_bytes: usize::MAX };
-    /// About a millisecond.
-    pub const QUICK: Self = Self { page_bytes: 320 << 10, parsed_bytes: 32 << 10 };
 }
 
 pub(super) const READS: &[Verb] = &[Verb::ReadContent, Verb::ReadMetadata];

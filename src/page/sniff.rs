@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::Coding;
-use super::names::{self, Group};
+use crate::dom::{Group, Name};
 
 /// How much of a body shows whether it is text.
 pub(super) const SNIFFED_BYTES: usize = 512;
@@ -44,7 +44,8 @@ fn opens_with_html(text: &str) -> Option<bool> {
     let mut words = tag.split_inclusive(ends_word).map(|word| word.strip_suffix(ends_word));
     Some(match words.next()?? {
         "!doctype" => words.find(|word| *word != Some(""))?? == "html",
-        name => name == "span" || !matches!(names::group(name.as_bytes()), Group::Foreign | Group::Other),
+        name => Name::known(name)
+            .is_some_and(|name| name == Name::SPAN || !matches!(name.group(), Group::Foreign | Group::Other)),
     })
 }
 

@@ -13,13 +13,13 @@ use encoding_rs::Encoding;
 
 use super::charset::{self, Transcoder};
 use super::coding::Encoder;
-use super::dom::Parser;
 use super::edit::Window;
 use super::input::{Input, Patience, READ_BYTES, StreamEvent};
 use super::plan::Planner;
 use super::rewriter::READS;
-use super::{Coding, MAX_PAGE_BYTES, PageError, PageFormat, RewriteOptions, Rewriter, sniff};
+use super::{Coding, MAX_PAGE_BYTES, PageError, PageFormat, RewriteOptions, Rewriter, json, sniff};
 use crate::action::PageActions;
+use crate::dom::{Parser, Syntax};
 use crate::policy::RuleId;
 
 /// Past this much, nothing more is held back for a script's or a form's sake.
@@ -85,11 +85,12 @@ impl Rewriter {
         looking_ahead: &[RuleId],
     ) -> Result<Vec<u8>, PageError> {
         let about_reading = |&rule: &RuleId| READS.iter().any(|&verb| self.policy[rule].verb.covers(verb));
-        // Only the whole page shows what `:has()` matches, and that all of it is really UTF-16.
+        // Only the whole page shows what `:has()` matches, and that all of it is really UTF-16, or JSON.
         let needs_whole = |start: &[u8]| {
-            self.may_withhold(options.withhold)
-                && (looking_ahead.iter().any(about_reading)
-                    || charset::is_utf16(charset::of(start, options.content_type)))
+            json::may_start(start)
+                || self.may_withhold(options.withhold)
+                    && (looking_ahead.iter().any(about_reading)
+                        || charset::is_utf16(charset::of(start, options.content_type)))
         };
         let (mut start, mut waits) = (Vec::new(), false);
         while !input.ended {
@@ -122,7 +123,7 @@ struct Stream<'r> {
     charset: &'static Encoding,
     transcoder: Option<Transcoder>,
     /// `None` once the page has proved too complex, and the rest is passed on untagged.
-    parser: Option<Parser>,
+    parser: Option<Parser<'static>>,
     planner: Planner<'r>,
     /// The page from `sent` on.
     held: Vec<u8>,
@@ -152,7 +153,7 @@ impl<'r> Stream<'r> {
             options,
             charset,
             transcoder: Transcoder::new(charset),
-            parser: Some(Parser::new(encoding, options.is_xhtml())),
+            parser: Some(Parser::new(Syntax { encoding, xml: options.is_xhtml() })),
             planner: Planner::new(rewriter, matcher, options, encoding),
             held: Vec::new(),
             sent: 0,
@@ -188,7 +189,7 @@ impl<'r> Stream<'r> {
         if sniff::looks_binary(&self.opening) {
             return Err(PageError::NotText);
         }
-        self.planner.follow(parser, Window { start: self.sent, bytes: &self.held })
+        self.planner.follow(parser, Window { start: self.sent, bytes: &self.held }, false)
     }
 
     /// What can be sent now, and the rest of its piece.
@@ -196,13 +197,13 @@ impl<'r> Stream<'r> {
         let has_room = self.held.len() <= MAX_HELD_BYTES;
         self.patience = self.patience.min(if has_room { patience } else { Patience::Nothing });
         let window = Window { start: self.sent, bytes: &self.held };
-        let Some(parser) = &self.parser else {
+        let Some(parser) = &mut self.parser else {
             let (end, piece) = (window.end(), self.piece()?);
             return Ok((self.release(end, false), piece));
         };
-        self.planner.prune(parser, window);
+        self.planner.prune(parser);
         let finished = match parser.unfinished_text() {
-            Some((parent, end)) if self.planner.passes_text(&parser.tree(), parent) => end,
+            Some((parent, end)) if self.planner.passes_text(parser.tree(), parent) => end,
             _ => parser.unfinished_from().max(self.sent),
         };
         let awaited = match self.patience {
@@ -228,8 +229,9 @@ impl<'r> Stream<'r> {
 
     fn finish(mut self) -> Result<(Vec<u8>, Piece), PageError> {
         let window = Window { start: self.sent, bytes: &self.held };
-        if let Some(parser) = self.parser.take() {
-            self.planner.finish(&mut parser.finish(), window)?;
+        if let Some(parser) = &mut self.parser {
+            self.planner.follow(parser, window, true)?;
+            self.planner.finish(window);
         }
         let (end, piece) = (window.end(), self.piece()?);
         Ok((self.release(end, true), piece))

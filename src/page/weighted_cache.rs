@@ -37,15 +37,15 @@ impl<T> WeightedCache<T> {
         self.cache.get(key).map(|(value, _)| value)
     }
 
-    /// Keeps a value while the shelf is mostly empty, and after that only if one was offered before with the
-    /// same key and `content`. A crawl then neither displaces anything nor pays for copies into cold memory.
+    /// Keeps a value while the cache is mostly empty, and after that only if its key keeps coming with the same
+    /// `content`. A crawl then displaces nothing, copies nothing into cold memory, and hashes only keys.
     pub fn offer(&self, key: Key, content: &[u8], weight: usize, make: impl FnOnce() -> T) {
-        let seen_before = || {
-            let hash = xxh3_64_with_seed(content, key.finish());
+        let is_known = |hash: u64| {
             // Two slots each, so that a pair of pages cannot keep each other out for ever.
             let slots = [hash, hash >> 32].map(|bits| &self.sightings[bits as usize % SIGHTINGS]);
             slots.map(|slot| slot.swap(hash, Ordering::Relaxed)).contains(&hash)
         };
+        let seen_before = || is_known(key.finish()) && is_known(xxh3_64_with_seed(content, key.finish()));
         let has_room = self.cache.weight() < self.cache.capacity() / 4;
         if (weight as u64) < self.cache.capacity() / 2 && (has_room || seen_before()) {
             self.cache.insert(key, (Arc::new(make()), weight));

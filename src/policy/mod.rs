@@ -13,7 +13,7 @@ use std::ops::Index;
 pub(crate) use cascade::{Decision, Decisions, Match, Rank};
 pub(crate) use rule::{Modifiers, RateLimit, TimeWindow};
 pub use rule::{Rule, RuleId};
-pub(crate) use selector::{Element, Matcher, Matches, PageMatcher, Sites, StartTag};
+pub(crate) use selector::{Element, Matcher, Matches, PageMatcher, StartTag};
 pub use selector::{Selector, SelectorError};
 pub use verb::Verb;
 

@@ -1,17 +1,15 @@
 //! Collects a page's links, forms and media.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use foldhash::HashMap;
-use html5ever::local_name;
 
 use super::values::sanitised;
+use crate::action::Interest;
 use crate::action::elements::{Control, ControlKind, Form, Link, Media, PageElements};
-use crate::action::{Interest, is_token_name};
-use crate::page::tree::{ElementRef, NodeId, Tag, Tree};
-use crate::policy::{Decisions, Element};
+use crate::dom::{ElementRef, Name, NodeId, Tree};
+use crate::policy::Decisions;
 
 /// The most forms and controls in a page. All are kept, in case `form=` ties them together.
 const MAX_REMEMBERED: usize = 100_000;
@@ -29,18 +27,6 @@ pub(in crate::page) struct Learner<'r> {
     remembered: usize,
     /// The `<select>` or `<textarea>` whose content is being read.
     reading: Option<Reading>,
-    /// In source order.
-    pub hidden_inputs: Vec<HiddenInput>,
-}
-
-/// Where a hidden input is, in the page and among the elements.
-#[derive(Debug, Clone, Copy)]
-pub(in crate::page) struct HiddenInput {
-    pub start: usize,
-    pub form: usize,
-    pub control: usize,
-    /// Its value is not learned.
-    pub is_token: bool,
 }
 
 struct FormState {
@@ -78,12 +64,11 @@ impl<'r> Learner<'r> {
             waiting: HashMap::default(),
             remembered: 0,
             reading: None,
-            hidden_inputs: Vec::new(),
         }
     }
 
     pub fn add_form(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
-        let owned = |name| element.attribute(name).map(str::to_owned);
+        let owned = |name| element.attr(name).map(str::to_owned);
         let id = owned("id").filter(|id| !id.is_empty());
         let controls = id.as_ref().and_then(|id| self.waiting.remove(id)).unwrap_or_default();
         if let Some(id) = &id {
@@ -92,44 +77,43 @@ impl<'r> Learner<'r> {
         self.by_node.insert(element.id, self.forms.len());
         let decisions = Arc::clone(decisions);
         let form = Form { id, action: owned("action"), method: owned("method"), controls, decisions };
-        let start = element.tree[element.id].source.start;
+        let start = element.source().start;
         self.forms.push(FormState { form, node: Some(element.id), start, changed: true });
         self.remembered += 1;
     }
 
     /// The decisions of a control's form, if the control does not inherit them by being inside it.
     pub fn tied_form(&self, control: ElementRef) -> Option<&Decisions> {
-        let owner = self.owner(control).filter(|_| control.tag.is_control() && is_tied(control))?;
+        let owner = (control.is_control() && is_tied(control)).then(|| self.owner(control))??;
         Some(&self.forms[owner].form.decisions)
     }
 
+    #[inline]
     pub fn add(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
-        let tag = element.tag;
-        if let Some(href) = tag.link_target().filter(|_| self.interest.links) {
-            self.add_link(href.into(), Some(tag), decisions);
-        } else if tag.is(&local_name!("base")) && self.found.base.is_none() {
-            self.found.base = tag.get("href").map(str::to_owned);
-        } else if tag.is_control() && self.interest.forms {
+        if let Some(href) = self.interest.links.then(|| element.link_target()).flatten() {
+            self.add_link(href, element, decisions);
+        } else if element.is(Name::BASE) && self.found.base.is_none() {
+            self.found.base = element.attr("href").map(str::to_owned);
+        } else if element.is_control() && self.interest.forms {
             self.add_control(element, decisions);
-        } else if tag.is(&local_name!("option")) {
+        } else if element.is(Name::OPTION) {
             self.add_option(element);
         } else if self.interest.media && plays_media(element) {
-            let source =
-                tag.get("src").map(|src| Media { src: src.to_owned(), decisions: Arc::clone(decisions) });
+            let source = element
+                .attr("src")
+                .map(|src| Media { src: src.to_owned(), decisions: Arc::clone(decisions) });
             self.found.media.extend(source);
         }
     }
 
-    /// `tag` is `None` for a link with nothing but its `href` to say.
-    pub fn add_link(&mut self, href: Cow<str>, tag: Option<&Tag>, decisions: &Arc<Decisions>) {
+    fn add_link(&mut self, href: &str, element: ElementRef, decisions: &Arc<Decisions>) {
         // A jump within the page requests nothing.
         let is_wanted = !href.starts_with('#') && self.interest.wants_link(href.as_bytes());
         if is_wanted && self.found.links.len() < MAX_LINKS {
-            let mut relations =
-                tag.and_then(|tag| tag.get("rel")).unwrap_or_default().split_ascii_whitespace();
+            let mut relations = element.attr("rel").unwrap_or_default().split_ascii_whitespace();
             self.found.links.push(Link {
-                href: href.into_owned(),
-                download: tag.is_some_and(|tag| tag.has("download")),
+                href: href.to_owned(),
+                download: element.has("download"),
                 user_generated: relations.any(|relation| relation.eq_ignore_ascii_case("ugc")),
                 decisions: Arc::clone(decisions),
             });
@@ -137,6 +121,7 @@ impl<'r> Learner<'r> {
     }
 
     /// Whether text in `parent` is part of a control's value.
+    #[inline]
     pub fn reads_text(&self, tree: &Tree, parent: NodeId) -> bool {
         let Some(holder) = self.reading.as_ref().and_then(|reading| reading.text_of) else { return false };
         parent == holder
@@ -188,42 +173,35 @@ impl<'r> Learner<'r> {
 
     fn add_control(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
         self.end_reading();
-        let tag = element.tag;
         let Some(control) = control(element, decisions) else { return };
         self.remembered += 1;
         let Some(owner) = self.owner(element) else {
-            if let Some(id) = tag.get("form") {
+            if let Some(id) = element.attr("form") {
                 self.waiting.entry(id.to_owned()).or_default().push(control);
             }
             return;
         };
         let state = &mut self.forms[owner];
         let place = (owner, state.form.controls.len());
-        if control.kind == ControlKind::Hidden {
-            let is_token = control.name.as_deref().is_none_or(is_token_name);
-            let start = element.tree[element.id].source.start;
-            self.hidden_inputs.push(HiddenInput { start, form: place.0, control: place.1, is_token });
-        }
         state.form.controls.push(control);
         state.changed = true;
 
-        if tag.is(&local_name!("textarea")) {
+        if element.is(Name::TEXTAREA) {
             self.reading =
                 Some(Reading { node: element.id, control: place, select: None, text_of: Some(element.id) });
-        } else if tag.is(&local_name!("select")) {
-            let multiple = tag.has("multiple");
+        } else if element.is(Name::SELECT) {
+            let multiple = element.has("multiple");
             let is_list =
-                tag.get("size").and_then(|size| size.trim().parse::<u32>().ok()).is_some_and(|n| n > 1);
+                element.attr("size").and_then(|size| size.trim().parse::<u32>().ok()).is_some_and(|n| n > 1);
             let select = Some(Select { multiple, awaits_default: !multiple && !is_list });
             self.reading = Some(Reading { node: element.id, control: place, select, text_of: None });
         }
     }
 
     fn owner(&self, control: ElementRef) -> Option<usize> {
-        let enclosing = || Some(control.ancestors().find(|outer| outer.tag.is(&local_name!("form")))?.id);
-        match control.tag.get("form") {
+        match control.attr("form") {
             Some(id) => self.by_id.get(id).copied(),
-            None => self.by_node.get(&control.tag.form.or_else(enclosing)?).copied(),
+            None => self.by_node.get(&control.open_form()?).copied(),
         }
     }
 
@@ -232,9 +210,9 @@ impl<'r> Learner<'r> {
         let Some(Reading { node, control, select: Some(select), text_of }) = &mut self.reading else {
             return;
         };
-        let disabled = option.tag.has("disabled")
-            || option.parent().is_some_and(|group| group.id != *node && group.tag.has("disabled"));
-        let chosen = option.tag.has("selected") || select.awaits_default && !disabled;
+        let disabled = option.has("disabled")
+            || option.parent().is_some_and(|group| group.id != *node && group.has("disabled"));
+        let chosen = option.has("selected") || select.awaits_default && !disabled;
         if !chosen || !option.ancestors().any(|outer| outer.id == *node) {
             return;
         }
@@ -243,8 +221,8 @@ impl<'r> Learner<'r> {
         if !select.multiple {
             served.clear();
         }
-        served.push(option.tag.get("value").unwrap_or_default().to_owned());
-        *text_of = (!option.tag.has("value")).then_some(option.id);
+        served.push(option.attr("value").unwrap_or_default().to_owned());
+        *text_of = (!option.has("value")).then_some(option.id);
     }
 
     fn end_reading(&mut self) {
@@ -268,27 +246,24 @@ impl<'r> Learner<'r> {
 
 /// By `form=`, or by the parser: in `<table><form><tr>` the form is empty, yet owns the controls after it.
 fn is_tied(control: ElementRef) -> bool {
-    control.tag.has("form")
-        || control.tag.form.is_some_and(|form| control.ancestors().all(|outer| outer.id != form))
+    control.has("form")
+        || control.form().is_some_and(|form| control.ancestors().all(|outer| outer.id != form))
 }
 
 fn plays_media(element: ElementRef) -> bool {
-    let is_player = |tag: &Tag| tag.is(&local_name!("video")) || tag.is(&local_name!("audio"));
-    is_player(element.tag)
-        || element.tag.is(&local_name!("source"))
-            && element.parent().is_some_and(|parent| is_player(parent.tag))
+    let is_player = |element: ElementRef| element.is(Name::VIDEO) || element.is(Name::AUDIO);
+    is_player(element) || element.is(Name::SOURCE) && element.parent().is_some_and(|parent| is_player(parent))
 }
 
 /// `None` for a button that sends nothing.
 fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Control> {
-    let tag = element.tag;
-    let owned = |name| tag.get(name).map(str::to_owned);
-    let value = tag.get("value").unwrap_or_default();
-    let input_type = tag.get("type").unwrap_or_default().to_ascii_lowercase();
+    let owned = |name| element.attr(name).map(str::to_owned);
+    let value = element.attr("value").unwrap_or_default();
+    let input_type = element.attr("type").unwrap_or_default().to_ascii_lowercase();
     let mut choice = None;
-    let (kind, served) = match (&*tag.name, input_type.as_str()) {
-        _ if tag.is_submit_button() => {
-            let image = &*tag.name == "input" && input_type == "image";
+    let (kind, served) = match (element.name(), input_type.as_str()) {
+        _ if element.is_submit_button() => {
+            let image = element.name() == "input" && input_type == "image";
             let kind =
                 ControlKind::Submit { action: owned("formaction"), method: owned("formmethod"), image };
             (kind, Some(value.to_owned()))
@@ -300,10 +275,10 @@ fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Control> {
         (_, "hidden") => (ControlKind::Hidden, Some(value.to_owned())),
         (_, "password") => (ControlKind::Password, Some(value.replace(['\r', '\n'], ""))),
         (_, "checkbox" | "radio") => {
-            choice = Some(tag.get("value").unwrap_or("on").to_owned());
-            (ControlKind::Value, choice.clone().filter(|_| tag.has("checked")))
+            choice = Some(element.attr("value").unwrap_or("on").to_owned());
+            (ControlKind::Value, choice.clone().filter(|_| element.has("checked")))
         }
-        (_, input_type) => (ControlKind::Value, Some(sanitised(tag, input_type, value))),
+        (_, input_type) => (ControlKind::Value, Some(sanitised(element, input_type, value))),
     };
     let (served, decisions) = (served.into_iter().collect(), Arc::clone(decisions));
     Some(Control { name: owned("name"), kind, served, choice, tied: is_tied(element), decisions })

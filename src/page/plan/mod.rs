@@ -9,24 +9,19 @@ mod verdicts;
 mod withholding;
 
 use encoding_rs::Encoding;
-use html5ever::local_name;
 
-use super::bounds::Landmark;
-use super::dom::{self, Parser};
 use super::edit::{Edit, Window};
-use super::lexer::{self, Lexer};
-use super::tree::{ElementRef, Kind, NodeId, Tree};
+use super::lexer::Lexer;
 use super::{PageError, PageFormat, RewriteOptions, Rewriter, Withhold};
 use crate::action::elements::PageElements;
 use crate::data::Passages;
+use crate::dom::{self, Kind, Name, NodeId, Parser, Syntax, Tree};
 use crate::policy::{PageMatcher, RuleId, Verb};
-use learning::{HiddenInput, Learner};
+use learning::Learner;
 use repeats::Repeats;
 use verdicts::Verdicts;
 use withholding::TextFate;
 
-/// A page with more is parsed in steps where it can be.
-const MAX_TAGS_AT_ONCE: usize = 60_000;
 const PRUNE_EVERY_BYTES: usize = 64 << 10;
 
 /// What is to be done with a whole page.
@@ -39,26 +34,19 @@ pub(super) struct Plan {
     /// Whether any element is withheld, by a rule or otherwise.
     pub withheld: bool,
     pub withheld_by: Vec<RuleId>,
-    /// The page's markup, in order.
-    pub landmarks: Vec<Landmark>,
-    /// Where the texts and comments begin that were read or removed, in order.
-    pub consulted: Vec<usize>,
-    pub hidden_inputs: Vec<HiddenInput>,
-    distinct_cases: usize,
 }
 
 impl Plan {
-    /// Roughly the bytes it takes in memory.
-    pub fn weight(&self) -> usize {
-        let lists =
-            self.landmarks.capacity() * size_of::<Landmark>() + self.edits.capacity() * size_of::<Edit>();
-        let found = self.elements.weight();
-        lists + size_of_val(&*self.consulted) + found + self.distinct_cases * BYTES_PER_CASE
+    /// Adds all but the edits of the plan for a part of the page.
+    pub fn absorb(&mut self, part: Self) {
+        self.elements.links.extend(part.elements.links);
+        self.elements.forms.extend(part.elements.forms);
+        self.elements.media.extend(part.elements.media);
+        self.withheld |= part.withheld;
+        nodes::note(&mut self.narrow_reads, part.narrow_reads);
+        nodes::note(&mut self.withheld_by, part.withheld_by);
     }
 }
-
-/// An element's decisions and tags, which every element like it shares.
-const BYTES_PER_CASE: usize = 1024;
 
 pub(super) struct Planner<'r> {
     rewriter: &'r Rewriter,
@@ -74,12 +62,19 @@ pub(super) struct Planner<'r> {
     pub repeats: Repeats<'r>,
     pub edits: Vec<Edit>,
     pub narrow_reads: Vec<RuleId>,
-    consulted: Vec<usize>,
     lexer: Option<Lexer>,
-    linked: bool,
-    pruned: bool,
+    head: Head,
     withheld: bool,
     withheld_by: Vec<RuleId>,
+}
+
+/// How far the links that go in a document's head have got.
+#[derive(Clone, Copy, PartialEq)]
+enum Head {
+    Awaited,
+    /// Its content begins here, but the page may be a fragment.
+    At(usize),
+    Done,
 }
 
 impl<'r> Planner<'r> {
@@ -96,135 +91,106 @@ impl<'r> Planner<'r> {
             markdown: options.format == PageFormat::Markdown,
             loads_guard: options.format == PageFormat::Html
                 && matches!(options.withhold, Withhold::Denied { .. }),
-            watch_repeats: rewriter.can_withhold(matcher.rules(), options.withhold, &[Verb::ReadContent]),
+            watch_repeats: rewriter.can_withhold(options.withhold, &[Verb::ReadContent]),
             verdicts: Verdicts::new(rewriter, matcher, options.withhold),
             learner: Learner::new(&rewriter.interest, encoding),
             passages: Passages::default(),
             repeats: Repeats::new(options.withhold),
             edits: Vec::new(),
             narrow_reads: Vec::new(),
-            consulted: Vec::new(),
             lexer: None,
-            linked: false,
-            pruned: false,
+            head: Head::Awaited,
             withheld: false,
             withheld_by: Vec::new(),
         }
     }
 
-    /// Plans for a whole page with the full parser. If its tree would be very large, and the selectors allow
-    /// it, nodes are planned for and dropped as the parser finishes with them.
-    pub fn parse_and_plan(mut self, page: &[u8]) -> Result<Plan, PageError> {
-        if self.verdicts.matcher.is_structural()
-            || memchr::memchr_iter(b'<', page).count() <= MAX_TAGS_AT_ONCE
-        {
-            let tree = dom::parse(page, self.encoding, self.xhtml)?;
-            return self.plan(tree, page);
+    /// Plans for a whole page, and gives its tree. If that is too large, and the selectors allow it, nodes are
+    /// planned for and dropped as the parser finishes with them.
+    pub fn plan(mut self, page: &[u8]) -> Result<(Plan, Option<Tree<'_>>), PageError> {
+        let (syntax, window) = (Syntax { encoding: self.encoding, xml: self.xhtml }, Window::whole(page));
+        let tree = dom::parse(page, syntax).ok();
+        if let Some(tree) = &tree {
+            self.visit(tree, window)?;
+            self.passages.end_paragraph();
+            if !self.passages.is_empty() {
+                self.watch_markup(tree, &tree.fresh, window);
+            }
+        } else if self.verdicts.matcher.is_structural() {
+            return Err(PageError::TooComplex);
+        } else {
+            let mut parser = Parser::new(syntax);
+            for end in (PRUNE_EVERY_BYTES..page.len()).step_by(PRUNE_EVERY_BYTES).chain([page.len()]) {
+                self.follow(&mut parser, Window::whole(&page[..end]), end == page.len())?;
+                self.prune(&mut parser);
+            }
         }
-        let mut parser = Parser::new(self.encoding, self.xhtml);
-        for end in
-            (0..page.len()).step_by(PRUNE_EVERY_BYTES).map(|start| page.len().min(start + PRUNE_EVERY_BYTES))
-        {
-            self.follow(&mut parser, Window::whole(&page[..end]))?;
-            self.prune(&parser, Window::whole(page));
-        }
-        self.plan(parser.finish(), page)
+        self.finish(window);
+        self.sort_edits();
+        let Self { edits, narrow_reads, withheld, withheld_by, mut learner, .. } = self;
+        Ok((Plan { edits, elements: learner.take(), narrow_reads, withheld, withheld_by }, tree))
     }
 
-    /// Plans for each node as soon as the parser has made it.
-    pub fn follow(&mut self, parser: &mut Parser, page: Window) -> Result<(), PageError> {
-        while parser.step(page)? {
-            self.visit_fresh(&mut parser.tree(), page)?;
+    /// Plans for each node as soon as the parser has made it. `last` says that the page ends with the window.
+    pub fn follow(&mut self, parser: &mut Parser, page: Window, last: bool) -> Result<(), PageError> {
+        loop {
+            let has_more = parser.step(page.start, page.bytes, last)?;
+            let tree = parser.tree();
+            self.visit(tree, page)?;
+            if self.watch_repeats {
+                self.watch_markup(tree, &tree.fresh, page);
+            }
+            tree.fresh.clear();
+            if !has_more {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
     /// Lets go of what the parser has finished with, unless a selector may look back at it.
-    pub fn prune(&mut self, parser: &Parser, page: Window) {
+    pub fn prune(&mut self, parser: &mut Parser) {
         let open = parser.open_nodes();
-        let mut tree = parser.tree();
+        let tree = parser.tree();
         let open = tree.lineage_of(&open);
         self.learner.close(|id| !open[id.index()]);
         if !self.verdicts.matcher.is_structural() {
             tree.retain(&open);
         }
-        if self.watch_repeats {
-            self.watch_markup(&tree.landmarks, page);
-        }
-        // Plans made in steps are not reused.
-        tree.landmarks.clear();
-        self.consulted.clear();
-        self.learner.hidden_inputs.clear();
-        self.pruned = true;
-    }
-
-    /// Plans for the rest of a whole page.
-    pub fn plan(mut self, mut tree: Tree, page: &[u8]) -> Result<Plan, PageError> {
-        self.finish(&mut tree, Window::whole(page))?;
-        let landmarks = if self.pruned { Vec::new() } else { std::mem::take(&mut tree.landmarks) };
-        drop(tree);
-        self.sort_edits();
-        self.consulted.sort_unstable();
-        Ok(Plan {
-            elements: self.learner.take(),
-            edits: self.edits,
-            narrow_reads: self.narrow_reads,
-            withheld: self.withheld,
-            withheld_by: self.withheld_by,
-            landmarks,
-            distinct_cases: self.verdicts.len(),
-            consulted: self.consulted,
-            hidden_inputs: self.learner.hidden_inputs,
-        })
     }
 
     /// Settles all that was left open, now that the page has ended.
-    pub fn finish(&mut self, tree: &mut Tree, page: Window) -> Result<(), PageError> {
-        self.visit_fresh(tree, page)?;
+    pub fn finish(&mut self, page: Window) {
         self.learner.close(|_| true);
-        self.passages.end_paragraph();
-        if !self.passages.is_empty() {
-            self.watch_markup(&tree.landmarks, page);
-        }
         self.mask_repeats(page);
-        Ok(())
     }
 
-    fn visit_fresh(&mut self, tree: &mut Tree, page: Window) -> Result<(), PageError> {
-        let mut fresh = std::mem::take(&mut tree.fresh);
-        self.verdicts.refresh(tree, &fresh);
+    /// Plans for the tree's fresh nodes.
+    fn visit(&mut self, tree: &Tree, page: Window) -> Result<(), PageError> {
+        self.verdicts.refresh(tree, &tree.fresh);
         // A control may come before the form that `form=` ties it to.
-        for form in fresh.iter().filter_map(|&id| tree.element(id)).filter(|e| e.tag.is(&local_name!("form")))
+        for form in
+            tree.fresh.iter().filter_map(|&id| tree.element(id).filter(|element| element.is(Name::FORM)))
         {
             let verdict = self.verdicts.of(tree, form.id);
             if !self.verdicts[verdict].inert {
                 self.learner.add_form(form, &self.verdicts[verdict].decisions);
             }
         }
-        for &id in &fresh {
-            let node = &tree[id];
-            match (&node.kind, node.parent) {
-                (Kind::Element(tag), _) => self.element(ElementRef { tree, id, tag }, page),
-                (Kind::PlainLink, Some(parent)) => {
-                    let verdict = self.verdicts.of(tree, parent);
-                    if !self.verdicts[verdict].inert && !tree.is(parent, &local_name!("template")) {
-                        let href = lexer::decode_value(page.get(node.source.clone()), self.encoding);
-                        self.learner.add_link(href, None, &self.verdicts[verdict].decisions);
-                    }
+        for &id in &tree.fresh {
+            let (node, parent) = (&tree[id], tree[id].parent.unwrap_or(NodeId::DOCUMENT));
+            if let Some(element) = tree.element(id) {
+                self.element(element, page);
+                tree.check_budget(page.end())?;
+                if self.learner.is_full() {
+                    return Err(PageError::TooComplex);
                 }
-                (Kind::Text, Some(parent)) => self.text(tree, parent, node.source.clone(), page),
-                (Kind::Comment | Kind::Ignored | Kind::Stray(_), Some(parent)) => {
-                    self.aside(tree, parent, id, page)
-                }
-                _ => {}
-            }
-            tree.check_budget(page.end())?;
-            if self.learner.is_full() {
-                return Err(PageError::TooComplex);
+            } else if node.kind == Kind::Text {
+                self.text(tree, parent, node.source(), page);
+            } else {
+                self.aside(tree, parent, id, page);
             }
         }
-        fresh.clear();
-        tree.fresh = fresh;
+        self.link_head(tree, page.end());
         Ok(())
     }
 
@@ -235,37 +201,6 @@ impl<'r> Planner<'r> {
 
     pub fn sort_edits(&mut self) {
         self.edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
-    }
-}
-
-/// Whether an attribute has a say in a plan other than through selectors and withholding.
-pub(super) fn reads_attribute(element: &str, attribute: &str) -> bool {
-    match element {
-        "a" | "area" | "base" => matches!(attribute, "href" | "xlink:href" | "rel" | "download"),
-        "form" => matches!(attribute, "id" | "action" | "method") || attribute.starts_with("tool"),
-        "button" | "input" | "optgroup" | "option" | "select" | "textarea" => matches!(
-            attribute,
-            "checked"
-                | "disabled"
-                | "form"
-                | "formaction"
-                | "formmethod"
-                | "max"
-                | "min"
-                | "multiple"
-                | "name"
-                | "selected"
-                | "size"
-                | "step"
-                | "type"
-                | "value"
-        ),
-        "audio" | "source" | "video" => attribute == "src",
-        "script" => attribute == "type",
-        "meta" => attribute == "name",
-        "template" => attribute == "shadowrootmode",
-        "annotation-xml" => attribute == "encoding",
-        _ => false,
     }
 }
 

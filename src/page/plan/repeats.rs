@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8};
 
+use super::verdicts::Reading;
 use super::{Planner, withholding};
 use crate::data::{self, MIN_LETTERS, flight};
+use crate::dom::{ElementRef, Kind, Name, NodeId, Tree, decode_value, tokenizer};
 use crate::page::Withhold;
-use crate::page::bounds::{self, Landmark, Markup};
 use crate::page::edit::{Edit, Window};
-use crate::page::lexer::{Lexer, RawAttribute};
+use crate::page::lexer::AttributeSource;
 use crate::policy::{Selector, Verb};
 
 /// How much of what a stream has sent is kept, to tell what the page shows.
@@ -48,21 +49,19 @@ impl Planner<'_> {
         }
     }
 
-    /// Watches comments and attributes, which a skim makes no nodes for.
-    pub(super) fn watch_markup(&mut self, landmarks: &[Landmark], page: Window) {
-        self.consulted.sort_unstable();
-        for markup in landmarks.iter().filter(|markup| markup.source().len() > MIN_LETTERS) {
-            let (start, bytes) = (markup.source().start, page.get(markup.source()));
-            match markup.kind {
-                Markup::StartTag | Markup::RawStartTag => self.watch_attributes(start, bytes),
-                // One that was consulted is withheld whole.
-                Markup::Comment
-                    if bytes.starts_with(b"<!--") && self.consulted.binary_search(&start).is_err() =>
-                {
+    /// Watches the comments and attributes among these nodes.
+    pub(super) fn watch_markup(&mut self, tree: &Tree, nodes: &[NodeId], page: Window) {
+        for &id in nodes.iter().filter(|&&id| tree[id].source().len() > MIN_LETTERS) {
+            let (start, bytes) = (tree[id].source().start, page.get(tree[id].source()));
+            if let Some(tag) = tree.tag(id) {
+                self.watch_attributes(tag, bytes);
+            } else if tree[id].kind == Kind::Comment && bytes.starts_with(b"<!--") {
+                let parent = tree[id].parent.and_then(|parent| tree.element(parent));
+                let verdict = parent.map(|parent| self.verdicts.of(tree, parent.id));
+                if verdict.is_none_or(|verdict| self.verdicts[verdict].content == Reading::Served) {
                     let closing = bytes.iter().rev().take_while(|byte| b"-!>".contains(byte)).count();
                     self.watch(start + "<!--".len()..start + bytes.len() - closing);
                 }
-                _ => {}
             }
         }
     }
@@ -181,35 +180,29 @@ impl Planner<'_> {
         self.passages.exempt(&to_utf8(&html, self.encoding));
     }
 
-    fn watch_attributes(&mut self, start: usize, tag: &[u8]) {
-        let name_end = bounds::name_end(tag, 0);
-        let mut attributes = smallvec::SmallVec::<[RawAttribute; 8]>::new();
-        let plainly_written = bounds::tag_end(tag, name_end, |value| {
-            attributes.push(RawAttribute { name: value.name(tag), value: Some(value.text) });
-        });
-        if plainly_written.is_none() {
-            let lexed = self.lexer.get_or_insert_with(Lexer::new).read(tag, name_end);
-            attributes = lexed.map(|lexed| lexed.attributes.iter().cloned().collect()).unwrap_or_default();
-        }
-
-        let encoding = self.encoding;
-        let value_of = |name: &str| {
-            let is_named = |raw: &&RawAttribute| tag[raw.name.clone()].eq_ignore_ascii_case(name.as_bytes());
-            Some(attributes.iter().find(is_named)?.decode(tag, encoding))
-        };
-        if tag[1..name_end].eq_ignore_ascii_case(b"meta") && withholding::is_functional_meta(value_of) {
-            return;
-        }
-        let in_page = |range: Range<usize>| start + range.start..start + range.end;
-        for attribute in &attributes {
-            if let Some(value) = attribute.value.clone().filter(|value| value.len() >= MIN_LETTERS)
-                && withholding::may_hold_data(&attribute.name(tag), &attribute.decode(tag, encoding))
+    fn watch_attributes(&mut self, element: ElementRef, tag: &[u8]) {
+        let in_page =
+            |range: Range<usize>| element.source().start + range.start..element.source().start + range.end;
+        let is_functional =
+            || element.is(Name::META) && withholding::is_functional_meta(|name| element.attr(name));
+        tokenizer::attributes(tag, tokenizer::name_end(tag, 0).unwrap_or(tag.len()), |name, value| {
+            // The commonest long values, which hold no data.
+            if value.len() < MIN_LETTERS
+                || matches!(&tag[name.clone()], b"class" | b"d" | b"src" | b"srcset" | b"style")
+            {
+                return;
+            }
+            let attribute = AttributeSource { name, value: Some(value.clone()) };
+            if withholding::may_hold_data(
+                &attribute.name(tag),
+                &decode_value(&tag[value.clone()], self.encoding),
+            ) && !is_functional()
             {
                 let is_quoted = matches!(tag[value.start - 1], b'"' | b'\'');
                 let unquoted = (!is_quoted).then(|| in_page(attribute.extent(tag)));
                 self.repeats.watched.push(Watched { text: in_page(value), unquoted });
             }
-        }
+        });
     }
 }
 

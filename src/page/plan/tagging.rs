@@ -5,11 +5,17 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::page::tree::Tag;
+use crate::dom::ElementRef;
 use crate::policy::{Decision, Decisions, Match, Policy, Verb};
 
 pub(super) const NAMES: [&str; 4] =
     ["data-agent-allow", "data-agent-deny", "data-agent-confirm", "data-agent-limits"];
+
+/// Whether the origin wrote an attribute that poses as one of ours.
+#[inline]
+pub(super) fn is_imitated_by(element: ElementRef) -> bool {
+    element.raw_attributes().any(|attribute| NAMES.iter().any(|name| attribute.is(name)))
+}
 
 /// What activating an element does besides clicking it.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,7 +26,7 @@ pub(super) enum Role {
 }
 
 impl Role {
-    pub fn of(tag: &Tag) -> Self {
+    pub fn of(tag: ElementRef) -> Self {
         match tag.link_target() {
             Some(_) => Self::Link,
             None if tag.is_submit_button() => Self::Submit,

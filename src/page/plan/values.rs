@@ -2,10 +2,10 @@
 
 use jiff::civil::{Date, Time};
 
-use crate::page::tree::Tag;
+use crate::dom::ElementRef;
 
 /// The value that is sent. One that is not valid for the input's type is sent empty.
-pub(super) fn sanitised(tag: &Tag, input_type: &str, value: &str) -> String {
+pub(super) fn sanitised(tag: ElementRef, input_type: &str, value: &str) -> String {
     let if_valid = |is_valid: bool| if is_valid { value.to_owned() } else { String::new() };
     match input_type {
         "email" | "url" => value.trim_ascii().replace(['\r', '\n'], ""),
@@ -22,8 +22,8 @@ pub(super) fn sanitised(tag: &Tag, input_type: &str, value: &str) -> String {
     }
 }
 
-fn midpoint(range: &Tag) -> f64 {
-    let number = |name| range.get(name)?.trim().parse::<f64>().ok();
+fn midpoint(range: ElementRef) -> f64 {
+    let number = |name| range.attr(name)?.trim().parse::<f64>().ok();
     let (min, max) = (number("min").unwrap_or(0.0), number("max").unwrap_or(100.0));
     let step = number("step").filter(|step| *step > 0.0).unwrap_or(1.0);
     min + ((max - min).max(0.0) / 2.0 / step).round() * step
@@ -56,8 +56,9 @@ mod tests {
 
     #[test]
     fn a_value_that_is_not_valid_for_its_type_is_sent_empty() {
-        let tag =
-            Tag { name: "input".into(), attributes: [].into(), html: true, self_closing: false, form: None };
+        let syntax = crate::dom::Syntax { encoding: encoding_rs::UTF_8, xml: true };
+        let tree = crate::dom::parse(b"<input/>", syntax).unwrap();
+        let tag = tree.element(tree.fresh[0]).unwrap();
         for (input_type, valid, invalid) in [
             ("number", "-1.5e3", ["1,5", "+1", "NaN"]),
             ("date", "2028-02-29", ["0000-00-00", "2027-02-29", "2027-01-02 00:00:00"]),
@@ -66,9 +67,9 @@ mod tests {
             ("time", "09:30:05.5", ["9:30", "24:00", "09:30+01"]),
             ("datetime-local", "2027-01-02T09:30", ["2027-01-02", "2027-01-02T09:30Z", "now"]),
         ] {
-            assert_eq!(sanitised(&tag, input_type, valid), valid);
-            assert_eq!(invalid.map(|value| sanitised(&tag, input_type, value)), ["", "", ""], "{input_type}");
+            assert_eq!(sanitised(tag, input_type, valid), valid);
+            assert_eq!(invalid.map(|value| sanitised(tag, input_type, value)), ["", "", ""], "{input_type}");
         }
-        assert_eq!(sanitised(&tag, "datetime-local", "2027-01-02 09:30:00"), "2027-01-02T09:30");
+        assert_eq!(sanitised(tag, "datetime-local", "2027-01-02 09:30:00"), "2027-01-02T09:30");
     }
 }

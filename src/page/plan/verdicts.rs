@@ -1,16 +1,15 @@
 //! The cascade over one page. Few elements differ in what they inherit and match, so each distinct case
 //! is worked out once.
 
-use std::ops::Index;
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use html5ever::local_name;
 use smallvec::SmallVec;
 
 use super::Learner;
 use super::tagging::{self, Role};
-use crate::page::tree::{ElementRef, NodeId, Tag, Tree};
+use crate::dom::{ElementRef, Name, NodeId, Tree};
 use crate::page::{Rewriter, Withhold};
 use crate::policy::{Decision, Decisions, Matches, PageMatcher, Verb};
 
@@ -25,6 +24,7 @@ pub(in crate::page) struct Verdicts<'r> {
     families: HashMap<Arc<Decisions>, VerdictId>,
     /// By node, with the arrangement of the tree that it holds for.
     known: Vec<(u32, VerdictId)>,
+    /// One more than the tree's count of rearrangements.
     arrangement: u32,
     /// By its `id`, what a part of the page that React sends late inherits from its withheld placeholder.
     late_parts: HashMap<String, VerdictId>,
@@ -49,7 +49,11 @@ pub(in crate::page) struct Verdict {
     pub inert: bool,
     /// In a `<template>` that is not a shadow root.
     pub unseen: bool,
+    /// Whether the rules behind its reading of content, and of metadata, have been reported.
+    pub reported: [bool; 2],
     family: VerdictId,
+    /// That of a child which matches nothing but `*`, once there has been one.
+    ordinary_child: Option<VerdictId>,
     /// The verbs that its tags speak of.
     verbs: SmallVec<[Verb; 4]>,
     tags: [Option<Arc<str>>; 3],
@@ -86,29 +90,44 @@ impl<'r> Verdicts<'r> {
         verdicts
     }
 
-    pub fn len(&self) -> usize {
-        self.verdicts.len()
-    }
-
     /// Forgets what no longer holds now that the tree has these new nodes.
-    pub fn refresh(&mut self, tree: &mut Tree, fresh: &[NodeId]) {
+    pub fn refresh(&mut self, tree: &Tree, fresh: &[NodeId]) {
         self.matcher.set_quirks(tree.quirks);
-        if std::mem::take(&mut tree.rearranged) {
-            self.arrangement = self.arrangement.wrapping_add(1).max(1);
+        if self.arrangement != tree.rearrangements + 1 {
+            self.arrangement = tree.rearrangements + 1;
             self.matcher.forget_positions();
         }
-        for id in fresh {
-            if self.known.len() <= id.index() {
-                self.known.resize(id.index() + 1, (0, ABOVE_ROOT));
-            }
-            self.known[id.index()].0 = 0;
+        if !self.known.is_empty() {
+            self.known.resize(tree.capacity(), (0, ABOVE_ROOT));
+            // A node may have the id of one that was dropped.
+            fresh.iter().for_each(|id| self.known[id.index()].0 = 0);
         }
+        self.known.resize(tree.capacity(), (0, ABOVE_ROOT));
     }
 
+    #[inline]
     pub fn of(&mut self, tree: &Tree, id: NodeId) -> VerdictId {
-        if let Some(known) = self.known(id) {
-            return known;
-        }
+        self.known(id).unwrap_or_else(|| self.of_lineage(tree, id))
+    }
+
+    /// The same, quickly for the usual element, which differs in nothing from an earlier child of a like parent.
+    #[inline]
+    pub fn of_element(&mut self, element: ElementRef) -> VerdictId {
+        let (tree, parent) = (element.tree, element.tree[element.id].parent.unwrap_or(NodeId::DOCUMENT));
+        let in_templates = element.is(Name::TEMPLATE) || tree.is(parent, Name::TEMPLATE);
+        let is_ordinary =
+            !in_templates && self.placeholder_of(element).is_none() && self.matcher.is_ordinary(element);
+        let Some(inherited) = self.known(parent).filter(|_| is_ordinary) else {
+            return self.of(tree, element.id);
+        };
+        let verdict = self[inherited].ordinary_child.unwrap_or_else(|| self.of(tree, element.id));
+        self[inherited].ordinary_child = Some(verdict);
+        self.known[element.id.index()] = (self.arrangement, verdict);
+        verdict
+    }
+
+    /// Decides an element, and first those of its ancestors that are undecided.
+    fn of_lineage(&mut self, tree: &Tree, id: NodeId) -> VerdictId {
         let mut undecided = SmallVec::<[ElementRef; 4]>::new();
         let mut verdict = ABOVE_ROOT;
         let mut next = tree.element(id);
@@ -124,10 +143,10 @@ impl<'r> Verdicts<'r> {
             tree.spend(16);
             let parent = tree[element.id].parent.and_then(|parent| tree.element(parent));
             let case = Case {
-                inherited: self[self.placeholder_of(element.tag).unwrap_or(verdict)].family,
+                inherited: self[self.placeholder_of(element).unwrap_or(verdict)].family,
                 matches: self.matcher.matches(element),
-                inert: self[verdict].inert || parent.is_some_and(|p| p.tag.is(&local_name!("template"))),
-                unseen: self[verdict].unseen || parent.is_some_and(|parent| parent.tag.hides_content()),
+                inert: self[verdict].inert || parent.is_some_and(|p| p.is(Name::TEMPLATE)),
+                unseen: self[verdict].unseen || parent.is_some_and(|parent| parent.hides_content()),
             };
             verdict = self.cases.get(&case).copied().unwrap_or_else(|| {
                 tree.spend(STEPS_PER_CASE);
@@ -137,7 +156,7 @@ impl<'r> Verdicts<'r> {
                 *known = (self.arrangement, verdict);
             }
             if self[verdict].content == Reading::Withheld
-                && let Some(id) = element.tag.late_part_id()
+                && let Some(id) = late_part_id(element)
             {
                 tree.spend(STEPS_PER_CASE);
                 self.late_parts.insert(id, verdict);
@@ -146,13 +165,14 @@ impl<'r> Verdicts<'r> {
         verdict
     }
 
-    /// The attributes to add to an element's start tag, given the form that it is tied to.
-    pub fn tags(&mut self, id: VerdictId, tag: &Tag, tied_form: Option<&Decisions>) -> Option<Arc<str>> {
+    /// The attributes to add to an element's start tag.
+    #[inline]
+    pub fn tags(&mut self, id: VerdictId, tag: ElementRef, learner: &Learner) -> Option<Arc<str>> {
         let verdict = &mut self.verdicts[id.0 as usize];
         if verdict.verbs.is_empty() {
             return None;
         }
-        let role = Role::of(tag);
+        let (role, tied_form) = (Role::of(tag), learner.tied_form(tag));
         let write =
             || tagging::tags(&self.rewriter.policy, &verdict.decisions, &verdict.verbs, role, tied_form);
         Some(if tied_form.is_some() {
@@ -163,7 +183,7 @@ impl<'r> Verdicts<'r> {
     }
 
     /// False for a link that is denied.
-    pub fn may_follow(&self, id: VerdictId, tag: &Tag) -> bool {
+    pub fn may_follow(&self, id: VerdictId, tag: ElementRef) -> bool {
         let decide = |verb| Role::Link.decide(&self.rewriter.policy, &self[id].decisions, verb, None).allowed;
         tag.link_target().is_none()
             || decide(Verb::FollowLink) && (!tag.has("download") || decide(Verb::DownloadFile))
@@ -173,11 +193,10 @@ impl<'r> Verdicts<'r> {
     pub fn revoked_tools(&mut self, element: ElementRef, learner: &Learner) -> &'static [&'static str] {
         const OFFER: &[&str] = &["toolautosubmit", "toolname", "tooldescription"];
         let policy = &self.rewriter.policy;
-        if !element.tag.is(&local_name!("form")) || !OFFER.iter().any(|name| element.tag.has(name)) {
+        if !element.is(Name::FORM) || !OFFER.iter().any(|name| element.has(name)) {
             return &[];
         }
-        let mut buttons: Vec<_> =
-            element.descendants().filter(|inner| inner.tag.is_submit_button()).collect();
+        let mut buttons: Vec<_> = element.descendants().filter(|inner| inner.is_submit_button()).collect();
         if buttons.is_empty() {
             buttons.push(element);
         }
@@ -204,11 +223,11 @@ impl<'r> Verdicts<'r> {
         }
     }
 
-    fn placeholder_of(&self, tag: &Tag) -> Option<VerdictId> {
+    fn placeholder_of(&self, tag: ElementRef) -> Option<VerdictId> {
         if self.late_parts.is_empty() {
             return None;
         }
-        self.late_parts.get(tag.get("id")?).copied()
+        self.late_parts.get(tag.attr("id")?).copied()
     }
 
     fn known(&self, id: NodeId) -> Option<VerdictId> {
@@ -243,8 +262,19 @@ impl<'r> Verdicts<'r> {
     ) {
         let reads = [Verb::ReadContent, Verb::ReadMetadata].map(|verb| &decisions[verb]);
         let [content, metadata] = reads.map(|decision| self.reading(decision));
-        let tags = [None, None, None];
-        self.verdicts.push(Verdict { decisions, content, metadata, inert, unseen, family, verbs, tags });
+        let (tags, reported, ordinary_child) = ([None, None, None], [false; 2], None);
+        self.verdicts.push(Verdict {
+            decisions,
+            content,
+            metadata,
+            inert,
+            unseen,
+            reported,
+            family,
+            ordinary_child,
+            verbs,
+            tags,
+        });
     }
 
     fn reading(&self, decision: &Decision) -> Reading {
@@ -266,4 +296,18 @@ impl Index<VerdictId> for Verdicts<'_> {
     fn index(&self, id: VerdictId) -> &Verdict {
         &self.verdicts[id.0 as usize]
     }
+}
+
+impl IndexMut<VerdictId> for Verdicts<'_> {
+    fn index_mut(&mut self, id: VerdictId) -> &mut Verdict {
+        &mut self.verdicts[id.0 as usize]
+    }
+}
+
+/// React leaves `<template id="B:1">` or `"P:1"` where content is not ready. It sends that at the end of
+/// the page with the id `S:1`, and a script moves it into place. A site may prefix all three.
+fn late_part_id(element: ElementRef) -> Option<String> {
+    let id = element.is(Name::TEMPLATE).then(|| element.attr("id"))??;
+    let (kind, number) = id.rsplit_once(':')?;
+    Some(format!("{}S:{number}", kind.strip_suffix(['B', 'P'])?))
 }

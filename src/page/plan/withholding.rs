@@ -1,7 +1,7 @@
 //! What a withheld element loses.
 
 use super::verdicts::{Reading, Verdict};
-use crate::page::tree::Tag;
+use crate::dom::{ElementRef, Name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::page) enum TextFate {
@@ -15,18 +15,20 @@ pub(in crate::page) enum TextFate {
 }
 
 /// What becomes of the text directly inside an element.
-pub(in crate::page) fn text_fate(parent: &Tag, verdict: &Verdict) -> TextFate {
+pub(in crate::page) fn text_fate(parent: ElementRef, verdict: &Verdict) -> TextFate {
     let singled_out = verdict.content == Reading::Withheld;
-    match &*parent.name {
-        "title" | "script" if is_metadata(parent) && verdict.metadata != Reading::Served => TextFate::Removed,
-        "title" | "script" | "style" if singled_out && parent.html => TextFate::Removed,
-        "title" if parent.html => TextFate::Kept,
-        "style" => TextFate::Kept,
-        "script" if singled_out => TextFate::Removed,
-        "script" if verdict.content != Reading::Served && !is_metadata(parent) && is_data(parent) => {
+    match parent.local_name() {
+        Name::TITLE | Name::SCRIPT if verdict.metadata != Reading::Served && is_metadata(parent) => {
             TextFate::Removed
         }
-        "script" => TextFate::KeptUnlessRepeating,
+        Name::TITLE | Name::SCRIPT | Name::STYLE if singled_out && parent.is_html() => TextFate::Removed,
+        Name::TITLE if parent.is_html() => TextFate::Kept,
+        Name::STYLE => TextFate::Kept,
+        Name::SCRIPT if singled_out => TextFate::Removed,
+        Name::SCRIPT if verdict.content != Reading::Served && !is_metadata(parent) && is_data(parent) => {
+            TextFate::Removed
+        }
+        Name::SCRIPT => TextFate::KeptUnlessRepeating,
         _ if verdict.content != Reading::Served => TextFate::Withheld,
         _ if verdict.unseen || parent.hides_content() => TextFate::KeptUnlessRepeating,
         _ => TextFate::Kept,
@@ -34,23 +36,23 @@ pub(in crate::page) fn text_fate(parent: &Tag, verdict: &Verdict) -> TextFate {
 }
 
 /// The title, descriptive `<meta>` and JSON-LD.
-pub(super) fn is_metadata(tag: &Tag) -> bool {
-    match &*tag.name {
-        "title" => tag.html,
-        "script" => script_type(tag).is_some_and(|kind| kind.eq_ignore_ascii_case("application/ld+json")),
-        "meta" => !is_functional_meta(|name| tag.get(name)),
+pub(super) fn is_metadata(tag: ElementRef) -> bool {
+    match tag.local_name() {
+        Name::TITLE => tag.is_html(),
+        Name::SCRIPT => script_type(tag).is_some_and(|kind| kind.eq_ignore_ascii_case("application/ld+json")),
+        Name::META => !is_functional_meta(|name| tag.attr(name)),
         _ => false,
     }
 }
 
 pub(super) fn drops_attribute(
-    tag: &Tag,
+    tag: ElementRef,
     name: &str,
     value: &str,
     content: Reading,
     metadata: Reading,
 ) -> bool {
-    if name == "content" && &*tag.name == "meta" {
+    if name == "content" && tag.name() == "meta" {
         return is_metadata(tag) && (metadata != Reading::Served || content == Reading::Withheld);
     }
     match content {
@@ -114,10 +116,10 @@ fn is_structural(name: &str, value: &str) -> bool {
     }
 }
 
-fn keeps_page_working(tag: &Tag, name: &str) -> bool {
+fn keeps_page_working(tag: ElementRef, name: &str) -> bool {
     let is_handler = name.starts_with("on");
     let is_choice = tag.has_type(&["checkbox", "hidden", "radio", "submit"]);
-    match &*tag.name {
+    match tag.name() {
         "script" | "style" | "base" => true,
         "link" | "meta" => name != "title",
         "button" | "option" => is_handler || name == "value",
@@ -134,15 +136,15 @@ pub(super) fn is_functional_meta<V: AsRef<str>>(attribute: impl Fn(&str) -> Opti
 }
 
 /// A block of JSON or a template, as opposed to code.
-fn is_data(script: &Tag) -> bool {
+fn is_data(script: ElementRef) -> bool {
     script_type(script).map(str::to_ascii_lowercase).is_some_and(|kind| {
         !matches!(kind.as_str(), "" | "module" | "importmap" | "speculationrules")
             && !kind.ends_with("script")
     })
 }
 
-fn script_type(script: &Tag) -> Option<&str> {
-    Some(script.get("type")?.split(';').next()?.trim())
+fn script_type(script: ElementRef<'_>) -> Option<&str> {
+    Some(script.attr("type")?.split(';').next()?.trim())
 }
 
 /// In order.

@@ -1,13 +1,16 @@
 //! What matching needs to know about an element, whatever holds the page.
 
 use std::fmt;
+use std::num::NonZeroUsize;
+use std::ptr::NonNull;
 
-use html5ever::Namespace;
 use selectors::OpaqueElement;
 use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstraint};
 use selectors::matching::{ElementSelectorFlags, MatchingContext};
 
-use super::syntax::{AnyLink, CssLocalName, CssString, Dialect, PseudoElement};
+use super::siblings;
+use super::syntax::{CssLocalName, CssString, Dialect, PseudoClass, PseudoElement};
+use crate::dom::ElementRef;
 
 /// An element of a document. Neighbours are elements too: text and comments are skipped.
 pub trait Element: Copy {
@@ -24,8 +27,55 @@ pub trait Element: Copy {
     /// Whether it holds neither elements nor text.
     fn is_empty(&self) -> bool;
 
+    /// The name may be in any case.
     fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes().find(|(known, _)| *known == name).map(|(_, value)| value)
+        self.attributes().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+}
+
+impl Element for ElementRef<'_> {
+    /// Not the node's address, which changes as the tree grows.
+    fn identity(&self) -> OpaqueElement {
+        OpaqueElement::from_non_null_ptr(NonNull::without_provenance(
+            NonZeroUsize::MIN.saturating_add(self.id.index()),
+        ))
+    }
+
+    fn name(&self) -> &str {
+        Self::name(*self)
+    }
+
+    fn is_html(&self) -> bool {
+        Self::is_html(*self)
+    }
+
+    fn attributes(&self) -> impl Iterator<Item = (&str, &str)> {
+        ElementRef::attributes(*self)
+    }
+
+    fn parent(&self) -> Option<Self> {
+        Self::parent(*self)
+    }
+
+    fn previous_sibling(&self) -> Option<Self> {
+        Self::previous_sibling(*self)
+    }
+
+    fn next_sibling(&self) -> Option<Self> {
+        Self::next_sibling(*self)
+    }
+
+    fn first_child(&self) -> Option<Self> {
+        Self::first_child(*self)
+    }
+
+    fn is_empty(&self) -> bool {
+        Self::is_empty(*self)
+    }
+
+    fn attribute(&self, name: &str) -> Option<&str> {
+        self.tree.spend(self.raw_attributes().len() / 4);
+        self.attr(name)
     }
 }
 
@@ -65,7 +115,7 @@ impl<E: Element> selectors::Element for Subject<E> {
     }
 
     /// Only `|name` gets here, and every element of an HTML page has a namespace.
-    fn has_namespace(&self, _: &Namespace) -> bool {
+    fn has_namespace(&self, _: &CssLocalName) -> bool {
         false
     }
 
@@ -75,26 +125,29 @@ impl<E: Element> selectors::Element for Subject<E> {
 
     fn attr_matches(
         &self,
-        namespace: &NamespaceConstraint<&Namespace>,
+        namespace: &NamespaceConstraint<&CssLocalName>,
         name: &CssLocalName,
         operation: &AttrSelectorOperation<&CssString>,
     ) -> bool {
-        self.0.attributes().any(|(known, value)| {
-            let known = match namespace {
-                NamespaceConstraint::Any if !self.0.is_html() => without_prefix(known),
-                _ => known,
-            };
-            known.eq_ignore_ascii_case(&name.0) && operation.eval_str(value)
+        if !matches!(namespace, NamespaceConstraint::Any) || self.0.is_html() {
+            return self.0.attribute(&name.0).is_some_and(|value| operation.eval_str(value));
+        }
+        let mut attributes = self.0.attributes();
+        attributes.any(|(known, value)| {
+            without_prefix(known).eq_ignore_ascii_case(&name.0) && operation.eval_str(value)
         })
     }
 
-    fn match_non_ts_pseudo_class(&self, _: &AnyLink, _: &mut MatchingContext<Dialect>) -> bool {
-        self.is_link()
+    fn match_non_ts_pseudo_class(&self, class: &PseudoClass, context: &mut MatchingContext<Dialect>) -> bool {
+        match class {
+            PseudoClass::AnyLink => self.is_link(),
+            PseudoClass::From(selector) => siblings::matches_from(selector, self.0, context),
+        }
     }
 
     fn is_link(&self) -> bool {
-        let has_target = self.0.attributes().any(|(name, _)| without_prefix(name) == "href");
-        matches!(self.0.name(), "a" | "area") && has_target
+        matches!(self.0.name(), "a" | "area")
+            && self.0.attributes().any(|(name, _)| without_prefix(name) == "href")
     }
 
     fn has_id(&self, id: &CssLocalName, case: CaseSensitivity) -> bool {

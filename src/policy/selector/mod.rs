@@ -7,8 +7,9 @@ mod bare;
 mod element;
 mod index;
 mod matcher;
-mod occurrence;
 mod shape;
+mod siblings;
+mod sieve;
 mod start_tag;
 mod syntax;
 #[cfg(test)]
@@ -20,7 +21,7 @@ use selectors::parser::SelectorList;
 use super::{Match, RuleId};
 
 pub use element::Element;
-pub use matcher::{Matcher, Matches, PageMatcher, Sites};
+pub use matcher::{Matcher, Matches, PageMatcher};
 pub use shape::AttributeTest;
 use shape::Structure;
 pub use start_tag::StartTag;

@@ -33,8 +33,6 @@ pub struct AttributeTest {
 /// What an element must have to match one compound. Names are in lower case.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Compound {
-    /// Where it starts among the selector's components.
-    pub offset: usize,
     /// One of these names, or any name if there are none.
     pub tags: Vec<String>,
     /// Attributes, each with a piece of its value, which may be empty.
@@ -45,11 +43,10 @@ impl Structure {
     pub fn of(selector: &Selector<Dialect>) -> Self {
         let mut shape = Self::default();
         let mut compound = Compound::default();
-        for (offset, component) in selector.iter_raw_match_order().enumerate() {
+        for component in selector.iter_raw_match_order() {
             if let Component::Combinator(combinator) = component {
                 shape.structural |= *combinator != Combinator::Descendant;
-                let next = Compound { offset: offset + 1, ..Compound::default() };
-                shape.compounds.push(std::mem::replace(&mut compound, next));
+                shape.compounds.push(std::mem::take(&mut compound));
             } else {
                 shape.read(component, &mut compound);
             }

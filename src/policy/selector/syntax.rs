@@ -6,7 +6,7 @@ use cssparser::{CowRcStr, ParseError, ParseErrorKind, ToCss};
 use precomputed_hash::PrecomputedHash;
 use selectors::parser::{self, ParseRelative, SelectorList, SelectorParseErrorKind as Syntax};
 
-use super::SelectorError;
+use super::{SelectorError, siblings};
 
 /// Matching recurses once for each compound, so a selector's length is bounded.
 const MAX_COMPONENTS: usize = 256;
@@ -16,12 +16,21 @@ pub(super) fn parse(text: &str) -> Result<SelectorList<Dialect>, SelectorError> 
     if trimmed.is_empty() {
         return Err(error("the selector is empty", "`*` selects every element"));
     }
-    let list = SelectorList::parse(&Dialect, &mut cssparser::Parser::new(text), ParseRelative::No)
+    let list = SelectorList::parse(&Grammar::Author, &mut cssparser::Parser::new(text), ParseRelative::No)
         .map_err(|failure| explain(trimmed, failure.kind))?;
     if list.slice().iter().any(|member| member.len() > MAX_COMPONENTS) {
         return Err(error(format!("the selector has over {MAX_COMPONENTS} parts"), "shorten it"));
     }
     Ok(list)
+}
+
+/// A list that matches what `list` does, member by member, in time linear in the number of siblings.
+pub(super) fn for_matching(list: &SelectorList<Dialect>) -> SelectorList<Dialect> {
+    let text = siblings::rewrite(&mut cssparser::Parser::new(&list.to_css_string()));
+    let rewritten =
+        SelectorList::parse(&Grammar::Rewritten, &mut cssparser::Parser::new(&text), ParseRelative::No);
+    // It may now nest more deeply than the parser allows.
+    rewritten.unwrap_or_else(|_| list.clone())
 }
 
 fn explain(text: &str, failure: ParseErrorKind<Fault>) -> SelectorError {
@@ -89,20 +98,27 @@ fn error(message: impl Into<String>, help: impl Into<String>) -> SelectorError {
 pub(super) struct Dialect;
 
 impl parser::SelectorImpl for Dialect {
-    type ExtraMatchingData<'a> = ();
+    type ExtraMatchingData<'a> = Option<&'a mut siblings::Answers>;
     type AttrValue = CssString;
     type Identifier = CssLocalName;
     type LocalName = CssLocalName;
     type NamespacePrefix = CssLocalName;
-    type NamespaceUrl = html5ever::Namespace;
-    type BorrowedNamespaceUrl = html5ever::Namespace;
+    type NamespaceUrl = CssLocalName;
+    type BorrowedNamespaceUrl = CssLocalName;
     type BorrowedLocalName = CssLocalName;
-    type NonTSPseudoClass = AnyLink;
+    type NonTSPseudoClass = PseudoClass;
     type PseudoElement = PseudoElement;
 }
 
-impl<'i> parser::Parser<'i> for Dialect {
-    type Impl = Self;
+#[derive(PartialEq)]
+enum Grammar {
+    Author,
+    /// With the pseudo-class that [`siblings`] adds.
+    Rewritten,
+}
+
+impl<'i> parser::Parser<'i> for Grammar {
+    type Impl = Dialect;
     type Error = Fault;
 
     fn parse_nth_child_of(&self) -> bool {
@@ -122,9 +138,9 @@ impl<'i> parser::Parser<'i> for Dialect {
         false
     }
 
-    fn parse_non_ts_pseudo_class(&self, name: CowRcStr<'i>) -> Result<AnyLink, ParseError<Fault>> {
+    fn parse_non_ts_pseudo_class(&self, name: CowRcStr<'i>) -> Result<PseudoClass, ParseError<Fault>> {
         if name.eq_ignore_ascii_case("any-link") || name.eq_ignore_ascii_case("link") {
-            return Ok(AnyLink);
+            return Ok(PseudoClass::AnyLink);
         }
         Err(ParseError::custom(Fault::Explained(unsupported_pseudo_class(&name))))
     }
@@ -132,9 +148,12 @@ impl<'i> parser::Parser<'i> for Dialect {
     fn parse_non_ts_functional_pseudo_class(
         &self,
         name: CowRcStr<'i>,
-        _: &mut cssparser::Parser<'i>,
+        argument: &mut cssparser::Parser<'i>,
         _: bool,
-    ) -> Result<AnyLink, ParseError<Fault>> {
+    ) -> Result<PseudoClass, ParseError<Fault>> {
+        if *self == Self::Rewritten && name == siblings::PSEUDO_CLASS {
+            return parser::Selector::parse(self, argument).map(PseudoClass::From);
+        }
         Err(ParseError::custom(Fault::Explained(unsupported_pseudo_class(&name))))
     }
 
@@ -163,11 +182,15 @@ impl From<Syntax> for Fault {
     }
 }
 
-/// `:any-link`, and `:link`, since no link has been visited.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct AnyLink;
+pub(super) enum PseudoClass {
+    /// `:any-link`, and `:link`, since no link has been visited.
+    AnyLink,
+    /// See [`siblings`].
+    From(parser::Selector<Dialect>),
+}
 
-impl parser::NonTSPseudoClass for AnyLink {
+impl parser::NonTSPseudoClass for PseudoClass {
     fn is_active_or_hover(&self) -> bool {
         false
     }
@@ -177,9 +200,12 @@ impl parser::NonTSPseudoClass for AnyLink {
     }
 }
 
-impl ToCss for AnyLink {
+impl ToCss for PseudoClass {
     fn to_css<W: fmt::Write>(&self, dest: &mut W) -> fmt::Result {
-        dest.write_str(":any-link")
+        match self {
+            Self::AnyLink => dest.write_str(":any-link"),
+            Self::From(selector) => write!(dest, ":{}({})", siblings::PSEUDO_CLASS, selector.to_css_string()),
+        }
     }
 }
 
@@ -197,7 +223,7 @@ impl ToCss for PseudoElement {
 
 /// The name of an element, attribute, id or class.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct CssLocalName(pub html5ever::LocalName);
+pub(super) struct CssLocalName(pub Box<str>);
 
 impl From<&str> for CssLocalName {
     fn from(name: &str) -> Self {
@@ -207,7 +233,7 @@ impl From<&str> for CssLocalName {
 
 impl PrecomputedHash for CssLocalName {
     fn precomputed_hash(&self) -> u32 {
-        self.0.precomputed_hash()
+        xxhash_rust::xxh3::xxh3_64(self.0.as_bytes()) as u32
     }
 }
 

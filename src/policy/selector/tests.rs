@@ -1,4 +1,6 @@
 use super::*;
+use crate::dom::tests::{Dice, cases};
+use crate::dom::{self, ElementRef, Syntax};
 use crate::policy::{Modifiers, Policy, Rule, Verb};
 
 fn denying(selectors: &[&str]) -> Policy {
@@ -95,25 +97,80 @@ fn only_some_selectors_need_the_page() {
     }
 }
 
-#[test]
-fn selectors_absent_from_a_page_are_left_out() {
-    let policy = denying(&[".paywall", "#Pay a", "p + video", "tbody", "[download]"]);
-    let left = |page: &str| -> Vec<_> {
-        policy.matcher().for_page(page.as_bytes()).rules().map(|rule| rule.index()).collect()
-    };
-    assert_eq!(left("<p>&#8217;"), [3]);
-    assert_eq!(left("<video id=pay>"), [1, 2, 3]);
-    assert_eq!(left("<p class=p&#x41;y&#119all>"), [0, 1, 3]);
+/// Calls `each` with every element of some random pages.
+fn for_random_elements(mut each: impl FnMut(u64, &[ElementRef])) {
+    for seed in 0..cases() / 3 {
+        let html = Dice::new(seed).page();
+        let tree = dom::parse(html.as_bytes(), Syntax { encoding: encoding_rs::UTF_8, xml: false }).unwrap();
+        each(seed, &tree.fresh.iter().filter_map(|&id| tree.element(id)).collect::<Vec<_>>());
+    }
 }
 
 #[test]
-fn a_word_among_many_is_found_wherever_it_is_in_the_page() {
-    let selectors: Vec<_> = (0..100).map(|n| format!(".a-rather-long-name-{n}-x")).collect();
-    let policy = denying(&selectors.iter().map(String::as_str).collect::<Vec<_>>());
-    for (before, after) in (0..120).flat_map(|before| [(before, 0), (before, 120 - before)]) {
-        let page = format!("{}a-rather-long-name-42-x{}", " ".repeat(before), " ".repeat(after));
-        let left: Vec<_> =
-            policy.matcher().for_page(page.as_bytes()).rules().map(|rule| rule.index()).collect();
-        assert_eq!(left, [42], "{before}");
-    }
+fn an_element_that_the_sieve_calls_ordinary_matches_nothing() {
+    let many = (0..20).map(|n| format!(".class-{n}, ")).collect::<String>() + ".two";
+    let selectors = [
+        ".one",
+        ".ONE",
+        "#top",
+        "a[href^='/account']",
+        "[title='a&b']",
+        "[title*=T0k i]",
+        "[*|href$=svg]",
+        "my-tag",
+        "[viewBox]",
+        "li, svg a",
+        "[id=f]",
+        &many,
+    ];
+    let (policies, mut ordinary) = (selectors.map(|selector| denying(&[selector])), 0);
+    for_random_elements(|seed, elements| {
+        for (policy, selector) in policies.iter().zip(selectors) {
+            let mut matcher = policy.matcher().for_any_page();
+            matcher.set_quirks(true);
+            for &element in elements {
+                if matcher.is_ordinary(element) {
+                    assert!(matcher.matches(element).is_empty(), "seed {seed}: {selector}");
+                    ordinary += 1;
+                }
+            }
+        }
+    });
+    assert!(ordinary > cases());
+}
+
+#[test]
+fn a_sibling_selector_matches_as_it_is_written() {
+    use selectors::matching::*;
+    let selectors = [
+        ".one ~ *",
+        "a ~ div ~ *, b",
+        "div > .two ~ * a",
+        ":not(.one ~ *)",
+        "* + [id] ~ * + *",
+        ":is(p, [title~='a ~ b'] ~ a, b ~ *)",
+        ":has(~ .one)",
+        ":nth-child(2 of a ~ *)",
+    ];
+    let (policy, mut matched) = (denying(&selectors), [false; 8]);
+    for_random_elements(|seed, elements| {
+        let (mut matcher, mut caches) = (policy.matcher().for_any_page(), SelectorCaches::default());
+        let mut context = MatchingContext::new(
+            MatchingMode::Normal,
+            None,
+            &mut caches,
+            QuirksMode::NoQuirks,
+            NeedsSelectorFlags::No,
+            MatchingForInvalidation::No,
+        );
+        for &element in elements {
+            let as_written = policy.rules().filter(|(_, rule)| {
+                matches_selector_list(&rule.selector.list, &element::Subject(element), &mut context)
+            });
+            let expected: Vec<_> = as_written.map(|(id, _)| id.index()).collect();
+            assert_eq!(positions(&matcher.matches(element)), expected, "seed {seed}");
+            expected.into_iter().for_each(|position| matched[position] = true);
+        }
+    });
+    assert_eq!(matched, [true; 8]);
 }

@@ -71,7 +71,10 @@ fn a_repeat_is_found_in_a_charset_that_nothing_declares() {
     let page = around("Секретный код находится под прилавком");
     let page = encoding_rs::WINDOWS_1251.encode(&page).0;
     let copy = text(rewrite(&rewriter(&[deny("read_content", "p")]), &RewriteOptions::html(), page).unwrap());
-    assert!(copy.ends_with("</p><script></script><script>start('the menu')</script>"), "{copy}");
+    assert!(
+        copy.ends_with(&format!("</p><script>f('{:37}')</script><script>start('the menu')</script>", "")),
+        "{copy}"
+    );
 }
 
 #[test]
@@ -240,6 +243,6 @@ fn only_light_work_counts_as_quick() {
     };
     let paragraphs = "<p>Some words</p>".repeat(5000);
     assert!(is_quick("#a", Coding::Gzip, &paragraphs));
-    assert!(!is_quick("p + p", Coding::Identity, &paragraphs));
+    assert!(is_quick("p + p", Coding::Identity, &paragraphs));
     assert!(!is_quick("#a", Coding::Gzip, &paragraphs.repeat(10)));
 }

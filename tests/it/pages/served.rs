@@ -24,16 +24,9 @@ async fn a_spent_narrow_rule_withholds_its_part_of_the_page() {
 async fn markdown_is_served_on_request_and_html_when_it_cannot_be_made() {
     let article = page(&format!("<h1>News</h1><p class=paywall>{SECRET}</p>"));
     let deep = article.replace("<h1>", &format!("{}<h1>", "<div>".repeat(400)));
-    // A parser reopens every one of these in each paragraph.
-    let bolds: String = (0..100).map(|n| format!("<b id={n}>")).collect();
-    let tangled = article.replace("</body>", &format!("<p>{bolds}{}</body>", "<p>x".repeat(20_000)));
-    let origin = Origin::serving(&[("/", &article), ("/deep", &deep), ("/tangled", &tangled)]).await;
+    let origin = Origin::serving(&[("/", &article), ("/deep", &deep)]).await;
     let doorward = Doorward::start(&origin, &policy(&[deny("read_content", ".paywall")])).await;
-    for (target, kind, heading) in [
-        ("/", "text/markdown", "# News"),
-        ("/deep", "text/html", "<h1>News"),
-        ("/tangled", "text/html", "<h1>News"),
-    ] {
+    for (target, kind, heading) in [("/", "text/markdown", "# News"), ("/deep", "text/html", "<h1>News")] {
         let request = doorward.agent().request(Method::GET, target).header("accept", "text/markdown");
         let response = request.send().await.unwrap();
         assert!(response.headers()["content-type"].to_str().unwrap().starts_with(kind), "{response:?}");

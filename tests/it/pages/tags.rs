@@ -96,13 +96,18 @@ fn the_origins_own_tags_are_dropped() {
 }
 
 #[test]
-fn the_links_reach_the_head_of_any_page() {
+fn the_links_reach_the_head_of_any_document_and_of_nothing_else() {
     let rewriter = rewriter_for(&policy(&[deny("execute_script", "*")]).to_string(), "<link>");
     for (page, expected) in [
         ("<html><head lang=en><title>t</title>", "<html@><head lang=en><link><title>t</title>"),
         ("<!doctype html><title>t</title>", "<!doctype html><html@><link><title>t</title>"),
         ("<!-- <head> --><html><body>", "<!-- <head> --><html@><link><body>"),
-        ("\u{feff}Hello", "\u{feff}<html@><link>Hello"),
+        ("\u{feff}<title>t</title>", "\u{feff}<html@><link><title>t</title>"),
+        ("<b>Warning</b><!doctype html><html><p>", "<b>Warning</b><!doctype html><link><html@><p>"),
+        ("<div>A fragment</div>", "<div>A fragment</div>"),
+        ("<tr><td>A row", "<tr><td>A row"),
+        ("{\"ok\":true}", "{\"ok\":true}"),
+        ("1", "1"),
         ("<!doctype html>", "<!doctype html><html@><link>"),
         ("", ""),
     ] {

@@ -152,6 +152,47 @@ fn a_page_with_very_many_tags_is_withheld_from_all_the_same() {
 }
 
 #[test]
+fn a_part_of_a_table_sent_by_itself_is_withheld_from() {
+    let rules = [deny("read_content", ".paid")];
+    for (before, after) in [
+        ("<tr class=paid><td>", "</td></tr><tr><td>Free</td></tr>"),
+        ("<td class=paid>", "<td>Free"),
+        ("\n<!-- rows --><tbody class=paid><tr><th>", "</tbody>Free"),
+        ("<div>Free</div><tr><td>Free<td class=paid>", ""),
+        ("<caption class=paid>", "</caption>Free"),
+    ] {
+        let fragment = format!("{before}{SECRET}{after}");
+        let expected = format!("{before}{after}").replace("=paid", "=paid data-agent-deny=\"read_content\"");
+        assert_eq!(copy(&rules, &fragment), expected);
+        assert_eq!(
+            text(stream(&rewriter(&rules), &RewriteOptions::html(), fragment.as_bytes(), 3).unwrap()),
+            expected
+        );
+    }
+}
+
+#[test]
+fn json_labelled_as_a_page_stays_json_and_is_withheld_from() {
+    let rules = [deny("read_content", ".paid"), deny("submit_form", "form")];
+    let around =
+        |paid: &str| serde_json::json!({ "form": "<form></form>", "rows": [paid, "Free"] }).to_string();
+    let json = around(&format!("<p class=\"paid\">{SECRET}")).replace("<p", "\\u003cp");
+    let expected = around("<p class=\"paid\" data-agent-deny=\"read_content\">");
+    assert_eq!(copy(&rules, &json), expected);
+    let options = RewriteOptions { content_type: "text/html; charset=utf-8", ..RewriteOptions::html() };
+    assert_eq!(text(stream(&rewriter(&rules), &options, json.as_bytes(), 5).unwrap()), expected);
+}
+
+#[test]
+fn a_sibling_selector_holds_among_very_many_siblings() {
+    let body = format!("<p>Free<hr class=cut>{}", "<p>Paid</p>".repeat(30_000));
+    for selector in [".cut ~ *", "body > :is(.cut ~ p)", "p ~ .cut ~ p"] {
+        let copy = body_copy(&[deny("read_content", selector)], &body);
+        assert!(copy.contains("Free") && !copy.contains("Paid"), "{selector}");
+    }
+}
+
+#[test]
 fn a_tag_may_have_4096_attributes_of_any_length() {
     let rewriter = rewriter(&[deny("read_content", ".paywall")]);
     let attributes = |count| (0..count).map(|n| format!(" a{n} = 'b c>'")).collect::<String>();
@@ -159,7 +200,7 @@ fn a_tag_may_have_4096_attributes_of_any_length() {
     for (markup, fits) in [
         (format!("<p class=paywall{}>", attributes(4095)), true),
         (format!("<p class=paywall{}>", attributes(4096)), false),
-        (format!("<p class=paywall></p{}>", attributes(4097)), false),
+        (format!("<p class=paywall></p{}>", attributes(4097)), true),
         (format!("<p class=paywall {}", "/a".repeat(500_000)), false),
         (format!("<p class=paywall>{path}"), true),
     ] {

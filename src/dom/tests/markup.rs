@@ -1,19 +1,19 @@
 //! Seeded random pages, from well-formed to hopeless, and policies that bite on them.
 
-use proptest::prelude::Rng;
-use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
-pub struct Dice(TestRng);
+pub struct Dice(u64);
 
 impl Dice {
     pub fn new(seed: u64) -> Self {
-        let seed = blake3::hash(&seed.to_le_bytes());
-        Self(TestRng::from_seed(RngAlgorithm::XorShift, &seed.as_bytes()[..16]))
+        Self(seed << 32)
     }
 
+    /// By SplitMix64.
     pub fn below(&mut self, limit: usize) -> usize {
-        self.0.next_u32() as usize % limit
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        ((mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb) >> 32) as usize % limit
     }
 
     pub fn one_in(&mut self, chances: usize) -> bool {
@@ -79,22 +79,6 @@ impl Dice {
             }
         }
     }
-
-    /// The page with a few small changes, most of them harmless.
-    pub fn vary(&mut self, page: &str) -> String {
-        let mut page = page.to_owned();
-        for _ in 0..1 + self.below(3) {
-            let tokens: Vec<_> = page.match_indices("T0K").map(|(at, _)| at).collect();
-            let (at, length) = match tokens.len() {
-                count if count > 0 && !self.one_in(4) => (tokens[self.below(count)], 3),
-                _ => (page.floor_char_boundary(self.below(page.len())), self.below(3)),
-            };
-            let harmless = "a|9f8e7d6c5b4a|two words|é|";
-            let text = if self.one_in(4) { self.pick(HOSTILE) } else { self.pick(harmless) };
-            page.replace_range(at..page.floor_char_boundary(at + length), text);
-        }
-        page
-    }
 }
 
 const VERBS: &str = "all|read_content|read_content|read_metadata|follow_link|submit_form|click_element|\
@@ -133,5 +117,3 @@ const JUNK: &str = "</div>|</p>|</span>|</b>|</a>|</form>|</td>|</table>|</br>|<
     <![CDATA[<b class=one>]]>|<?pi <a?>|<!-->|<!--->|<!--x--!>|<!doctype x>|<image class=one>|<xmp>|<col>|<rt>|\
     <script><!--<script></script><b class=one>--></script>|<a href=>|<i data-agent-allow=all>|<|&|\0|<object>|\
     <div class=one/>|<h1>|<dd>|<caption>|<plaintext>|<frameset>|<a class=one title=\"";
-const HOSTILE: &str = "\"|'|<|>|<b class=one>|-->|</script>|<!--<script>| |&#32;|\" class=\"one|\0|=|/|one|\
-    Words that are long enough to be a passage";

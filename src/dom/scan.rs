@@ -1,0 +1,56 @@
+//! Searches of sixteen bytes at a time. Markup is made of short runs, for which a call to `memchr` costs more
+//! than the search.
+
+use wide::u8x16;
+
+/// Sixteen bytes of a text, or a mask of those that pass a test.
+pub type Block = u8x16;
+
+/// The first offset from `from` on whose byte passes `test`.
+#[inline(always)]
+pub fn find(text: &[u8], mut from: usize, test: impl Fn(Block) -> Block) -> Option<usize> {
+    while from < text.len() {
+        let passed = test(block(text, from)).to_bitmask();
+        if passed != 0 {
+            return Some(from + passed.trailing_zeros() as usize).filter(|&at| at < text.len());
+        }
+        from += 16;
+    }
+    None
+}
+
+/// The next `byte` from `from` on.
+#[inline(always)]
+pub fn find_byte(text: &[u8], from: usize, byte: u8) -> Option<usize> {
+    let Some(near) = text.get(from..)?.first_chunk::<64>() else {
+        return find(text, from, |block| is(block, byte));
+    };
+    // One branch for most runs, whatever their length.
+    let blocks = near.as_chunks::<16>().0.iter().map(|&bytes| is(bytes.into(), byte).to_bitmask());
+    match blocks.rev().fold(0, |found, block| found << 16 | u64::from(block)) {
+        0 => Some(from + near.len() + memchr::memchr(byte, &text[from + near.len()..])?),
+        found => Some(from + found.trailing_zeros() as usize),
+    }
+}
+
+/// The bytes from `at` on, with zeros past the end of the text.
+#[inline(always)]
+pub fn block(text: &[u8], at: usize) -> Block {
+    #[cold]
+    fn padded(rest: &[u8]) -> Block {
+        Block::from(std::array::from_fn::<u8, 16, _>(|at| rest.get(at).copied().unwrap_or(0)))
+    }
+    let rest = text.get(at..).unwrap_or_default();
+    rest.first_chunk::<16>().map_or_else(|| padded(rest), |&bytes| bytes.into())
+}
+
+#[inline(always)]
+pub fn is(block: Block, byte: u8) -> Block {
+    block.simd_eq(Block::splat(byte))
+}
+
+/// HTML's five kinds of white space.
+#[inline(always)]
+pub fn is_space(block: Block) -> Block {
+    is(block, b' ') | is(block, b'\n') | is(block, b'\t') | is(block | Block::splat(1), b'\r')
+}
