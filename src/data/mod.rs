@@ -5,13 +5,15 @@
 
 mod escapes;
 pub(crate) mod flight;
+mod formats;
 mod json;
 mod mask;
 mod passages;
 mod sentences;
 mod spelling;
 
-pub(crate) use json::mask_article_body;
+pub(crate) use formats::{DataFormat, PageOfData};
+pub(crate) use json::{mask_article_body, mask_parts};
 pub(crate) use passages::MIN_LETTERS;
 pub use passages::Passages;
 pub(crate) use sentences::{holds_sentence, mask_sentences};

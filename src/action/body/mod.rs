@@ -103,6 +103,12 @@ impl Body<'_> {
         if format == BodyFormat::Plain && like_form && !is_json {
             fields.extend(plain_fields(bytes).take(MAX_FIELDS + 1));
         }
+        if !is_json
+            && headers.get(CONTENT_TYPE).is_some_and(|kind| essence(kind.as_bytes()) == "application/graphql")
+        {
+            fields.retain(|_| like_form && !like_json);
+            fields.push(Field::new("query", text, FieldKind::Text));
+        }
         match fields.len() > MAX_FIELDS {
             true => Err(BodyError::TooManyFields),
             false if format == BodyFormat::Json && !is_json => {

@@ -9,12 +9,14 @@ use std::fmt;
 
 use http::{HeaderName, Method};
 use serde::Deserialize;
+use serde_json_path::JsonPath;
 
 pub use preset::Preset;
 pub use routes::{Routed, Routes};
 pub use snippet::Snippet;
 
 use super::field::key_of;
+use super::graphql::{FieldPattern, Graphql, OperationKind, ResponseKeys};
 use crate::path_pattern::Pattern;
 use crate::policy::Verb;
 
@@ -27,11 +29,22 @@ pub struct Route {
     paths: Vec<Pattern>,
     fields: Vec<Condition>,
     headers: Vec<(HeaderName, Vec<String>)>,
+    /// Fields of which the request must select one.
+    graphql: Vec<FieldPattern>,
+    /// The parts of the answer that fill the element.
+    json: Vec<JsonPath>,
     /// The first is the one activated. The others are lookalikes, whose rules can only restrict it.
     /// There are none for a twin: a feed or an API that repeats the text of pages.
     pub(crate) elements: Vec<Snippet>,
     /// In place of the one that the element suggests.
     pub(crate) verb: Option<Verb>,
+}
+
+/// The parts of a JSON answer that fill an element.
+#[derive(Debug, Clone, PartialEq)]
+pub enum AnswerPart {
+    Json(JsonPath),
+    Graphql(ResponseKeys),
 }
 
 /// A field that a request must carry, with one of `values`.
@@ -45,11 +58,31 @@ struct Condition {
 impl Route {
     /// Whether it takes requests that change something.
     pub fn takes_writes(&self) -> bool {
-        self.methods.is_empty() || self.methods.iter().any(|method| !method.is_safe())
+        !self.fills_element()
+            && (self.methods.is_empty() || self.methods.iter().any(|method| !method.is_safe()))
     }
 
     pub fn is_twin(&self) -> bool {
         self.elements.is_empty()
+    }
+
+    /// Whether it is about a part of the answer, which can be masked, rather than about the request.
+    pub fn fills_element(&self) -> bool {
+        let reads = self.graphql.first().is_some_and(|field| field.kind == OperationKind::Query);
+        !self.json.is_empty() || reads && self.verb == Some(Verb::ReadContent)
+    }
+
+    /// What fills its element in the answer to `request`. Nothing if that cannot be told.
+    pub fn parts(&self, request: Option<&Graphql>) -> Vec<AnswerPart> {
+        if !self.json.is_empty() {
+            return self.json.iter().cloned().map(AnswerPart::Json).collect();
+        }
+        let keys = request.filter(|request| self.fills_element() && !request.is_opaque).map(|request| {
+            let mut keys = ResponseKeys::default();
+            self.graphql.iter().for_each(|field| field.locate(request, &mut keys));
+            AnswerPart::Graphql(keys)
+        });
+        keys.into_iter().collect()
     }
 }
 
@@ -60,7 +93,9 @@ impl fmt::Display for Route {
         }
         f.write_str(&self.paths.iter().map(Pattern::text).collect::<Vec<_>>().join(" | "))?;
         self.fields.iter().try_for_each(|field| write!(f, " {}={}", field.name, field.values.join("|")))?;
-        self.headers.iter().try_for_each(|(name, values)| write!(f, " {name}: {}", values.join("|")))
+        self.headers.iter().try_for_each(|(name, values)| write!(f, " {name}: {}", values.join("|")))?;
+        self.graphql.iter().try_for_each(|field| write!(f, " {field}"))?;
+        self.json.iter().try_for_each(|path| write!(f, " {path}"))
     }
 }
 
@@ -73,6 +108,8 @@ struct Written {
     fields: BTreeMap<String, Strings>,
     #[serde(default)]
     headers: BTreeMap<String, Strings>,
+    graphql: Option<Strings>,
+    json: Option<Strings>,
     element: Option<Strings>,
     verb: Option<Verb>,
     #[serde(default)]
@@ -91,6 +128,24 @@ impl TryFrom<Written> for Route {
         if let Some(verb) = written.verb.filter(|verb| *verb == Verb::All) {
             return Err(format!("a request does one thing, so its verb cannot be `{verb}`"));
         }
+        let json_path = |text: &str| {
+            JsonPath::parse(text)
+                .map_err(|error| format!("`{text}` is no JSONPath, such as \"$.post.body\": {error}"))
+        };
+        let json = written.json.map_or(Ok(Vec::new()), |paths| paths.parse(json_path))?;
+        let graphql = written.graphql.map_or(Ok(Vec::new()), |fields| fields.parse(FieldPattern::parse))?;
+        let queries = graphql.iter().filter(|field| field.kind == OperationKind::Query).count();
+        if queries > 0 && queries < graphql.len() {
+            return Err(
+                "a query reads an element and a mutation activates one, so each needs its own route".into()
+            );
+        }
+        if !json.is_empty() && (written.twin || written.verb.is_some_and(|verb| verb != Verb::ReadContent)) {
+            return Err(
+                "`json` names the text that fills an `element`, so it goes with no `twin` or `verb`".into()
+            );
+        }
+        let reads = !written.twin && (queries > 0 || !json.is_empty());
         let method = |name: &str| match name.bytes().all(|byte| byte.is_ascii_alphabetic()) {
             true => name.to_ascii_uppercase().parse().map_err(|_| "a method cannot be empty".to_owned()),
             false => Err(format!("`{name}` is not an HTTP method; write several as a list, or none for any")),
@@ -112,7 +167,9 @@ impl TryFrom<Written> for Route {
             fields: written.fields.into_iter().map(field).collect::<Result<_, String>>()?,
             headers: written.headers.into_iter().map(header).collect::<Result<_, String>>()?,
             elements: written.element.map_or(Ok(Vec::new()), |html| html.parse(Snippet::parse))?,
-            verb: written.verb,
+            verb: written.verb.or(reads.then_some(Verb::ReadContent)),
+            graphql,
+            json,
         })
     }
 }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::preset::Alias;
 use super::{Condition, Pattern, Preset, Route};
 use crate::action::field::key_of;
-use crate::action::{Field, FieldKind, Target};
+use crate::action::{Field, FieldKind, Graphql, Target};
 
 /// A site's own routes, then those of its presets.
 #[derive(Debug, Default)]
@@ -26,6 +26,8 @@ pub struct Routed {
     pub certain: bool,
     /// Whether one of them is for this path in particular, rather than for a field at any path.
     pub by_path: bool,
+    /// What the request asks for, if it is for the path of a `graphql` route.
+    pub graphql: Option<Graphql>,
 }
 
 /// A route that matches one reading of a request.
@@ -87,12 +89,16 @@ impl Routes {
         }
         let fields = || target.parameters.iter().chain(body);
         let candidates = self.candidates(method, headers, fields());
-        let mut routed = Routed::default();
+        let (mut routed, mut graphql) = (Routed::default(), None);
         let mut take = |path: &str| {
             let path = segments(path);
-            let hits: SmallVec<[_; 2]> =
+            let mut hits: SmallVec<[_; 2]> =
                 candidates.iter().filter_map(|candidate| candidate.at(&path)).collect();
-            for hit in hits.iter().filter(|hit| !hits.iter().any(|other| other.supersedes(hit))) {
+            if hits.iter().any(|hit| !hit.route.graphql.is_empty()) {
+                narrow_to(graphql.get_or_insert_with(|| Graphql::of(fields())), &mut hits);
+            }
+            let is_opaque = graphql.as_ref().is_some_and(|request| request.is_opaque);
+            for hit in hits.iter().filter(|hit| !hits.iter().any(|other| other.supersedes(hit, is_opaque))) {
                 routed.by_path |= hit.weight > 0;
                 if !routed.routes.contains(&hit.position) {
                     routed.routes.push(hit.position);
@@ -113,7 +119,7 @@ impl Routes {
         }
         // Only the application's front controller reads an alias.
         certain |= aliased == [true] && matches!(target.path, "/" | "/index.php");
-        Routed { certain, ..routed }
+        Routed { certain, graphql, ..routed }
     }
 
     /// The routes that the request takes if its path is theirs.
@@ -126,7 +132,7 @@ impl Routes {
         let takes = |wanted: &Method| wanted == method || wanted == Method::GET && method == Method::HEAD;
         let is_sent = |(name, values): &(HeaderName, Vec<String>)| {
             let says =
-                |sent: &[u8]| values.iter().any(|v| v == "*" || sent.eq_ignore_ascii_case(v.as_bytes()));
+                |sent: &[u8]| values.iter().any(|value| is_like(sent, value, <[u8]>::eq_ignore_ascii_case));
             headers.get_all(name).iter().any(|sent| says(sent.as_bytes()))
         };
         let met = self.iter().enumerate().filter(|(_, (route, _))| {
@@ -135,13 +141,51 @@ impl Routes {
                 && route.headers.iter().all(is_sent)
         });
         met.map(|(position, (route, preset))| {
-            // A twin says nothing of what else a request does.
-            let certain =
-                !route.is_twin() && route.fields.iter().all(|field| field.is_plainly_met(fields.clone()));
+            // A route for an answer says nothing of what else a request does.
+            let certain = !(route.is_twin() || route.fills_element())
+                && route.fields.iter().all(|field| field.is_plainly_met(fields.clone()));
             Hit { position, route, from_preset: preset.is_some(), weight: 0, certain }
         })
         .collect()
     }
+}
+
+/// Leaves the `graphql` routes whose fields the request may select. They account for it only if they name
+/// every one of its mutations.
+fn narrow_to(request: &Graphql, hits: &mut SmallVec<[Hit<'_>; 2]>) {
+    hits.retain(|Hit { route, .. }| {
+        route.graphql.is_empty()
+            || request.is_opaque
+            || route.graphql.iter().any(|field| field.is_in(request))
+    });
+    // `mutation *` is for those that have no route of their own.
+    let fields = || hits.iter().filter(|hit| hit.certain).flat_map(|hit| &hit.route.graphql);
+    let are_named = |exactly: bool| {
+        let is_named = |name| fields().any(|field| field.is_mutation(name) && (field.is_exact() || !exactly));
+        !request.is_opaque && request.mutations().all(is_named)
+    };
+    let (named, named_exactly) = (are_named(false), are_named(true));
+    hits.retain(|hit| {
+        !(named_exactly && matches!(&hit.route.graphql[..], [field] if field.is_mutation("*")))
+    });
+    hits.iter_mut().for_each(|hit| hit.certain &= named || hit.route.graphql.is_empty());
+}
+
+/// Whether `sent` is `wanted`, in which `*` stands for anything.
+fn is_like(mut sent: &[u8], wanted: &str, same: fn(&[u8], &[u8]) -> bool) -> bool {
+    let Some((first, rest)) = wanted.split_once('*') else { return same(sent, wanted.as_bytes()) };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let Some(end) = sent.len().checked_sub(last.len()).filter(|&end| end >= first.len()) else {
+        return false;
+    };
+    if !same(&sent[..first.len()], first.as_bytes()) || !same(&sent[end..], last.as_bytes()) {
+        return false;
+    }
+    sent = &sent[first.len()..end];
+    middle.split('*').filter(|piece| !piece.is_empty()).all(|piece| {
+        let found = sent.windows(piece.len()).position(|window| same(window, piece.as_bytes()));
+        found.map(|at| sent = &sent[at + piece.len()..]).is_some()
+    })
 }
 
 /// `/pay.php/wp-login.php` matches a preset's `/{*base}/wp-login.php`, but it is `pay.php` that runs.
@@ -168,18 +212,31 @@ impl Hit<'_> {
     }
 
     /// A route gives way to one that asks for all it does and more, and a preset's to an equal one of the site's.
-    fn supersedes(&self, other: &Self) -> bool {
+    fn supersedes(&self, other: &Self, is_opaque: bool) -> bool {
         let (own, theirs) = (self.route, other.route);
         let covers = self.weight >= other.weight
             && theirs.fields.iter().all(|field| own.fields.iter().any(|own| own.key == field.key))
             && theirs.headers.iter().all(|(name, _)| own.headers.iter().any(|(own, _)| own == name));
-        self.certain && covers && !(self.from_preset && theirs.is_twin()) && self.detail() > other.detail()
+        // Nothing says that a part of the answer is not there, but for naming a stored GraphQL document.
+        let stays = match theirs.graphql.is_empty() {
+            true => theirs.fills_element() || self.from_preset && theirs.is_twin(),
+            false => !(is_opaque && !own.fields.is_empty()),
+        };
+        self.certain && covers && !stays && self.detail() > other.detail()
     }
 
     fn detail(&self) -> impl Ord + use<> {
         let exact_values = self.route.fields.iter().filter(|field| field.values != ["*"]).count();
         let conditions = self.route.fields.len() + self.route.headers.len();
-        (self.weight, conditions, exact_values, !self.from_preset, !self.route.methods.is_empty())
+        let names_fields = !self.route.graphql.is_empty();
+        (
+            self.weight,
+            conditions,
+            exact_values,
+            names_fields,
+            !self.from_preset,
+            !self.route.methods.is_empty(),
+        )
     }
 }
 
@@ -187,7 +244,9 @@ impl Condition {
     /// By any field that some application would take for it.
     fn is_met<'f>(&self, mut fields: impl Iterator<Item = &'f Field>) -> bool {
         fields.any(|field| {
-            self.is_about(field) && self.values.iter().any(|value| value == "*" || field.says(value))
+            let says =
+                |value: &String| is_like(field.value.trim_ascii(), value, <[u8]>::eq_ignore_ascii_case);
+            self.is_about(field) && self.values.iter().any(says)
         })
     }
 
@@ -195,7 +254,7 @@ impl Condition {
     fn is_plainly_met<'f>(&self, fields: impl Iterator<Item = &'f Field>) -> bool {
         fields.filter(|field| self.is_about(field)).all(|field| {
             let named = field.kind == FieldKind::Text && field.name == self.name.as_bytes();
-            named && self.values.iter().any(|value| value == "*" || field.value == value.as_bytes())
+            named && self.values.iter().any(|value| is_like(&field.value, value, <[u8]>::eq))
         })
     }
 

@@ -1,0 +1,136 @@
+//! The page that a request for data is another format of.
+//!
+//! A framework's router fetches the next page as data, at the page's URL or one made from it. Whatever that
+//! page withholds must be masked in the data.
+
+use http::HeaderMap;
+
+/// The path and query at which the page is, if there is one.
+#[derive(Debug, PartialEq, Eq)]
+pub struct PageOfData {
+    pub target: String,
+    /// A framework says so. Otherwise the data may be an API's, with no page beside it.
+    pub is_certain: bool,
+}
+
+impl PageOfData {
+    /// For the answer to a request for `target`, which is a path and query.
+    pub fn of(target: &str, answer: &HeaderMap, format: DataFormat) -> Self {
+        // A server action of Next.js answers with the page that it redirects to.
+        let redirect = answer.get("x-action-redirect").and_then(|value| value.to_str().ok());
+        let target = redirect.and_then(|redirect| local_part(redirect.rsplit_once(';')?.0)).unwrap_or(target);
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let page = page_path(path, format);
+        let is_own = |pair: &&str| !ROUTER_PARAMETERS.contains(&pair.split('=').next().unwrap_or_default());
+        let pairs = || query.split('&').filter(|pair| !pair.is_empty());
+        let is_certain = page.is_some()
+            || format != DataFormat::Json
+            || answer.contains_key("x-inertia")
+            || !pairs().all(|pair| is_own(&pair));
+        // Nuxt's only parameter is the id of its build.
+        let kept: Vec<_> = pairs().filter(is_own).filter(|_| !path.ends_with(NUXT)).collect();
+        let path = page.unwrap_or_else(|| path.strip_suffix(".json").unwrap_or(path).to_owned());
+        let path = if path.is_empty() { "/" } else { &path };
+        let target = if kept.is_empty() { path.to_owned() } else { format!("{path}?{}", kept.join("&")) };
+        Self { target, is_certain }
+    }
+}
+
+/// What an answer that is no page may repeat a page in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DataFormat {
+    /// React's tree of elements.
+    Flight,
+    /// The lines of JSON that SvelteKit and Remix stream.
+    Router,
+    Json,
+}
+
+impl DataFormat {
+    /// By a type in lower case and without parameters, and by the request's path.
+    pub fn of(media_type: &str, path: &str) -> Option<Self> {
+        match media_type {
+            "text/x-component" => Some(Self::Flight),
+            "text/sveltekit-data" | "text/x-script" | "text/x-turbo" | "text/remix-deferred" => {
+                Some(Self::Router)
+            }
+            _ if media_type.ends_with("/json") || media_type.ends_with("+json") => Some(Self::Json),
+            // A server of static files knows none of those types.
+            "" | "text/plain" | "application/octet-stream" if path.ends_with(".rsc") => Some(Self::Flight),
+            "" | "text/plain" | "application/octet-stream" if path.ends_with(".data") => Some(Self::Router),
+            _ => None,
+        }
+    }
+}
+
+/// The page's path, if a framework made `path` from it.
+fn page_path(path: &str, format: DataFormat) -> Option<String> {
+    if let Some((base, rest)) = path.split_once("/_next/data/") {
+        let page = rest.split_once('/')?.1.strip_suffix(".json")?;
+        return Some(format!("{base}/{}", if page == "index" { "" } else { page }));
+    }
+    if let Some((page, _)) = path.split_once(".segments/").filter(|_| format == DataFormat::Flight) {
+        return page_path(&format!("{page}.rsc"), format);
+    }
+    SUFFIXES.iter().find_map(|(suffix, page)| Some(format!("{}{page}", path.strip_suffix(suffix)?)))
+}
+
+fn local_part(url: &str) -> Option<&str> {
+    let url = url.split('#').next()?;
+    match url.split_once("://").filter(|_| !url.starts_with('/')) {
+        Some((_, rest)) => Some(rest.find('/').map_or("/", |path| &rest[path..])),
+        None => url.starts_with('/').then_some(url),
+    }
+}
+
+const NUXT: &str = "/_payload.json";
+
+/// The end of a data request's path, and what the page has in its place.
+const SUFFIXES: [(&str, &str); 10] = [
+    (NUXT, ""),
+    // SvelteKit.
+    ("/__data.json", ""),
+    (".html__data.json", ".html"),
+    // Remix and React Router.
+    ("/_root.data", "/"),
+    ("/_.data", "/"),
+    (".data", ""),
+    // The same with server components, and Next.js behind a CDN.
+    ("/_root.rsc", "/"),
+    ("/_.rsc", "/"),
+    ("/index.rsc", "/"),
+    (".rsc", ""),
+];
+
+/// Those of Next.js, Remix and SvelteKit.
+const ROUTER_PARAMETERS: [&str; 5] =
+    ["_rsc", "_data", "_routes", "x-sveltekit-invalidated", "x-sveltekit-trailing-slash"];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_routers_request_leads_to_its_page() {
+        for (data, media_type, page) in [
+            ("/posts/1?a=b&_rsc=x1", "text/x-component", "/posts/1?a=b"),
+            ("/posts/1.segments/posts/$d$id.segment.rsc", "text/x-component", "/posts/1"),
+            ("/shop/_next/data/b1/en/posts/1.json?id=1", "application/json", "/shop/en/posts/1?id=1"),
+            ("/_next/data/b1/index.json", "application/json", "/"),
+            ("/posts/1/_payload.json?5e2c", "application/json", "/posts/1"),
+            ("/__data.json?x-sveltekit-invalidated=01", "application/json", "/"),
+            ("/a.html__data.json", "text/sveltekit-data", "/a.html"),
+            ("/posts/1.data?_routes=routes%2Fpost", "text/x-script", "/posts/1"),
+            ("/_root.data", "", "/"),
+            ("/posts/1?_data=routes%2Fpost", "application/json", "/posts/1"),
+        ] {
+            let format = DataFormat::of(media_type, data).unwrap();
+            assert_eq!(
+                PageOfData::of(data, &HeaderMap::new(), format),
+                PageOfData { target: page.into(), is_certain: true }
+            );
+        }
+        let api = PageOfData::of("/posts/1.json?a", &HeaderMap::new(), DataFormat::Json);
+        assert_eq!(api, PageOfData { target: "/posts/1?a".into(), is_certain: false });
+    }
+}
