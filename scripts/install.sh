@@ -2,10 +2,11 @@
 # Sourced by the other scripts: installs the programs they need and that are missing.
 #
 # Debian or Ubuntu packages come first. What they lack comes from conda-forge if micromamba is
-# present, into a cache folder. A server installed here is neither started nor enabled.
+# present, or from PyPI, into a cache folder.
+# A server installed here is neither started nor enabled.
 
 conda_tools=${XDG_CACHE_HOME:-$HOME/.cache}/doorward/tools
-PATH=$PATH:$HOME/.cargo/bin:/usr/sbin:/sbin:$conda_tools/bin
+PATH=$PATH:$HOME/.cargo/bin:/usr/sbin:/sbin:$conda_tools/bin:$conda_tools-python/bin
 
 # Each program's Debian or Ubuntu packages, of which the first available is taken.
 declare -A debian_packages=(
@@ -13,16 +14,20 @@ declare -A debian_packages=(
   [cc]=gcc
   [chromedriver]='chromium-driver chromium-chromedriver'
   [chromium]='chromium chromium-browser'
+  [dpkg-shlibdeps]=dpkg-dev
   [h2load]=nghttp2-client
   [initdb]=postgresql
+  [ip]=iproute2
   [kill]=procps
   [luacheck]=lua-check
   [promtool]='promtool prometheus'
   [systemd-analyze]=systemd
   [taskset]=util-linux
+  [unshare]=util-linux
   [varnishd]=varnish
   # Not packaged, or another program has the name.
   [actionlint]='' [docker-compose]='' [helm]='' [lua-language-server]='' [traefik]=''
+  [kubernetes-validate]=''
   # Too old for Next.js.
   [node]='' [npm]=''
 )
@@ -37,6 +42,8 @@ declare -A conda_packages=(
   [promtool]=prometheus
   [traefik]=traefik
 )
+# It carries Kubernetes's schemas, so it needs no network.
+declare -A pypi_packages=([kubernetes-validate]=kubernetes-validate==1.37.0)
 
 # need PROGRAM...: installs them, or stops.
 need() {
@@ -57,6 +64,7 @@ want() {
   from_debian "${programs[@]}" || echo "warning: could not install system packages" >&2
   mapfile -t programs < <(missing "$@")
   from_conda "${programs[@]}"
+  from_pypi "${programs[@]}"
 }
 
 # Pingora builds zlib-ng with cmake, and mimalloc and ring are C.
@@ -133,6 +141,17 @@ from_conda() {
     [[ ! -d $conda_tools/conda-meta ]] || verb=install
     echo "Installing ${conda_packages[$program]} in $conda_tools" >&2
     micromamba "$verb" -q -y -p "$conda_tools" -c conda-forge "${conda_packages[$program]}" \
+      </dev/null >/dev/null || echo "warning: could not install $program" >&2
+  done
+}
+
+from_pypi() {
+  local program environment=$conda_tools-python
+  for program; do
+    [[ -n ${pypi_packages[$program]-} ]] || continue
+    echo "Installing ${pypi_packages[$program]} in $environment" >&2
+    python3 -c 'import ensurepip' 2>/dev/null || from_debian python3-venv || true
+    { python3 -m venv "$environment" && "$environment/bin/pip" install --quiet "${pypi_packages[$program]}"; } \
       </dev/null >/dev/null || echo "warning: could not install $program" >&2
   done
 }

@@ -2,7 +2,6 @@
 
 use std::process::ExitCode;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 /// Print a script that completes doorward's commands in a shell
@@ -12,10 +11,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self, mut doorward: clap::Command) -> anyhow::Result<ExitCode> {
         // The generator panics when a write fails, so it is not given the pipe itself.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut super::Command::command(), "doorward", &mut script);
+        clap_complete::generate(self.shell, &mut doorward, "doorward", &mut script);
         super::output::print(script)?;
         Ok(ExitCode::SUCCESS)
     }

@@ -7,6 +7,7 @@ mod demo;
 mod explain;
 mod healthcheck;
 mod init;
+mod manual;
 mod output;
 mod report;
 mod rewrite;
@@ -32,6 +33,7 @@ enum Command {
     Agents(agents::Args),
     Healthcheck(healthcheck::Args),
     Completions(completions::Args),
+    Manual(manual::Args),
 }
 
 impl Command {
@@ -59,7 +61,8 @@ pub fn main() -> ExitCode {
         Command::Report(args) => args.run(),
         Command::Agents(args) => args.run(),
         Command::Healthcheck(args) => args.run(),
-        Command::Completions(args) => args.run(),
+        Command::Completions(args) => args.run(Command::command()),
+        Command::Manual(args) => args.run(Command::command()),
     };
     outcome.unwrap_or_else(|error| {
         output::complain(&error);

@@ -34,9 +34,12 @@ adminToken:
   existingSecret: ""
   existingSecretKey: token
 
-# Holds the last good configuration. The default outlives a container; a claim outlives the pod too.
+# Holds the last good configuration, what was learned, and budgets. The default outlives a container; a claim
+# outlives the pod too.
 state:
   existingClaim: ""
+  # Whether the claim is ReadWriteMany. If not, an upgrade stops the old pod first, which is a short outage.
+  shared: false
 
 # Build deploy/Dockerfile and push it to a registry of yours. The tag defaults to the appVersion.
 image:

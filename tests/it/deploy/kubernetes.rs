@@ -19,6 +19,10 @@ fn the_chart_refuses_what_would_not_work() {
     for (values, advice) in [
         (json!({ "replicaCount": 2 }), "need redis.url"),
         (json!({ "autoscaling": { "enabled": true } }), "need redis.url"),
+        (
+            json!({ "replicaCount": 2, "redis": { "url": "redis://a" }, "state": { "existingClaim": "a" } }),
+            "ReadWriteOnce",
+        ),
         (json!({ "upstream": "" }), "set upstream"),
         (json!({ "policy": null }), "set policy"),
         (json!({ "mode": "watch" }), "enforce or shadow"),
@@ -76,6 +80,8 @@ fn a_service_that_visitors_reach_themselves_trusts_no_proxy() {
     for (values, trusted) in [
         (json!({}), r#"["private"]"#),
         (json!({ "trustedProxies": [] }), "[]"),
+        (json!({ "trustedProxies": "10.1.0.0/16" }), r#"["10.1.0.0/16"]"#),
+        (json!({ "trustedProxies": "10.1.0.0/16, cloudflare" }), r#"["10.1.0.0/16","cloudflare"]"#),
         (json!({ "service": exposed }), "[]"),
         (json!({ "service": exposed, "trustedProxies": ["cloudflare"] }), r#"["cloudflare"]"#),
     ] {
@@ -83,6 +89,38 @@ fn a_service_that_visitors_reach_themselves_trusts_no_proxy() {
         let config = find(&objects, "ConfigMap")["data"]["doorward.toml"].as_str().unwrap();
         assert!(config.contains(&format!("trusted_proxies = {trusted}\n")), "{config}");
     }
+}
+
+#[test]
+fn a_claim_that_one_pod_holds_is_freed_before_the_next_starts() {
+    for (shared, strategy) in [(false, "Recreate"), (true, "RollingUpdate")] {
+        let Some(objects) = render(json!({ "state": { "existingClaim": "a", "shared": shared } })) else {
+            return;
+        };
+        assert_eq!(find(&objects, "Deployment")["spec"]["strategy"]["type"], strategy);
+    }
+}
+
+#[test]
+fn every_manifest_fits_the_schemas_of_kubernetes() {
+    let validate = |objects: &[Value]| {
+        let file = tempfile::NamedTempFile::with_suffix(".yaml").unwrap();
+        std::fs::write(&file, objects.iter().map(|object| format!("---\n{object}\n")).collect::<String>())
+            .unwrap();
+        Some(outcome(tool("kubernetes-validate")?.arg("--strict").arg(file.path())))
+    };
+    let mut objects: Vec<Value> =
+        serde_saphyr::from_multiple(&read("deploy/kubernetes/sidecar.yaml")).unwrap();
+    let alone = json!({ "service": { "type": "LoadBalancer" }, "state": { "existingClaim": "a" } });
+    objects.extend([fleet(), alone].into_iter().filter_map(render).flatten());
+    // Its schema is the Prometheus operator's.
+    objects.retain(|object| object["kind"] != "ServiceMonitor");
+    let Some(validated) = validate(&objects) else { return };
+    assert_eq!(validated.unwrap().matches("passed for resource").count(), objects.len());
+
+    let mut misspelt = find(&objects, "Deployment").clone();
+    misspelt["spec"]["replica"] = json!(1);
+    assert!(validate(&[misspelt]).unwrap().is_err());
 }
 
 #[test]
@@ -110,7 +148,7 @@ fn fleet() -> Value {
         "redis": { "url": "redis://:hunter2@valkey:6379" },
         "adminToken": { "existingSecret": "admin" },
         "serviceMonitor": { "enabled": true, "labels": { "release": "prometheus" } },
-        "state": { "existingClaim": "state" },
+        "state": { "existingClaim": "state", "shared": true },
         "tolerations": [{ "operator": "Exists" }],
         "extraEnv": [{ "name": "DOORWARD_LOG_FORMAT", "value": "json" }],
         "policy": read("policies/shop.json"),

@@ -5,6 +5,7 @@ mod forward_auth;
 mod front;
 mod kubernetes;
 mod monitoring;
+mod package;
 mod policies;
 mod services;
 

@@ -29,9 +29,9 @@ fn compose_accepts_its_file() {
 }
 
 #[test]
-fn actionlint_accepts_the_workflow() {
+fn actionlint_accepts_the_workflows() {
     let Some(mut actionlint) = tool("actionlint") else { return };
-    outcome(actionlint.arg(".github/workflows/test.yml")).unwrap();
+    outcome(actionlint.args([".github/workflows/test.yml", ".github/workflows/release.yml"])).unwrap();
 }
 
 #[tokio::test]

@@ -15,6 +15,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{/* A list in TOML, from a list or from one string, whose entries commas may part. */}}
+{{- define "doorward.list" -}}
+{{- ternary . (regexSplit "[ ,]+" (toString .) -1) (kindIs "slice" .) | compact | toJson -}}
+{{- end }}
+
 {{/* Not empty when several replicas may run. */}}
 {{- define "doorward.fleet" -}}
 {{- if or .Values.autoscaling.enabled (gt (int .Values.replicaCount) 1) }}true{{ end -}}

@@ -16,7 +16,7 @@ data:
     admin_listen = "0.0.0.0:9090"
     state_dir = "/var/lib/doorward"
     threads = {{ int .Values.threads }}
-    trusted_proxies = {{ ternary .Values.trustedProxies $usualProxies (kindIs "slice" .Values.trustedProxies) | toJson }}
+    trusted_proxies = {{ include "doorward.list" (ternary $usualProxies .Values.trustedProxies (kindIs "invalid" .Values.trustedProxies)) }}
     {{- .Values.extraConfig | nindent 4 }}
 
     [[site]]

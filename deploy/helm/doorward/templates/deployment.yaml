@@ -2,6 +2,10 @@
 {{- if and (include "doorward.fleet" .) (not $redis) }}
 {{- fail "several replicas need redis.url or redis.existingSecret: on its own, each would admit a whole limit and miss the others' approvals" }}
 {{- end }}
+{{- $exclusive := and .Values.state.existingClaim (not .Values.state.shared) }}
+{{- if and $exclusive (include "doorward.fleet" .) }}
+{{- fail "several replicas cannot mount one ReadWriteOnce claim: drop state.existingClaim, since Redis keeps their state, or set state.shared for a ReadWriteMany claim" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -12,9 +16,15 @@ spec:
   {{- if not .Values.autoscaling.enabled }}
   replicas: {{ int .Values.replicaCount }}
   {{- end }}
-  # An old pod goes only when its successor is ready.
   strategy:
+    {{- if $exclusive }}
+    # A new pod could not mount the claim while the old one holds it.
+    type: Recreate
+    {{- else }}
+    # An old pod goes only when its successor is ready.
+    type: RollingUpdate
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+    {{- end }}
   selector:
     matchLabels:
       {{- include "doorward.selector" . | nindent 6 }}
