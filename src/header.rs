@@ -1,7 +1,7 @@
 //! Header syntax that several layers read.
 
-use http::HeaderMap;
 use http::header::AsHeaderName;
+use http::{HeaderMap, StatusCode};
 
 /// The members of a comma-separated header, over all its lines. One that is not UTF-8 is `"\u{fffd}"`.
 pub fn members(headers: &HeaderMap, name: impl AsHeaderName) -> impl Iterator<Item = &str> {
@@ -19,4 +19,8 @@ pub fn without_port(authority: &str) -> &str {
         _ => authority,
     };
     host.trim_end_matches('.')
+}
+
+pub fn has_body(status: StatusCode) -> bool {
+    !status.is_informational() && !matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED)
 }

@@ -22,9 +22,9 @@ fn encode(pipeline: &Pipeline, now: Timestamp) -> anyhow::Result<String> {
     let mut metrics = pipeline.telemetry.exposition();
     let mut learned = metrics.gauge("doorward_learned_actions", "Actions learned from the pages served.");
     for site in &pipeline.current().sites {
-        for book in site.policies() {
-            let labels = [("site", site.config.name.as_str()), ("policy", &book.rules.name)];
-            learned.add(&labels, book.scope.learned().len() as f64);
+        for active in site.policies() {
+            let labels = [("site", site.config.name.as_str()), ("policy", &active.compiled.name)];
+            learned.add(&labels, active.state.learned().len() as f64);
         }
     }
     for (label, feed) in feeds_in_use(&pipeline.evidence) {

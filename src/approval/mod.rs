@@ -11,10 +11,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use self::view::{Notice, Viewer};
-use crate::store::{Approval, ApprovalId, Approvals, Choice};
+use crate::store::{Approval, Approvals, Choice, Unavailable};
 
 /// Where the pages are, below the site's address.
 pub const PATH: &str = "/.doorward/approve/";
+/// Added to a page's address, it gives the approval's state, which the agent may ask for too.
+const STATUS: &str = "/status";
 /// More than the page's form ever sends. Callers of [`handle`] need read no further.
 pub const MAX_BODY_BYTES: usize = 4096;
 
@@ -33,7 +35,7 @@ pub enum Approver {
 #[derive(Clone, Copy)]
 pub struct ApprovalSite<'a> {
     pub approvals: &'a Approvals,
-    pub site: &'a str,
+    pub name: &'a str,
     pub approver: Approver,
     /// The site's public address, without a trailing slash.
     pub base_url: &'a str,
@@ -44,47 +46,59 @@ pub fn serves(path: &str) -> bool {
 }
 
 /// The `approval_url` of a refusal.
-pub fn url(base_url: &str, id: &ApprovalId) -> String {
+pub fn url(base_url: &str, id: &str) -> String {
     format!("{base_url}{PATH}{id}")
 }
 
 /// Serves the page on a site.
 pub async fn handle(
     request: Request<Bytes>,
-    desk: ApprovalSite<'_>,
+    site: ApprovalSite<'_>,
     is_agent: bool,
     now: Timestamp,
 ) -> Response<Bytes> {
-    if is_agent {
+    let status_of = request.uri().path().strip_suffix(STATUS);
+    if is_agent && status_of.is_none() {
         return view::notice(Notice::NotForAgents);
     }
-    let viewer = match desk.approver {
+    let found = look_up(status_of.unwrap_or(request.uri().path()), site.approvals, now).await;
+    let found = found.map(|found| found.filter(|approval| approval.site == site.name));
+    if status_of.is_some() {
+        return view::status(found, now);
+    }
+    let viewer = match site.approver {
         Approver::Visitor => Viewer::Visitor,
         Approver::Operator => Viewer::Onlooker,
     };
-    let approval = look_up(&request, desk.approvals, now).await.filter(|approval| approval.site == desk.site);
-    serve(&request, desk.approvals, approval, viewer, Some(desk.base_url), now).await
+    serve(&request, site.approvals, found, viewer, Some(site.base_url), now).await
 }
 
 /// Serves the page to the operator, for any site. The last segment of the path is the approval's id.
 pub async fn review(request: Request<Bytes>, approvals: &Approvals, now: Timestamp) -> Response<Bytes> {
-    let approval = look_up(&request, approvals, now).await;
+    let approval = look_up(request.uri().path(), approvals, now).await;
     serve(&request, approvals, approval, Viewer::Operator, None, now).await
 }
 
-async fn look_up(request: &Request<Bytes>, approvals: &Approvals, now: Timestamp) -> Option<Approval> {
-    approvals.get(&request.uri().path().rsplit('/').next()?.parse().ok()?, now).await
+async fn look_up(path: &str, approvals: &Approvals, now: Timestamp) -> Found {
+    let Some(id) = path.rsplit('/').next().and_then(|id| id.parse().ok()) else { return Ok(None) };
+    approvals.get(&id, now).await
 }
+
+type Found = Result<Option<Approval>, Unavailable>;
 
 async fn serve(
     request: &Request<Bytes>,
     approvals: &Approvals,
-    approval: Option<Approval>,
+    found: Found,
     viewer: Viewer,
     base_url: Option<&str>,
     now: Timestamp,
 ) -> Response<Bytes> {
-    let Some(approval) = approval else { return view::notice(Notice::Unknown) };
+    let approval = match found {
+        Ok(Some(approval)) => approval,
+        Ok(None) => return view::notice(Notice::Unknown),
+        Err(Unavailable) => return view::notice(Notice::Unavailable),
+    };
     match *request.method() {
         Method::GET | Method::HEAD => return view::approval(StatusCode::OK, &approval, viewer, now),
         Method::POST => {}
@@ -107,13 +121,14 @@ async fn serve(
         _ => return view::approval(StatusCode::BAD_REQUEST, &approval, viewer, now),
     };
     match approvals.decide(&approval.id, choice, now).await {
-        Some(decided) => {
+        Ok(Some(decided)) => {
             let (site, agent) = (decided.site.as_str(), decided.agent.as_str());
             tracing::info!(site, agent, decision = decided.state(now).name(), by = ?viewer, "approval decided");
             view::approval(StatusCode::OK, &decided, viewer, now)
         }
-        None => {
-            let current = approvals.get(&approval.id, now).await.unwrap_or(approval);
+        Err(Unavailable) => view::notice(Notice::Unavailable),
+        Ok(None) => {
+            let current = approvals.get(&approval.id, now).await.ok().flatten().unwrap_or(approval);
             view::approval(StatusCode::CONFLICT, &current, viewer, now)
         }
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::html::Templates;
-use crate::store::{Approval, ApprovalState};
+use crate::store::{Approval, ApprovalState, Unavailable};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -27,10 +27,26 @@ pub fn approval(status: StatusCode, approval: &Approval, viewer: Viewer, now: Ti
     let values = json!({
         "approval": approval,
         "state": state,
+        "site_query": form_urlencoded::byte_serialize(approval.site.as_bytes()).collect::<String>(),
         "viewer": viewer,
+        "too_late": status == StatusCode::CONFLICT,
         "minutes_left": seconds_left.div_ceil(60),
     });
     TEMPLATES.respond(status, "approval.html", values)
+}
+
+/// For whoever waits to send the request again.
+pub fn status(found: Result<Option<Approval>, Unavailable>, now: Timestamp) -> Response<Bytes> {
+    let (status, state) = match found {
+        Ok(Some(approval)) => (StatusCode::OK, approval.state(now).name()),
+        Ok(None) => (StatusCode::NOT_FOUND, ApprovalState::Expired.name()),
+        Err(Unavailable) => (StatusCode::SERVICE_UNAVAILABLE, "unknown"),
+    };
+    let mut response = Response::new(json!({ "state": state }).to_string().into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
 }
 
 /// A page that shows no approval.
@@ -38,6 +54,7 @@ pub fn approval(status: StatusCode, approval: &Approval, viewer: Viewer, now: Ti
 pub enum Notice {
     NotForAgents,
     NotFromThePage,
+    Unavailable,
     Unknown,
     WrongMethod,
 }
@@ -54,6 +71,12 @@ pub fn notice(notice: Notice) -> Response<Bytes> {
             StatusCode::FORBIDDEN,
             "Nothing was decided",
             "That decision did not come from the approval page. Open the link itself and choose there.",
+        ),
+        Notice::Unavailable => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "This request cannot be looked up just now",
+            "The store that holds it is not answering, so a decision may not have been recorded. Open the link \
+            again in a moment to see where it stands.",
         ),
         Notice::Unknown => (
             StatusCode::NOT_FOUND,

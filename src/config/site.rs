@@ -14,7 +14,9 @@ use super::{Advertise, CompiledPolicy, Dialect, Inputs, Mode, Upstream, certific
 use crate::approval::Approver;
 use crate::diagnostic::{Report, Source};
 use crate::discovery::{Audience, Discovery, DiscoveryFile, RobotsAddition};
-use crate::identity::{Agent, Catalogue, Category, Handling, TreatmentSettings, Treatments, Trust};
+use crate::identity::{
+    Agent, Catalogue, Category, Handling, Treatment, TreatmentSettings, Treatments, Trust, Visitor,
+};
 use crate::{concierge, gate};
 
 pub struct SiteConfig {
@@ -85,6 +87,16 @@ impl SiteConfig {
     /// The place in `policies` of the one that an agent with this handling is held to and served.
     pub fn policy_number(handling: Handling) -> usize {
         if let Handling::Policy(file) = handling { file + 1 } else { 0 }
+    }
+
+    /// A person is exempt.
+    pub fn treatment(&self, visitor: &Visitor) -> Treatment<'_> {
+        let exempt = Treatment { handling: Handling::Exempt, ceiling: None };
+        visitor.agent().map_or(exempt, |agent| self.treatments.of(agent))
+    }
+
+    pub fn policy(&self, handling: Handling) -> &CompiledPolicy {
+        &self.policies[Self::policy_number(handling)]
     }
 
     pub(super) fn load(table: SiteTable, around: &mut Surroundings<'_>) -> anyhow::Result<Self> {

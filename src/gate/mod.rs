@@ -31,10 +31,10 @@ pub(crate) use open::OpenPrefix;
 pub use pass::Pass;
 pub use refusal::{Reason, Refusal};
 pub use request::Request;
-pub(crate) use response::Settlement;
+pub(crate) use response::{Settlement, is_open_stream};
 pub use settings::Settings;
 pub(crate) use settings::UnknownWrites;
-pub(crate) use submission::Submission;
+pub(crate) use submission::{MAX_APPROVED_BODY, Submission};
 pub(crate) use trace::{Basis, Step};
 pub(crate) use watcher::Watcher;
 

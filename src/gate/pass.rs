@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Refusal, Submission};
+use super::{Reason, Refusal, Submission};
 use crate::policy::{RuleId, Verb};
 
 /// The verdict on a request that may go to the origin.
@@ -24,6 +24,13 @@ pub struct Pass {
     /// The field names of a write that matched no route and no known form.
     pub(crate) unmatched_fields: Option<Vec<String>>,
     pub(super) expects: Expects,
+}
+
+impl Pass {
+    /// The refusal that stands until a person approves.
+    pub(crate) fn awaits_approval(&self) -> Option<Refusal> {
+        self.approval.as_ref().map(|needed| Refusal::new(Reason::ApprovalRequired, needed.verb, needed.rule))
+    }
 }
 
 /// What is left to decide when the response arrives.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
+use crate::limit::{Exceeded, Excess, Quotas};
 use crate::policy::{RuleId, Verb};
 
 /// The verdict on a request that may not go on.
@@ -17,12 +18,16 @@ pub struct Refusal {
     pub(crate) retry_after: Option<Duration>,
     /// A sentence for whoever reads the refusal, where the reason and rule do not say enough.
     pub(crate) detail: Option<Cow<'static, str>>,
+    /// Where the agent stands against the budgets that turned it away.
+    pub(crate) quotas: Option<Box<Quotas>>,
+    /// The id of the approval that would let the same request through.
+    pub approval: Option<Box<str>>,
 }
 
 impl Refusal {
     /// One with no wait and no detail.
     pub fn new(reason: Reason, verb: Verb, rule: Option<RuleId>) -> Self {
-        Self { reason, verb, rule, retry_after: None, detail: None }
+        Self { reason, verb, rule, retry_after: None, detail: None, quotas: None, approval: None }
     }
 
     pub(crate) fn retry_after(self, wait: Duration) -> Self {
@@ -31,6 +36,18 @@ impl Refusal {
 
     pub(crate) fn detail(self, detail: impl Into<Cow<'static, str>>) -> Self {
         Self { detail: Some(detail.into()), ..self }
+    }
+}
+
+impl From<Exceeded> for Refusal {
+    fn from(exceeded: Exceeded) -> Self {
+        let (reason, detail) = match exceeded.excess {
+            Excess::Rate => (Reason::RateLimited, None),
+            Excess::Concurrency => (Reason::TooConcurrent, None),
+            Excess::Accounts => (Reason::RateLimited, Some("Too many agents are visiting at once.".into())),
+        };
+        let refusal = Self::new(reason, exceeded.verb, Some(exceeded.rule)).retry_after(exceeded.retry_after);
+        Self { detail, quotas: Some(exceeded.quotas.into()), ..refusal }
     }
 }
 

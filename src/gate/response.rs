@@ -114,6 +114,12 @@ impl Pass {
     }
 }
 
+/// A WebSocket or a feed of events.
+pub fn is_open_stream(status: StatusCode, headers: &HeaderMap) -> bool {
+    let label = headers.get(CONTENT_TYPE).and_then(|label| label.as_bytes().get(..EVENTS.len()));
+    status == StatusCode::SWITCHING_PROTOCOLS || label.is_some_and(|label| label.eq_ignore_ascii_case(EVENTS))
+}
+
 /// Browsers save whatever has a disposition that they do not know.
 fn is_attachment(headers: &HeaderMap) -> bool {
     headers.get_all(CONTENT_DISPOSITION).iter().any(|value| {
@@ -128,3 +134,5 @@ fn is_asset(status: StatusCode, headers: &HeaderMap, has_asset_path: bool) -> bo
     let untyped = declared == "application/octet-stream" || status == StatusCode::NOT_MODIFIED;
     is_asset_type(&declared) || untyped && has_asset_path
 }
+
+const EVENTS: &[u8] = b"text/event-stream";

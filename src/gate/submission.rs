@@ -49,10 +49,7 @@ impl Sent<'_> {
         let raw = match self.request.body {
             Body::Absent => &[][..],
             Body::Whole(raw) => raw,
-            Body::Start(_) => {
-                let detail = "A request that needs approval may hold 1 MiB, files included.";
-                return Err(Refusal::new(Reason::BodyTooLarge, verb, rule).detail(detail));
-            }
+            Body::Start(_) => return Err(too_large_to_approve(verb, rule)),
         };
         let target = self.request.target();
         let shown = |fields: &[Field]| -> Vec<_> {
@@ -115,6 +112,14 @@ impl Sent<'_> {
         }
     }
 }
+
+pub(super) fn too_large_to_approve(verb: Verb, rule: Option<RuleId>) -> Refusal {
+    let detail = "A request that needs approval may hold 1 MiB of fields, and 32 MiB with its files.";
+    Refusal::new(Reason::BodyTooLarge, verb, rule).detail(detail)
+}
+
+/// How much of an upload is held when a person may have to approve it.
+pub const MAX_APPROVED_BODY: usize = 32 << 20;
 
 struct Fingerprint<'r> {
     hasher: blake3::Hasher,

@@ -1,9 +1,11 @@
 //! The rest of an upload that is too large to hold, judged on its way to the origin.
 
 use http::header::CONTENT_LENGTH;
+use http::request::Parts;
 use jiff::Timestamp;
 
 use super::evaluation::Evaluation;
+use super::submission::too_large_to_approve;
 use super::{Body, Gate, Pass, Reason, Refusal, Request};
 use crate::action::{BodyFormat, Field, Learned, Multipart};
 use crate::identity::Agent;
@@ -13,6 +15,7 @@ use crate::policy::{RuleId, Verb};
 #[derive(Debug)]
 pub struct Watcher {
     parser: Multipart,
+    /// The rules that the start of the body was charged to.
     charged: Vec<RuleId>,
     /// By `Content-Length`. The origin acts on the last byte, without waiting for the stream to end.
     remaining: Option<u64>,
@@ -22,6 +25,14 @@ pub struct Watcher {
 }
 
 impl Gate {
+    /// Whether a person may have to approve this upload, which can then not be streamed.
+    pub(crate) fn may_ask_approval_of(&self, head: &Parts, host: &str) -> bool {
+        let by_rule = || self.policy.rules().any(|(_, rule)| rule.modifiers.human_in_the_loop);
+        let request = Request { head, host, body: Body::Absent };
+        BodyFormat::of(&head.headers) == BodyFormat::Multipart
+            && (by_rule() || self.resource(&request).is_some_and(|resource| resource.needs_confirmation))
+    }
+
     /// A watcher for the rest of the body, if that can hold more fields.
     pub(crate) fn watch(&self, request: &Request<'_>, pass: &Pass) -> Option<Watcher> {
         let (Body::Start(held), headers) = (request.body, &request.head.headers) else { return None };
@@ -38,22 +49,22 @@ impl Gate {
         })
     }
 
-    /// Judges the next `chunk`, or the end of the body for `None`. On a refusal, the chunk must not be
-    /// forwarded and the origin's request must be cut off.
+    /// Judges the next piece. On a refusal, it must not be forwarded and the origin's request must be cut off.
+    #[expect(clippy::too_many_arguments, reason = "those of a verdict, and the piece")]
     pub(crate) fn judge_rest(
         &self,
         watcher: &mut Watcher,
-        chunk: Option<&[u8]>,
+        bytes: &[u8],
+        last: bool,
         request: &Request<'_>,
         agent: &Agent,
         learned: &Learned,
         now: Timestamp,
     ) -> Result<(), Refusal> {
-        let bytes = chunk.unwrap_or_default();
         watcher.parser.write(bytes)?;
         watcher.remaining = watcher.remaining.map(|remaining| remaining.saturating_sub(bytes.len() as u64));
         let closed = watcher.parser.finish();
-        if chunk.is_none() || watcher.remaining == Some(0) {
+        if last || watcher.remaining == Some(0) {
             closed?;
         }
         let fields = watcher.parser.fields();
@@ -62,6 +73,9 @@ impl Gate {
         }
         (watcher.judged, watcher.retrials) = (count(fields), watcher.retrials + 1);
         let pass = Evaluation::run(self, request, Ok(fields), agent, learned, now, None)?;
+        if let Some(needed) = &pass.approval {
+            return Err(too_large_to_approve(needed.verb, needed.rule));
+        }
         match pass.charges.iter().find(|rule| !watcher.charged.contains(rule)) {
             Some(&rule) => Err(Refusal::new(Reason::BodyTooLarge, Verb::SubmitForm, Some(rule))
                 .detail("A field that a limit applies to came after a large file. Send the files last.")),

@@ -66,7 +66,7 @@ impl Coding {
     }
 
     /// Inflates a whole body, to at most `limit` bytes.
-    pub(super) fn inflate(self, body: &[u8], limit: usize) -> Result<Cow<'_, [u8]>, PageError> {
+    pub(crate) fn inflate(self, body: &[u8], limit: usize) -> Result<Cow<'_, [u8]>, PageError> {
         let mut page = Cow::Borrowed(body);
         if self != Self::Identity && !body.is_empty() {
             let mut inflated = Vec::with_capacity(body.len().saturating_mul(5).min(limit));

@@ -7,21 +7,40 @@ use http::header::HOST;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::Timestamp;
+use url::Url;
 
-use super::{ActivePolicy, Site, Snapshot};
-use crate::identity::{Agent, ClientAddress, PeerKind, Treatment, Trust, body_matches_digest, signs_body};
+use super::{ActivePolicy, Site, Snapshot, admission};
+use crate::config::Mode;
+use crate::identity::{
+    Agent, ClientAddress, PeerKind, Treatment, Trust, Visitor, body_matches_digest, signs_body,
+};
+use crate::store::Applicant;
 
 pub struct Arrival<'a> {
     pub site: &'a Site,
     /// The one that this visitor is served and, if an agent, held to.
-    pub book: ActivePolicy<'a>,
+    pub policy: ActivePolicy<'a>,
     pub client: ClientAddress,
     /// As the visitor sees it, which may be beyond a proxy in front.
     pub scheme: &'static str,
     host: Option<HeaderValue>,
-    /// `None` for a person.
-    pub agent: Option<Agent>,
+    pub visitor: Visitor,
+    pub time: Timestamp,
     pub(super) treatment: Treatment<'a>,
+    pub(super) scrutiny: Scrutiny,
+}
+
+/// What comes of the verdict on a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scrutiny {
+    /// It is charged, counted and applied.
+    Enforce,
+    /// It is charged and counted.
+    Shadow,
+    /// It is applied, as to an agent whose budgets are untouched.
+    Preview,
+    /// The same, and the parts of pages that a limit meters are withheld.
+    Unmetered,
 }
 
 impl Snapshot {
@@ -56,28 +75,54 @@ impl Snapshot {
             "http"
         };
 
-        let agent =
-            self.config.identifier.identify(head, text(host), scheme, client.address, now).agent().cloned();
-        let (treatment, book) = site.treat(agent.as_ref());
-        Some(Arrival { site, book, client, scheme, host: host.cloned(), agent, treatment })
+        let visitor = self.config.identifier.identify(head, text(host), scheme, client.address, now);
+        let (treatment, policy) = site.treat(&visitor);
+        let scrutiny = if site.config.mode == Mode::Shadow { Scrutiny::Shadow } else { Scrutiny::Enforce };
+        let host = host.cloned();
+        Some(Arrival { site, policy, client, scheme, host, visitor, time: now, treatment, scrutiny })
     }
 }
 
-impl Arrival<'_> {
+impl<'a> Arrival<'a> {
+    /// For a request that doorward makes as `agent`.
+    pub(super) fn on_behalf(site: &'a Site, agent: &Agent, url: &Url, scrutiny: Scrutiny) -> Self {
+        let client = ClientAddress { address: agent.address, peer: PeerKind::Public };
+        let scheme = if url.scheme() == "https" { "https" } else { "http" };
+        let (visitor, host) = (Visitor::Agent(agent.clone()), url.authority().try_into().ok());
+        let (treatment, policy) = site.treat(&visitor);
+        Self { site, policy, client, scheme, host, visitor, time: Timestamp::now(), treatment, scrutiny }
+    }
+
+    /// Whether the verdict depends on the request's body.
+    pub fn needs_body(&self, head: &Parts) -> bool {
+        admission::needs_body(&self.site.config, &self.visitor, head, self.host())
+    }
+
     /// Whether the agent's proof holds only if the body is the one that it signed.
     pub fn has_signed_body(&self, head: &Parts) -> bool {
-        self.agent.as_ref().is_some_and(|agent| agent.trust == Trust::Verified && signs_body(&head.headers))
+        self.visitor.agent().is_some_and(|agent| agent.trust == Trust::Verified && signs_body(&head.headers))
     }
 
     /// `body` is `None` if not all of it can be seen.
     pub fn check_signed_body(&mut self, head: &Parts, body: Option<&[u8]>) {
-        let Some(agent) = &mut self.agent else { return };
+        let Visitor::Agent(agent) = &mut self.visitor else { return };
         agent.trust = match body {
             Some(body) if body_matches_digest(&head.headers, body) => return,
             Some(_) => Trust::Impostor,
             None => Trust::Claimed,
         };
-        (self.treatment, self.book) = self.site.treat(Some(agent));
+        (self.treatment, self.policy) = self.site.treat(&self.visitor);
+    }
+
+    /// Whether this is an agent whose requests are charged, counted and learned from.
+    pub(super) fn is_counted_agent(&self) -> bool {
+        self.visitor.agent().is_some() && matches!(self.scrutiny, Scrutiny::Enforce | Scrutiny::Shadow)
+    }
+
+    /// `None` if the request is charged nothing.
+    pub(super) fn applicant<'r>(&'r self, request: &'r Parts, now: Timestamp) -> Option<Applicant<'r>> {
+        let agent = self.visitor.agent().filter(|_| self.is_counted_agent())?;
+        Some(Applicant { agent, request, ceiling: self.treatment.ceiling, now })
     }
 
     /// With its port, if it was given one.

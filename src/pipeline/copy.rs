@@ -1,18 +1,19 @@
-//! The headers around a rewritten page: what the origin is asked, which responses are pages, and how
-//! the copy is described.
+//! The headers around a rewritten page: what the origin is asked, and how the copy is described.
 
 use http::header::{
     ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE,
     IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE, LINK, RANGE, VARY,
 };
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use smallvec::SmallVec;
 
-use super::Arrival;
+use super::admission::asks_for_robots_txt;
+use super::{Arrival, OriginPage, Scrutiny};
+use crate::config::Advertise;
 use crate::header::members;
-use crate::identity::prefers_markdown;
-use crate::page::{self, Coding, PageFormat, RewriteOptions, Withhold};
+use crate::identity::{Handling, Visitor, prefers_markdown};
+use crate::page::{AgentCopy, Coding, PageFormat, RewriteOptions, Withhold};
 use crate::policy::RuleId;
 
 /// Sets a request header, or removes it.
@@ -21,41 +22,89 @@ pub type HeaderChange = (HeaderName, Option<HeaderValue>);
 /// The copy that a request is to get, should the response be a page.
 #[derive(Debug, Clone)]
 pub struct PageRequest {
+    pub(super) purpose: Purpose,
+    pub(super) method: Method,
     url: String,
     pub format: PageFormat,
     wanted: Coding,
-    /// An agent's copy withholds, and a person's does not.
-    for_agent: bool,
     /// Whether the unrewritten page would give something away.
-    pub guarded: bool,
-    names_a_file: bool,
+    pub withholds: bool,
+    /// The narrow read rules whose elements go too.
+    pub(super) spent: Vec<RuleId>,
+    pub(super) names_a_file: bool,
+    pub(super) amends_robots_txt: bool,
+    /// To this visitor.
+    pub(super) site_is_closed: bool,
     link: Option<HeaderValue>,
 }
 
+/// Why a page is read on its way to a visitor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Untouched,
+    /// Shadow mode only learns from it.
+    Learn,
+    /// A person's copy is tagged.
+    Advertise,
+    /// An agent's copy also withholds.
+    Govern,
+}
+
+impl Purpose {
+    fn of(arrival: &Arrival<'_>, is_open: bool) -> Self {
+        let advertises = arrival.site.config.advertise == Advertise::Everyone;
+        match (arrival.treatment.handling, arrival.scrutiny) {
+            (Handling::Exempt, Scrutiny::Enforce) if advertises && arrival.visitor == Visitor::Person => {
+                Self::Advertise
+            }
+            (Handling::Exempt, _) => Self::Untouched,
+            _ if is_open => Self::Untouched,
+            (_, Scrutiny::Shadow) => Self::Learn,
+            _ => Self::Govern,
+        }
+    }
+}
+
 impl PageRequest {
-    pub fn new(arrival: &Arrival<'_>, head: &Parts) -> Self {
-        let (rules, for_agent) = (arrival.book.rules, arrival.agent.is_some());
+    /// `is_open` if the request is under one of the site's `open` prefixes.
+    pub(super) fn new(arrival: &Arrival<'_>, head: &Parts, is_open: bool) -> Self {
+        let (policy, purpose) = (arrival.policy.compiled, Purpose::of(arrival, is_open));
         let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
-        let markdown = for_agent && arrival.site.config.markdown && prefers_markdown(&head.headers);
+        let markdown =
+            purpose == Purpose::Govern && arrival.site.config.markdown && prefers_markdown(&head.headers);
+        // Plain HTML is the cheapest to learn from.
+        let codings = head.headers.get(ACCEPT_ENCODING).filter(|_| purpose != Purpose::Learn);
         Self {
+            purpose,
+            method: head.method.clone(),
             url: [arrival.scheme, "://", arrival.host(), target].concat(),
             format: if markdown { PageFormat::Markdown } else { PageFormat::Html },
-            wanted: Coding::negotiate(head.headers.get(ACCEPT_ENCODING).map_or(b"", HeaderValue::as_bytes)),
-            for_agent,
-            guarded: for_agent && rules.rewriter.may_withhold(Withhold::Denied { spent: &[] }),
+            wanted: Coding::negotiate(codings.map_or(b"", HeaderValue::as_bytes)),
+            withholds: purpose == Purpose::Govern
+                && policy.rewriter.may_withhold(Withhold::Denied { spent: &[] }),
+            spent: Vec::new(),
             names_a_file: names_a_file(head.uri.path()),
-            link: rules.link.clone(),
+            amends_robots_txt: amends_robots_txt(arrival, head),
+            site_is_closed: arrival.treatment.handling == Handling::Refuse,
+            link: policy.link.clone(),
         }
     }
 
-    /// The same page as plain HTML, which is the cheapest way to learn it.
-    pub fn for_learning(self) -> Self {
-        Self { format: PageFormat::Html, wanted: Coding::Identity, ..self }
+    /// Whether a visitor who is outside the policy may get something other than the origin's bytes.
+    pub(super) fn changes_ungoverned(arrival: &Arrival<'_>, head: &Parts) -> bool {
+        Purpose::of(arrival, false) != Purpose::Untouched || amends_robots_txt(arrival, head)
+    }
+
+    pub fn is_for_agent(&self) -> bool {
+        matches!(self.purpose, Purpose::Govern | Purpose::Learn)
     }
 
     /// Makes sure that a page comes back whole, as HTML, in a coding that can be read.
-    pub fn changes(&self, head: &Parts) -> SmallVec<[HeaderChange; 4]> {
+    pub(super) fn changes(&self, head: &Parts) -> SmallVec<[HeaderChange; 4]> {
         let (mut changes, headers) = (SmallVec::new(), &head.headers);
+        if matches!(self.purpose, Purpose::Untouched | Purpose::Learn) && !self.amends_robots_txt {
+            return changes;
+        }
         let several_ranges = headers.get_all(RANGE).iter().any(|ranges| ranges.as_bytes().contains(&b','));
         let conditions = match (self.names_a_file, several_ranges, head.method.is_safe()) {
             (true, false, _) => &[][..],
@@ -80,7 +129,7 @@ impl PageRequest {
                 .iter()
                 .any(|text| kind.eq_ignore_ascii_case(text))
         };
-        let kinds = match (self.guarded, self.format) {
+        let kinds = match (self.withholds, self.format) {
             (true, _) => without(headers, ACCEPT, is_text, "text/html;q=0.9, */*;q=0.8"),
             (false, PageFormat::Markdown) => {
                 Some(HeaderValue::from_static("text/markdown, text/html;q=0.9, */*;q=0.8"))
@@ -91,94 +140,45 @@ impl PageRequest {
         changes
     }
 
-    pub fn content(&self, status: StatusCode, headers: &HeaderMap) -> Content {
-        // Clients differ over which of several labels counts, so any may.
-        let labels = || {
-            headers
-                .get_all(CONTENT_TYPE)
-                .iter()
-                .map(|label| str::from_utf8(label.as_bytes()).unwrap_or_default())
-        };
-        let is = |kind: &str| {
-            labels()
-                .any(|label| label.get(..kind.len()).is_some_and(|start| start.eq_ignore_ascii_case(kind)))
-        };
-        let content = if labels().any(page::is_html) {
-            Content::Page
-        } else if !self.guarded || is("text/event-stream") {
-            Content::Other
-        } else if labels().any(|label| {
-            label.split(';').next().is_some_and(|kind| kind.to_ascii_lowercase().contains("html"))
-        }) {
-            Content::Markup
-        } else if labels().all(|label| !label.contains('/')) || VAGUE_TYPES.into_iter().any(is) {
-            Content::Unlabelled
-        } else {
-            Content::Labelled
-        };
-        match content {
-            _ if status != StatusCode::PARTIAL_CONTENT => content,
-            _ if is("multipart/byteranges") => Content::Fragment,
-            Content::Unlabelled if self.names_a_file => Content::Other,
-            Content::Labelled | Content::Other => Content::Other,
-            _ => Content::Fragment,
-        }
-    }
-
-    /// The origin's coding, if it is one that can be read.
-    pub fn coding(headers: &HeaderMap) -> Option<Coding> {
-        let mut lines = headers.get_all(CONTENT_ENCODING).iter();
-        let coding = lines.next().map_or(Some(Coding::Identity), |name| Coding::from_header(name.as_bytes()));
-        coding.filter(|_| lines.next().is_none())
-    }
-
-    /// The label that says the most about a page's markup and charset.
-    pub fn content_type(headers: &HeaderMap) -> HeaderValue {
-        let labels = headers.get_all(CONTENT_TYPE);
-        let html = labels.iter().rfind(|label| label.to_str().is_ok_and(page::is_html));
-        html.or(labels.iter().next_back()).cloned().unwrap_or(const { HeaderValue::from_static("text/html") })
-    }
-
-    /// `spent` are the narrow read rules whose elements go too.
-    pub fn options<'a>(
-        &'a self,
-        content_type: &'a HeaderValue,
-        coding: Coding,
-        spent: &'a [RuleId],
-    ) -> RewriteOptions<'a> {
+    pub fn options<'a>(&'a self, page: &'a OriginPage) -> RewriteOptions<'a> {
         RewriteOptions {
             url: &self.url,
-            content_type: content_type.to_str().unwrap_or("text/html"),
-            coding,
+            content_type: page.content_type.to_str().unwrap_or("text/html"),
+            coding: page.coding,
             wanted: self.wanted,
             format: self.format,
-            withhold: if self.for_agent { Withhold::Denied { spent } } else { Withhold::Nothing },
+            withhold: if self.is_for_agent() {
+                Withhold::Denied { spent: &self.spent }
+            } else {
+                Withhold::Nothing
+            },
         }
     }
 
-    /// Turns the origin's headers into the copy's.
-    pub fn describe(&self, headers: &mut HeaderMap, length: Option<usize>, tokens: Option<usize>) {
+    /// Turns the origin's headers into those of the `copy`, which is `None` while its length is unknown.
+    pub fn describe(&self, headers: &mut HeaderMap, copy: Option<&AgentCopy>) {
         let stale = |name: &&HeaderName| {
-            describes_the_original(name) || self.for_agent && instructs_shared_caches(name)
+            describes_the_original(name) || self.is_for_agent() && instructs_shared_caches(name)
         };
         let stale: SmallVec<[HeaderName; 8]> = headers.keys().filter(stale).cloned().collect();
         stale.into_iter().for_each(|name| drop(headers.remove(name)));
 
-        if let Some(length) = length {
-            headers.insert(CONTENT_LENGTH, length.into());
+        if let Some(copy) = copy {
+            headers.insert(CONTENT_LENGTH, copy.body.len().into());
         }
         if let Some(coding) = self.wanted.name() {
             headers.insert(CONTENT_ENCODING, HeaderValue::from_static(coding));
         }
         if self.format == PageFormat::Markdown {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/markdown; charset=utf-8"));
+            let tokens = copy.and_then(|copy| copy.tokens);
             headers
                 .extend(tokens.map(|tokens| (HeaderName::from_static("x-markdown-tokens"), tokens.into())));
         }
         if let Some(link) = &self.link {
             headers.append(LINK, link.clone());
         }
-        if !self.for_agent {
+        if !self.is_for_agent() {
             headers.append(VARY, HeaderValue::from_static("Accept-Encoding"));
             return;
         }
@@ -192,19 +192,8 @@ impl PageRequest {
     }
 }
 
-/// What a response holds, going by its head.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Content {
-    Page,
-    /// Part of a page, which cannot be rewritten.
-    Fragment,
-    /// Some other kind of HTML, such as a Turbo stream. It is left alone unless it has something to withhold.
-    Markup,
-    /// The same, if it starts like a page.
-    Unlabelled,
-    /// Said to be something else, which is believed unless it starts like a page.
-    Labelled,
-    Other,
+fn amends_robots_txt(arrival: &Arrival<'_>, head: &Parts) -> bool {
+    arrival.site.config.robots.is_some() && asks_for_robots_txt(head)
 }
 
 /// A list header without its `unwanted` members and with `fallback` added, or `None` if it has none.
@@ -253,16 +242,6 @@ fn instructs_shared_caches(name: &HeaderName) -> bool {
 
 static CONDITIONS: [HeaderName; 5] =
     [RANGE, IF_RANGE, HeaderName::from_static("request-range"), IF_NONE_MATCH, IF_MODIFIED_SINCE];
-
-/// What servers send when they do not know.
-const VAGUE_TYPES: [&str; 6] = [
-    "text/plain",
-    "application/octet-stream",
-    "binary/octet-stream",
-    "application/unknown",
-    "unknown/unknown",
-    "*/*",
-];
 
 const FILE_EXTENSIONS: [&str; 44] = [
     "7z", "aac", "atom", "avif", "bz2", "css", "csv", "deb", "dmg", "exe", "flac", "gif", "gz", "ico", "iso",

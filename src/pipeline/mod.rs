@@ -1,15 +1,23 @@
 //! The path of a request, with no socket in sight: who is asking, what they may do, and what they get.
 //!
 //! ```text
-//! Snapshot::receive → Arrival ─ a person ─→ the origin
-//!                        └ an agent → Visit::admit → the origin → Visit::review → PageRequest
+//! Snapshot::receive → Arrival
+//! Received ─admit→ Admitted → the origin ─review→ Reviewed → disposition ─settle→ Settled
 //! ```
+//!
+//! [`admit`] and [`disposition`] are pure, and make every decision. The states add what is charged and counted.
 
+mod admission;
 mod arrival;
 mod copy;
+mod counting;
+mod disposition;
+mod fetch;
+mod origin_client;
 mod own;
 mod problem;
 mod reload;
+mod robots_txt;
 mod snapshot;
 mod visit;
 
@@ -18,15 +26,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arc_swap::ArcSwap;
 
+pub use admission::{Admission, admit, needs_body};
 pub use arrival::{
-    AGENT_HEADER, Arrival, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, is_authority,
+    AGENT_HEADER, Arrival, Scrutiny, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO,
+    is_authority,
 };
-pub use copy::{Content, HeaderChange, PageRequest};
+pub use copy::{HeaderChange, PageRequest};
+pub use disposition::{Disposition, Fallback, OriginPage, ResponseStart, disposition, fallback};
+pub use fetch::{Fetch, FetchError};
+pub use origin_client::{MAX_REDIRECTS, OriginClient, on_same_host, redirect_target};
 pub use own::Endpoint;
-pub use problem::{Refused, failure_response};
+pub use problem::failure_response;
 pub use reload::Reloader;
 pub use snapshot::{ActivePolicy, Site, Snapshot};
-pub use visit::Visit;
+pub use visit::{Admitted, Next, Received, Reviewed, Settled};
 
 use crate::config::Config;
 use crate::identity::Evidence;

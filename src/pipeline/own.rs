@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::{Arrival, failure_response};
 use crate::approval::{self, ApprovalSite};
 use crate::concierge;
+use crate::config::{CompiledPolicy, SiteConfig};
 use crate::discovery::DiscoveryFile;
 use crate::store::Store;
 
@@ -20,6 +21,18 @@ pub enum Endpoint {
 }
 
 impl Endpoint {
+    /// The one that a request is for, if any. `policy` is the visitor's.
+    pub(super) fn at(site: &SiteConfig, policy: &CompiledPolicy, head: &Parts) -> Option<Self> {
+        let path = below_base(site, head.uri.path());
+        if approval::serves(path) {
+            Some(Self::Approval)
+        } else if site.concierge.is_some() && concierge::serves(path) {
+            Some(Self::Concierge)
+        } else {
+            DiscoveryFile::at_path(path).filter(|&file| policy.publishes(file)).map(Self::File)
+        }
+    }
+
     /// The most of a request's body that is worth reading.
     pub fn max_body_bytes(self) -> usize {
         match self {
@@ -32,16 +45,7 @@ impl Endpoint {
 
 impl Arrival<'_> {
     pub fn endpoint(&self, head: &Parts) -> Option<Endpoint> {
-        let path = self.below_base(head.uri.path());
-        if approval::serves(path) {
-            Some(Endpoint::Approval)
-        } else if self.site.concierge.is_some() && concierge::serves(path) {
-            Some(Endpoint::Concierge)
-        } else {
-            DiscoveryFile::at_path(path)
-                .filter(|&format| self.book.rules.publishes(format))
-                .map(Endpoint::File)
-        }
+        Endpoint::at(&self.site.config, self.policy.compiled, head)
     }
 
     pub async fn answer(
@@ -52,7 +56,8 @@ impl Arrival<'_> {
         store: &Store,
         now: Timestamp,
     ) -> Response<Bytes> {
-        let target = head.uri.path_and_query().map_or("/", |target| self.below_base(target.as_str()));
+        let target =
+            head.uri.path_and_query().map_or("/", |target| below_base(&self.site.config, target.as_str()));
         head.uri = Uri::try_from(target).unwrap_or_default();
         let (site, base_url) = (&self.site.config, &*self.base_url());
         let response = match (endpoint, &self.site.concierge) {
@@ -62,13 +67,21 @@ impl Arrival<'_> {
             }
             (Endpoint::Concierge, None) => None,
             (Endpoint::Approval, _) => {
-                let desk = ApprovalSite {
+                let approval_site = ApprovalSite {
                     approvals: store.approvals(),
-                    site: &site.name,
+                    name: &site.name,
                     approver: site.approver,
                     base_url,
                 };
-                Some(approval::handle(Request::from_parts(head, body), desk, self.agent.is_some(), now).await)
+                Some(
+                    approval::handle(
+                        Request::from_parts(head, body),
+                        approval_site,
+                        self.visitor.agent().is_some(),
+                        now,
+                    )
+                    .await,
+                )
             }
         };
         response.unwrap_or_else(|| failure_response(StatusCode::NOT_FOUND, "Nothing is published here."))
@@ -76,7 +89,7 @@ impl Arrival<'_> {
 
     fn file(&self, format: DiscoveryFile, head: &Parts) -> Option<Response<Bytes>> {
         let site = &self.site.config;
-        let published = self.book.rules.published.as_ref()?;
+        let published = self.policy.compiled.published.as_ref()?;
         let (mut response, depends_on_request) = match &site.concierge {
             Some(concierge) if format == DiscoveryFile::AgentTxt => {
                 let mut published = published.clone();
@@ -91,9 +104,9 @@ impl Arrival<'_> {
         }
         Some(response)
     }
+}
 
-    /// A proxy in front may or may not have taken the base path off.
-    fn below_base<'p>(&self, path: &'p str) -> &'p str {
-        path.strip_prefix(&self.site.config.base_path).filter(|rest| rest.starts_with('/')).unwrap_or(path)
-    }
+/// A proxy in front may or may not have taken the base path off.
+fn below_base<'p>(site: &SiteConfig, path: &'p str) -> &'p str {
+    path.strip_prefix(&site.base_path).filter(|rest| rest.starts_with('/')).unwrap_or(path)
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, LINK, RETRY_AFTER};
@@ -11,105 +12,15 @@ use serde::Serialize;
 
 use super::Arrival;
 use crate::approval::{self, Approver};
-use crate::gate::Reason;
+use crate::config::Backend;
+use crate::gate::{Reason, Refusal};
 use crate::html::Templates;
 use crate::identity::{ACCEPT_SIGNATURE, Trust, prefers_html};
 use crate::policy::{Api, Verb, WELL_KNOWN_PATH};
-use crate::store::Rejection;
 use crate::telemetry::RequestId;
 
-/// A refusal that has been logged and counted, and is to be sent.
-#[derive(Debug)]
-pub struct Refused {
-    pub(super) rejection: Rejection,
-    pub(super) id: RequestId,
-}
-
-impl Refused {
-    /// In the form that the request prefers.
-    pub fn response(&self, arrival: &Arrival<'_>, head: &Parts) -> Response<Bytes> {
-        if !prefers_html(&head.headers) {
-            return self.json(arrival);
-        }
-        self.with_headers(
-            PAGE.respond(self.rejection.refusal.reason.status(), "refusal.html", self.problem(arrival)),
-            arrival,
-        )
-    }
-
-    pub fn json(&self, arrival: &Arrival<'_>) -> Response<Bytes> {
-        let mut body = Vec::with_capacity(512);
-        // Strings and numbers always serialise.
-        let _ = serde_json::to_writer(&mut body, &self.problem(arrival));
-        body.push(b'\n');
-        self.with_headers(
-            uncached(self.rejection.refusal.reason.status(), "application/problem+json", body.into()),
-            arrival,
-        )
-    }
-
-    fn problem<'a>(&'a self, arrival: &'a Arrival<'_>) -> Problem<'a> {
-        let (site, policy, refusal) =
-            (&arrival.site.config, &arrival.book.rules.policy, &self.rejection.refusal);
-        let status = refusal.reason.status();
-        let url = |path: &'static str| {
-            site.public_url.as_ref().map_or(path.into(), |base| [base, path].concat().into())
-        };
-        Problem {
-            title: status.canonical_reason().unwrap_or_default(),
-            status: status.as_u16(),
-            detail: refusal.detail.as_deref().unwrap_or(explanation(refusal.reason, site.approver)),
-            reason: refusal.reason.name(),
-            verb: refusal.verb,
-            selector: refusal.rule.map(|rule| policy[rule].selector.text()),
-            policy: url(WELL_KNOWN_PATH),
-            request_id: self.id.as_str(),
-            retry_after: self.retry_after(),
-            approval_url: self.rejection.approval.as_ref().map(|id| approval::url(&arrival.base_url(), id)),
-            api: &policy.api,
-            concierge: site.concierge.as_ref().map(|_| url("/agent.txt")),
-        }
-    }
-
-    fn with_headers(&self, mut response: Response<Bytes>, arrival: &Arrival<'_>) -> Response<Bytes> {
-        let headers = response.headers_mut();
-        if let Some(seconds) = self.retry_after() {
-            headers.insert(RETRY_AFTER, seconds.into());
-        }
-        if let Some(link) = &arrival.book.rules.link {
-            headers.insert(LINK, link.clone());
-        }
-        if arrival.agent.as_ref().is_some_and(|agent| agent.trust != Trust::Verified) {
-            headers.insert(const { HeaderName::from_static("accept-signature") }, ACCEPT_SIGNATURE);
-        }
-        headers.extend(self.rejection.quotas.headers());
-        response
-    }
-
-    /// Rounded up, so that an agent that waits this long is let in.
-    fn retry_after(&self) -> Option<u64> {
-        let wait = self.rejection.refusal.retry_after?;
-        Some(wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into()).max(1))
-    }
-}
-
-/// For a request that failed, whoever sent it.
-pub fn failure_response(status: StatusCode, explanation: &str) -> Response<Bytes> {
-    uncached(status, "text/plain; charset=utf-8", format!("{status}\n{explanation}\n").into())
-}
-
-fn uncached(status: StatusCode, content_type: &'static str, body: Bytes) -> Response<Bytes> {
-    let mut response = Response::new(body);
-    *response.status_mut() = status;
-    let headers = response.headers_mut();
-    headers.reserve(USUAL_HEADERS);
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    headers.insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
-    response
-}
-
 #[derive(Serialize)]
-struct Problem<'a> {
+pub(super) struct Problem<'a> {
     title: &'static str,
     status: u16,
     detail: &'a str,
@@ -126,6 +37,76 @@ struct Problem<'a> {
     api: &'a [Api],
     #[serde(skip_serializing_if = "Option::is_none")]
     concierge: Option<Cow<'static, str>>,
+}
+
+impl<'a> Problem<'a> {
+    /// In the form that the request prefers.
+    pub fn respond(arrival: &Arrival<'_>, head: &Parts, refusal: &Refusal, id: RequestId) -> Response<Bytes> {
+        let (status, problem) = (refusal.reason.status(), Problem::new(arrival, refusal, &id));
+        // nginx carries the problem in a header.
+        let needs_json =
+            matches!(arrival.site.config.backend, Backend::ForwardAuth(proxy) if proxy.is_nginx());
+        let mut response = if prefers_html(&head.headers) && !needs_json {
+            PAGE.respond(status, "refusal.html", &problem)
+        } else {
+            let mut body = Vec::with_capacity(512);
+            // Strings and numbers always serialise.
+            let _ = serde_json::to_writer(&mut body, &problem);
+            body.push(b'\n');
+            uncached(status, "application/problem+json", body.into())
+        };
+        let headers = response.headers_mut();
+        if let Some(seconds) = problem.retry_after {
+            headers.insert(RETRY_AFTER, seconds.into());
+        }
+        if let Some(link) = &arrival.policy.compiled.link {
+            headers.insert(LINK, link.clone());
+        }
+        if arrival.visitor.agent().is_some_and(|agent| agent.trust != Trust::Verified) {
+            headers.insert(const { HeaderName::from_static("accept-signature") }, ACCEPT_SIGNATURE);
+        }
+        headers.extend(refusal.quotas.iter().flat_map(|quotas| quotas.headers()));
+        response
+    }
+
+    fn new(arrival: &'a Arrival<'_>, refusal: &'a Refusal, id: &'a RequestId) -> Self {
+        let (site, policy) = (&arrival.site.config, &arrival.policy.compiled.policy);
+        let status = refusal.reason.status();
+        let url = |path: &'static str| {
+            site.public_url.as_ref().map_or(path.into(), |base| [base, path].concat().into())
+        };
+        // Rounded up, so that an agent that waits this long is let in.
+        let seconds = |wait: Duration| wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into()).max(1);
+        Self {
+            title: status.canonical_reason().unwrap_or_default(),
+            status: status.as_u16(),
+            detail: refusal.detail.as_deref().unwrap_or(explanation(refusal.reason, site.approver)),
+            reason: refusal.reason.name(),
+            verb: refusal.verb,
+            selector: refusal.rule.map(|rule| policy[rule].selector.text()),
+            policy: url(WELL_KNOWN_PATH),
+            request_id: id.as_str(),
+            retry_after: refusal.retry_after.map(seconds),
+            approval_url: refusal.approval.as_ref().map(|id| approval::url(&arrival.base_url(), id)),
+            api: &policy.api,
+            concierge: site.concierge.as_ref().map(|_| url("/agent.txt")),
+        }
+    }
+}
+
+/// For a request that failed, whoever sent it.
+pub fn failure_response(status: StatusCode, explanation: &str) -> Response<Bytes> {
+    uncached(status, "text/plain; charset=utf-8", format!("{status}\n{explanation}\n").into())
+}
+
+fn uncached(status: StatusCode, content_type: &'static str, body: Bytes) -> Response<Bytes> {
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    let headers = response.headers_mut();
+    headers.reserve(USUAL_HEADERS);
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    headers.insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
+    response
 }
 
 fn explanation(reason: Reason, approver: Approver) -> &'static str {

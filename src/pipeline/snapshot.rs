@@ -1,11 +1,12 @@
 //! A configuration joined to the state that it works on.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::OriginClient;
 use super::reload::brief;
 use crate::concierge::Concierge;
 use crate::config::{self, Backend, CompiledPolicy, Config, Mode};
-use crate::identity::{Agent, Handling, Treatment};
+use crate::identity::{Treatment, Visitor};
 use crate::store::{PolicyState, Store};
 use crate::telemetry::{Recorder, SiteTelemetry, Telemetry};
 
@@ -44,6 +45,7 @@ pub struct Site {
     pub telemetry: Arc<SiteTelemetry>,
     pub(super) concierge: Option<Concierge>,
     states: Vec<(Arc<PolicyState>, Recorder)>,
+    origin: OnceLock<Result<OriginClient, String>>,
 }
 
 impl Site {
@@ -71,34 +73,41 @@ impl Site {
         Ok(Self {
             states: config.policies.iter().map(state).collect(),
             concierge: concierge.transpose()?,
+            origin: OnceLock::new(),
             telemetry,
             config,
         })
     }
 
+    /// For the requests that doorward makes itself.
+    pub fn origin(&self) -> anyhow::Result<&OriginClient> {
+        let client =
+            self.origin.get_or_init(|| OriginClient::new(&self.config).map_err(|e| format!("{e:#}")));
+        client.as_ref().map_err(|fault| anyhow::anyhow!("{fault}"))
+    }
+
     /// The site's own policy first.
     pub fn policies(&self) -> impl Iterator<Item = ActivePolicy<'_>> {
-        (0..self.states.len()).map(|number| self.book(number))
+        (0..self.states.len()).map(|number| self.policy(number))
     }
 
-    /// How a visitor is treated, and under which policy. A person is exempt.
-    pub(super) fn treat(&self, agent: Option<&Agent>) -> (Treatment<'_>, ActivePolicy<'_>) {
-        let exempt = Treatment { handling: Handling::Exempt, ceiling: None };
-        let treatment = agent.map_or(exempt, |agent| self.config.treatments.of(agent));
-        (treatment, self.book(config::SiteConfig::policy_number(treatment.handling)))
+    /// How a visitor is treated, and under which policy.
+    pub(super) fn treat(&self, visitor: &Visitor) -> (Treatment<'_>, ActivePolicy<'_>) {
+        let treatment = self.config.treatment(visitor);
+        (treatment, self.policy(config::SiteConfig::policy_number(treatment.handling)))
     }
 
-    fn book(&self, number: usize) -> ActivePolicy<'_> {
-        let (scope, recorder) = &self.states[number];
-        ActivePolicy { rules: &self.config.policies[number], scope, recorder }
+    fn policy(&self, number: usize) -> ActivePolicy<'_> {
+        let (state, recorder) = &self.states[number];
+        ActivePolicy { compiled: &self.config.policies[number], state, recorder }
     }
 }
 
-/// A rulebook, with what has been learned, charged and counted under it.
+/// A policy, with what has been learned, charged and counted under it.
 #[derive(Clone, Copy)]
 pub struct ActivePolicy<'a> {
-    pub rules: &'a CompiledPolicy,
-    pub scope: &'a PolicyState,
+    pub compiled: &'a CompiledPolicy,
+    pub state: &'a PolicyState,
     pub recorder: &'a Recorder,
 }
 

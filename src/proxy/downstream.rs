@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::failure::Failure;
 use super::hop;
 use super::socket::Control;
+use crate::header::has_body;
 use crate::store::Permit;
 
 pub struct Downstream {
@@ -96,8 +97,8 @@ impl Downstream {
         let (method, version) = (&self.session.req_header().method, self.head().version);
         let length = hop::content_length(&head.headers);
         if method == Method::HEAD || !has_body(head.status) || length == Some(0) {
-            // This is the whole response, unless it opens a tunnel.
-            self.permits.retain(|_| head.status == StatusCode::SWITCHING_PROTOCOLS);
+            // This is the whole response.
+            self.permits.clear();
         } else if version == Version::HTTP_11 && length.is_none() {
             hop::set(&mut head, TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
         }
@@ -187,10 +188,6 @@ enum Expectation {
     None,
     Waiting,
     Met,
-}
-
-pub fn has_body(status: StatusCode) -> bool {
-    !status.is_informational() && !matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED)
 }
 
 const MAX_DRAINED: usize = 1 << 20;

@@ -12,9 +12,7 @@ use std::time::{Duration, Instant};
 use bytes::{Bytes, BytesMut};
 use futures_util::FutureExt;
 use http::StatusCode;
-use http::header::CONTENT_TYPE;
-use http::request::Parts;
-use pingora::http::{RequestHeader, ResponseHeader};
+use pingora::http::ResponseHeader;
 use pingora::prelude::timeout;
 use pingora::protocols::http::v1::client::HttpSession;
 
@@ -27,6 +25,7 @@ use super::request::Context;
 use super::socket::Control;
 use super::{hop, outbound, signed_in, target};
 use crate::config::{Timeouts, Upstream};
+use crate::gate::is_open_stream;
 use crate::pipeline::HeaderChange;
 
 /// Where a request goes.
@@ -37,8 +36,15 @@ pub struct Route<'a> {
     pub timeouts: &'a Timeouts,
 }
 
-/// Sees each piece of the body that was not held, and then `None`, before the origin does.
-pub type Inspect<'a> = dyn FnMut(&Parts, Option<&[u8]>) -> Result<(), Failure> + Send + 'a;
+/// What happened next, while the response is awaited.
+pub enum Progress {
+    /// More of the request's body, which the origin has not been sent.
+    Upload {
+        piece: Bytes,
+        last: bool,
+    },
+    Response(Box<ResponseHeader>),
+}
 
 pub struct Exchange<'a> {
     route: Route<'a>,
@@ -48,6 +54,8 @@ pub struct Exchange<'a> {
     /// Whether the connection may be signed in, and so is for this visitor alone.
     is_private: bool,
     visitor: Option<IpAddr>,
+    /// Whether the request may be sent again, should this connection prove closed.
+    may_repeat: bool,
     upload: Upload<'a>,
 }
 
@@ -57,8 +65,24 @@ impl<'a> Exchange<'a> {
         context: &Context<'a>,
         client: &mut Downstream,
         changes: &[HeaderChange],
-        mut inspect: Option<&mut Inspect<'_>>,
     ) -> Result<(Self, Box<ResponseHeader>), Failure> {
+        let mut may_reuse = true;
+        loop {
+            let mut exchange = Self::open(context, client, changes, may_reuse).await?;
+            match exchange.response(context, client).await {
+                Err(Failure::Origin(OriginFault::Broken, _)) if exchange.may_repeat => may_reuse = false,
+                head => return Ok((exchange, head?)),
+            }
+        }
+    }
+
+    /// Sends the head of the request, and what is held of its body.
+    pub async fn open(
+        context: &Context<'a>,
+        client: &mut Downstream,
+        changes: &[HeaderChange],
+        may_reuse: bool,
+    ) -> Result<Self, Failure> {
         let route = context.route()?;
         // The origin may close an idle connection just as a request sets out on it. One that cannot
         // be sent twice therefore takes only a connection that was in use a moment ago.
@@ -67,33 +91,72 @@ impl<'a> Exchange<'a> {
         let visitor = context.arrival.client.address;
         let own = context.peer.signed_in.take(visitor, route.upstream);
         let is_private = own.is_some() || signed_in::signs_in(&client.head().headers);
-        let mut idle = own.or_else(|| route.pool.reuse(route.upstream, max_idle, Instant::now()));
+        let idle =
+            own.or_else(|| may_reuse.then(|| route.pool.reuse(route.upstream, max_idle, Instant::now()))?);
+        let may_repeat = repeatable && idle.is_some();
+        let Link { mut stream, socket } = match idle {
+            Some(link) => link,
+            None => Box::pin(route.pool.connect(route.upstream, route.timeouts.connect)).await?,
+        };
+        let request = outbound::request(context, route.upstream, client, changes)
+            .map_err(|_| Failure::BadRequest("The request cannot be forwarded."))?;
+        if let Some(verbatim) = &client.verbatim_target {
+            let sent = Box::pin(target::send_request_line(stream, &request, verbatim)).await;
+            stream = sent.map_err(|cause| Failure::origin(OriginFault::Broken, cause))?;
+        }
+        let mut origin = HttpSession::new(stream);
+        origin.read_timeout = Some(route.timeouts.origin);
+        let (keeps_link, upload) = (client.verbatim_target.is_none(), Upload::new(context, socket));
+        let mut exchange = Self { route, origin, keeps_link, is_private, visitor, may_repeat, upload };
+        // A connection that takes no request shows as broken when the response is read.
+        if exchange.origin.write_request_header(Box::new(request)).await.is_ok() {
+            let whole = client.session.is_body_done();
+            exchange.send(&client.held, whole).await;
+        } else {
+            exchange.upload.sending = Sending::Stopped;
+        }
+        Ok(exchange)
+    }
+
+    pub async fn progress(
+        &mut self,
+        context: &Context<'_>,
+        client: &mut Downstream,
+    ) -> Result<Progress, Failure> {
         loop {
-            let may_repeat = repeatable && idle.is_some();
-            let Link { mut stream, socket } = match idle.take() {
-                Some(link) => link,
-                None => Box::pin(route.pool.connect(route.upstream, route.timeouts.connect)).await?,
-            };
-            let request = outbound::request(context, route.upstream, client, changes)
-                .map_err(|_| Failure::BadRequest("The request cannot be forwarded."))?;
-            if let Some(verbatim) = &client.verbatim_target {
-                let sent = Box::pin(target::send_request_line(stream, &request, verbatim)).await;
-                stream = sent.map_err(|cause| Failure::origin(OriginFault::Broken, cause))?;
-            }
-            let mut origin = HttpSession::new(stream);
-            origin.read_timeout = Some(route.timeouts.origin);
-            let keeps_link = client.verbatim_target.is_none();
-            let mut exchange =
-                Self { route, origin, keeps_link, is_private, visitor, upload: Upload::new(context, socket) };
-            match exchange.ask(client, request, inspect.as_deref_mut()).await {
-                Ok(mut head) => {
-                    client.held = BytesMut::new();
-                    outbound::hide_origin(context, route.upstream, client, &mut head);
-                    return Ok((exchange, head));
+            let mut head = tokio::select! {
+                biased;
+                head = self.origin.read_resp_header_parts() => head.map_err(Failure::of_origin)?,
+                piece = self.upload.next_piece(client) => {
+                    let piece = piece?;
+                    let last = piece.is_none() || client.session.is_body_done();
+                    return Ok(Progress::Upload { piece: piece.unwrap_or_default(), last });
                 }
-                Err(Failure::Origin(OriginFault::Broken, _)) if may_repeat => {}
-                Err(failure) => return Err(failure),
+            };
+            match head.status {
+                StatusCode::SWITCHING_PROTOCOLS if self.origin.was_upgraded() => {}
+                StatusCode::SWITCHING_PROTOCOLS => {
+                    return Err(Failure::origin(OriginFault::Broken, "an upgrade nobody asked for"));
+                }
+                status if status.is_informational() => {
+                    client.inform(head, status).await?;
+                    continue;
+                }
+                _ if hop::has_other_transfer_coding(&head.headers) => {
+                    return Err(Failure::origin(OriginFault::Broken, "a transfer coding other than chunked"));
+                }
+                _ => hop::strip(&mut head),
             }
+            client.held = BytesMut::new();
+            outbound::hide_origin(context, self.route.upstream, client, &mut head);
+            return Ok(Progress::Response(head));
+        }
+    }
+
+    /// The origin gets no more of the request's body.
+    pub fn stop_upload(&mut self) {
+        if self.upload.sending == Sending::Open {
+            self.upload.sending = Sending::Stopped;
         }
     }
 
@@ -105,13 +168,12 @@ impl<'a> Exchange<'a> {
         mut start: BytesMut,
     ) -> Result<(), Failure> {
         let tunnel = head.status == StatusCode::SWITCHING_PROTOCOLS;
-        let label = head.headers.get(CONTENT_TYPE).and_then(|label| label.as_bytes().get(..EVENTS.len()));
-        let events = label.is_some_and(|label| label.eq_ignore_ascii_case(EVENTS));
+        let is_stream = is_open_stream(head.status, &head.headers);
         if start.is_empty() {
             start.reserve(hop::content_length(&head.headers).unwrap_or(0).min(MAX_GATHERED));
         }
         client.begin(head).await?;
-        if tunnel || events {
+        if is_stream {
             self.origin.read_timeout = Some(self.route.timeouts.stream);
             self.upload.patience = self.route.timeouts.stream;
         }
@@ -143,7 +205,7 @@ impl<'a> Exchange<'a> {
                 chunk = self.origin.read_body_ref() => {
                     into.extend_from_slice(chunk.map_err(Failure::of_origin)?.unwrap_or_default());
                 }
-                piece = self.upload.next_piece(client) => self.pass_on(client, piece?, None).await?,
+                piece = self.upload.next_piece(client) => self.pass_on(client, piece?).await?,
             }
         }
         while into.len() - start < MAX_GATHERED && !self.origin.is_body_done() {
@@ -170,50 +232,20 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    async fn ask(
+    async fn response(
         &mut self,
+        context: &Context<'_>,
         client: &mut Downstream,
-        request: RequestHeader,
-        mut inspect: Option<&mut Inspect<'_>>,
     ) -> Result<Box<ResponseHeader>, Failure> {
-        self.origin.write_request_header(Box::new(request)).await.map_err(Failure::of_origin)?;
-        let whole = client.session.is_body_done();
-        self.send(&client.held, whole).await;
         loop {
-            let mut head = tokio::select! {
-                biased;
-                head = self.origin.read_resp_header_parts() => head.map_err(Failure::of_origin)?,
-                piece = self.upload.next_piece(client) => {
-                    self.pass_on(client, piece?, inspect.as_deref_mut()).await?;
-                    continue;
-                }
-            };
-            match head.status {
-                StatusCode::SWITCHING_PROTOCOLS if self.origin.was_upgraded() => return Ok(head),
-                StatusCode::SWITCHING_PROTOCOLS => {
-                    return Err(Failure::origin(OriginFault::Broken, "an upgrade nobody asked for"));
-                }
-                status if status.is_informational() => client.inform(head, status).await?,
-                _ if hop::has_other_transfer_coding(&head.headers) => {
-                    return Err(Failure::origin(OriginFault::Broken, "a transfer coding other than chunked"));
-                }
-                _ => {
-                    if inspect.is_some() && self.upload.sending == Sending::Open {
-                        self.upload.sending = Sending::Stopped;
-                    }
-                    hop::strip(&mut head);
-                    return Ok(head);
-                }
+            match self.progress(context, client).await? {
+                Progress::Upload { piece, last } => self.send(&piece, last).await,
+                Progress::Response(head) => return Ok(head),
             }
         }
     }
 
-    async fn pass_on(
-        &mut self,
-        client: &mut Downstream,
-        piece: Option<Bytes>,
-        inspect: Option<&mut Inspect<'_>>,
-    ) -> Result<(), Failure> {
+    async fn pass_on(&mut self, client: &mut Downstream, piece: Option<Bytes>) -> Result<(), Failure> {
         let last = piece.is_none() || client.session.is_body_done();
         if last && client.session.was_upgraded() {
             // The origin may have last words, such as a closing handshake.
@@ -221,19 +253,12 @@ impl<'a> Exchange<'a> {
             let _ = timeout(LAST_WORDS, self.origin.shutdown()).await;
             return Ok(());
         }
-        let piece = piece.unwrap_or_default();
-        if let Some(inspect) = inspect {
-            inspect(client.head(), Some(&piece))?;
-            if last {
-                inspect(client.head(), None)?;
-            }
-        }
-        self.send(&piece, last).await;
+        self.send(&piece.unwrap_or_default(), last).await;
         Ok(())
     }
 
     /// An origin that stops reading may still have an answer, so a failed write only ends the upload.
-    async fn send(&mut self, piece: &[u8], last: bool) {
+    pub async fn send(&mut self, piece: &[u8], last: bool) {
         // An empty chunk would end a chunked body.
         let written = piece.is_empty() || self.origin.write_body(piece).await.is_ok();
         self.upload.sending = match (written, last) {
@@ -256,7 +281,8 @@ struct Upload<'a> {
 
 impl<'a> Upload<'a> {
     fn new(context: &Context<'a>, origin: Arc<Control>) -> Self {
-        let head_owed = if context.arrival.agent.is_some() { Owed::AgentsHead } else { Owed::PersonsHead };
+        let head_owed =
+            if context.arrival.visitor.agent().is_some() { Owed::AgentsHead } else { Owed::PersonsHead };
         Self {
             sending: Sending::Open,
             patience: context.timeouts.client,
@@ -298,7 +324,6 @@ enum Sending {
 
 /// Shorter than any common server's keep-alive timeout.
 const RECENTLY: Duration = Duration::from_secs(1);
-const EVENTS: &[u8] = b"text/event-stream";
 const LAST_WORDS: Duration = Duration::from_secs(5);
 /// What has arrived is sent in one write, up to this much.
 const MAX_GATHERED: usize = 128 * 1024;

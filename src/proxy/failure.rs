@@ -4,7 +4,8 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 use pingora::ErrorType;
 
-use crate::pipeline::{Refused, Site, failure_response};
+use crate::gate::Refusal;
+use crate::pipeline::{Site, failure_response};
 use crate::telemetry::OriginFailure;
 
 #[derive(Debug)]
@@ -20,7 +21,7 @@ pub enum Failure {
     /// The memory for held bodies and pages stayed taken.
     Busy,
     Origin(OriginFault, String),
-    Refused(Box<Refused>),
+    Refused(Box<Refusal>),
 }
 
 impl Failure {
@@ -59,12 +60,19 @@ impl Failure {
         )
     }
 
+    /// Whether the origin cannot have seen the request.
+    pub fn left_request_unsent(&self) -> bool {
+        matches!(self, Self::Origin(OriginFault::Unreachable | OriginFault::ConnectTimeout, _))
+    }
+
     /// Logs and counts what is the origin's doing.
     pub fn record(&self, site: &Site) {
         let Self::Origin(fault, cause) = self else { return };
         let (kind, what) = match fault {
             OriginFault::Unreachable => (Some(OriginFailure::Connect), "cannot connect to the origin"),
-            OriginFault::Timeout => (Some(OriginFailure::Timeout), "the origin timed out"),
+            OriginFault::ConnectTimeout | OriginFault::Timeout => {
+                (Some(OriginFailure::Timeout), "the origin timed out")
+            }
             OriginFault::Broken => {
                 (Some(OriginFailure::Response), "the origin's response broke off or is invalid")
             }
@@ -94,7 +102,7 @@ impl Failure {
             Self::Origin(OriginFault::Unreachable, _) => {
                 (StatusCode::BAD_GATEWAY, "The proxy could not connect to the site's origin server.")
             }
-            Self::Origin(OriginFault::Timeout, _) => {
+            Self::Origin(OriginFault::ConnectTimeout | OriginFault::Timeout, _) => {
                 (StatusCode::GATEWAY_TIMEOUT, "The site's origin server timed out.")
             }
             Self::Origin(OriginFault::Broken, _) => {
@@ -109,15 +117,16 @@ impl Failure {
     }
 }
 
-impl From<Box<Refused>> for Failure {
-    fn from(refused: Box<Refused>) -> Self {
-        Self::Refused(refused)
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal.into())
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OriginFault {
     Unreachable,
+    ConnectTimeout,
     Timeout,
     Broken,
     Unrewritable,

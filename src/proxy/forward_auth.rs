@@ -15,8 +15,7 @@ use super::request::{self, Context};
 use super::worker::Worker;
 use super::{inbound, target};
 use crate::config::{Backend, Dialect};
-use crate::gate::Body;
-use crate::pipeline::{Arrival, Refused, Snapshot, Visit, X_FORWARDED_HOST, X_FORWARDED_PROTO};
+use crate::pipeline::{Next, Received, Snapshot, X_FORWARDED_HOST, X_FORWARDED_PROTO};
 
 /// The request that a proxy asks about.
 pub struct Question {
@@ -67,7 +66,7 @@ pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<Ques
             _ => Ok(()),
         })
         .map_err(|_| not_a_question(dialect))?;
-    inbound::admit_address(&mut original)?;
+    inbound::normalise_address(&mut original)?;
     Ok(Some(Question { dialect, original: original.into() }))
 }
 
@@ -93,18 +92,13 @@ pub async fn answer(
         client.session.set_keepalive(None);
     }
     let mut response = Response::new(Bytes::new());
-    match Visit::of(arrival) {
-        None => arrival.site.telemetry.person(),
-        Some(mut visit) => {
-            if let Err(refused) = visit.admit(&original, Body::Absent, context.now).await {
-                return client.answer(refusal(dialect, &refused, arrival, &original)).await;
-            }
-            visit.record(&original, context.now);
-            response.headers_mut().extend(visit.notices(&original));
-        }
+    match Received::question(arrival, &original).admit().await {
+        Err(refusal) => return client.answer(in_dialect(dialect, arrival.refuse(&original, &refusal))).await,
+        Ok(Next::Forward(admitted)) => response.headers_mut().extend(admitted.settle_unseen().notices()),
+        Ok(Next::Relay | Next::Answer(_)) => {}
     }
     // Sent for people too, or the proxy may pass on whatever the visitor wrote there.
-    let (name, trust) = arrival.agent.as_ref().map_or(("", ""), |agent| (&agent.name, agent.trust.name()));
+    let (name, trust) = arrival.visitor.agent().map_or(("", ""), |agent| (&agent.name, agent.trust.name()));
     for (header, value) in [("doorward-agent", name), ("doorward-trust", trust)] {
         response.headers_mut().insert(header, value.try_into().unwrap_or(HeaderValue::from_static("")));
     }
@@ -119,12 +113,10 @@ pub fn not_a_question(dialect: Dialect) -> Failure {
     })
 }
 
-fn refusal(dialect: Dialect, refused: &Refused, arrival: &Arrival<'_>, original: &Parts) -> Response<Bytes> {
-    let is_nginx = dialect.is_nginx();
-    let mut response = if is_nginx { refused.json(arrival) } else { refused.response(arrival, original) };
+fn in_dialect(dialect: Dialect, mut response: Response<Bytes>) -> Response<Bytes> {
     let status = response.status().as_u16();
     response.headers_mut().insert("doorward-status", status.into());
-    if is_nginx {
+    if dialect.is_nginx() {
         // nginx turns other statuses into 500, and drops the body.
         *response.status_mut() = StatusCode::FORBIDDEN;
         if let Ok(problem) = HeaderValue::from_bytes(response.body().trim_ascii_end()) {

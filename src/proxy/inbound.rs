@@ -11,7 +11,7 @@ use crate::header::members;
 use crate::pipeline::is_authority;
 
 /// Leaves the request with a target that starts with `/`, its authority in `Host` and its cookies on one line.
-pub fn admit(session: &mut ServerSession) -> Result<(), Failure> {
+pub fn normalise(session: &mut ServerSession) -> Result<(), Failure> {
     let head = session.req_header_mut();
     if head.method == Method::CONNECT {
         return Err(Failure::UnsupportedMethod);
@@ -19,7 +19,7 @@ pub fn admit(session: &mut ServerSession) -> Result<(), Failure> {
     if hop::has_other_transfer_coding(&head.headers) {
         return Err(Failure::UnsupportedTransferCoding);
     }
-    admit_address(head)?;
+    normalise_address(head)?;
     if head.version == Version::HTTP_2
         && head.headers.get_all(COOKIE).iter().nth(1).is_some()
         && let Some(cookies) = hop::joined(head.headers.get_all(COOKIE), "; ")
@@ -40,8 +40,8 @@ pub fn admit(session: &mut ServerSession) -> Result<(), Failure> {
     Ok(())
 }
 
-/// The part of [`admit`] that concerns the target and `Host`.
-pub fn admit_address(head: &mut RequestHeader) -> Result<(), Failure> {
+/// The part of [`normalise`] that concerns the target and `Host`.
+pub fn normalise_address(head: &mut RequestHeader) -> Result<(), Failure> {
     if head.uri.authority().is_some() || !head.raw_path().starts_with(b"/") {
         to_origin_form(head).ok_or(Failure::BadRequest("The request target must start with a slash."))?;
     }

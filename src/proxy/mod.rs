@@ -21,18 +21,18 @@ mod inbound;
 
 mod request;
 
-mod agent;
 mod forward_auth;
+mod request_body;
 
 mod outbound;
 
 mod exchange;
 
-mod page;
+mod response;
+
 mod page_copy;
 mod page_hold;
 mod page_stream;
-mod robots;
 
 mod downstream;
 

@@ -27,7 +27,9 @@ pub fn request(
     request.set_version(Version::HTTP_11);
 
     let dropped = head.headers.keys().filter(|&name| hop::is_hop_by_hop(name) || is_forged(name, context));
-    for name in dropped.chain(&hop::nominated(&head.headers)) {
+    // The origin gets an agent's request as it was judged, whatever `Connection` claims for this hop.
+    let nominated = hop::nominated(&head.headers);
+    for name in dropped.chain(nominated.iter().filter(|_| context.arrival.visitor.agent().is_none())) {
         request.remove_header(name);
     }
     if client.was_told_to_continue() {
@@ -81,7 +83,7 @@ fn introduce(
     if let Some(host) = &arrival.site.config.upstream_host {
         request.insert_header(HOST, host.as_str())?;
     }
-    if let Some(agent) = &arrival.agent {
+    if let Some(agent) = arrival.visitor.agent() {
         request.insert_header(AGENT_HEADER, &*agent.name)?;
         request.insert_header(TRUST_HEADER, HeaderValue::from_static(agent.trust.name()))?;
     }
@@ -120,7 +122,7 @@ fn is_forged(name: &HeaderName, context: &Context<'_>) -> bool {
     // Some frameworks serve the path that these name, which is not the one that was judged.
     let reroutes = |name: &str| {
         matches!(name, "x-original-url" | "x-rewrite-url")
-            && arrival.agent.is_some()
+            && arrival.visitor.agent().is_some()
             && arrival.site.config.mode == Mode::Enforce
     };
     if name.contains('_') {

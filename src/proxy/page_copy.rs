@@ -1,78 +1,131 @@
-//! Getting the copy of a whole page: from the memo, at once, or from the rewriting threads.
+//! A page: held while that is quick, rewritten, learned, and only then sent.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::HeaderValue;
 use jiff::Timestamp;
-use pingora::http::ResponseHeader;
 
+use super::downstream::Downstream;
 use super::failure::Failure;
 use super::memory::MemoryReservation;
+use super::page_hold::{self, Held};
+use super::page_stream;
 use super::request::Context;
-use crate::page::{AgentCopy, Coding, PageError, PageFormat};
-use crate::pipeline::{PageRequest, Visit};
-use crate::policy::RuleId;
+use super::response::{self, Response, unrewritable};
+use crate::page::{AgentCopy, MAX_PAGE_BYTES, PageError};
+use crate::pipeline::{Fallback, OriginPage, PageRequest, Reviewed, fallback};
 use crate::telemetry::PageWork;
 
-/// A page from the origin, and the copy that is wanted of it.
-#[derive(Clone)]
-pub struct Job {
-    pub request: PageRequest,
-    pub content_type: HeaderValue,
-    pub coding: Coding,
-}
-
-impl Job {
-    /// `None` if the page is in a coding that cannot be read.
-    pub fn new(request: PageRequest, head: &ResponseHeader) -> Option<Self> {
-        Some(Self {
-            request,
-            content_type: PageRequest::content_type(&head.headers),
-            coding: PageRequest::coding(&head.headers)?,
-        })
-    }
-}
-
-/// The copy that this visit is entitled to, charged and learned. `reservation` holds the page.
-pub async fn make(
+pub async fn deliver(
     context: &Context<'_>,
-    job: &mut Job,
-    body: &Bytes,
-    reservation: &mut MemoryReservation<'_>,
-    visit: Option<&mut Visit<'_>>,
-) -> Result<Outcome, Failure> {
-    let mut outcome = rewrite(context, job, body, reservation, &[]).await?;
-    if let Err(PageError::NoMarkdown) = outcome {
-        job.request.format = PageFormat::Html;
-        outcome = rewrite(context, job, body, reservation, &[]).await?;
+    client: &mut Downstream,
+    mut response: Response<'_>,
+    page: OriginPage,
+    mut reviewed: Reviewed<'_>,
+) -> Result<(), Failure> {
+    let (rewriting, may_wait) = (&context.worker.rewriting, reviewed.page().is_for_agent());
+    let mut reservation = rewriting.pages.reserve();
+    let slot =
+        match page_hold::read(rewriting, client, &mut response, &mut reservation, reviewed.page()).await? {
+            Held::Slow(slot) => Some(slot),
+            Held::TooLarge => None,
+            Held::Whole => {
+                let body = std::mem::take(&mut response.body).freeze();
+                let next = match make(context, &page, &body, &mut reservation, &mut reviewed).await {
+                    Ok(Ok(copy)) if page.is_labelled || copy.withheld => {
+                        drop(body);
+                        response.exchange.finish().await;
+                        let head = response::described(response.head, reviewed.page(), Some(&copy));
+                        return response::send(client, head, copy.body.clone(), reviewed.settle()).await;
+                    }
+                    Ok(Err(error)) => after_error(context, reviewed.page(), error)?,
+                    Err(busy) if may_wait => return Err(busy),
+                    Ok(Ok(_)) | Err(_) => Fallback::Relay,
+                };
+                response.body = body.into();
+                if next == Fallback::Relay {
+                    return response.relay(client, reviewed).await;
+                }
+                None
+            }
+        };
+    let slot = match slot.or_else(|| rewriting.free_stream()) {
+        Some(slot) => slot,
+        None if may_wait => rewriting.wait_for_stream().await?,
+        None => return response.relay(client, reviewed).await,
+    };
+    reservation.set(response.body.len());
+    Box::pin(page_stream::deliver(context, client, response, page, slot, reviewed)).await
+}
+
+/// Shadow mode: sends a page as it comes, and learns it before its last bytes leave.
+pub async fn observe(
+    context: &Context<'_>,
+    client: &mut Downstream,
+    Response { mut exchange, head, mut body }: Response<'_>,
+    page: OriginPage,
+    mut reviewed: Reviewed<'_>,
+) -> Result<(), Failure> {
+    let mut reservation = context.worker.rewriting.pages.reserve();
+    client.begin(head).await?;
+    let mut sent = 0;
+    while !exchange.read(client, &mut body).await? {
+        if body.len() > MAX_PAGE_BYTES || !reservation.grow_to(body.len()) {
+            client.permits = reviewed.settle().into_permits();
+            return exchange.relay_body(client, body.split_off(sent)).await;
+        }
+        client.send(Bytes::copy_from_slice(&body[sent..]), false).await?;
+        sent = body.len();
     }
-    let (Some(visit), Ok(copy)) = (visit, &outcome) else { return Ok(outcome) };
-    if !copy.narrow_reads.is_empty() {
-        let spent = visit.read(&copy.narrow_reads, Timestamp::now()).await;
-        if !spent.is_empty() {
-            outcome = rewrite(context, job, body, reservation, &spent).await?;
-            visit.keep_reads(outcome.as_ref().map_or(&[], |copy| &copy.narrow_reads));
+    exchange.finish().await;
+    let body = body.freeze();
+    if !body.is_empty() {
+        let _ = make(context, &page, &body, &mut reservation, &mut reviewed).await;
+    }
+    client.permits = reviewed.settle().into_permits();
+    client.send(body.slice(sent..), true).await
+}
+
+fn after_error(context: &Context<'_>, request: &PageRequest, error: PageError) -> Result<Fallback, Failure> {
+    match fallback(request, &error) {
+        Fallback::BadHost => Err(Failure::BadRequest("The Host header is malformed.")),
+        Fallback::Fail => Err(unrewritable(context, error)),
+        Fallback::Stream => Ok(Fallback::Stream),
+        Fallback::Relay => {
+            context.arrival.site.telemetry.page(PageWork::Failed);
+            Ok(Fallback::Relay)
         }
     }
-    if let Ok(copy) = &outcome {
-        context.arrival.book.recorder.withheld(&copy.withheld_by);
-        visit.learn(&copy.actions, context.now).await;
-    }
-    Ok(outcome)
 }
 
-async fn rewrite(
+/// The copy that the visitor is entitled to, charged and learned.
+async fn make(
     context: &Context<'_>,
-    job: &Job,
+    page: &OriginPage,
     body: &Bytes,
     reservation: &mut MemoryReservation<'_>,
-    spent: &[RuleId],
+    reviewed: &mut Reviewed<'_>,
 ) -> Result<Outcome, Failure> {
-    let (pipeline, rewriter) = (&context.worker.pipeline, &context.arrival.book.rules.rewriter);
-    let telemetry = &context.arrival.site.telemetry;
-    let options = job.request.options(&job.content_type, job.coding, spent);
+    loop {
+        let outcome = rewrite(context, reviewed.page(), page, body, reservation).await?;
+        if let ControlFlow::Break(outcome) = reviewed.accept(outcome, Timestamp::now()).await {
+            return Ok(outcome);
+        }
+    }
+}
+
+/// From the memo, at once, or from the rewriting threads.
+async fn rewrite(
+    context: &Context<'_>,
+    request: &PageRequest,
+    page: &OriginPage,
+    body: &Bytes,
+    reservation: &mut MemoryReservation<'_>,
+) -> Result<Outcome, Failure> {
+    let (pipeline, rewriter) = (&context.worker.pipeline, &context.arrival.policy.compiled.rewriter);
+    let (telemetry, options) = (&context.arrival.site.telemetry, request.options(page));
     if let Some(copy) = pipeline.memo.recall(rewriter, &options, body) {
         telemetry.page(PageWork::Recalled);
         return Ok(Ok(copy));
@@ -81,15 +134,9 @@ async fn rewrite(
     let (outcome, took) = if let Some(copy) = quick {
         (Ok(copy), took)
     } else {
-        let (pipeline, rewriter, job, body, spent) =
-            (pipeline.clone(), rewriter.clone(), job.clone(), body.clone(), spent.to_vec());
-        let work = move || {
-            pipeline.memo.rewrite(
-                &rewriter,
-                &job.request.options(&job.content_type, job.coding, &spent),
-                &body,
-            )
-        };
+        let (pipeline, rewriter, request, page, body) =
+            (pipeline.clone(), rewriter.clone(), request.clone(), page.clone(), body.clone());
+        let work = move || pipeline.memo.rewrite(&rewriter, &request.options(&page), &body);
         context.worker.rewriting.run(reservation, || timed(work)).await?
     };
     if let Ok(copy) = &outcome {
@@ -105,4 +152,4 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     (work(), start.elapsed())
 }
 
-pub type Outcome = Result<Arc<AgentCopy>, PageError>;
+type Outcome = Result<Arc<AgentCopy>, PageError>;

@@ -2,78 +2,75 @@
 
 use std::time::Duration;
 
-use bytes::BytesMut;
-
 use super::downstream::Downstream;
-use super::exchange::Exchange;
 use super::failure::Failure;
+use super::hop;
 use super::memory::MemoryReservation;
-use super::rewriting::{Rewriting, StreamPlace};
+use super::response::Response;
+use super::rewriting::{Rewriting, StreamSlot};
 use crate::page::{MAX_PAGE_BYTES, PageFormat};
 use crate::pipeline::PageRequest;
 
-/// A page as far as it has been read.
-pub struct Hold<'a> {
-    pub body: BytesMut,
-    pub reservation: MemoryReservation<'a>,
-    /// Taken when the page proved slow.
-    pub place: Option<StreamPlace>,
+/// How the wait for a page ended.
+pub enum Held {
+    Whole,
+    /// With leave to stream it.
+    Slow(StreamSlot),
+    /// For the limit, or for the memory and the streams that are free.
+    TooLarge,
 }
 
-impl Hold<'_> {
-    /// Says whether the page is now whole. A person waits for nothing that agents may have taken.
-    pub async fn read(
-        &mut self,
-        rewriting: &Rewriting,
-        exchange: &mut Exchange<'_>,
-        client: &mut Downstream,
-        declared: Option<usize>,
-        request: &PageRequest,
-        for_agent: bool,
-    ) -> Result<bool, Failure> {
-        let fits = match declared {
-            Some(length) if length > MAX_PAGE_BYTES => false,
-            Some(length) if for_agent => self.reservation.wait_to_grow(length, ROOM_PATIENCE).await,
-            length => self.reservation.grow_to(length.unwrap_or(0)),
-        };
-        if !fits {
-            return Ok(false);
+/// A person waits for nothing that agents may have taken.
+pub async fn read(
+    rewriting: &Rewriting,
+    client: &mut Downstream,
+    response: &mut Response<'_>,
+    reservation: &mut MemoryReservation<'_>,
+    request: &PageRequest,
+) -> Result<Held, Failure> {
+    let declared = hop::content_length(&response.head.headers);
+    let fits = match declared {
+        Some(length) if length > MAX_PAGE_BYTES => false,
+        Some(length) if request.is_for_agent() => reservation.wait_to_grow(length, MEMORY_PATIENCE).await,
+        length => reservation.grow_to(length.unwrap_or(0)),
+    };
+    if !fits {
+        return Ok(Held::TooLarge);
+    }
+    response.body.reserve(declared.unwrap_or(0).saturating_sub(response.body.len()));
+    let patience = if request.format == PageFormat::Markdown { MARKDOWN_PATIENCE } else { PATIENCE };
+    let mut waited = Duration::ZERO;
+    loop {
+        let read = read_while_it_fits(client, response, reservation);
+        if let Ok(held) = pingora::prelude::timeout(patience, read).await {
+            return held;
         }
-        self.body.reserve(declared.unwrap_or(0).saturating_sub(self.body.len()));
-        let patience = if request.format == PageFormat::Markdown { MARKDOWN_PATIENCE } else { PATIENCE };
-        let mut waited = Duration::ZERO;
-        loop {
-            if let Ok(whole) =
-                pingora::prelude::timeout(patience, self.read_while_room(exchange, client)).await
-            {
-                return whole;
-            }
-            waited += patience;
-            // A stream can hold back little, and must remove whatever more might repeat withheld text.
-            let is_bulk = self.body.len() as u128 >= waited.as_millis() * BULK_BYTES_PER_MILLISECOND;
-            if request.guarded && is_bulk && waited < BULK_PATIENCE {
-                continue;
-            }
+        waited += patience;
+        // A stream can hold back little, and must remove whatever more might repeat withheld text.
+        let is_bulk = response.body.len() as u128 >= waited.as_millis() * BULK_BYTES_PER_MILLISECOND;
+        if request.withholds && is_bulk && waited < BULK_PATIENCE {
+            continue;
+        }
+        match rewriting.free_stream() {
+            Some(slot) => return Ok(Held::Slow(slot)),
             // With every stream taken, an agent's slow page is held on.
-            self.place = rewriting.free_stream();
-            if self.place.is_some() || !for_agent {
-                return Ok(false);
-            }
+            None if request.is_for_agent() => {}
+            None => return Ok(Held::TooLarge),
         }
     }
+}
 
-    async fn read_while_room(
-        &mut self,
-        exchange: &mut Exchange<'_>,
-        client: &mut Downstream,
-    ) -> Result<bool, Failure> {
-        while !exchange.read(client, &mut self.body).await? {
-            if self.body.len() > MAX_PAGE_BYTES || !self.reservation.grow_to(self.body.len()) {
-                return Ok(false);
-            }
+async fn read_while_it_fits(
+    client: &mut Downstream,
+    Response { exchange, body, .. }: &mut Response<'_>,
+    reservation: &mut MemoryReservation<'_>,
+) -> Result<Held, Failure> {
+    while !exchange.read(client, body).await? {
+        if body.len() > MAX_PAGE_BYTES || !reservation.grow_to(body.len()) {
+            return Ok(Held::TooLarge);
         }
-        Ok(true)
     }
+    Ok(Held::Whole)
 }
 
 /// A page that takes longer than this after its head is streamed.
@@ -81,7 +78,7 @@ pub const PATIENCE: Duration = Duration::from_millis(300);
 /// A page that has come this fast is large rather than slow, and is awaited for longer.
 const BULK_BYTES_PER_MILLISECOND: u128 = 100;
 const BULK_PATIENCE: Duration = Duration::from_secs(3);
-/// A page is also streamed if there is no room for it after this long.
-const ROOM_PATIENCE: Duration = Duration::from_secs(2);
+/// A page is also streamed if there is no memory for it after this long.
+const MEMORY_PATIENCE: Duration = Duration::from_secs(2);
 /// Markdown is made from a whole page only.
 const MARKDOWN_PATIENCE: Duration = Duration::from_secs(10);

@@ -1,131 +1,124 @@
 //! A page that is too slow or too large to hold, rewritten as it passes.
 
 use std::io;
-use std::pin::pin;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use jiff::Timestamp;
-use pingora::http::ResponseHeader;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::downstream::Downstream;
 use super::exchange::Exchange;
 use super::failure::Failure;
-use super::memory::MemoryReservation;
-use super::page;
-use super::page_copy::Job;
 use super::request::Context;
-use super::rewriting::StreamPlace;
-use crate::page::{PageError, PageFormat, Piece, StreamEvent};
-use crate::pipeline::Visit;
-use crate::policy::RuleId;
+use super::response::{self, Response, unrewritable};
+use super::rewriting::StreamSlot;
+use crate::page::{PageError, Piece, StreamEvent};
+use crate::pipeline::{OriginPage, PageRequest, Reviewed};
 use crate::telemetry::PageWork;
-
-/// A page as far as it has been read.
-pub struct Start<'a> {
-    pub place: StreamPlace,
-    pub job: Job,
-    pub head: Box<ResponseHeader>,
-    pub body: BytesMut,
-    /// What counts `body`.
-    pub reservation: MemoryReservation<'a>,
-}
 
 pub async fn deliver(
     context: &Context<'_>,
     client: &mut Downstream,
-    mut exchange: Exchange<'_>,
-    start: Start<'_>,
-    mut visit: Option<&mut Visit<'_>>,
+    Response { mut exchange, head, body }: Response<'_>,
+    page: OriginPage,
+    slot: StreamSlot,
+    mut reviewed: Reviewed<'_>,
 ) -> Result<(), Failure> {
-    let Start { place, mut job, head, body, mut reservation } = start;
-    reservation.set(body.len());
-    job.request.format = PageFormat::Html;
-    // Which narrow read rules the page needs shows too late, so all are charged and the rest given back.
-    let spent = match &mut visit {
-        Some(visit) => {
-            visit.read(context.arrival.book.rules.gate.narrow_read_rules(), Timestamp::now()).await
-        }
-        None => Vec::new(),
-    };
-    let (input, mut output) = start_rewriter(context, place, job.clone(), spent);
+    reviewed.prepare_to_stream(Timestamp::now()).await;
+    let mut rewriter = StreamRewriter::start(context, slot, reviewed.page().clone(), page, body);
     context.arrival.site.telemetry.page(PageWork::Streamed);
 
-    let began = Instant::now();
-    let mut feed = Feed { input, unsent: body, last_read: began, ended: false };
-    let mut reminder = pin!(tokio::time::sleep(HOLD_BACK));
-    let (mut head, mut needed, mut overdue) = (Some(head), Vec::new(), false);
-    loop {
-        let piece = tokio::select! {
-            biased;
-            piece = output.recv() => piece.unwrap_or(Ok(None)).map_err(|error| page::unrewritable(context, error))?,
-            () = &mut reminder, if !overdue => {
-                overdue = feed.hurry(began);
-                reminder.as_mut().reset(Instant::now() + HOLD_BACK);
-                continue;
-            }
-            fed = feed.next(&mut exchange, client), if !feed.ended => {
-                fed?;
-                continue;
-            }
-        };
-        if let (Some(visit), Some(piece)) = (&visit, &piece) {
-            needed.extend(&piece.narrow_reads);
-            if let Some(actions) = &piece.actions {
-                visit.learn(actions, Timestamp::now()).await;
-            }
-        }
-        if let Some(head) = head.take() {
-            page::begin(context, client, head, &job.request, None, visit.as_deref_mut()).await?;
-        }
-        let Some(piece) = piece else { break };
+    // Until there is a first piece, a failure can still be told with a status.
+    let mut next = rewriter.next_piece(context, &mut exchange, client).await?;
+    let mut head = response::described(head, reviewed.page(), None);
+    let mut settled = reviewed.settle();
+    response::add_notices(&mut head, &settled);
+    client.begin(head).await?;
+    while let Some(piece) = next {
+        settled.accept(&piece, Timestamp::now()).await;
         client.send(piece.bytes, false).await?;
+        next = rewriter.next_piece(context, &mut exchange, client).await?;
     }
-    if let Some(visit) = visit {
-        visit.keep_reads(&needed);
-        client.permits.extend(visit.take_permits());
-    }
+    client.permits = settled.into_permits();
     exchange.finish().await;
     client.send(Bytes::new(), true).await
 }
 
-/// The rewriter's output ends with `Ok(None)` or an error.
-fn start_rewriter(
-    context: &Context<'_>,
-    place: StreamPlace,
-    job: Job,
-    spent: Vec<RuleId>,
-) -> (mpsc::Sender<StreamEvent>, mpsc::Receiver<Result<Option<Piece>, PageError>>) {
-    let ((input, mut arrivals), (pieces, output)) = (mpsc::channel(2), mpsc::channel(2));
-    let rewriter = context.arrival.book.rules.rewriter.clone();
-    context.worker.rewriting.stream(place, move |turn| {
-        let outcome = rewriter.stream(
-            &job.request.options(&job.content_type, job.coding, &spent),
-            || turn.after(|| arrivals.blocking_recv()).unwrap_or(StreamEvent::Broken),
-            |piece| {
-                turn.after(|| pieces.blocking_send(Ok(Some(piece))))
-                    .map_err(|_| io::ErrorKind::BrokenPipe.into())
-            },
-        );
-        let _ = turn.after(|| pieces.blocking_send(outcome.map(|()| None)));
-    });
-    (input, output)
+/// The thread that rewrites one page.
+struct StreamRewriter {
+    input: RewriterInput,
+    /// Ends with `Ok(None)` or an error, unless the thread dies.
+    output: mpsc::Receiver<Result<Option<Piece>, PageError>>,
+    began: Instant,
+    next_reminder: Option<Instant>,
+}
+
+impl StreamRewriter {
+    fn start(
+        context: &Context<'_>,
+        slot: StreamSlot,
+        request: PageRequest,
+        page: OriginPage,
+        unsent: BytesMut,
+    ) -> Self {
+        let ((sender, mut events), (pieces, output)) = (mpsc::channel(2), mpsc::channel(2));
+        let rewriter = context.arrival.policy.compiled.rewriter.clone();
+        context.worker.rewriting.stream(slot, move |turn| {
+            let outcome = rewriter.stream(
+                &request.options(&page),
+                || turn.after(|| events.blocking_recv()).unwrap_or(StreamEvent::Broken),
+                |piece| {
+                    turn.after(|| pieces.blocking_send(Ok(Some(piece))))
+                        .map_err(|_| io::ErrorKind::BrokenPipe.into())
+                },
+            );
+            let _ = turn.after(|| pieces.blocking_send(outcome.map(|()| None)));
+        });
+        let began = Instant::now();
+        let input = RewriterInput { sender, unsent, last_read: began, ended: false };
+        Self { input, output, began, next_reminder: Some(began + HOLD_BACK) }
+    }
+
+    /// Feeds it from the origin until it has output. `None` at the end of the page.
+    async fn next_piece(
+        &mut self,
+        context: &Context<'_>,
+        exchange: &mut Exchange<'_>,
+        client: &mut Downstream,
+    ) -> Result<Option<Piece>, Failure> {
+        loop {
+            let reminder = tokio::time::sleep_until(self.next_reminder.unwrap_or(self.began));
+            tokio::select! {
+                biased;
+                piece = self.output.recv() => return received(piece).map_err(|error| unrewritable(context, error)),
+                () = reminder, if self.next_reminder.is_some() => {
+                    self.next_reminder = (!self.input.hurry(self.began)).then(|| Instant::now() + HOLD_BACK);
+                }
+                fed = self.input.next(exchange, client), if !self.input.ended => fed?,
+            }
+        }
+    }
+}
+
+/// A rewriter that goes without a last word has died, and its page is cut off rather than ended.
+fn received(output: Option<Result<Option<Piece>, PageError>>) -> Result<Option<Piece>, PageError> {
+    output.unwrap_or_else(|| Err(io::Error::other("the rewriter stopped").into()))
 }
 
 /// The way from the origin to the rewriter.
-struct Feed {
-    input: mpsc::Sender<StreamEvent>,
+struct RewriterInput {
+    sender: mpsc::Sender<StreamEvent>,
     unsent: BytesMut,
     last_read: Instant,
     ended: bool,
 }
 
-impl Feed {
+impl RewriterInput {
     /// Passes on one piece. Nothing is lost if this is dropped half way.
     async fn next(&mut self, exchange: &mut Exchange<'_>, client: &mut Downstream) -> Result<(), Failure> {
-        let Ok(slot) = self.input.reserve().await else {
+        let Ok(slot) = self.sender.reserve().await else {
             self.ended = true;
             return Ok(());
         };
@@ -145,7 +138,8 @@ impl Feed {
     /// Tells the rewriter that the client is waiting. True once it knows that the page is overdue.
     fn hurry(&self, began: Instant) -> bool {
         let overdue = self.last_read.elapsed() >= HOLD_BACK || began.elapsed() >= MAX_HOLD_BACK;
-        self.input.try_send(if overdue { StreamEvent::Overdue } else { StreamEvent::Late }).is_ok() && overdue
+        self.sender.try_send(if overdue { StreamEvent::Overdue } else { StreamEvent::Late }).is_ok()
+            && overdue
     }
 }
 
@@ -153,3 +147,14 @@ impl Feed {
 const HOLD_BACK: Duration = Duration::from_secs(1);
 /// Prose is lost if it cannot wait, so it waits up to this long while the origin keeps sending.
 const MAX_HOLD_BACK: Duration = Duration::from_secs(5);
+
+#[cfg(test)]
+mod tests {
+    use super::received;
+
+    #[test]
+    fn only_the_rewriters_own_word_ends_a_page() {
+        assert!(matches!(received(Some(Ok(None))), Ok(None)));
+        assert!(received(None).is_err());
+    }
+}

@@ -45,7 +45,7 @@ impl Pool {
     pub async fn connect(&self, upstream: &Upstream, timeout: Duration) -> Result<Link, Failure> {
         match tokio::time::timeout(timeout, self.open(upstream, timeout)).await {
             Ok(opened) => opened.map_err(|cause| Failure::origin(OriginFault::Unreachable, cause)),
-            Err(_) => Err(Failure::origin(OriginFault::Timeout, "connecting took too long")),
+            Err(_) => Err(Failure::origin(OriginFault::ConnectTimeout, "connecting took too long")),
         }
     }
 

@@ -1,17 +1,23 @@
 //! One request from start to end: whose it is, where it goes, and what happens if it fails.
 
+use std::time::Instant;
+
 use bytes::BytesMut;
 use http::HeaderName;
 use jiff::Timestamp;
+use pingora::http::ResponseHeader;
 
 use super::connection::Peer;
 use super::downstream::Downstream;
-use super::exchange::{Exchange, Route};
+use super::exchange::{Exchange, Progress, Route};
 use super::failure::Failure;
+use super::memory::MemoryReservation;
+use super::response::{self, Response};
 use super::worker::Worker;
-use super::{agent, forward_auth, inbound, page, robots};
-use crate::config::{Advertise, Backend, Mode, Timeouts};
-use crate::pipeline::{Arrival, Endpoint, PageRequest, Snapshot, Visit};
+use super::{forward_auth, inbound, request_body};
+use crate::config::{Backend, Timeouts};
+use crate::gate::Body;
+use crate::pipeline::{Admitted, Arrival, Endpoint, Next, Received, Snapshot};
 
 /// What every step of a request needs.
 pub struct Context<'a> {
@@ -21,8 +27,6 @@ pub struct Context<'a> {
     /// In which trusted proxies name the client.
     pub address_header: &'a HeaderName,
     pub arrival: Arrival<'a>,
-    /// When the request arrived.
-    pub now: Timestamp,
 }
 
 impl<'a> Context<'a> {
@@ -32,11 +36,11 @@ impl<'a> Context<'a> {
         snapshot: &'a Snapshot,
         head: &http::request::Parts,
     ) -> Result<Self, Failure> {
-        let now = Timestamp::now();
-        let arrival = snapshot.receive(head, peer.address, peer.tls, now).ok_or(Failure::UnknownHost)?;
+        let arrival = snapshot.receive(head, peer.address, peer.tls, Timestamp::now());
+        let arrival = arrival.ok_or(Failure::UnknownHost)?;
         let (timeouts, address_header) =
             (&snapshot.config.timeouts, snapshot.config.client_addresses.header());
-        Ok(Self { worker, peer, timeouts, address_header, arrival, now })
+        Ok(Self { worker, peer, timeouts, address_header, arrival })
     }
 
     pub fn route(&self) -> Result<Route<'a>, Failure> {
@@ -51,67 +55,104 @@ impl<'a> Context<'a> {
 
 pub async fn serve(worker: &Worker, peer: &Peer, client: &mut Downstream) -> Result<(), Failure> {
     let snapshot = &*worker.pipeline.current();
-    inbound::admit(&mut client.session)?;
+    inbound::normalise(&mut client.session)?;
     if let Some(question) = forward_auth::question(snapshot, client.head())? {
         return Box::pin(forward_auth::answer(worker, peer, snapshot, client, question)).await;
     }
     let mut context = Context::new(worker, peer, snapshot, client.head())?;
-    let mut _reservation = None;
+    let mut _memory = None;
     if context.arrival.has_signed_body(client.head()) {
-        _reservation = Box::pin(agent::hold_for_verdict(&context, client)).await?;
+        _memory = Some(Box::pin(request_body::hold_for_verdict(&context, client)).await?);
         let whole = client.session.is_body_done();
         context.arrival.check_signed_body(client.head(), whole.then_some(&client.held));
     }
     attend(&context, client).await
 }
 
-/// Answers or forwards a request whose sender is known, and counts it.
+/// Serves a request whose sender is known, or tells it why not.
 pub async fn attend(context: &Context<'_>, client: &mut Downstream) -> Result<(), Failure> {
-    let mut visit = Visit::of(&context.arrival);
-    let outcome = match (context.arrival.endpoint(client.head()), &mut visit) {
-        (Some(endpoint), visit) => Box::pin(answer(context, client, endpoint, visit.as_mut())).await,
-        (None, Some(visit)) => agent::forward(context, client, visit).await,
-        (None, None) => forward(context, client).await,
-    };
-    match &mut visit {
-        Some(visit) => visit.record(client.head(), context.now),
-        None => context.arrival.site.telemetry.person(),
-    }
-    match outcome {
-        Err(Failure::Refused(refused)) if !client.is_answered() => {
-            client.answer(refused.response(&context.arrival, client.head())).await
+    match admit_and_serve(context, client).await {
+        Err(Failure::Refused(refusal)) => {
+            client.answer(context.arrival.refuse(client.head(), &refusal)).await
         }
         outcome => outcome.inspect_err(|failure| failure.record(context.arrival.site)),
     }
 }
 
-/// A person's request.
-async fn forward(context: &Context<'_>, client: &mut Downstream) -> Result<(), Failure> {
-    let site = &context.arrival.site.config;
-    if let Some(addition) = robots::addition(context, client) {
-        return Box::pin(robots::forward(context, client, addition)).await;
+async fn admit_and_serve(context: &Context<'_>, client: &mut Downstream) -> Result<(), Failure> {
+    let (mut memory, mut body, mut now) = (None, Body::Absent, context.arrival.time);
+    if !client.session.is_body_empty() && context.arrival.needs_body(client.head()) {
+        memory = Some(Box::pin(request_body::hold_for_verdict(context, client)).await?);
+        let whole = client.session.is_body_done();
+        (body, now) =
+            (if whole { Body::Whole(&client.held) } else { Body::Start(&client.held) }, Timestamp::now());
     }
-    if site.advertise == Advertise::Everyone && site.mode == Mode::Enforce {
-        let request = PageRequest::new(&context.arrival, client.head());
-        let (exchange, head) =
-            Exchange::start(context, client, &request.changes(client.head()), None).await?;
-        return Box::pin(page::deliver(context, client, exchange, head, request, None)).await;
+    // The rarer ways are boxed, so that a person or a refusal does not pay for their size.
+    match Received::new(&context.arrival, client.head(), body, now).admit().await? {
+        Next::Relay => {
+            let (exchange, head) = Exchange::start(context, client, &[]).await?;
+            exchange.relay(client, head, BytesMut::new()).await
+        }
+        Next::Answer(endpoint) => Box::pin(answer(context, client, endpoint)).await,
+        Next::Forward(admitted) => Box::pin(forward(context, client, admitted, memory)).await,
     }
-    let (exchange, head) = Exchange::start(context, client, &[], None).await?;
-    exchange.relay(client, head, BytesMut::new()).await
+}
+
+/// `memory` counts the held body, until the origin has it.
+async fn forward<'a>(
+    context: &'a Context<'a>,
+    client: &mut Downstream,
+    mut admitted: Admitted<'a>,
+    memory: Option<MemoryReservation<'_>>,
+) -> Result<(), Failure> {
+    let asked = Instant::now();
+    let (exchange, head) = match ask_origin(context, client, &mut admitted).await {
+        Ok(answer) => answer,
+        Err(failure) => {
+            match failure {
+                Failure::BadRequest(_) => admitted.discard(),
+                _ if failure.left_request_unsent() => admitted.undo(Timestamp::now()).await,
+                _ => {}
+            }
+            return Err(failure);
+        }
+    };
+    drop(memory);
+    if context.arrival.visitor.agent().is_some() {
+        context.arrival.site.telemetry.origin_answered(asked.elapsed());
+    }
+    let reviewed = admitted.review(head.status, &head.headers, Timestamp::now()).await?;
+    response::deliver(context, client, Response { exchange, head, body: BytesMut::new() }, reviewed).await
+}
+
+/// Sends the request, judging whatever of its upload was too large to hold.
+async fn ask_origin<'a>(
+    context: &Context<'a>,
+    client: &mut Downstream,
+    admitted: &mut Admitted<'_>,
+) -> Result<(Exchange<'a>, Box<ResponseHeader>), Failure> {
+    if !admitted.watches_upload() {
+        return Exchange::start(context, client, &admitted.changes()).await;
+    }
+    let mut exchange = Exchange::open(context, client, &admitted.changes(), true).await?;
+    loop {
+        match exchange.progress(context, client).await? {
+            Progress::Upload { piece, last } => {
+                admitted.inspect(&piece, last, Timestamp::now())?;
+                exchange.send(&piece, last).await;
+            }
+            Progress::Response(head) => {
+                exchange.stop_upload();
+                return Ok((exchange, head));
+            }
+        }
+    }
 }
 
 /// A request for one of doorward's own endpoints.
-async fn answer(
-    context: &Context<'_>,
-    client: &mut Downstream,
-    endpoint: Endpoint,
-    visit: Option<&mut Visit<'_>>,
-) -> Result<(), Failure> {
-    if let Some(visit) = visit {
-        visit.admit_to(endpoint, client.head(), context.now)?;
-    }
-    let _reservation = agent::hold_body(context, client, endpoint.max_body_bytes()).await?;
+async fn answer(context: &Context<'_>, client: &mut Downstream, endpoint: Endpoint) -> Result<(), Failure> {
+    let mut memory = context.worker.rewriting.bodies.reserve();
+    request_body::hold(context, client, &mut memory, endpoint.max_body_bytes()).await?;
     let body = client.held.split().freeze();
     let (head, store) = (client.head().as_owned_parts(), &context.worker.pipeline.store);
     client.answer(context.arrival.answer(endpoint, head, body, store, Timestamp::now()).await).await

@@ -64,21 +64,21 @@ impl Rewriting {
         Ok(result)
     }
 
-    pub fn free_stream(&self) -> Option<StreamPlace> {
-        self.streams.clone().try_acquire_owned().ok().map(StreamPlace)
+    pub fn free_stream(&self) -> Option<StreamSlot> {
+        self.streams.clone().try_acquire_owned().ok().map(StreamSlot)
     }
 
-    pub async fn wait_for_stream(&self) -> Result<StreamPlace, Failure> {
-        patiently(self.streams.clone().acquire_owned()).await.map(StreamPlace)
+    pub async fn wait_for_stream(&self) -> Result<StreamSlot, Failure> {
+        patiently(self.streams.clone().acquire_owned()).await.map(StreamSlot)
     }
 
     /// Runs `work`, which waits on the network as well, on a thread of its own.
-    pub fn stream(&self, place: StreamPlace, work: impl FnOnce(&Turn<'_>) + Send + 'static) {
+    pub fn stream(&self, slot: StreamSlot, work: impl FnOnce(&Turn<'_>) + Send + 'static) {
         self.press_if_streaming_much();
         let turns = self.turns.clone();
         self.threads.spawn_blocking(move || {
             work(&Turn { turns: &turns, held: RefCell::new(None) });
-            drop(place.0);
+            drop(slot.0);
         });
     }
 
@@ -99,7 +99,7 @@ impl Rewriting {
 }
 
 /// Leave to stream one page.
-pub struct StreamPlace(OwnedSemaphorePermit);
+pub struct StreamSlot(OwnedSemaphorePermit);
 
 /// A streaming thread's share of the cores.
 pub struct Turn<'a> {
@@ -133,6 +133,6 @@ const HEAVY: Duration = Duration::from_millis(20);
 const MANY_STREAMS: usize = 8;
 const MAX_AT_ONCE: usize = 4;
 const MAX_STREAMS: usize = 48;
-const MAX_HELD_BODIES: usize = 32 << 20;
+const MAX_HELD_BODIES: usize = 48 << 20;
 const MAX_HELD_PAGES: usize = 48 << 20;
 pub const MAX_WAIT: Duration = Duration::from_secs(10);

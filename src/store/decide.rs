@@ -1,4 +1,4 @@
-//! Everything that state adds to a verdict, in one call.
+//! What state adds to a verdict: the budgets, approval and ceiling that it calls for, all spent or none.
 
 use std::time::Duration;
 
@@ -7,10 +7,10 @@ use jiff::Timestamp;
 
 use super::approvals::{Claim, Proposal};
 use super::policy_state::Budgets;
-use super::{Approval, Permit, PolicyState, Rejection};
-use crate::action::Learned;
+use super::{Approval, Permit, PolicyState};
 use crate::gate::{Pass, Reason, Refusal, Submission};
 use crate::identity::{Agent, Ceiling};
+use crate::limit::Exceeded;
 use crate::policy::Verb;
 
 /// A request that asks to be let through.
@@ -26,41 +26,86 @@ pub struct Applicant<'a> {
     pub now: Timestamp,
 }
 
+/// Budgets taken for a verdict that may yet change.
+pub struct Reservation {
+    budgets: Budgets,
+    charged: Result<Permit, Exceeded>,
+    has_learned_more: bool,
+}
+
+impl Reservation {
+    /// Whether other replicas knew pages that this one did not, so that the request must be judged again.
+    pub fn has_learned_more(&self) -> bool {
+        self.has_learned_more
+    }
+
+    pub(crate) fn cancel(self) {
+        self.charged.into_iter().for_each(Permit::refund);
+    }
+}
+
 impl PolicyState {
-    /// Has `judge` rule on a request, then spends the approval, budgets and ceiling that the verdict
-    /// calls for: all of them or none.
-    ///
-    /// With Redis this is one round trip, which also shows whether other replicas have learned
-    /// something that this one has not. Only then is `judge` asked a second time.
-    pub async fn decide(
+    /// Spends what a verdict that cannot change calls for.
+    pub async fn spend(&self, applicant: Applicant<'_>, pass: &Pass) -> Result<Permit, Refusal> {
+        let reservation = self.reserve(applicant, Some(pass), None).await;
+        self.commit(reservation, applicant, Some(pass)).await
+    }
+
+    /// Takes the budgets of `pass`. With Redis this is one round trip, which also fetches what the fleet has
+    /// learned since `known`.
+    pub(crate) async fn reserve(
         &self,
         applicant: Applicant<'_>,
-        judge: impl Fn(&Learned) -> Result<Pass, Refusal>,
-    ) -> Result<(Pass, Permit), Rejection> {
-        let Applicant { agent, now, .. } = applicant;
-        let position = self.lesson_position();
-        let mut verdict = judge(self.learned());
-        let position = position.filter(|_| !verdict.as_ref().is_ok_and(|pass| pass.open));
+        pass: Option<&Pass>,
+        known: Option<u64>,
+    ) -> Reservation {
+        let budgets = self.budgets_due_at_once(pass);
+        let known = known.filter(|_| !pass.is_some_and(|pass| pass.open));
+        let (charged, has_learned_more) = self.charge(applicant.agent, &budgets, known, applicant.now).await;
+        Reservation { budgets, charged, has_learned_more }
+    }
 
-        let budgets = self.budgets_due_at_once(&verdict);
-        let (mut charged, was_behind) = self.charge(agent, &budgets, position, now).await;
-        if was_behind {
-            verdict = judge(self.learned());
-            let due = self.budgets_due_at_once(&verdict);
-            if due != budgets {
-                if let Ok(permit) = charged {
-                    permit.refund();
-                }
-                (charged, _) = self.charge(agent, &due, None, now).await;
-            }
+    /// For a request that has been judged again.
+    pub(crate) async fn reserve_instead(
+        &self,
+        earlier: Reservation,
+        applicant: Applicant<'_>,
+        pass: Option<&Pass>,
+    ) -> Reservation {
+        if self.budgets_due_at_once(pass) == earlier.budgets {
+            return earlier;
         }
+        earlier.cancel();
+        Box::pin(self.reserve(applicant, pass, None)).await
+    }
 
-        let pass = verdict?;
-        let permit = match &pass.approval {
-            None => self.under_ceiling(applicant, &pass, charged?)?,
-            Some(submission) => Box::pin(self.admit_if_approved(applicant, &pass, submission)).await?,
+    /// Spends the approval and the ceiling as well. `pass` is `None` for a request outside the policy.
+    pub(crate) async fn commit(
+        &self,
+        reservation: Reservation,
+        applicant: Applicant<'_>,
+        pass: Option<&Pass>,
+    ) -> Result<Permit, Refusal> {
+        let permit = match pass.and_then(|pass| Some((pass, pass.approval.as_ref()?))) {
+            None => reservation.charged?,
+            Some((pass, submission)) => Box::pin(self.admit_if_approved(applicant, pass, submission)).await?,
         };
-        Ok((pass, permit))
+        // The ceiling comes last, since it alone cannot be given back.
+        let plain = if applicant.request.method.is_safe() { Verb::ReadContent } else { Verb::SubmitForm };
+        let verb = pass.and_then(|pass| pass.verb).unwrap_or(plain);
+        if let Some(Err(refusal)) = applicant.ceiling.map(|ceiling| self.spend_ceiling(ceiling, verb)) {
+            Box::pin(self.undo(permit, applicant.now)).await;
+            return Err(refusal);
+        }
+        Ok(permit)
+    }
+
+    /// Gives back the budgets and the approval of a request that was not sent after all.
+    pub(crate) async fn undo(&self, mut permit: Permit, now: Timestamp) {
+        if let Some(spent) = permit.approval.take() {
+            self.state.approvals.restore(*spent, now).await;
+        }
+        permit.refund();
     }
 
     async fn admit_if_approved(
@@ -68,44 +113,31 @@ impl PolicyState {
         applicant: Applicant<'_>,
         pass: &Pass,
         submission: &Submission,
-    ) -> Result<Permit, Rejection> {
+    ) -> Result<Permit, Refusal> {
         let spent = self.spend_approval(applicant, submission).await?;
-        let admitted = self.admit(applicant.agent, &pass.charges, applicant.now).await;
-        let admitted = admitted.and_then(|permit| self.under_ceiling(applicant, pass, permit));
-        if admitted.is_err() {
-            self.state.approvals.restore(spent, applicant.now).await;
+        match self.admit(applicant.agent, &pass.charges, applicant.now).await {
+            Ok(mut permit) => {
+                permit.approval = Some(spent);
+                Ok(permit)
+            }
+            Err(refusal) => {
+                self.state.approvals.restore(*spent, applicant.now).await;
+                Err(refusal)
+            }
         }
-        admitted
     }
 
     /// A request that needs approval is charged only once it has one.
-    fn budgets_due_at_once(&self, verdict: &Result<Pass, Refusal>) -> Budgets {
-        match verdict {
-            Ok(pass) if pass.approval.is_none() => self.budgets_of(&pass.charges),
-            _ => Budgets::new(),
-        }
-    }
-
-    /// The ceiling comes last, since it alone cannot be given back.
-    fn under_ceiling(
-        &self,
-        applicant: Applicant<'_>,
-        pass: &Pass,
-        permit: Permit,
-    ) -> Result<Permit, Rejection> {
-        let verb = pass.verb.unwrap_or(Verb::ReadContent);
-        if let Some(Err(refusal)) = applicant.ceiling.map(|ceiling| self.spend_ceiling(ceiling, verb)) {
-            permit.refund();
-            return Err(refusal.into());
-        }
-        Ok(permit)
+    fn budgets_due_at_once(&self, pass: Option<&Pass>) -> Budgets {
+        let due = pass.filter(|pass| pass.approval.is_none());
+        due.map_or_else(Budgets::new, |pass| self.budgets_of(&pass.charges))
     }
 
     async fn spend_approval(
         &self,
         applicant: Applicant<'_>,
         submission: &Submission,
-    ) -> Result<Approval, Rejection> {
+    ) -> Result<Box<Approval>, Refusal> {
         let proposal = Proposal {
             site: &self.site,
             agent: applicant.agent,
@@ -115,15 +147,13 @@ impl PolicyState {
         };
         let refusal = |reason| Refusal::new(reason, submission.verb, submission.rule);
         match self.state.approvals.claim(&proposal, applicant.now).await {
-            Claim::Spent(approval) => Ok(*approval),
-            Claim::Pending { id, after_decline } => {
-                let mut refusal = refusal(Reason::ApprovalRequired);
-                refusal.detail = after_decline.then(|| DECLINED.into());
-                Err(Rejection { approval: Some(id), ..refusal.into() })
-            }
-            Claim::NoRoom => {
-                Err(refusal(Reason::RateLimited).retry_after(NO_ROOM_RETRY).detail(NO_ROOM).into())
-            }
+            Claim::Spent(approval) => Ok(approval),
+            Claim::Pending { id, after_decline } => Err(Refusal {
+                approval: Some(id.as_str().into()),
+                detail: after_decline.then(|| DECLINED.into()),
+                ..refusal(Reason::ApprovalRequired)
+            }),
+            Claim::NoRoom => Err(refusal(Reason::RateLimited).retry_after(NO_ROOM_RETRY).detail(NO_ROOM)),
         }
     }
 }

@@ -24,7 +24,7 @@ pub use self::approvals::{Approval, ApprovalId, ApprovalState, Approvals, Choice
 pub use self::decide::Applicant;
 use self::fleet::{Link, RedisApprovals, SharedLimits};
 pub use self::fleet::{RedisUrl, RedisUrlError};
-pub use self::permit::{Permit, Rejection};
+pub use self::permit::Permit;
 pub use self::policy_state::PolicyState;
 use crate::gate::Gate;
 use crate::limit::{Ceilings, Ledger};
@@ -127,7 +127,7 @@ pub(crate) struct Health {
 
 /// Redis is down or hangs, and the caller falls back on local state.
 #[derive(Debug, Clone, Copy)]
-struct Unavailable;
+pub struct Unavailable;
 
 /// `BYTES` unguessable bytes, as text that is safe in a URL.
 #[expect(clippy::expect_used, reason = "nothing can be kept secret on a system without randomness")]

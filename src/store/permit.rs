@@ -4,9 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::fleet::Hold;
-use super::{ApprovalId, State};
-use crate::gate::{Reason, Refusal};
-use crate::limit::{Exceeded, Excess, Quotas, Receipt};
+use super::{Approval, State};
+use crate::limit::{Quotas, Receipt};
 
 /// An admitted request. It counts as in flight until this is dropped, however the request ends.
 #[derive(Default)]
@@ -14,6 +13,8 @@ pub struct Permit {
     pub(super) local: Option<(Arc<State>, Receipt)>,
     pub(super) shared: Option<Hold>,
     pub(super) quotas: Quotas,
+    /// The one that was spent on it.
+    pub(super) approval: Option<Box<Approval>>,
 }
 
 impl Permit {
@@ -43,34 +44,5 @@ impl Drop for Permit {
 impl fmt::Debug for Permit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Permit").field("quotas", &self.quotas).finish_non_exhaustive()
-    }
-}
-
-/// A refused request. It has cost nothing.
-#[derive(Debug)]
-pub struct Rejection {
-    pub(crate) refusal: Refusal,
-    pub(crate) quotas: Quotas,
-    /// The approval that would let the same request through.
-    pub approval: Option<ApprovalId>,
-}
-
-impl From<Refusal> for Rejection {
-    fn from(refusal: Refusal) -> Self {
-        Self { refusal, quotas: Quotas::default(), approval: None }
-    }
-}
-
-impl From<Exceeded> for Rejection {
-    fn from(exceeded: Exceeded) -> Self {
-        let refusal = |reason| {
-            Refusal::new(reason, exceeded.verb, Some(exceeded.rule)).retry_after(exceeded.retry_after)
-        };
-        let refusal = match exceeded.excess {
-            Excess::Rate => refusal(Reason::RateLimited),
-            Excess::Concurrency => refusal(Reason::TooConcurrent),
-            Excess::Accounts => refusal(Reason::RateLimited).detail("Too many agents are visiting at once."),
-        };
-        Self { refusal, quotas: exceeded.quotas, approval: None }
     }
 }

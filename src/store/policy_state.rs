@@ -6,14 +6,14 @@ use jiff::Timestamp;
 use smallvec::SmallVec;
 
 use super::fleet::LessonLog;
-use super::{Permit, Rejection, State};
+use super::{Permit, State};
 use crate::action::{Learned, PageActions};
 use crate::gate::{Gate, Reason, Refusal};
 use crate::identity::{Agent, Ceiling};
 use crate::limit::{Budget, Ceilings, Exceeded};
 use crate::policy::{Policy, RuleId, Verb};
 
-/// A site's budgets, ceilings and learned actions. [`PolicyState::decide`] applies them all to a request.
+/// A site's budgets, ceilings and learned actions. [`PolicyState::spend`] applies them all to a request.
 pub struct PolicyState {
     pub(super) state: Arc<State>,
     pub(super) site: String,
@@ -52,7 +52,7 @@ impl PolicyState {
         }
     }
 
-    /// What this replica knows. It may lag the fleet by a moment, which [`PolicyState::decide`] makes up for.
+    /// What this replica knows. It may lag the fleet by a moment, which [`PolicyState::reserve`] makes up for.
     pub(crate) fn learned(&self) -> &Learned {
         &self.learned
     }
@@ -71,7 +71,7 @@ impl PolicyState {
         agent: &Agent,
         rules: &[RuleId],
         now: Timestamp,
-    ) -> Result<Permit, Rejection> {
+    ) -> Result<Permit, Refusal> {
         Ok(self.charge(agent, &self.budgets_of(rules), None, now).await.0?)
     }
 
@@ -94,7 +94,7 @@ impl PolicyState {
     }
 
     /// How far this replica has mirrored the fleet's lessons. `None` if there are none to mirror.
-    pub(super) fn lesson_position(&self) -> Option<u64> {
+    pub(crate) fn learned_position(&self) -> Option<u64> {
         self.log.as_ref().filter(|_| self.learns).map(|log| log.position())
     }
 
@@ -138,6 +138,6 @@ impl PolicyState {
             return Ok(Permit::default());
         }
         let (receipt, quotas) = self.state.ledger.admit(agent, budgets, now)?;
-        Ok(Permit { local: Some((self.state.clone(), receipt)), shared: None, quotas })
+        Ok(Permit { local: Some((self.state.clone(), receipt)), shared: None, quotas, approval: None })
     }
 }

@@ -58,7 +58,7 @@ impl Recorder {
                         .detail
                         .as_deref()
                         .map(|detail| clip(detail, MAX_TEXT_BYTES).to_owned().into()),
-                    ..*refusal
+                    ..Refusal::new(refusal.reason, refusal.verb, refusal.rule)
                 },
                 selector: self.selector(refusal.rule).map(str::to_owned),
                 shadow: self.shadow,

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 pub struct RequestId([u8; 16]);
 
 impl RequestId {
-    pub(super) fn random() -> Self {
+    pub(crate) fn random() -> Self {
         // Each `RandomState` has keys of its own, derived on this thread without a system call.
         let bits = RandomState::new().hash_one(());
         Self(std::array::from_fn(|place| b"0123456789abcdef"[(bits >> (4 * place)) as usize & 0xf]))

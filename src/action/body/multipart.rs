@@ -77,7 +77,7 @@ impl Multipart {
                 return Err(BodyError::TooManyFields);
             }
         }
-        if !self.whole && self.text_bytes > MAX_HELD_BODY {
+        if self.text_bytes > MAX_HELD_BODY {
             return Err(BodyError::TooLarge);
         }
         pending.drain(..pending.len() - rest.len());

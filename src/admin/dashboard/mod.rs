@@ -28,7 +28,7 @@ pub(super) async fn show(
     Query(view): Query<View>,
 ) -> Response {
     let now = Timestamp::now();
-    let approvals = pipeline.store.approvals().pending(now).await;
+    let approvals = pipeline.store.approvals().pending(&chosen.site().config.name, now).await;
     let render =
         move || Ok(frame::respond("overview.html", Overview::new(&pipeline, &chosen, view, approvals, now)));
     super::off_thread(render).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()

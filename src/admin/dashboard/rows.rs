@@ -20,12 +20,12 @@ pub(super) struct PolicyTable {
 }
 
 impl PolicyTable {
-    pub(super) fn new(book: ActivePolicy<'_>) -> Self {
+    pub(super) fn new(active: ActivePolicy<'_>) -> Self {
         Self {
-            name: book.rules.name.clone(),
-            strict: book.rules.policy.strict(),
-            learned: book.scope.learned().len(),
-            rules: book.rules.policy.rules().map(|(id, _)| RuleRow::new(book, id)).collect(),
+            name: active.compiled.name.clone(),
+            strict: active.compiled.policy.strict(),
+            learned: active.state.learned().len(),
+            rules: active.compiled.policy.rules().map(|(id, _)| RuleRow::new(active, id)).collect(),
         }
     }
 }
@@ -43,14 +43,14 @@ struct RuleRow {
 }
 
 impl RuleRow {
-    fn new(book: ActivePolicy<'_>, id: RuleId) -> Self {
-        let (rule, hits) = (&book.rules.policy[id], book.recorder.hits(id));
+    fn new(active: ActivePolicy<'_>, id: RuleId) -> Self {
+        let (rule, hits) = (&active.compiled.policy[id], active.recorder.hits(id));
         Self {
             allows: rule.allowed,
             verb: rule.verb,
             selector: rule.selector.text().to_owned(),
             conditions: rule.modifiers.to_string(),
-            coverage: book.rules.gate.coverage(id).name(),
+            coverage: active.compiled.gate.coverage(id).name(),
             allowed: hits.map_or(0, RuleHits::allowed),
             refused: hits.map_or(0, RuleHits::refused),
             withheld: hits.map_or(0, RuleHits::withheld),

@@ -10,14 +10,15 @@ use lol_html::html_content::Element;
 use lol_html::{RewriteStrSettings, element, rewrite_str};
 use url::Url;
 
-use super::origin::{Origin, on_same_host};
+use super::content_type;
+use crate::pipeline::{OriginClient, on_same_host};
 
 /// `data:` URLs, by the attribute value that each stands in for.
 pub(super) struct Assets(HashMap<String, String>);
 
 impl Assets {
     /// Those that are elsewhere, missing or too large are left out.
-    pub(super) async fn fetch(origin: &Origin, page: &Url, html: &str) -> Result<Self, RewritingError> {
+    pub(super) async fn fetch(origin: &OriginClient, page: &Url, html: &str) -> Result<Self, RewritingError> {
         let mut wanted = Vec::new();
         replace_references(html, |reference| {
             if wanted.len() < MAX_ASSETS && !wanted.iter().any(|(known, _)| known == reference) {
@@ -27,11 +28,11 @@ impl Assets {
             None
         })?;
         let fetches = wanted.into_iter().map(|(reference, url)| async move {
-            let asset =
-                origin.get(url, MAX_ASSET_BYTES).await.ok().filter(|asset| asset.status.is_success())?;
+            let asset = origin.get(&url, Default::default(), MAX_ASSET_BYTES).await.ok();
+            let asset = asset.filter(|asset| asset.status().is_success())?;
             Some((
                 reference,
-                format!("data:{};base64,{}", asset.content_type, BASE64_STANDARD.encode(asset.body)),
+                format!("data:{};base64,{}", content_type(&asset), BASE64_STANDARD.encode(asset.body())),
             ))
         });
         let fetched: Vec<_> = stream::iter(fetches).buffer_unordered(FETCHES_AT_ONCE).collect().await;

@@ -1,25 +1,21 @@
 //! One page of a site, as a person and as an agent sees it.
 
 mod assets;
-mod origin;
 
 use anyhow::{Context, bail, ensure};
 use axum::Form;
 use axum::response::Response;
 use bytes::Bytes;
-use http::{HeaderValue, header};
-use jiff::Timestamp;
+use http::{HeaderMap, HeaderValue, header};
 use serde::{Deserialize, Serialize};
-use url::{Position, Url};
+use url::Url;
 
 use super::frame::{self, Chosen, Frame};
-use crate::config::{self, Backend};
-use crate::gate::{self, Body, Pass, Refusal};
-use crate::identity::{Agent, Category, Trust};
-use crate::page::{self, PageFormat, RewriteOptions, Withhold};
-use crate::pipeline::ActivePolicy;
+use crate::config::{Backend, SiteConfig};
+use crate::identity::{Agent, Category, Trust, Visitor};
+use crate::page;
+use crate::pipeline::{Fetch, FetchError, MAX_REDIRECTS, OriginClient, Scrutiny, Site, redirect_target};
 use assets::Assets;
-use origin::{Fetched, Origin};
 
 pub(super) async fn offer(chosen: Chosen) -> Response {
     respond(Preview { frame: chosen.frame(), path: "/", views: None, fault: None })
@@ -27,7 +23,7 @@ pub(super) async fn offer(chosen: Chosen) -> Response {
 
 /// A POST, so that a link on another site cannot make doorward fetch anything.
 pub(super) async fn show(chosen: Chosen, Form(wanted): Form<Wanted>) -> Response {
-    let (views, fault) = match Views::fetch(chosen.clone(), wanted.path.trim()).await {
+    let (views, fault) = match Views::fetch(chosen.site(), wanted.path.trim()).await {
         Ok(views) => (Some(views), None),
         Err(fault) => (None, Some(format!("{fault:#}"))),
     };
@@ -64,76 +60,84 @@ struct Views {
 }
 
 impl Views {
-    async fn fetch(chosen: Chosen, typed: &str) -> anyhow::Result<Self> {
-        let site = &chosen.site().config;
-        let Backend::Origin(upstream) = &site.backend else {
-            bail!("This site uses forward-auth, so doorward never sees its pages.");
+    async fn fetch(site: &Site, typed: &str) -> anyhow::Result<Self> {
+        let (origin, asked) = (site.origin()?, public_url(&site.config, typed)?);
+        let (url, page) = as_person(origin, asked.clone()).await?;
+        let (status, kind) = (page.status(), content_type(&page));
+        let mut views = Self { status: status.to_string(), ..Self::default() };
+        let copy = match as_agent(site, &asked, "text/html").await {
+            Ok(copy) => Some(copy),
+            Err(FetchError::Failed(fault)) => return Err(fault),
+            Err(FetchError::Refused(refusal)) => {
+                let handling = site.config.treatment(&Visitor::Agent(assistant())).handling;
+                let rule =
+                    refusal.rule.map(|rule| format!(" ({})", site.config.policy(handling).policy[rule]));
+                views.refusal = Some(format!("{}{}", refusal.reason.name(), rule.unwrap_or_default()));
+                None
+            }
         };
-        let origin = Origin::new(upstream, site.upstream_host.clone())?;
-        let page = origin.get(public_url(site, &upstream.authority(), typed)?, MAX_PAGE_BYTES).await?;
-        let (status, kind) = (page.status, &page.content_type);
-        ensure!(page::is_html(kind), "The origin answers {status} with `{kind}`, which is not HTML.");
-        let assets = Assets::fetch(&origin, &page.url, &page::text(&page.body, kind)).await?;
-
+        if !page::is_html(kind) {
+            ensure!(copy.is_none(), "The origin answers {status} with `{kind}`, which is not HTML.");
+            return Ok(views);
+        }
+        if copy.is_some() && site.config.markdown {
+            let markdown = as_agent(site, &asked, "text/markdown").await.ok();
+            views.markdown = markdown.filter(|copy| !page::is_html(content_type(copy))).as_ref().map(text);
+        }
+        let assets = Assets::fetch(origin, &url, &text(&page)).await?;
         super::off_thread(move || {
-            let book = chosen.site().policies().next().context("The site has no policy.")?;
-            Self::of(&page, &assets, book, chosen.site().config.markdown)
+            views.person = assets.embed(&text(&page))?;
+            if let Some(copy) = copy {
+                views.agent =
+                    format!("{}<style>{}</style>", assets.embed(&text(&copy))?, include_str!("marks.css"));
+            }
+            Ok(views)
         })
         .await
-    }
-
-    fn of(page: &Fetched, assets: &Assets, book: ActivePolicy<'_>, markdown: bool) -> anyhow::Result<Self> {
-        let shown = |html: &[u8]| assets.embed(&page::text(html, &page.content_type));
-        let mut views =
-            Self { status: page.status.to_string(), person: shown(&page.body)?, ..Self::default() };
-        match verdict(book, &page.url)? {
-            Err(refusal) => {
-                let rule = refusal.rule.map(|rule| format!(" ({})", book.rules.policy[rule]));
-                views.refusal = Some(format!("{}{}", refusal.reason.name(), rule.unwrap_or_default()));
-            }
-            Ok(pass) if pass.open => views.agent = views.person.clone(),
-            Ok(_) => {
-                let html = shown(&agents_copy(page, book, PageFormat::Html)?)?;
-                views.agent = format!("{html}<style>{}</style>", include_str!("marks.css"));
-                let markdown = markdown.then(|| agents_copy(page, book, PageFormat::Markdown).ok()).flatten();
-                views.markdown = markdown.map(|text| String::from_utf8_lossy(&text).into_owned());
-            }
-        }
-        Ok(views)
     }
 }
 
 /// Where visitors would find what was typed. Its host only ever becomes a `Host` header.
-fn public_url(site: &config::SiteConfig, upstream: &str, typed: &str) -> anyhow::Result<Url> {
-    let host = site.hosts.iter().find(|host| !host.starts_with('*')).map_or(upstream, String::as_str);
+fn public_url(site: &SiteConfig, typed: &str) -> anyhow::Result<Url> {
+    let upstream = match &site.backend {
+        Backend::Origin(upstream) => upstream.authority(),
+        Backend::ForwardAuth(_) => "localhost".to_owned(),
+    };
+    let host = site.hosts.iter().find(|host| !host.starts_with('*')).unwrap_or(&upstream);
     let base = site.public_url.clone().unwrap_or_else(|| format!("http://{host}"));
     let url = Url::parse(&base)?.join(typed).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.context("Give a path such as /pricing, or a page's whole URL.")
 }
 
-/// What the gate says to an agent that types the URL. Nothing is charged.
-fn verdict(book: ActivePolicy<'_>, url: &Url) -> anyhow::Result<Result<Pass, Refusal>> {
-    let (head, ()) =
-        http::Request::get(&url[Position::BeforePath..Position::AfterQuery]).body(())?.into_parts();
-    let request = gate::Request { head: &head, host: url.authority(), body: Body::Absent };
-    let agent =
-        Agent { name: "preview".into(), category: Category::Assistant, trust: Trust::Claimed, address: None };
-    Ok(book.rules.gate.judge(&request, &agent, book.scope.learned(), Timestamp::now()))
+/// What the origin sends, and where from, following redirects while they stay on the host.
+async fn as_person(origin: &OriginClient, mut url: Url) -> anyhow::Result<(Url, http::Response<Bytes>)> {
+    for _ in 0..=MAX_REDIRECTS {
+        let response = origin.get(&url, HeaderMap::new(), MAX_PAGE_BYTES).await?;
+        match redirect_target(&url, &response)? {
+            Some(target) => url = target,
+            None => return Ok((url, response)),
+        }
+    }
+    bail!("The origin redirects more than {MAX_REDIRECTS} times.")
 }
 
-fn agents_copy(page: &Fetched, book: ActivePolicy<'_>, format: PageFormat) -> anyhow::Result<Bytes> {
-    let rewrite = |spent| {
-        let options = RewriteOptions {
-            url: page.url.as_str(),
-            content_type: &page.content_type,
-            format,
-            withhold: Withhold::Denied { spent },
-            ..RewriteOptions::html()
-        };
-        book.rules.rewriter.rewrite(&options, &page.body)
-    };
-    let closed = book.rules.gate.narrow_reads(&rewrite(&[])?.narrow_reads, Timestamp::now()).withhold;
-    Ok(rewrite(&closed)?.body)
+/// What an agent gets that types the URL. Nothing is charged.
+async fn as_agent(site: &Site, url: &Url, accept: &'static str) -> Result<http::Response<Bytes>, FetchError> {
+    let headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(accept))]);
+    let fetch = Fetch { agent: &assistant(), scrutiny: Scrutiny::Preview, headers: &headers };
+    Ok(fetch.follow(site, url.clone()).await?.1)
+}
+
+fn assistant() -> Agent {
+    Agent { name: "preview".into(), category: Category::Assistant, trust: Trust::Claimed, address: None }
+}
+
+fn content_type(response: &http::Response<Bytes>) -> &str {
+    response.headers().get(header::CONTENT_TYPE).and_then(|label| label.to_str().ok()).unwrap_or_default()
+}
+
+fn text(response: &http::Response<Bytes>) -> String {
+    page::text(response.body(), content_type(response)).into()
 }
 
 const MAX_PAGE_BYTES: usize = 4 << 20;

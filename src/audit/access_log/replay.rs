@@ -16,13 +16,14 @@ use super::line::Line;
 use crate::action::Learned;
 use crate::config::{CompiledPolicy, Config, SiteConfig};
 use crate::gate::{self, Body, Reason};
-use crate::identity::{Agent, Ceiling, Handling, Trust};
+use crate::identity::{Agent, Ceiling, Handling, Visitor};
 use crate::limit::{Budget, Ledger, token_bucket};
+use crate::pipeline::{Admission, admit};
 use crate::policy::RuleId;
 
 pub struct Replay<'a> {
     config: &'a Config,
-    /// By site, rulebook and rule.
+    /// By site, policy and rule.
     budgets: Vec<Vec<Vec<Option<Budget>>>>,
     nothing_learned: Learned,
     limits: Limits<'a>,
@@ -31,8 +32,8 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub fn new(config: &'a Config) -> Self {
         let budgets = config.sites.iter().map(|site| {
-            let of = |book: &CompiledPolicy| {
-                book.policy.rules().map(|(id, rule)| Budget::of(&site.name, id, rule)).collect()
+            let of = |compiled: &CompiledPolicy| {
+                compiled.policy.rules().map(|(id, rule)| Budget::of(&site.name, id, rule)).collect()
             };
             site.policies.iter().map(of).collect()
         });
@@ -51,33 +52,27 @@ impl<'a> Replay<'a> {
         };
         let Some(head) = head_of(line) else { return Verdict::Unjudged };
         let site = &self.config.sites[site_number];
-        let treatment = site.treatments.of(agent);
-        let book_number = SiteConfig::policy_number(treatment.handling);
-        let book = &site.policies[book_number];
-        let refuse = |reason, cause| Verdict::Refused(Grounds { site: &site.name, book, reason, cause });
-        let by_rule = |rule: Option<RuleId>| rule.map_or(Cause::NoRule, Cause::Rule);
+        let visitor = Visitor::Agent(agent.clone());
+        let treatment = site.treatment(&visitor);
+        let policy = site.policy(treatment.handling);
+        let refuse = |reason, cause| Verdict::Refused(Grounds { site: &site.name, policy, reason, cause });
 
+        let request = gate::Request { head: &head, host, body: Body::Absent };
         let mut due = SmallVec::<[Budget; 2]>::new();
-        match treatment.handling {
-            Handling::Refuse if head.uri != "/robots.txt" || !head.method.is_safe() => {
-                let reason = if agent.trust == Trust::Impostor { Reason::Impostor } else { Reason::Denied };
-                return refuse(reason, Cause::Treatment);
+        match admit(site, &visitor, &request, &self.nothing_learned, time).unless_approved() {
+            Admission::Refuse(refusal) if treatment.handling == Handling::Refuse => {
+                return refuse(refusal.reason, Cause::Treatment);
             }
-            Handling::Refuse | Handling::Exempt => {}
-            Handling::Govern | Handling::Policy(_) => {
-                let request = gate::Request { head: &head, host, body: Body::Absent };
-                let pass = match book.gate.judge(&request, agent, &self.nothing_learned, time) {
-                    Ok(pass) => pass,
-                    Err(refusal) => return refuse(refusal.reason, by_rule(refusal.rule)),
-                };
-                if let Some(needed) = pass.approval {
-                    return refuse(Reason::ApprovalRequired, by_rule(needed.rule));
-                }
-                let budgets = &self.budgets[site_number][book_number];
+            Admission::Refuse(refusal) => {
+                return refuse(refusal.reason, refusal.rule.map_or(Cause::NoRule, Cause::Rule));
+            }
+            Admission::Charge(pass) => {
+                let budgets = &self.budgets[site_number][SiteConfig::policy_number(treatment.handling)];
                 due.extend(pass.charges.iter().filter_map(|rule| budgets[rule.index()]));
                 due.sort_by_key(|budget| budget.key);
                 due.dedup_by_key(|budget| budget.key);
             }
+            Admission::Relay | Admission::Answer(_) => {}
         }
         match self.limits.spend(agent, &due, treatment.ceiling, time) {
             Ok(()) => Verdict::Allowed,
@@ -120,7 +115,7 @@ pub enum Verdict<'a> {
 
 pub struct Grounds<'a> {
     pub site: &'a str,
-    pub book: &'a CompiledPolicy,
+    pub policy: &'a CompiledPolicy,
     pub reason: Reason,
     pub cause: Cause,
 }

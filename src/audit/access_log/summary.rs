@@ -89,7 +89,7 @@ impl Summary {
     }
 
     fn count_refusal(&mut self, line: &Line, grounds: &Grounds) {
-        let key = (std::ptr::from_ref(grounds.book).addr(), grounds.reason, grounds.cause);
+        let key = (std::ptr::from_ref(grounds.policy).addr(), grounds.reason, grounds.cause);
         let place = *self.places.refusals.entry(key).or_insert_with(|| {
             self.refusals.push(RefusalCounts::new(line, grounds));
             self.refusals.len() - 1
@@ -138,10 +138,10 @@ impl RefusalCounts {
     fn new(line: &Line, grounds: &Grounds) -> Self {
         let (method, target) = line.request().unwrap_or_default();
         let path = target.split(|&byte| byte == b'?').next().unwrap_or_default();
-        let policy = &grounds.book.policy;
+        let policy = &grounds.policy.policy;
         Self {
             site: grounds.site.to_owned(),
-            policy: grounds.book.name.clone(),
+            policy: grounds.policy.name.clone(),
             reason: grounds.reason.name(),
             rule: match grounds.cause {
                 Cause::Rule(rule) => policy[rule].to_string(),
@@ -160,7 +160,7 @@ impl RefusalCounts {
 #[derive(Default)]
 struct Places {
     agents: HashMap<Arc<str>, usize>,
-    /// A rulebook is told from its namesakes by its address.
+    /// A policy is told from its namesakes by its address.
     refusals: HashMap<(usize, Reason, Cause), usize>,
     addresses: HashSet<(usize, IpAddr)>,
 }

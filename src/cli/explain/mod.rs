@@ -16,10 +16,11 @@ use jiff::Timestamp;
 
 use crate::action::{Learned, Preset};
 use crate::audit::Page;
-use crate::config::{CompiledPolicy, Config, Mode, SiteConfig};
-use crate::gate::{Body, Coverage, MAX_HELD_BODY, Pass, Refusal, Request};
-use crate::identity::{Agent, Handling};
+use crate::config::{CompiledPolicy, Config, Mode};
+use crate::gate::{Body, Coverage, MAX_APPROVED_BODY, MAX_HELD_BODY, Request};
+use crate::identity::Handling;
 use crate::page::{self, RewriteOptions};
+use crate::pipeline::{Admission, admit, needs_body};
 use crate::policy::Policy;
 
 /// Show how one request would be judged, and why
@@ -87,32 +88,50 @@ impl Args {
         let scheme = self.url.scheme_str().unwrap_or("https");
 
         let mut out = format!("Request    {} {}\n", self.method, self.url);
-        let Some(agent) =
-            config.identifier.identify(&head, &host, scheme, self.address, now).agent().cloned()
-        else {
+        let visitor = config.identifier.identify(&head, &host, scheme, self.address, now);
+        let treatment = site.treatment(&visitor);
+        let compiled = site.policy(treatment.handling);
+        let (learned, page) = self.learn_page(compiled, &head, &host, scheme, now)?;
+        let limit =
+            if compiled.gate.may_ask_approval_of(&head, &host) { MAX_APPROVED_BODY } else { MAX_HELD_BODY };
+        let held = body.get(..=limit).map_or(Body::Whole(&body), Body::Start);
+        let body = if needs_body(site, &visitor, &head, &host) { held } else { Body::Absent };
+        let request = Request { head: &head, host: &host, body };
+        let admission = admit(site, &visitor, &request, &learned, now);
+
+        let Some(agent) = visitor.agent() else {
             return Ok(
                 out + "Visitor    not an agent\nVerdict    allowed: only agents are held to the policy\n"
             );
         };
         writeln!(out, "Visitor    {}: {}, {}", agent.name, agent.category.name(), agent.trust.name())?;
-        let treatment = site.treatments.of(&agent);
-        let rules =
-            site.policies.get(SiteConfig::policy_number(treatment.handling)).context("no policy applies")?;
         let ceiling = treatment.ceiling.map(|ceiling| ceiling.limit).map_or_else(String::new, |limit| {
             format!(", under a ceiling of {} per {} s", limit.max_requests, limit.window_seconds)
         });
+        let is_judged = matches!(treatment.handling, Handling::Govern | Handling::Policy(_))
+            && !matches!(admission, Admission::Answer(_));
         match treatment.handling {
-            Handling::Exempt => {
-                writeln!(out, "Treatment  exempt{ceiling}\nVerdict    allowed: the policy does not apply")?
+            Handling::Exempt => writeln!(out, "Treatment  exempt{ceiling}")?,
+            Handling::Refuse => writeln!(out, "Treatment  refused")?,
+            _ => writeln!(out, "Treatment  governed by {}{ceiling}", compiled.name)?,
+        }
+        if is_judged {
+            for step in &compiled.gate.explain(&request, agent, &learned, now).1 {
+                out += &contest::describe(&compiled.policy, step, page.as_ref(), &head.uri);
             }
-            Handling::Refuse => {
-                writeln!(out, "Treatment  refused\nVerdict    403: the site is closed to this agent")?
-            }
-            Handling::Govern | Handling::Policy(_) => {
-                writeln!(out, "Treatment  governed by {}{ceiling}", rules.name)?;
-                let body = body.get(..=MAX_HELD_BODY).map_or(Body::Whole(&body), Body::Start);
-                out += &self.judge(rules, Request { head: &head, host: &host, body }, scheme, &agent, now)?;
-            }
+            out.push('\n');
+        }
+        writeln!(out, "Verdict    {}", describe_verdict(&compiled.policy, &admission))?;
+        let inferred =
+            compiled.policy.rules().filter(|(id, _)| compiled.gate.coverage(*id) == Coverage::Inferred);
+        let numbers: Vec<_> = inferred.map(|(id, _)| (id.index() + 1).to_string()).collect();
+        let is_open = matches!(&admission, Admission::Charge(pass) if pass.ungoverned);
+        if is_judged && !is_open && page.is_none() && !numbers.is_empty() {
+            writeln!(
+                out,
+                "Note       these rules hold once their page is known; try --page: {}",
+                numbers.join(", ")
+            )?;
         }
         if site.mode == Mode::Shadow {
             out += "Note       the site is in shadow mode, so the verdict is logged and not applied\n";
@@ -120,45 +139,24 @@ impl Args {
         Ok(out)
     }
 
-    fn judge(
+    /// What `--page` teaches, and the page itself.
+    fn learn_page(
         &self,
-        rules: &CompiledPolicy,
-        request: Request<'_>,
+        compiled: &CompiledPolicy,
+        head: &Parts,
+        host: &str,
         scheme: &str,
-        agent: &Agent,
         now: Timestamp,
-    ) -> anyhow::Result<String> {
-        let (gate, learned) = (&rules.gate, Learned::default());
-        let mut seen = None;
-        if let Some(path) = &self.page {
-            let bytes =
-                std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?.into();
-            let url = self.page_url(&request, scheme)?;
-            let copy = rules
-                .rewriter
-                .rewrite(&RewriteOptions { url: url.as_str(), ..RewriteOptions::html() }, &bytes);
-            learned.record(&copy.with_context(|| format!("cannot learn {}", path.display()))?.actions, now);
-            seen = Some(Page::new(&page::text(&bytes, "text/html"), url));
-        }
-        let request =
-            if gate.needs_body(&request) { request } else { Request { body: Body::Absent, ..request } };
-        let (verdict, steps) = gate.explain(&request, agent, &learned, now);
-
-        let mut out = String::new();
-        for step in &steps {
-            out += &contest::describe(&rules.policy, step, seen.as_ref(), &request.head.uri);
-        }
-        writeln!(out, "\nVerdict    {}", describe_verdict(&rules.policy, &verdict))?;
-        let inferred = rules.policy.rules().filter(|(id, _)| gate.coverage(*id) == Coverage::Inferred);
-        let numbers: Vec<_> = inferred.map(|(id, _)| (id.index() + 1).to_string()).collect();
-        if seen.is_none() && !numbers.is_empty() && !verdict.is_ok_and(|pass| pass.ungoverned) {
-            writeln!(
-                out,
-                "Note       these rules hold once their page is known; try --page: {}",
-                numbers.join(", ")
-            )?;
-        }
-        Ok(out)
+    ) -> anyhow::Result<(Learned, Option<Page>)> {
+        let learned = Learned::default();
+        let Some(path) = &self.page else { return Ok((learned, None)) };
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?.into();
+        let url = self.page_url(head, host, scheme)?;
+        let copy = compiled
+            .rewriter
+            .rewrite(&RewriteOptions { url: url.as_str(), ..RewriteOptions::html() }, &bytes);
+        learned.record(&copy.with_context(|| format!("cannot learn {}", path.display()))?.actions, now);
+        Ok((learned, Some(Page::new(&page::text(&bytes, "text/html"), url))))
     }
 
     fn body(&self) -> anyhow::Result<Vec<u8>> {
@@ -192,19 +190,21 @@ impl Args {
         named.map(str::to_owned).or(first).unwrap_or_else(|| "localhost".to_owned())
     }
 
-    fn page_url(&self, request: &Request<'_>, scheme: &str) -> anyhow::Result<url::Url> {
-        let own = url::Url::parse(&format!("{scheme}://{}{}", request.host, request.head.uri))?;
-        let referer = request.head.headers.get(REFERER).and_then(|referer| referer.to_str().ok());
+    fn page_url(&self, head: &Parts, host: &str, scheme: &str) -> anyhow::Result<url::Url> {
+        let own = url::Url::parse(&format!("{scheme}://{}{}", host, head.uri))?;
+        let referer = head.headers.get(REFERER).and_then(|referer| referer.to_str().ok());
         let written =
             self.page_url.as_deref().or(referer).unwrap_or(if self.method.is_safe() { "/" } else { "" });
         own.join(written).with_context(|| format!("`{written}` is not a URL"))
     }
 }
 
-fn describe_verdict(policy: &Policy, verdict: &Result<Pass, Refusal>) -> String {
-    let pass = match verdict {
-        Ok(pass) => pass,
-        Err(refusal) => {
+fn describe_verdict(policy: &Policy, admission: &Admission) -> String {
+    let pass = match admission {
+        Admission::Relay => return "allowed: the policy does not apply".to_owned(),
+        Admission::Answer(_) => return "allowed: doorward answers this itself".to_owned(),
+        Admission::Charge(pass) => pass,
+        Admission::Refuse(refusal) => {
             let wait = refusal.retry_after.map(|wait| format!("; retry after {} s", wait.as_secs()));
             let detail = refusal.detail.as_ref().map(|detail| format!("\n           {detail}"));
             let (status, reason) = (refusal.reason.status().as_u16(), refusal.reason.name());

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::{Record, Robots};
+use super::{Record, Robots, key_and_value, lines, product_token};
 use crate::discovery::{Resource, Resources};
 
 /// The product tokens of the agents that the site governs or refuses.
@@ -36,9 +35,9 @@ impl RobotsAddition {
     }
 
     /// The origin's file, which is empty if it has none, followed by the signals and the groups for agents.
-    pub fn amend(&self, origin: &[u8]) -> Bytes {
-        let origin = origin.strip_prefix("\u{feff}".as_bytes()).unwrap_or(origin);
-        let robots = Robots::parse(&String::from_utf8_lossy(origin));
+    pub fn amend(&self, origin: &str) -> String {
+        let origin = self.without_refused(origin);
+        let robots = Robots::parse(&origin);
         let signals = self.signals(&robots);
         let mut groups = BTreeMap::<String, Vec<&str>>::new();
         if !signals.is_empty() {
@@ -74,7 +73,43 @@ impl RobotsAddition {
             added.extend(tokens.iter().flat_map(|token| ["User-agent: ", token, "\n"]));
             added.extend([&records, "\n"]);
         }
-        [origin, added.as_bytes()].concat().into()
+        if origin.len() + added.len() <= READ_BY_CRAWLERS {
+            return origin + &added;
+        }
+        // Rules above the origin's first group would join the last of ours.
+        added + "User-agent: doorward\nDisallow:\n" + &origin
+    }
+
+    /// The lines of a page that are directives of a `robots.txt`, which some servers label as HTML.
+    pub fn directives_in(page: &str) -> String {
+        let is_directive =
+            |(key, _): &(&str, &str)| DIRECTIVES.iter().any(|known| known.eq_ignore_ascii_case(key));
+        let directives = lines(page).filter_map(key_and_value).filter(is_directive);
+        directives.map(|(key, value)| format!("{key}: {value}\n")).collect()
+    }
+
+    /// Crawlers merge the groups that name them, and an `Allow` of the origin's would then win.
+    fn without_refused(&self, origin: &str) -> String {
+        let refused: Vec<_> = self.audience.refused.iter().map(|token| product_token(token)).collect();
+        let (mut kept, mut has_agent, mut has_rules) = (String::new(), true, true);
+        for line in lines(origin) {
+            let (key, value) = key_and_value(line).unwrap_or_default();
+            let keeps = match &*key.to_ascii_lowercase() {
+                "user-agent" => {
+                    let is_kept = !refused.contains(&product_token(value));
+                    has_agent = is_kept || has_agent && !has_rules;
+                    has_rules = false;
+                    is_kept
+                }
+                "" | "sitemap" => true,
+                key => {
+                    has_rules |= matches!(key, "allow" | "disallow");
+                    has_agent
+                }
+            };
+            kept.push_str(if keeps { line } else { "" });
+        }
+        kept
     }
 
     /// None where the origin states its own, which a line of ours for a longer path would override.
@@ -143,3 +178,7 @@ fn is_token_byte(byte: u8) -> bool {
 }
 
 const NOT_IN_PATTERNS: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'$').add(b'%').add(b'*').add(b'?');
+/// RFC 9309 has them read this much at least.
+const READ_BY_CRAWLERS: usize = 500 << 10;
+const DIRECTIVES: [&str; 7] =
+    ["user-agent", "allow", "disallow", "sitemap", "crawl-delay", "content-signal", "content-usage"];

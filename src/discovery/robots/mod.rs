@@ -21,11 +21,7 @@ impl Robots {
     /// Lines that mean nothing are skipped, as crawlers skip them.
     pub fn parse(text: &str) -> Self {
         let (mut groups, mut sitemaps) = (Vec::<Group>::new(), Vec::new());
-        for line in text.trim_start_matches('\u{feff}').split(['\r', '\n']) {
-            let Some((key, value)) = line.split('#').next().and_then(|line| line.split_once(':')) else {
-                continue;
-            };
-            let (key, value) = (key.trim(), value.trim());
+        for (key, value) in lines(text).filter_map(key_and_value) {
             if key.eq_ignore_ascii_case("user-agent") {
                 if groups.last().is_none_or(Group::has_rules) {
                     groups.push(Group::default());
@@ -89,6 +85,16 @@ impl Record {
         let allows = self.key.eq_ignore_ascii_case("allow");
         (allows || self.key.eq_ignore_ascii_case("disallow")).then_some((allows, &self.value))
     }
+}
+
+/// Each with its line ending.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.trim_start_matches('\u{feff}').split_inclusive(['\r', '\n'])
+}
+
+fn key_and_value(line: &str) -> Option<(&str, &str)> {
+    let (key, value) = line.split('#').next()?.split_once(':')?;
+    Some((key.trim(), value.trim()))
 }
 
 /// `GPTBot/1.0` names `gptbot`.

@@ -18,7 +18,7 @@ fn amended(origin: &str) -> String {
         training_crawlers: vec!["GPTBot".into()],
         others: vec!["Helper".into()],
     };
-    String::from_utf8(RobotsAddition::new(&resources, audience).amend(origin.as_bytes()).into()).unwrap()
+    RobotsAddition::new(&resources, audience).amend(origin)
 }
 
 #[test]
@@ -59,12 +59,13 @@ proptest! {
     ][..]), 0..8)) {
         let origin = lines.join("\n");
         let text = amended(&origin);
-        prop_assert!(text.starts_with(&origin));
+        prop_assert!(text.starts_with(&origin) || origin.contains("BadBot"));
         let (before, after) = (Robots::parse(&origin), Robots::parse(&text));
         for target in ["/", "/archive", "/archive/1", "/archive/free", "/archive/free/1", "/staff"] {
             for agent in ["GPTBot", "Helper", "BadBot"] {
                 prop_assert!(before.allows(agent, target) || !after.allows(agent, target), "{agent} {target}\n{text}");
             }
+            prop_assert!(!after.allows("BadBot", target), "{text}");
             for other in ["Googlebot", "bingbot"] {
                 prop_assert_eq!(before.allows(other, target), after.allows(other, target), "{}", text);
             }

@@ -37,8 +37,17 @@ fn stream(site: &Site, after: &[(&str, &str)], cut: usize) -> &'static str {
     sent.body.truncate(sent.body.len() - cut);
     let mut watcher = site.gate.watch(&sent.request(), &site.judge(&sent).unwrap()).unwrap();
     let pieces = sent.body[MAX_HELD_BODY + 1..].chunks(7).map(Some);
-    let judge =
-        |piece| site.gate.judge_rest(&mut watcher, piece, &sent.request(), &agent(), &site.learned, noon());
+    let judge = |piece: Option<&[u8]>| {
+        site.gate.judge_rest(
+            &mut watcher,
+            piece.unwrap_or_default(),
+            piece.is_none(),
+            &sent.request(),
+            &agent(),
+            &site.learned,
+            noon(),
+        )
+    };
     word(&pieces.chain((cut > 0).then_some(None)).try_for_each(judge).map(|()| Pass::default()))
 }
 

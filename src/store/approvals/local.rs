@@ -23,9 +23,8 @@ impl LocalApprovals {
 
 #[async_trait]
 impl ApprovalStorage for LocalApprovals {
-    async fn look_up(&self, lookup: &Lookup) -> Result<[Option<ApprovalId>; 2], Unavailable> {
-        let contents = self.0.lock();
-        Ok(lookup.keys().map(|key| contents.latest.get(key).cloned()))
+    async fn look_up(&self, lookup: &Lookup) -> Result<Option<ApprovalId>, Unavailable> {
+        Ok(self.0.lock().latest.get(lookup).cloned())
     }
 
     async fn load(&self, id: &ApprovalId, now: Timestamp) -> Result<Option<Approval>, Unavailable> {
@@ -39,7 +38,7 @@ impl ApprovalStorage for LocalApprovals {
     ) -> Result<Option<ApprovalId>, Unavailable> {
         let mut contents = self.0.lock();
         contents.sweep(approval.asked);
-        let latest = contents.latest.get(&approval.lookup.by_instance);
+        let latest = contents.latest.get(&approval.lookup);
         if latest.is_some() && latest != superseded {
             return Ok(latest.cloned());
         }
@@ -68,11 +67,11 @@ impl ApprovalStorage for LocalApprovals {
         Ok(true)
     }
 
-    async fn pending(&self, now: Timestamp, most: usize) -> Result<Vec<ApprovalId>, Unavailable> {
+    async fn pending(&self, now: Timestamp) -> Result<Vec<ApprovalId>, Unavailable> {
         let contents = self.0.lock();
         let newest = contents.approvals.values().rev();
         let pending = newest.filter(|approval| approval.state(now) == ApprovalState::Pending);
-        Ok(pending.take(most).map(|approval| approval.id.clone()).collect())
+        Ok(pending.map(|approval| approval.id.clone()).collect())
     }
 }
 
@@ -80,24 +79,22 @@ impl ApprovalStorage for LocalApprovals {
 struct Contents {
     /// Oldest first.
     approvals: LinkedHashMap<ApprovalId, Approval>,
-    latest: HashMap<String, ApprovalId>,
+    latest: HashMap<Lookup, ApprovalId>,
     slots: usize,
     slots_by_instance: HashMap<String, usize>,
 }
 
 impl Contents {
     fn index(&mut self, approval: &Approval) {
-        self.latest.extend(approval.lookup.keys().map(|key| (key.to_owned(), approval.id.clone())));
+        self.latest.insert(approval.lookup.clone(), approval.id.clone());
     }
 
     fn sweep(&mut self, now: Timestamp) {
         while self.approvals.front().is_some_and(|(_, oldest)| !oldest.is_kept(now))
             && let Some((id, approval)) = self.approvals.pop_front()
         {
-            for key in approval.lookup.keys() {
-                if self.latest.get(key) == Some(&id) {
-                    self.latest.remove(key);
-                }
+            if self.latest.get(&approval.lookup) == Some(&id) {
+                self.latest.remove(&approval.lookup);
             }
             let slots = approval.slots();
             self.slots -= slots;

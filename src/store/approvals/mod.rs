@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! pending ─┬─▶ approved ◀─▶ spent
+//!          │      ▼
 //!          └─▶ declined
 //! ```
 //!
@@ -36,29 +37,42 @@ impl Approvals {
         Self { local: LocalApprovals::default(), shared }
     }
 
-    /// `None` once it is forgotten, and while the Redis that holds it is down.
-    pub async fn get(&self, id: &ApprovalId, now: Timestamp) -> Option<Approval> {
-        self.find(id, now).await.map(|(_, approval)| approval)
+    /// `None` once it is forgotten.
+    pub async fn get(&self, id: &ApprovalId, now: Timestamp) -> Result<Option<Approval>, Unavailable> {
+        Ok(self.find(id, now).await?.map(|(_, approval)| approval))
     }
 
-    /// The newest approvals that wait for a decision, newest first.
-    pub async fn pending(&self, now: Timestamp) -> Vec<Approval> {
+    /// A site's approvals that wait for a decision, newest first.
+    pub async fn pending(&self, site: &str, now: Timestamp) -> Vec<Approval> {
         let mut pending = Vec::new();
         for storage in self.storages() {
-            let ids = storage.pending(now, MAX_LISTED).await.unwrap_or_default();
-            let loaded = join_all(ids.iter().map(|id| storage.load(id, now))).await;
-            pending.extend(loaded.into_iter().flatten().flatten());
+            let ids = storage.pending(now).await.unwrap_or_default();
+            let mut listed = 0;
+            for ids in ids.chunks(MAX_LISTED) {
+                let loaded = join_all(ids.iter().map(|id| storage.load(id, now))).await;
+                let own = loaded.into_iter().flatten().flatten().filter(|approval| approval.site == site);
+                pending.extend(own.inspect(|_| listed += 1));
+                if listed >= MAX_LISTED {
+                    break;
+                }
+            }
         }
         pending.sort_by_key(|approval| std::cmp::Reverse(approval.asked));
         pending.truncate(MAX_LISTED);
         pending
     }
 
-    /// Records a decision. `None` unless the approval was pending, and this call decided it.
-    pub async fn decide(&self, id: &ApprovalId, choice: Choice, now: Timestamp) -> Option<Approval> {
-        let (storage, approval) = self.find(id, now).await?;
-        let decided = approval.decided(choice, now)?;
-        storage.replace(&decided, ApprovalState::Pending).await.ok()?.then_some(decided)
+    /// Records a decision. `None` unless the approval was open to it, and this call made it.
+    pub async fn decide(
+        &self,
+        id: &ApprovalId,
+        choice: Choice,
+        now: Timestamp,
+    ) -> Result<Option<Approval>, Unavailable> {
+        let Some((storage, approval)) = self.find(id, now).await? else { return Ok(None) };
+        let from = approval.state;
+        let Some(decided) = approval.decided(choice, now) else { return Ok(None) };
+        Ok(storage.replace(&decided, from).await?.then_some(decided))
     }
 
     /// Spends the approval that covers a request, or else finds or files a pending one.
@@ -67,30 +81,29 @@ impl Approvals {
         let (mut pending, mut declined) = (None, false);
         let mut answering = Vec::new();
         for storage in self.storages() {
-            let Ok(ids) = storage.look_up(&lookup).await else { continue };
-            for id in ids.iter().flatten() {
-                let Ok(Some(approval)) = storage.load(id, now).await else { continue };
-                match approval.state(now) {
-                    ApprovalState::Approved => {
-                        let spent = approval.with_state(ApprovalState::Spent);
-                        if storage.replace(&spent, ApprovalState::Approved).await.unwrap_or(false) {
-                            return Claim::Spent(Box::new(spent));
-                        }
+            let Ok(latest) = storage.look_up(&lookup).await else { continue };
+            answering.push((storage, latest.clone()));
+            let Some(id) = latest else { continue };
+            let Ok(Some(approval)) = storage.load(&id, now).await else { continue };
+            match approval.state(now) {
+                _ if approval.lookup != lookup => {}
+                ApprovalState::Approved => {
+                    let spent = approval.with_state(ApprovalState::Spent);
+                    if storage.replace(&spent, ApprovalState::Approved).await.unwrap_or(false) {
+                        return Claim::Spent(Box::new(spent));
                     }
-                    ApprovalState::Pending => pending = Some(approval.id),
-                    ApprovalState::Declined => declined = true,
-                    ApprovalState::Spent | ApprovalState::Expired => {}
                 }
+                ApprovalState::Pending => pending = Some((id, approval.declined_before)),
+                ApprovalState::Declined => declined = true,
+                ApprovalState::Spent | ApprovalState::Expired => {}
             }
-            let [by_instance, _] = ids;
-            answering.push((storage, by_instance));
         }
-        if let Some(id) = pending {
-            return Claim::Pending { id, after_decline: false };
+        if let Some((id, after_decline)) = pending {
+            return Claim::Pending { id, after_decline };
         }
 
-        let approval = proposal.to_approval(lookup, now);
-        // The shared shelf first.
+        let approval = proposal.to_approval(lookup, declined, now);
+        // Redis first.
         while let Some((storage, superseded)) = answering.pop() {
             match storage.file(&approval, superseded.as_ref()).await {
                 Ok(Some(id)) => return Claim::Pending { id, after_decline: declined },
@@ -103,7 +116,7 @@ impl Approvals {
 
     /// Gives back an approval whose request was not admitted after all.
     pub(super) async fn restore(&self, spent: Approval, now: Timestamp) {
-        if let Some((storage, _)) = self.find(&spent.id, now).await {
+        if let Ok(Some((storage, _))) = self.find(&spent.id, now).await {
             // If Redis went away just now, the approval stays spent, which is the safe side.
             let _ = storage.replace(&spent.with_state(ApprovalState::Approved), ApprovalState::Spent).await;
         }
@@ -113,13 +126,17 @@ impl Approvals {
         self.local.sweep(now);
     }
 
-    async fn find(&self, id: &ApprovalId, now: Timestamp) -> Option<(&dyn ApprovalStorage, Approval)> {
+    async fn find(
+        &self,
+        id: &ApprovalId,
+        now: Timestamp,
+    ) -> Result<Option<(&dyn ApprovalStorage, Approval)>, Unavailable> {
         for storage in self.storages() {
-            if let Ok(Some(approval)) = storage.load(id, now).await {
-                return Some((storage, approval));
+            if let Some(approval) = storage.load(id, now).await? {
+                return Ok(Some((storage, approval)));
             }
         }
-        None
+        Ok(None)
     }
 
     fn storages(&self) -> Vec<&dyn ApprovalStorage> {
@@ -137,14 +154,14 @@ pub(super) enum Claim {
 /// Where approvals are kept. Each method is one atomic step.
 #[async_trait]
 pub(super) trait ApprovalStorage: Send + Sync {
-    /// The latest approval filed under the instance's key, and under the cookies' key.
-    async fn look_up(&self, lookup: &Lookup) -> Result<[Option<ApprovalId>; 2], Unavailable>;
+    /// The latest approval filed under this digest.
+    async fn look_up(&self, lookup: &Lookup) -> Result<Option<ApprovalId>, Unavailable>;
 
     async fn load(&self, id: &ApprovalId, now: Timestamp) -> Result<Option<Approval>, Unavailable>;
 
     /// Keeps a new approval for [`KEPT`] and returns its id, or `None` if there is no room.
     ///
-    /// If its instance's key no longer leads to `superseded`, an identical request got there first,
+    /// If its digest no longer leads to `superseded`, an identical request got there first,
     /// and the id is that one's.
     async fn file(
         &self,
@@ -152,11 +169,11 @@ pub(super) trait ApprovalStorage: Send + Sync {
         superseded: Option<&ApprovalId>,
     ) -> Result<Option<ApprovalId>, Unavailable>;
 
-    /// Stores a later state of an approval, if the stored one is `from`. An approved one takes its keys back.
+    /// Stores a later state of an approval, if the stored one is `from`. An approved one takes its digest back.
     async fn replace(&self, approval: &Approval, from: ApprovalState) -> Result<bool, Unavailable>;
 
     /// Newest first.
-    async fn pending(&self, now: Timestamp, most: usize) -> Result<Vec<ApprovalId>, Unavailable>;
+    async fn pending(&self, now: Timestamp) -> Result<Vec<ApprovalId>, Unavailable>;
 }
 
 /// Room is counted in slots of this size; an ordinary form takes one.

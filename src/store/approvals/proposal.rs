@@ -25,29 +25,25 @@ impl Proposal<'_> {
         // A site may have many hosts, and the fingerprint covers only the path and query.
         let host = self.request.uri.host().or_else(|| self.request.headers.get(header::HOST)?.to_str().ok());
         let host = without_port(host.unwrap_or_default()).to_ascii_lowercase();
-        let key = |sender: &[&[u8]]| {
-            let mut hasher = blake3::Hasher::new_keyed(&self.submission.fingerprint);
-            for part in [self.site.as_bytes(), host.as_bytes()].iter().chain(sender) {
-                hasher.update(part).update(b"\0");
-            }
-            hasher.finalize().to_string()
-        };
-        let by_instance = key(&[self.agent.instance().to_string().as_bytes()]);
-
         let lines = self.request.headers.get_all(header::COOKIE).iter();
         let cookies = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
         let mut sender: Vec<_> =
             cookies.map(<[u8]>::trim_ascii).filter(|cookie| !cookie.is_empty()).collect();
-        // An impostor is not the agent whose name it gives.
-        if sender.is_empty() || self.agent.trust == Trust::Impostor {
-            return Lookup { by_cookies: by_instance.clone(), by_instance };
-        }
         sender.sort_unstable();
-        sender.push(self.agent.name.as_bytes());
-        Lookup { by_instance, by_cookies: key(&sender) }
+        sender.extend(self.request.headers.get_all(header::AUTHORIZATION).iter().map(|line| line.as_bytes()));
+        // Credentials follow an assistant from one address to the next. An impostor is not the agent that it names.
+        let instance = self.agent.instance().to_string();
+        let by_address = sender.is_empty() || self.agent.trust == Trust::Impostor;
+        sender.push(if by_address { instance.as_bytes() } else { self.agent.name.as_bytes() });
+
+        let mut hasher = blake3::Hasher::new_keyed(&self.submission.fingerprint);
+        for part in [self.site.as_bytes(), host.as_bytes()].iter().chain(&sender) {
+            hasher.update(part).update(b"\0");
+        }
+        Lookup { digest: hasher.finalize().to_string() }
     }
 
-    pub(super) fn to_approval(&self, lookup: Lookup, now: Timestamp) -> Approval {
+    pub(super) fn to_approval(&self, lookup: Lookup, declined_before: bool, now: Timestamp) -> Approval {
         let all = &self.submission.fields;
         let shown = &all[..all.len().min(MAX_FIELDS)];
         // If the values do not all fit, each gets an equal share, so that padding hides no other field.
@@ -72,6 +68,7 @@ impl Proposal<'_> {
             url,
             incomplete: url_cut || shown.len() < all.len() || fields.iter().any(|field| field.shortened),
             fields,
+            declined_before,
             asked: now,
             expires: deadline(now),
             form_token: random_token::<18>(),

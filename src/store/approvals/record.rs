@@ -28,13 +28,16 @@ pub struct Approval {
     pub(super) fields: Vec<KeptField>,
     /// Whether anything was shortened or left out.
     pub(crate) incomplete: bool,
+    /// Whether a person declined the same request a moment before.
+    #[serde(default)]
+    pub(crate) declined_before: bool,
     pub(crate) asked: Timestamp,
     /// The time to decide by or, once approved, to send by.
     pub(crate) expires: Timestamp,
     /// Known only to whoever has opened the page.
     pub(crate) form_token: String,
     pub(in crate::store) state: ApprovalState,
-    /// Whose room it takes up.
+    /// Whose share of the limit it takes up.
     pub(in crate::store) instance: String,
     pub(in crate::store) lookup: Lookup,
 }
@@ -48,11 +51,17 @@ impl Approval {
         }
     }
 
+    /// An approval can be withdrawn until it is spent.
     pub(super) fn decided(self, choice: Choice, now: Timestamp) -> Option<Self> {
-        (self.state(now) == ApprovalState::Pending).then(|| match choice {
-            Choice::Approve => Self { state: ApprovalState::Approved, expires: deadline(now), ..self },
-            Choice::Decline => self.with_state(ApprovalState::Declined),
-        })
+        match (self.state(now), choice) {
+            (ApprovalState::Pending, Choice::Approve) => {
+                Some(Self { state: ApprovalState::Approved, expires: deadline(now), ..self })
+            }
+            (ApprovalState::Pending | ApprovalState::Approved, Choice::Decline) => {
+                Some(self.with_state(ApprovalState::Declined))
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn with_state(self, state: ApprovalState) -> Self {
@@ -146,18 +155,11 @@ impl fmt::Display for ApprovalId {
     }
 }
 
-/// The two digests by which the same request finds its approval again.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// The digest of a request and its sender, by which a repeat finds its approval again.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lookup {
-    pub by_instance: String,
-    /// For an agent whose address changes. Without cookies it is the same as `by_instance`.
-    pub by_cookies: String,
-}
-
-impl Lookup {
-    pub fn keys(&self) -> [&str; 2] {
-        [&self.by_instance, &self.by_cookies]
-    }
+    #[serde(rename = "by_cookies")]
+    pub digest: String,
 }
 
 pub(super) fn deadline(now: Timestamp) -> Timestamp {

@@ -16,10 +16,9 @@ pub struct RedisApprovals(pub Arc<Link>);
 
 #[async_trait]
 impl ApprovalStorage for RedisApprovals {
-    async fn look_up(&self, lookup: &Lookup) -> Result<[Option<ApprovalId>; 2], Unavailable> {
-        let call = LOOK_UP.key(&lookup.keys().map(|name| key("latest", name)));
-        let ids: [Option<String>; 2] = self.0.call(call).await?;
-        Ok(ids.map(|id| id?.parse().ok()))
+    async fn look_up(&self, lookup: &Lookup) -> Result<Option<ApprovalId>, Unavailable> {
+        let id: Option<String> = self.0.call(LOOK_UP.key(key("latest", &lookup.digest))).await?;
+        Ok(id.and_then(|id| id.parse().ok()))
     }
 
     async fn load(&self, id: &ApprovalId, now: Timestamp) -> Result<Option<Approval>, Unavailable> {
@@ -47,9 +46,9 @@ impl ApprovalStorage for RedisApprovals {
         self.0.call(call).await
     }
 
-    async fn pending(&self, now: Timestamp, most: usize) -> Result<Vec<ApprovalId>, Unavailable> {
+    async fn pending(&self, now: Timestamp) -> Result<Vec<ApprovalId>, Unavailable> {
         let mut call = PENDING.key(key("pending", "all"));
-        call.arg(now.as_millisecond()).arg(most);
+        call.arg(now.as_millisecond());
         let ids: Vec<String> = self.0.call(call).await?;
         Ok(ids.iter().filter_map(|id| id.parse().ok()).collect())
     }
@@ -59,7 +58,7 @@ impl ApprovalStorage for RedisApprovals {
 fn write(script: &'static Script, approval: &Approval) -> Result<Call, Unavailable> {
     let json = serde_json::to_vec(approval).map_err(|_| Unavailable)?;
     let mut call = script.key(key("record", approval.id.as_str()));
-    call.key(&approval.lookup.keys().map(|name| key("latest", name))).key(key("pending", "all"));
+    call.key(key("latest", &approval.lookup.digest)).key(key("pending", "all"));
     call.arg(approval.id.as_str()).arg(approval.state.name()).arg(json).arg(KEPT.as_millis() as u64);
     Ok(call)
 }
@@ -68,16 +67,16 @@ fn key(kind: &str, name: &str) -> String {
     format!("doorward:{{approvals}}:{kind}:{name}")
 }
 
-static LOOK_UP: LazyLock<Script> = LazyLock::new(|| Script::new("return redis.call('MGET', unpack(KEYS))"));
+static LOOK_UP: LazyLock<Script> = LazyLock::new(|| Script::new("return redis.call('GET', KEYS[1])"));
 
 static LOAD: LazyLock<Script> = LazyLock::new(|| Script::new("return redis.call('HGET', KEYS[1], 'json')"));
 
 static FILE: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         r"
-        local record, by_instance, by_cookies, pending, own_slots, all_slots = unpack(KEYS)
+        local record, by_digest, pending, own_slots, all_slots = unpack(KEYS)
         local id, state, json, kept, superseded, slots, own_most, all_most, now, expires = unpack(ARGV)
-        local latest = redis.call('GET', by_instance)
+        local latest = redis.call('GET', by_digest)
         if latest and latest ~= superseded then return latest end
         for _, key in ipairs({pending, own_slots, all_slots}) do
             redis.call('ZREMRANGEBYSCORE', key, '-inf', now)
@@ -90,7 +89,7 @@ static FILE: LazyLock<Script> = LazyLock::new(|| {
         end
         redis.call('ZADD', pending, expires, id)
         redis.call('HSET', record, 'state', state, 'json', json)
-        redis.call('MSET', by_instance, id, by_cookies, id)
+        redis.call('SET', by_digest, id)
         for _, key in ipairs(KEYS) do redis.call('PEXPIRE', key, kept) end
         return id
         ",
@@ -100,20 +99,16 @@ static FILE: LazyLock<Script> = LazyLock::new(|| {
 static REPLACE: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         r"
-        local record, by_instance, by_cookies, pending = unpack(KEYS)
+        local record, by_digest, pending = unpack(KEYS)
         local id, state, json, kept, from = unpack(ARGV)
         if redis.call('HGET', record, 'state') ~= from then return 0 end
         redis.call('HSET', record, 'state', state, 'json', json)
         redis.call('ZREM', pending, id)
-        if state == 'approved' then
-            redis.call('SET', by_instance, id, 'PX', kept)
-            redis.call('SET', by_cookies, id, 'PX', kept)
-        end
+        if state == 'approved' then redis.call('SET', by_digest, id, 'PX', kept) end
         return 1
         ",
     )
 });
 
-static PENDING: LazyLock<Script> = LazyLock::new(|| {
-    Script::new("return redis.call('ZREVRANGEBYSCORE', KEYS[1], '+inf', '(' .. ARGV[1], 'LIMIT', 0, ARGV[2])")
-});
+static PENDING: LazyLock<Script> =
+    LazyLock::new(|| Script::new("return redis.call('ZREVRANGEBYSCORE', KEYS[1], '+inf', '(' .. ARGV[1])"));

@@ -45,13 +45,16 @@ impl Site {
         let (head, now) = (http::Request::post(path).body(()).unwrap().into_parts().0, self.at(second));
         let request = Request { head: &head, host: "shop.example", body: Body::Absent };
         let applicant = Applicant { agent: &agent, request: &head, ceiling: None, now };
-        let decision =
-            self.scope.decide(applicant, |learned| self.gate.judge(&request, &agent, learned, now));
-        decision.await.err().map(|rejection| rejection.approval.unwrap())
+        let pass = self.gate.judge(&request, &agent, &Default::default(), now).unwrap();
+        self.scope
+            .spend(applicant, &pass)
+            .await
+            .err()
+            .map(|refusal| refusal.approval.unwrap().parse().unwrap())
     }
 
     async fn approve(&self, id: &ApprovalId, second: i64) -> bool {
-        self.store.approvals().decide(id, Choice::Approve, self.at(second)).await.is_some()
+        self.store.approvals().decide(id, Choice::Approve, self.at(second)).await.unwrap().is_some()
     }
 }
 
@@ -66,8 +69,9 @@ async fn there_are_ten_minutes_to_decide_and_ten_to_send(backend: Backend) {
     assert_eq!(site.post("/timely", 1198).await, None);
     assert_ne!(site.post("/late", 1199).await.unwrap(), late);
 
-    let state =
-        async |second| Some(site.store.approvals().get(&late, site.at(second)).await?.state(site.at(second)));
+    let state = async |second| {
+        Some(site.store.approvals().get(&late, site.at(second)).await.unwrap()?.state(site.at(second)))
+    };
     assert_eq!((state(1199).await, state(1200).await), (Some(ApprovalState::Expired), None));
 }
 
@@ -78,6 +82,6 @@ async fn the_pending_list_holds_what_can_be_decided(backend: Backend) {
     }
     site.approve(&site.post("/approved", 500).await.unwrap(), 500).await;
 
-    let pending = site.store.approvals().pending(site.at(600)).await;
+    let pending = site.store.approvals().pending("shop", site.at(600)).await;
     assert_eq!(pending.iter().map(|approval| &approval.url).collect::<Vec<_>>(), ["/newer", "/older"]);
 }

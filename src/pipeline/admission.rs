@@ -1,0 +1,93 @@
+//! What becomes of a request. `serve`, forward-auth, `explain`, `report` and the preview all ask here.
+
+use http::Method;
+use http::request::Parts;
+use jiff::Timestamp;
+
+use super::Endpoint;
+use crate::action::Learned;
+use crate::config::SiteConfig;
+use crate::gate::{Body, Pass, Reason, Refusal, Request};
+use crate::identity::{Agent, Handling, Trust, Visitor};
+use crate::policy::Verb;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Admission {
+    /// It goes to the origin, and the policy has no say in what comes back.
+    Relay,
+    Answer(Endpoint),
+    Refuse(Refusal),
+    /// It goes to the origin once the pass's budgets and approval are spent.
+    Charge(Pass),
+}
+
+impl Admission {
+    /// The verdict for whoever has no approval to spend.
+    pub fn unless_approved(self) -> Self {
+        match &self {
+            Self::Charge(pass) => pass.awaits_approval().map_or(self, Self::Refuse),
+            _ => self,
+        }
+    }
+}
+
+pub fn admit(
+    site: &SiteConfig,
+    visitor: &Visitor,
+    request: &Request<'_>,
+    learned: &Learned,
+    now: Timestamp,
+) -> Admission {
+    let handling = site.treatment(visitor).handling;
+    match (Endpoint::at(site, site.policy(handling), request.head), visitor.agent()) {
+        (Some(Endpoint::Concierge), Some(agent)) if handling == Handling::Refuse => {
+            Admission::Refuse(site_is_closed(agent, &request.head.method))
+        }
+        (Some(endpoint), _) => Admission::Answer(endpoint),
+        (None, _) => admit_to_origin(site, visitor, request, learned, now),
+    }
+}
+
+/// For a request that doorward cannot answer itself, since another proxy will forward it.
+pub(super) fn admit_to_origin(
+    site: &SiteConfig,
+    visitor: &Visitor,
+    request: &Request<'_>,
+    learned: &Learned,
+    now: Timestamp,
+) -> Admission {
+    let Some(agent) = visitor.agent() else { return Admission::Relay };
+    match site.treatment(visitor).handling {
+        Handling::Exempt => Admission::Relay,
+        // To a crawler, a refused robots.txt means that everything is allowed.
+        Handling::Refuse if asks_for_robots_txt(request.head) => Admission::Charge(Pass::default()),
+        Handling::Refuse => Admission::Refuse(site_is_closed(agent, &request.head.method)),
+        handling @ (Handling::Govern | Handling::Policy(_)) => {
+            let verdict = site.policy(handling).gate.judge(request, agent, learned, now);
+            verdict.map_or_else(Admission::Refuse, Admission::Charge)
+        }
+    }
+}
+
+/// Whether [`admit`] is to be shown the request's body.
+pub fn needs_body(site: &SiteConfig, visitor: &Visitor, head: &Parts, host: &str) -> bool {
+    let handling = site.treatment(visitor).handling;
+    let policy = site.policy(handling);
+    matches!(handling, Handling::Govern | Handling::Policy(_))
+        && policy.gate.needs_body(&Request { head, host, body: Body::Absent })
+        && Endpoint::at(site, policy, head).is_none()
+}
+
+pub(super) fn asks_for_robots_txt(head: &Parts) -> bool {
+    head.uri.path() == "/robots.txt"
+        && head.uri.query().is_none()
+        && matches!(head.method, Method::GET | Method::HEAD)
+}
+
+fn site_is_closed(agent: &Agent, method: &Method) -> Refusal {
+    let verb = if method.is_safe() { Verb::ReadContent } else { Verb::SubmitForm };
+    match agent.trust {
+        Trust::Impostor => Refusal::new(Reason::Impostor, verb, None),
+        _ => Refusal::new(Reason::Denied, verb, None).detail("This site is closed to this agent."),
+    }
+}

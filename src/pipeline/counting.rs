@@ -1,0 +1,59 @@
+//! Each request's verdict, in the metrics and the log.
+
+use bytes::Bytes;
+use http::Response;
+use http::request::Parts;
+
+use super::problem::Problem;
+use super::{Arrival, Scrutiny};
+use crate::gate::{Pass, Refusal};
+use crate::identity::Visitor;
+use crate::policy::{RuleId, Verb};
+use crate::telemetry::{RecordedRequest, RequestId};
+
+impl Arrival<'_> {
+    /// Counts a refusal, and gives the response that tells of it.
+    pub fn refuse(&self, head: &Parts, refusal: &Refusal) -> Response<Bytes> {
+        Problem::respond(self, head, refusal, self.count_refused(head, refusal))
+    }
+
+    /// Shadow mode counts a refusal in place of making it.
+    pub(super) fn enforce(&self, head: &Parts, refusal: Refusal) -> Result<(), Refusal> {
+        if self.scrutiny != Scrutiny::Shadow {
+            return Err(refusal);
+        }
+        self.count_refused(head, &refusal);
+        Ok(())
+    }
+
+    pub(super) fn count_refused(&self, head: &Parts, refusal: &Refusal) -> RequestId {
+        let request = self.recorded(head);
+        request.map_or_else(RequestId::random, |request| self.policy.recorder.refused(&request, refusal))
+    }
+
+    pub(super) fn count_allowed(&self, head: &Parts, verb: Option<Verb>, rules: &[RuleId]) {
+        if self.visitor == Visitor::Person {
+            self.site.telemetry.person();
+        } else if let Some(request) = self.recorded(head) {
+            self.policy.recorder.allowed(&request, verb, rules);
+        }
+    }
+
+    pub(super) fn note_unmatched(&self, head: &Parts, pass: &Pass) {
+        if let Some(fields) = &pass.unmatched_fields
+            && let Some(request) = self.recorded(head)
+        {
+            self.policy.recorder.unmatched_write(&request, fields.iter().map(String::as_str));
+        }
+    }
+
+    fn recorded<'r>(&'r self, head: &'r Parts) -> Option<RecordedRequest<'r>> {
+        Some(RecordedRequest {
+            agent: self.visitor.agent().filter(|_| self.is_counted_agent())?,
+            method: &head.method,
+            host: self.host(),
+            path: head.uri.path(),
+            now: self.time,
+        })
+    }
+}

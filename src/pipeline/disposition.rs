@@ -1,0 +1,187 @@
+//! What becomes of a response. Nothing else can let a governed agent's through unread.
+
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+
+use super::copy::{PageRequest, Purpose};
+use crate::header::has_body;
+use crate::page::{self, Coding, PageError};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Disposition {
+    /// As the origin sent it.
+    Relay,
+    /// The same, and learned on its way.
+    Learn(OriginPage),
+    Rewrite(OriginPage),
+    /// The head of a copy, for a response that has no body.
+    Describe,
+    /// Without its body: no rule refuses OPTIONS, and some origins answer it as if it were GET.
+    Truncate,
+    /// `robots.txt`, which gains the site's own lines. `None` if the origin has no such file.
+    Amend(Option<OriginPage>),
+    /// It takes more of the body to tell. If it is `likely_relayed`, its head need not wait for that.
+    Undecided {
+        likely_relayed: bool,
+    },
+    Fail(&'static str),
+}
+
+/// How the origin sent a body that doorward reads.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OriginPage {
+    /// The label that says the most about its markup and charset.
+    pub content_type: HeaderValue,
+    pub coding: Coding,
+    /// One that is not labelled as a page is left alone unless it has something to withhold.
+    pub is_labelled: bool,
+}
+
+/// The part of a response that has arrived.
+#[derive(Clone, Copy)]
+pub struct ResponseStart<'r> {
+    pub status: StatusCode,
+    pub headers: &'r HeaderMap,
+    pub body: &'r [u8],
+    pub has_ended: bool,
+}
+
+pub fn disposition(request: &PageRequest, response: ResponseStart<'_>) -> Disposition {
+    let ResponseStart { status, headers, body, has_ended } = response;
+    if request.purpose == Purpose::Untouched && !request.amends_robots_txt {
+        return Disposition::Relay;
+    }
+    let content = Content::of(request, status, headers);
+    let origin_page = coding(headers).map(|coding| OriginPage {
+        content_type: content_type(headers),
+        coding,
+        is_labelled: content == Content::Page,
+    });
+    if request.amends_robots_txt {
+        match (status, &origin_page) {
+            (StatusCode::OK, Some(_)) => return Disposition::Amend(origin_page),
+            (StatusCode::NOT_FOUND | StatusCode::GONE, _) => return Disposition::Amend(None),
+            // Any other answer but a server's error would tell it that everything is allowed.
+            _ if request.site_is_closed && !status.is_server_error() => return Disposition::Amend(None),
+            _ => {}
+        }
+    }
+    match request.purpose {
+        Purpose::Untouched => return Disposition::Relay,
+        Purpose::Learn => {
+            return origin_page
+                .filter(|page| page.is_labelled)
+                .map_or(Disposition::Relay, Disposition::Learn);
+        }
+        Purpose::Govern if request.method == Method::OPTIONS => return Disposition::Truncate,
+        Purpose::Govern | Purpose::Advertise => {}
+    }
+    let bodiless = request.method == Method::HEAD || !has_body(status);
+    match (content, origin_page) {
+        (Content::Fragment, _) if request.purpose == Purpose::Govern => Disposition::Fail("a part of a page"),
+        (Content::Page, _) if bodiless => Disposition::Describe,
+        _ if bodiless => Disposition::Relay,
+        (Content::Fragment | Content::Other, _) | (Content::Labelled, None) => Disposition::Relay,
+        (_, None) if request.withholds => Disposition::Fail("an unknown content coding"),
+        (_, None) => Disposition::Relay,
+        (Content::Page | Content::Markup, Some(page)) => Disposition::Rewrite(page),
+        (Content::Unlabelled | Content::Labelled, Some(page)) => {
+            match page::starts_like_html(body, page.coding) {
+                Some(true) => Disposition::Rewrite(page),
+                None if !has_ended => Disposition::Undecided { likely_relayed: content == Content::Labelled },
+                _ => Disposition::Relay,
+            }
+        }
+    }
+}
+
+/// What becomes of a whole page of which there is no copy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fallback {
+    Stream,
+    Relay,
+    /// The fault is the visitor's.
+    BadHost,
+    Fail,
+}
+
+pub fn fallback(request: &PageRequest, error: &PageError) -> Fallback {
+    match error {
+        PageError::TooLarge => Fallback::Stream,
+        PageError::Url(_) if request.purpose == Purpose::Govern => Fallback::BadHost,
+        _ if request.withholds => Fallback::Fail,
+        _ => Fallback::Relay,
+    }
+}
+
+/// What a response holds, going by its head.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Page,
+    /// Part of a page, which cannot be rewritten.
+    Fragment,
+    /// Some other kind of HTML.
+    Markup,
+    /// The same, if it starts like a page.
+    Unlabelled,
+    /// Said to be something else, which is believed unless it starts like a page.
+    Labelled,
+    Other,
+}
+
+impl Content {
+    fn of(request: &PageRequest, status: StatusCode, headers: &HeaderMap) -> Self {
+        // Clients differ over which of several labels counts, so any may.
+        let labels = || {
+            let labels = headers.get_all(CONTENT_TYPE).iter();
+            labels.map(|label| str::from_utf8(label.as_bytes()).unwrap_or_default())
+        };
+        let is = |kind: &str| {
+            labels()
+                .any(|label| label.get(..kind.len()).is_some_and(|start| start.eq_ignore_ascii_case(kind)))
+        };
+        let content = if labels().any(page::is_html) {
+            Self::Page
+        } else if !request.withholds || is("text/event-stream") {
+            Self::Other
+        } else if labels().any(|label| {
+            label.split(';').next().is_some_and(|kind| kind.to_ascii_lowercase().contains("html"))
+        }) {
+            Self::Markup
+        } else if labels().all(|label| !label.contains('/')) || VAGUE_TYPES.into_iter().any(is) {
+            Self::Unlabelled
+        } else {
+            Self::Labelled
+        };
+        match content {
+            _ if status != StatusCode::PARTIAL_CONTENT => content,
+            _ if is("multipart/byteranges") => Self::Fragment,
+            Self::Unlabelled if request.names_a_file => Self::Other,
+            Self::Labelled | Self::Other => Self::Other,
+            _ => Self::Fragment,
+        }
+    }
+}
+
+/// The origin's coding, if it is one that can be read.
+fn coding(headers: &HeaderMap) -> Option<Coding> {
+    let mut lines = headers.get_all(CONTENT_ENCODING).iter();
+    let coding = lines.next().map_or(Some(Coding::Identity), |name| Coding::from_header(name.as_bytes()));
+    coding.filter(|_| lines.next().is_none())
+}
+
+fn content_type(headers: &HeaderMap) -> HeaderValue {
+    let labels = headers.get_all(CONTENT_TYPE);
+    let html = labels.iter().rfind(|label| label.to_str().is_ok_and(page::is_html));
+    html.or(labels.iter().next_back()).cloned().unwrap_or(const { HeaderValue::from_static("text/html") })
+}
+
+/// What servers send when they do not know.
+const VAGUE_TYPES: [&str; 6] = [
+    "text/plain",
+    "application/octet-stream",
+    "binary/octet-stream",
+    "application/unknown",
+    "unknown/unknown",
+    "*/*",
+];

@@ -1,0 +1,87 @@
+//! Requests that doorward makes itself, to a site's own upstream and nowhere else.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use bytes::Bytes;
+use http::uri::Authority;
+use http::{HeaderMap, HeaderValue, Response, header};
+use url::{Position, Url};
+
+use super::{X_FORWARDED_HOST, X_FORWARDED_PROTO};
+use crate::config::{Backend, SiteConfig, Upstream};
+use crate::fetch::{http_client, plain_http_client, read_body};
+
+pub struct OriginClient {
+    client: reqwest::Client,
+    /// The scheme and authority that every request is sent to.
+    address: String,
+    /// Sent in place of the public host, as the proxy would.
+    host: Option<Authority>,
+}
+
+impl OriginClient {
+    pub(super) fn new(site: &SiteConfig) -> anyhow::Result<Self> {
+        let Backend::Origin(upstream) = &site.backend else {
+            anyhow::bail!("This site uses forward-auth, so doorward never sees its pages.");
+        };
+        let (client, address) = match upstream {
+            Upstream::Tcp { tls: true, .. } => (http_client(), upstream.to_string()),
+            Upstream::Tcp { .. } => (plain_http_client(), upstream.to_string()),
+            Upstream::Unix(socket) => {
+                (plain_http_client().unix_socket(socket.as_path()), "http://localhost".to_owned())
+            }
+        };
+        // No connection is used twice, since a request may have signed it in.
+        let client = client.pool_max_idle_per_host(0).no_proxy().no_gzip().timeout(TIMEOUT);
+        let client = client.redirect(reqwest::redirect::Policy::none()).build()?;
+        Ok(Self { client, address, host: site.upstream_host.clone() })
+    }
+
+    /// Asks the upstream for a public URL, whose host only ever becomes a header. It follows no redirect.
+    pub async fn get(
+        &self,
+        url: &Url,
+        mut headers: HeaderMap,
+        max_bytes: usize,
+    ) -> anyhow::Result<Response<Bytes>> {
+        let public_host = &url[Position::BeforeHost..Position::AfterPort];
+        headers.insert(header::HOST, self.host.as_ref().map_or(public_host, Authority::as_str).try_into()?);
+        headers.insert(&X_FORWARDED_HOST, public_host.try_into()?);
+        headers.insert(&X_FORWARDED_PROTO, url.scheme().try_into()?);
+        headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static("text/html, */*;q=0.8"));
+        headers.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
+        let request = self.client.get([&self.address, local_part(url)].concat()).headers(headers);
+        let sent = request.send().await.map_err(reqwest::Error::without_url);
+        let mut answer = sent.context("The origin did not answer")?;
+
+        let mut response = Response::new(());
+        (*response.status_mut(), *response.headers_mut()) =
+            (answer.status(), std::mem::take(answer.headers_mut()));
+        let body = read_body(answer, max_bytes).await.context("The origin's answer cannot be read")?;
+        Ok(response.map(|()| body.into()))
+    }
+}
+
+/// Where a response redirects to from `url`: `None` if it does not, and an error if that leaves the host.
+pub fn redirect_target<B>(url: &Url, response: &Response<B>) -> anyhow::Result<Option<Url>> {
+    let location = response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
+    let follow = |location| {
+        on_same_host(url, location)
+            .with_context(|| format!("The origin redirects to {location}, which is not on this site."))
+    };
+    location.filter(|_| response.status().is_redirection()).map(follow).transpose()
+}
+
+/// Where `reference` leads from `page`, unless it leaves the host.
+pub fn on_same_host(page: &Url, reference: &str) -> Option<Url> {
+    let url = page.join(reference).ok()?;
+    (matches!(url.scheme(), "http" | "https") && url.host() == page.host()).then_some(url)
+}
+
+pub(super) fn local_part(url: &Url) -> &str {
+    &url[Position::BeforePath..Position::AfterQuery]
+}
+
+pub const MAX_REDIRECTS: usize = 5;
+const TIMEOUT: Duration = Duration::from_secs(10);

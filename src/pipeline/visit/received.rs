@@ -1,0 +1,102 @@
+//! A request that nobody has judged yet.
+
+use http::request::Parts;
+use jiff::Timestamp;
+
+use super::{Admitted, Visit};
+use crate::gate::{self, Body, Pass, Refusal};
+use crate::pipeline::admission::{self, Admission};
+use crate::pipeline::{Arrival, Endpoint, PageRequest, Scrutiny};
+use crate::store::Permit;
+
+pub struct Received<'a, 'r> {
+    arrival: &'a Arrival<'a>,
+    request: gate::Request<'r>,
+    /// Another proxy asks about it, and will forward it whatever its path.
+    is_question: bool,
+    now: Timestamp,
+}
+
+/// Where a request that was not refused goes.
+pub enum Next<'a> {
+    /// To the origin and back, with nothing to charge or change.
+    Relay,
+    Answer(Endpoint),
+    Forward(Admitted<'a>),
+}
+
+impl<'a: 'r, 'r> Received<'a, 'r> {
+    /// `body` is as much as [`Arrival::needs_body`] asked for.
+    pub fn new(arrival: &'a Arrival<'a>, head: &'r Parts, body: Body<'r>, now: Timestamp) -> Self {
+        Self { arrival, request: gate::Request { head, host: arrival.host(), body }, is_question: false, now }
+    }
+
+    /// The request that a proxy wants a verdict on.
+    pub fn question(arrival: &'a Arrival<'a>, head: &'r Parts) -> Self {
+        Self { is_question: true, ..Self::new(arrival, head, Body::Absent, arrival.time) }
+    }
+
+    /// Judges and charges the request. Whoever sends a refusal counts it.
+    pub async fn admit(self) -> Result<Next<'a>, Refusal> {
+        let (arrival, head) = (self.arrival, self.request.head);
+        let (admission, permit) = self.judge_and_charge().await;
+        let (pass, counted) = match admission {
+            Admission::Answer(endpoint) => {
+                arrival.count_allowed(head, None, &[]);
+                return Ok(Next::Answer(endpoint));
+            }
+            Admission::Relay if !PageRequest::changes_ungoverned(arrival, head) => {
+                arrival.count_allowed(head, None, &[]);
+                return Ok(Next::Relay);
+            }
+            Admission::Relay => (None, false),
+            Admission::Charge(pass) => (Some(pass), false),
+            Admission::Refuse(refusal) => {
+                arrival.enforce(head, refusal)?;
+                match arrival.endpoint(head).filter(|_| !self.is_question) {
+                    Some(endpoint) => return Ok(Next::Answer(endpoint)),
+                    None => (None, true),
+                }
+            }
+        };
+        let mut visit = Visit::new(arrival, head);
+        visit.counted = counted;
+        if let Some(pass) = pass {
+            arrival.note_unmatched(head, &pass);
+            visit.grant(pass, permit);
+        }
+        Ok(Next::Forward(Admitted::new(visit, self.request.body)))
+    }
+
+    async fn judge_and_charge(&self) -> (Admission, Permit) {
+        let Some(applicant) = self.arrival.applicant(self.request.head, self.now) else {
+            return (self.judge(), Permit::default());
+        };
+        let state = self.arrival.policy.state;
+        let known = state.learned_position();
+        let mut admission = self.judge();
+        let mut reservation = state.reserve(applicant, due(&admission), known).await;
+        if reservation.has_learned_more() {
+            admission = self.judge();
+            reservation = state.reserve_instead(reservation, applicant, due(&admission)).await;
+        }
+        if let Admission::Refuse(_) = admission {
+            return (admission, Permit::default());
+        }
+        match state.commit(reservation, applicant, due(&admission)).await {
+            Ok(permit) => (admission, permit),
+            Err(refusal) => (Admission::Refuse(refusal), Permit::default()),
+        }
+    }
+
+    fn judge(&self) -> Admission {
+        let Arrival { site, visitor, policy, scrutiny, .. } = self.arrival;
+        let admit = if self.is_question { admission::admit_to_origin } else { admission::admit };
+        let admission = admit(&site.config, visitor, &self.request, policy.state.learned(), self.now);
+        if *scrutiny == Scrutiny::Enforce { admission } else { admission.unless_approved() }
+    }
+}
+
+fn due(admission: &Admission) -> Option<&Pass> {
+    if let Admission::Charge(pass) = admission { Some(pass) } else { None }
+}
