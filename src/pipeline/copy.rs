@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::admission::asks_for_robots_txt;
 use super::{Arrival, OriginPage, Scrutiny};
 use crate::config::Advertise;
+use crate::file_kind::FileKind;
 use crate::header::members;
 use crate::identity::{Handling, Visitor, prefers_markdown};
 use crate::page::{AgentCopy, Coding, PageFormat, RewriteOptions, Withhold};
@@ -31,6 +32,7 @@ pub struct PageRequest {
     pub withholds: bool,
     /// The narrow read rules whose elements go too.
     pub(super) spent: Vec<RuleId>,
+    /// Whether the path's extension promises something else. A broken promise gets a 502, never the page.
     pub(super) names_a_file: bool,
     pub(super) amends_robots_txt: bool,
     /// To this visitor.
@@ -83,7 +85,7 @@ impl PageRequest {
             withholds: purpose == Purpose::Govern
                 && policy.rewriter.may_withhold(Withhold::Denied { spent: &[] }),
             spent: Vec::new(),
-            names_a_file: names_a_file(head.uri.path()),
+            names_a_file: FileKind::of(head.uri.path()).is_some(),
             amends_robots_txt: amends_robots_txt(arrival, head),
             site_is_closed: arrival.treatment.handling == Handling::Refuse,
             link: policy.link.clone(),
@@ -210,13 +212,6 @@ fn without(
     kept.join(", ").try_into().or_else(|_| fallback.try_into()).ok()
 }
 
-/// Whether a path's extension promises something other than a page. A broken promise gets a 502, never the page.
-fn names_a_file(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, extension)| {
-        FILE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-    })
-}
-
 fn describes_the_original(name: &HeaderName) -> bool {
     matches!(
         name.as_str(),
@@ -242,10 +237,3 @@ fn instructs_shared_caches(name: &HeaderName) -> bool {
 
 static CONDITIONS: [HeaderName; 5] =
     [RANGE, IF_RANGE, HeaderName::from_static("request-range"), IF_NONE_MATCH, IF_MODIFIED_SINCE];
-
-const FILE_EXTENSIONS: [&str; 44] = [
-    "7z", "aac", "atom", "avif", "bz2", "css", "csv", "deb", "dmg", "exe", "flac", "gif", "gz", "ico", "iso",
-    "jpeg", "jpg", "js", "json", "m4a", "m4s", "m4v", "mjs", "mkv", "mov", "mp3", "mp4", "ogg", "opus",
-    "parquet", "pdf", "png", "rss", "svg", "tar", "ttf", "wasm", "wav", "webm", "webp", "woff2", "xz", "zip",
-    "zst",
-];

@@ -71,7 +71,6 @@ impl<'a> Overview<'a> {
         let site = chosen.site();
         let history = site.telemetry.history(view.period, now);
         let (refusals, writes) = (site.telemetry.recent_refusals(), site.telemetry.unmatched_writes());
-        let approvals = approvals.into_iter().filter(|approval| approval.site == site.config.name);
         Self {
             frame: chosen.frame(),
             view,
@@ -83,7 +82,7 @@ impl<'a> Overview<'a> {
             redis_down: pipeline.store.health().is_some_and(|redis| !redis.up),
             traffic: Traffic::of(&history),
             chart: Chart::of(&history, view.split),
-            approvals: approvals.map(|approval| ApprovalRow::new(approval, now)).collect(),
+            approvals: approvals.into_iter().map(|approval| ApprovalRow::new(approval, now)).collect(),
             policies: site.policies().map(PolicyTable::new).collect(),
             refusals: refusals.into_iter().map(|row| RefusalRow::new(row, now)).collect(),
             writes: writes.into_iter().map(|row| WriteRow::new(row, now)).collect(),
