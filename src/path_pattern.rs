@@ -1,8 +1,10 @@
 //! A path in the config: literal segments, `{name}` for one segment, and `{*name}` for any number.
 
 use percent_encoding::percent_decode_str;
+use serde::Deserialize;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
 pub struct Pattern {
     text: String,
     segments: Vec<Segment>,
@@ -66,6 +68,14 @@ impl Pattern {
                 },
             }
         }
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Self::parse(text.trim())
     }
 }
 

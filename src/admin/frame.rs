@@ -76,5 +76,6 @@ static PAGES: LazyLock<Templates> = LazyLock::new(|| {
         ("overview.html", include_str!("pages/overview.html")),
         ("preview.html", include_str!("pages/preview.html")),
         ("traffic.html", include_str!("pages/traffic.html")),
+        ("undeclared.html", include_str!("pages/undeclared.html")),
     ])
 });

@@ -37,12 +37,11 @@ pub struct Binding<'a> {
 }
 
 impl CompiledPolicy {
-    pub(super) fn load(
-        path: &Path,
+    pub(super) fn new(
+        source: Source,
         binding: &Binding<'_>,
         warnings: &mut Vec<Report>,
     ) -> anyhow::Result<Self> {
-        let source = Source::read(path)?;
         let mut found = Vec::new();
         let Some(policy) = Policy::check(&source.text, &mut found).map(Arc::new) else {
             return Err(Report::new(&source, found).into());
@@ -61,7 +60,7 @@ impl CompiledPolicy {
         let published = binding.publish.then_some(discovery.published);
         let markup = published.as_ref().map(|files| files.link_markup(binding.base_path)).unwrap_or_default();
         Ok(Self {
-            name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            name: Path::new(&source.name).file_name().unwrap_or_default().to_string_lossy().into_owned(),
             fingerprint: fingerprint(&policy, gate.interest()),
             rewriter: Arc::new(Rewriter::new(policy.clone(), gate.interest().clone(), &markup)),
             link: published.as_ref().map(|files| files.link_header(binding.base_path)),

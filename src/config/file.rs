@@ -21,7 +21,9 @@ use crate::concierge;
 use crate::discovery::Cors;
 use crate::fetch::DnsServer;
 use crate::gate::{OpenPrefix, UnknownWrites};
-use crate::identity::{AddressHeader, AgentSettings, SignerSettings, TreatmentSettings, TrustedProxy};
+use crate::identity::{
+    AddressHeader, AgentSettings, ListSource, SignerSettings, TreatmentSettings, TrustedProxy,
+};
 use crate::serde_helpers::one_or_more;
 use crate::store::RedisUrl;
 use crate::telemetry::log;
@@ -48,6 +50,8 @@ pub struct File {
     #[serde(deserialize_with = "any_case")]
     pub log_format: Option<log::LogFormat>,
     pub timeouts: Timeouts,
+    #[serde(deserialize_with = "one_or_more")]
+    pub agent_lists: Vec<ListSource>,
     pub agent: Vec<AgentSettings>,
     pub signer: Vec<SignerSettings>,
     pub treatment: Vec<TreatmentSettings>,

@@ -48,7 +48,7 @@ pub struct Flags {
     #[arg(long, env = "DOORWARD_MODE", ignore_case = true)]
     pub mode: Option<Mode>,
 
-    /// A proxy in front whose forwarding headers are believed: a CIDR range, private, cloudflare or unix
+    /// A proxy in front whose forwarding headers are believed: a CIDR range, private, cloudflare, google or unix
     #[arg(long, env = "DOORWARD_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',')]
     pub trusted_proxy: Vec<TrustedProxy>,
 

@@ -10,10 +10,10 @@ use anyhow::{bail, ensure};
 use super::file::File;
 use super::hosts::Hosts;
 use super::site::Surroundings;
-use super::{Address, Backend, Config, Flags, Inputs, Process, SiteConfig};
+use super::{Address, Backend, Config, Flags, Inputs, Process, SiteConfig, agent_lists};
 use crate::diagnostic::{Diagnostic, ReadError, Report, Source};
 use crate::fetch::FetchSettings;
-use crate::identity::{ClientAddresses, Evidence, Identifier};
+use crate::identity::{Catalogue, ClientAddresses, Evidence, Identifier};
 
 pub struct Loader {
     pub(super) flags: Flags,
@@ -45,9 +45,12 @@ impl Loader {
         let blame = |span, error| blame(source.as_ref(), span, error);
         let process = self.process(&mut file);
 
-        let identifier =
-            Identifier::new(&file.agent, &file.signer, &inputs.relocate(self.base()), &self.evidence)
-                .map_err(|error| blame(None, error.into()))?;
+        let mut catalogue =
+            Catalogue::new(&file.agent, &file.signer).map_err(|error| blame(None, error.into()))?;
+        let folders = (self.base(), process.fetch.state_dir.as_deref());
+        let lists = agent_lists::add_to(&mut catalogue, &file.agent_lists, &self.evidence, folders, inputs)?;
+        let identifier = Identifier::for_catalogue(catalogue, &inputs.relocate(self.base()), &self.evidence)
+            .map_err(|error| blame(None, error.into()))?;
         identifier.files().iter().for_each(|path| inputs.note(path));
 
         let mut around = Surroundings {
@@ -65,6 +68,7 @@ impl Loader {
                 .add(sites.len(), &table.get_ref().hosts)
                 .map_err(anyhow::Error::msg)
                 .and_then(|()| SiteConfig::load(table.into_inner(), &mut around))
+                .and_then(|site| site.check_treatments(around.catalogue).map(|()| site))
                 .and_then(|site| check_site(&site, &sites, &process).map(|()| site));
             sites.push(Arc::new(site.map_err(|error| blame(span, error))?));
         }
@@ -81,6 +85,7 @@ impl Loader {
             gives_verdicts: sites.iter().any(|site| matches!(site.backend, Backend::ForwardAuth(_))),
             sites,
             warnings,
+            _agent_lists: lists,
             hosts,
         })
     }

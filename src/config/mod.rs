@@ -3,6 +3,7 @@
 //! Loading reads files and nothing else: it opens no socket and starts no task.
 
 mod address;
+mod agent_lists;
 mod certificate;
 mod compiled_policy;
 mod file;
@@ -13,6 +14,7 @@ mod last_good;
 mod loader;
 mod site;
 mod timeouts;
+mod treatment;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
@@ -31,7 +33,7 @@ pub use timeouts::Timeouts;
 use crate::action::Preset;
 use crate::diagnostic::Report;
 use crate::fetch::FetchSettings;
-use crate::identity::{ClientAddresses, Identifier};
+use crate::identity::{ClientAddresses, Feed, Identifier};
 use crate::store::RedisUrl;
 use crate::telemetry::log;
 
@@ -47,6 +49,8 @@ pub struct Config {
     pub warnings: Vec<Report>,
     /// Whether any site is for forward-auth.
     pub gives_verdicts: bool,
+    /// Held so that they are fetched.
+    _agent_lists: Vec<Arc<Feed>>,
     hosts: hosts::Hosts,
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use http::uri::Authority;
 use rustls::sign::CertifiedKey;
 
@@ -14,9 +14,7 @@ use super::{Advertise, CompiledPolicy, Dialect, Inputs, Mode, Upstream, certific
 use crate::approval::Approver;
 use crate::diagnostic::{Report, Source};
 use crate::discovery::{Audience, Discovery, DiscoveryFile, RobotsAddition};
-use crate::identity::{
-    Agent, Catalogue, Category, Handling, Treatment, TreatmentSettings, Treatments, Trust, Visitor,
-};
+use crate::identity::{Agent, Catalogue, Category, Handling, TreatmentSettings, Treatments, Trust};
 use crate::{concierge, gate};
 
 pub struct SiteConfig {
@@ -89,12 +87,6 @@ impl SiteConfig {
         if let Handling::Policy(file) = handling { file + 1 } else { 0 }
     }
 
-    /// A person is exempt.
-    pub fn treatment(&self, visitor: &Visitor) -> Treatment<'_> {
-        let exempt = Treatment { handling: Handling::Exempt, ceiling: None };
-        visitor.agent().map_or(exempt, |agent| self.treatments.of(agent))
-    }
-
     pub fn policy(&self, handling: Handling) -> &CompiledPolicy {
         &self.policies[Self::policy_number(handling)]
     }
@@ -132,17 +124,25 @@ impl SiteConfig {
             unknown_writes: table.unknown_writes,
             blind: matches!(backend, Backend::ForwardAuth(_)),
         };
+        let has_files = table.policy.is_some()
+            || !treatments.policy_files().is_empty()
+            || discovery_dir.is_some()
+            || concierge.is_some();
         let binding = Binding {
             gate: &gate,
             discovery: &discovery,
-            publish: table.publish.unwrap_or(true),
+            publish: table.publish.unwrap_or(has_files),
             base_path: &base_path,
         };
-        let own_policy = around.base.join(table.policy.context("a site needs a `policy`")?);
-        let policies = [&own_policy].into_iter().chain(treatments.policy_files());
-        let mut policies: Vec<_> = policies
-            .map(|path| CompiledPolicy::load(&around.inputs.locate(path), &binding, &mut around.warnings))
-            .collect::<Result<_, _>>()?;
+        ensure!(table.policy.is_some() || !treatments.is_empty(), "a site needs a `policy`, or treatments");
+        let mut read = |path: &Path| Source::read(&around.inputs.locate(path));
+        let own_policy = table.policy.map(|path| read(&around.base.join(path))).transpose()?;
+        let mut sources = vec![own_policy.unwrap_or_else(|| Source::new("no policy", NO_RULES))];
+        for path in treatments.policy_files() {
+            sources.push(read(path)?);
+        }
+        let compile = |source| CompiledPolicy::new(source, &binding, &mut around.warnings);
+        let mut policies: Vec<_> = sources.into_iter().map(compile).collect::<Result<_, _>>()?;
         tell_apart(&mut policies);
 
         let mut locate = |path| around.inputs.locate(&around.base.join(path));
@@ -191,7 +191,7 @@ fn audience(catalogue: &Catalogue, treatments: &Treatments) -> Audience {
         let genuine = Agent { name: entry.name.clone(), category, trust: Trust::Verified, address: None };
         let tokens = match treatments.of(&genuine).handling {
             Handling::Exempt => continue,
-            Handling::Refuse => &mut audience.refused,
+            Handling::Refuse if treatments.refuse_everywhere(&genuine) => &mut audience.refused,
             _ if category == Category::TrainingCrawler => &mut audience.training_crawlers,
             _ => &mut audience.others,
         };
@@ -199,3 +199,10 @@ fn audience(catalogue: &Catalogue, treatments: &Treatments) -> Audience {
     }
     audience
 }
+
+/// The policy of a site that has only treatments.
+const NO_RULES: &str = r#"{
+  "metadata": { "schema_version": "1.0.0", "last_updated": "1970-01-01T00:00:00Z" },
+  "strict": false,
+  "resource_rules": []
+}"#;

@@ -1,4 +1,4 @@
-//! One bounded download of a feed or key directory.
+//! One bounded download of a feed, list or key directory.
 
 use std::time::Duration;
 
@@ -17,7 +17,9 @@ use crate::identity::FeedKind;
 pub async fn download(url: &Url, kind: FeedKind) -> anyhow::Result<(String, Option<Duration>)> {
     // A directory's URL is the signer's identity, so a redirect would lend it to someone else.
     let (accept, max_bytes, redirects) = match kind {
-        FeedKind::Ranges => ("application/json, */*;q=0.5", MAX_FEED_BYTES, redirect::Policy::limited(5)),
+        FeedKind::Ranges | FeedKind::Agents => {
+            ("application/json, */*;q=0.5", MAX_FEED_BYTES, redirect::Policy::limited(5))
+        }
         FeedKind::Keys => (DIRECTORY_TYPES, MAX_DIRECTORY_BYTES, redirect::Policy::none()),
     };
     let builder = http_client().redirect(redirects).https_only(url.scheme() == "https").timeout(TIMEOUT);

@@ -88,6 +88,7 @@ async fn keep_fresh(feed: Weak<Feed>, demand: Arc<Notify>, saved: SavedFeeds) {
                 if retry == FIRST_RETRY {
                     let effect = match feed.fetched_at() {
                         Some(_) => "keeping the last good copy",
+                        None if feed.kind() == FeedKind::Agents => "its agents stay unknown",
                         None => "its agents stay unverified",
                     };
                     tracing::warn!(
@@ -108,10 +109,10 @@ async fn keep_fresh(feed: Weak<Feed>, demand: Arc<Notify>, saved: SavedFeeds) {
 /// Returns how long the server says the copy stays fresh.
 async fn refresh(feed: &Arc<Feed>, saved: &SavedFeeds) -> anyhow::Result<Option<Duration>> {
     let (text, max_age) = download(feed.url(), feed.kind()).await?;
-    let (feed, saved) = (feed.clone(), saved.clone());
-    let store = move || feed.accept(&text, Timestamp::now()).map(|()| saved.save(&feed, &text));
+    let (owned, saved) = (feed.clone(), saved.clone());
+    let store = move || owned.accept(&text, Timestamp::now()).map(|()| saved.save(&owned, &text));
     spawn_blocking(store).await?.map_err(anyhow::Error::msg)?;
-    Ok(max_age)
+    Ok(feed.lifetime().or(max_age))
 }
 
 /// The time between fetches.
@@ -127,7 +128,9 @@ struct Pace {
 impl Pace {
     fn of(kind: FeedKind) -> Self {
         let (on_doubt, shortest, usual) = match kind {
-            FeedKind::Ranges => (Duration::from_mins(15), Duration::from_hours(1), LONGEST_LIFETIME),
+            FeedKind::Ranges | FeedKind::Agents => {
+                (Duration::from_mins(15), Duration::from_hours(1), LONGEST_LIFETIME)
+            }
             FeedKind::Keys => (Duration::from_secs(30), Duration::from_mins(5), Duration::from_hours(1)),
         };
         Self { on_doubt, shortest, usual }

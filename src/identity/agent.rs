@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// A visitor that says it is an AI agent.
+/// A visitor that says it is an AI agent, or other automation that a treatment names.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Agent {
     /// From a closed set, and safe in a header or a metric label; never a visitor's text.
@@ -53,7 +53,7 @@ pub fn subscriber_network(address: IpAddr) -> IpAddr {
     }
 }
 
-/// What an AI product is for.
+/// What an AI product is for, or what kind of undeclared automation a client is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Category {
@@ -71,10 +71,16 @@ pub enum Category {
     OtherAi,
     /// Identified by a header that names no catalogued operator.
     Unknown,
+    /// Names itself as a robot, and is in no list.
+    Robot,
+    /// An HTTP library, scraping framework or headless browser under its own name.
+    Tool,
+    /// A browser's name with evidence against it, or a search engine's that is disproved.
+    Disguised,
 }
 
 impl Category {
-    pub(crate) const EVERY: [Self; 7] = [
+    pub(crate) const AI: [Self; 7] = [
         Self::TrainingCrawler,
         Self::SearchCrawler,
         Self::Assistant,
@@ -83,6 +89,7 @@ impl Category {
         Self::OtherAi,
         Self::Unknown,
     ];
+    pub(crate) const UNDECLARED: [Self; 3] = [Self::Robot, Self::Tool, Self::Disguised];
 
     /// As configs, logs and metrics write it.
     pub fn name(self) -> &'static str {
@@ -94,7 +101,14 @@ impl Category {
             Self::CodingAgent => "coding-agent",
             Self::OtherAi => "other-ai",
             Self::Unknown => "unknown",
+            Self::Robot => "robot",
+            Self::Tool => "tool",
+            Self::Disguised => "disguised",
         }
+    }
+
+    pub(crate) fn is_undeclared(self) -> bool {
+        Self::UNDECLARED.contains(&self)
     }
 
     pub(crate) fn is_crawler(self) -> bool {

@@ -1,14 +1,15 @@
-//! The agents and signers that doorward knows: `catalogue.toml`, then the operator's own.
+//! The agents and signers that doorward knows: `catalogue.toml`, the operator's own, then lists.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::Category;
+use super::agent::Category;
+use super::agent_list::AgentList;
+use super::keys::directory_of;
 use super::settings::{AgentSettings, Kind, Name, RangeSource, SettingsError, SignerSettings};
-use super::signature::directory_of;
-use super::tokens::Token;
+use super::tokens::{Token, Tokens};
 use crate::diagnostic::closest;
 
 /// Every product that doorward can name.
@@ -17,7 +18,13 @@ pub struct Catalogue {
     by_name: HashMap<String, usize>,
     /// In order of definition, so that the operator's take over from built-in ones.
     pub(super) tokens: Vec<(Token, usize)>,
+    /// Those that come from `agent_lists`.
+    pub(super) listed_tokens: Vec<(Token, usize)>,
+    /// The entries that a request from their ranges is, whatever its name.
+    pub(super) known_by_address: Vec<usize>,
     pub(super) signers: Vec<ListedSigner>,
+    /// Whether a fetched list may add names at any time.
+    pub(crate) is_open: bool,
 }
 
 impl Catalogue {
@@ -29,17 +36,45 @@ impl Catalogue {
             entries: Vec::new(),
             by_name: HashMap::default(),
             tokens: Vec::new(),
+            listed_tokens: Vec::new(),
+            known_by_address: Vec::new(),
             signers: Vec::new(),
+            is_open: false,
         };
         for name in [UNLISTED_SIGNER, CAP_CLIENT, MARKDOWN_CLIENT] {
             let index = this.index_for(&Name(name.into()));
             this.entries[index].category = Some(Category::Unknown);
         }
-        built_in.agent.iter().try_for_each(|agent| this.add_agent(agent))?;
+        built_in.agent.iter().try_for_each(|agent| this.add_agent(agent).map(drop))?;
         built_in.signer.iter().try_for_each(|signer| this.add_signer(signer))?;
-        agents.iter().try_for_each(|agent| this.add_agent(agent))?;
+        for agent in agents {
+            let is_new = !this.by_name.contains_key(&agent.name.0.to_ascii_lowercase());
+            let index = this.add_agent(agent)?;
+            let has_no_tokens = agent.tokens.as_ref().map_or(is_new, Vec::is_empty);
+            if has_no_tokens && agent.ranges.is_some() {
+                this.known_by_address.push(index);
+            }
+        }
         signers.iter().try_for_each(|signer| this.add_signer(signer))?;
         Ok(this)
+    }
+
+    /// Adds the agents that are new in both name and tokens. A list changes nothing that is known.
+    pub fn add_list(&mut self, list: &AgentList) {
+        let known = Tokens::new(self.tokens.clone());
+        let is_new = |token: &&Token| {
+            let mut is_new = true;
+            known.find(token.as_str().as_bytes(), |_, _| is_new = false);
+            is_new
+        };
+        for agent in &list.0 {
+            let tokens: Vec<_> = agent.tokens.iter().flatten().filter(is_new).collect();
+            if !tokens.is_empty() && !self.by_name.contains_key(&agent.name.0.to_ascii_lowercase()) {
+                let index = self.index_for(&agent.name);
+                self.entries[index].update(agent);
+                self.listed_tokens.extend(tokens.into_iter().map(|token| (token.clone(), index)));
+            }
+        }
     }
 
     /// Every name that an [`Agent`](super::Agent) can have, and the clients that are never agents.
@@ -49,7 +84,8 @@ impl Catalogue {
 
     /// The `User-Agent` tokens of the entry at `index`.
     pub fn tokens_of(&self, index: usize) -> impl Iterator<Item = &str> {
-        self.tokens.iter().filter(move |(_, owner)| *owner == index).map(|(token, _)| token.as_str())
+        let tokens = self.tokens.iter().chain(&self.listed_tokens);
+        tokens.filter(move |(_, owner)| *owner == index).map(|(token, _)| token.as_str())
     }
 
     /// The URLs of the signers whose signature proves the entry at `index`.
@@ -68,7 +104,7 @@ impl Catalogue {
         })
     }
 
-    fn add_agent(&mut self, agent: &AgentSettings) -> Result<(), SettingsError> {
+    fn add_agent(&mut self, agent: &AgentSettings) -> Result<usize, SettingsError> {
         let known = self.entries.len();
         let index = self.index_for(&agent.name);
         let tokens = match &agent.tokens {
@@ -84,19 +120,8 @@ impl Catalogue {
             }
             self.tokens.extend(tokens.into_iter().map(|token| (token, index)));
         }
-
-        let entry = &mut self.entries[index];
-        // Listing a client that is catalogued as not AI makes it an agent.
-        entry.category.get_or_insert(Category::OtherAi);
-        entry.describe(agent.operator.as_ref(), agent.category);
-        // Either kind of address proof replaces both, so that no built-in look-up is left behind.
-        if agent.ranges.is_some() || agent.reverse_dns.is_some() {
-            entry.ranges = agent.ranges.clone().unwrap_or_default();
-            entry.reverse_dns = agent.reverse_dns.iter().flatten().map(|domain| domain.0.clone()).collect();
-            entry.complete = true;
-        }
-        entry.complete = agent.complete.unwrap_or(entry.complete) && !entry.ranges.is_empty();
-        Ok(())
+        self.entries[index].update(agent);
+        Ok(index)
     }
 
     fn add_signer(&mut self, signer: &SignerSettings) -> Result<(), SettingsError> {
@@ -143,6 +168,21 @@ pub struct Entry {
 }
 
 impl Entry {
+    fn update(&mut self, agent: &AgentSettings) {
+        // Listing a client that is catalogued as not AI makes it an agent.
+        self.category.get_or_insert(Category::OtherAi);
+        self.describe(agent.operator.as_ref(), agent.category);
+        // Either kind of address proof replaces both, so that no built-in look-up is left behind.
+        if agent.ranges.is_some() || agent.reverse_dns.is_some() {
+            self.ranges = agent.ranges.clone().unwrap_or_default();
+            self.reverse_dns = agent.reverse_dns.iter().flatten().map(|domain| domain.0.clone()).collect();
+            self.complete = true;
+        }
+        // Search engines document reverse DNS as their whole proof.
+        let can_disprove = !self.ranges.is_empty() || self.category.is_none() && !self.reverse_dns.is_empty();
+        self.complete = agent.complete.unwrap_or(self.complete) && can_disprove;
+    }
+
     fn describe(&mut self, operator: Option<&String>, category: Option<Kind>) {
         self.operator = operator.cloned().or(self.operator.take());
         self.category = category.map_or(self.category, |kind| kind.0);

@@ -9,13 +9,14 @@ use http::{HeaderMap, HeaderName};
 use ipnet::IpNet;
 use serde::Deserialize;
 
-use super::ranges::{Ranges, is_cloudflare, is_private, parse_network};
+use super::ranges::{Ranges, is_cloudflare, is_google_balancer, is_private, parse_network};
 
 /// Finds the client behind the configured proxies. It takes no lock and allocates nothing.
 pub struct ClientAddresses {
     networks: Option<Ranges>,
     private: bool,
     cloudflare: bool,
+    google: bool,
     unix: bool,
     header: HeaderName,
 }
@@ -29,6 +30,7 @@ impl ClientAddresses {
             networks: networks.peek().is_some().then(|| networks.collect()),
             private,
             cloudflare: trusted_proxies.contains(&TrustedProxy::Cloudflare),
+            google: trusted_proxies.contains(&TrustedProxy::Google),
             unix: private || trusted_proxies.contains(&TrustedProxy::Unix),
             header: header.0.clone(),
         }
@@ -38,7 +40,11 @@ impl ClientAddresses {
     pub fn resolve(&self, peer: Option<IpAddr>, headers: &HeaderMap) -> ClientAddress {
         let address = peer.map(|peer| peer.to_canonical());
         if address.map_or(self.unix, |peer| self.trusts(peer)) {
-            return ClientAddress { address: self.walk(address, headers), peer: PeerKind::Trusted };
+            let address = self.walk(address, headers);
+            if !WARNED.load(Ordering::Relaxed) && !self.google && address.is_some_and(is_google_balancer) {
+                self.warn_of_untrusted_proxy(address, PeerKind::Public, headers);
+            }
+            return ClientAddress { address, peer: PeerKind::Trusted };
         }
         let peer = if address.is_none_or(is_private) { PeerKind::Private } else { PeerKind::Public };
         if !WARNED.load(Ordering::Relaxed) {
@@ -55,6 +61,7 @@ impl ClientAddresses {
     fn trusts(&self, address: IpAddr) -> bool {
         self.private && is_private(address)
             || self.cloudflare && is_cloudflare(address)
+            || self.google && is_google_balancer(address)
             || self.networks.as_ref().is_some_and(|networks| networks.contains(address))
     }
 
@@ -68,8 +75,11 @@ impl ClientAddresses {
             let address = self.address_of(hop).filter(|_| passed < MAX_HOPS)?;
             // What Cloudflare appends is the client, even if that is a Worker on Cloudflare's addresses.
             let from_cloudflare = self.cloudflare && client.is_some_and(is_cloudflare);
+            // Google's balancers append the client, and then their own public address.
+            let is_balancer =
+                self.google && self.header == X_FORWARDED_FOR && client.is_some_and(is_google_balancer);
             client = Some(address);
-            if from_cloudflare || !self.trusts(address) {
+            if from_cloudflare || !is_balancer && !self.trusts(address) {
                 break;
             }
         }
@@ -103,6 +113,7 @@ impl ClientAddresses {
             (None, _) => "unix",
             (_, PeerKind::Private) => "private",
             (Some(address), _) if is_cloudflare(address) => "cloudflare",
+            (Some(address), _) if is_google_balancer(address) => "google",
             _ => return,
         };
         if !WARNED.swap(true, Ordering::Relaxed) {
@@ -144,6 +155,8 @@ pub enum TrustedProxy {
     Private,
     /// Cloudflare's published ranges.
     Cloudflare,
+    /// Google Cloud's global load balancers.
+    Google,
     /// Unix sockets.
     Unix,
 }
@@ -161,9 +174,10 @@ impl FromStr for TrustedProxy {
         match text.trim().to_ascii_lowercase().as_str() {
             "private" => Ok(Self::Private),
             "cloudflare" => Ok(Self::Cloudflare),
+            "google" => Ok(Self::Google),
             "unix" => Ok(Self::Unix),
             _ => parse_network(text).map(Self::Network).ok_or_else(|| {
-                format!("{text:?} is not an address, a CIDR range, \"private\", \"cloudflare\" or \"unix\"")
+                format!("{text:?} is not an address, a CIDR range, \"private\", \"cloudflare\", \"google\" or \"unix\"")
             }),
         }
     }
@@ -285,6 +299,19 @@ mod tests {
         }
         assert_eq!(behind_proxy("x-forwarded-for", &[b"9.9.9.9", b"192.0.2.1", b"10.0.0.2"]), "192.0.2.1");
         assert_eq!(behind_proxy("x-forwarded-for", &[&b"10.0.0.2,".repeat(MAX_HOPS + 1)]), "unknown");
+    }
+
+    #[test]
+    fn googles_balancer_is_passed_over_whatever_its_address() {
+        let from = |peer, line: &str| {
+            client("google private", "x-forwarded-for", Some(peer), &[line.as_bytes()])
+                .address
+                .unwrap()
+                .to_string()
+        };
+        assert_eq!(from("35.191.3.4", "9.9.9.9, 192.0.2.1,203.0.113.80"), "192.0.2.1");
+        assert_eq!(from("10.0.0.1", "9.9.9.9, 192.0.2.1,203.0.113.80, 130.211.0.9"), "192.0.2.1");
+        assert_eq!(from("10.0.0.1", "9.9.9.9, 192.0.2.1"), "192.0.2.1");
     }
 
     #[test]

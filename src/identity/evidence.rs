@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 use jiff::{SignedDuration, Timestamp};
@@ -9,10 +10,11 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use url::Url;
 
-use super::ranges::{Ranges, parse_feed};
+use super::agent_list::AgentList;
+use super::keys::KeySet;
+use super::ranges::RangeList;
 use super::reverse_dns::ReverseDns;
 use super::settings::without_secrets;
-use super::signature::KeySet;
 
 /// The feeds, key directories and DNS answers that identification draws on.
 #[derive(Default)]
@@ -29,6 +31,12 @@ impl Evidence {
         self.feeds.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
+    /// When a list of agents last arrived, which a reload then brings into force.
+    pub(crate) fn latest_agent_list(&self) -> Option<Timestamp> {
+        let lists = self.feeds().into_iter().filter(|feed| feed.kind == FeedKind::Agents);
+        lists.filter_map(|feed| feed.fetched_at()).max()
+    }
+
     /// Waits until [`Self::feeds`] has grown.
     pub(crate) async fn feed_added(&self) {
         self.added.notified().await;
@@ -38,7 +46,7 @@ impl Evidence {
         &self.reverse_dns
     }
 
-    pub(super) fn feed(&self, kind: FeedKind, url: &Url) -> Arc<Feed> {
+    pub(crate) fn feed(&self, kind: FeedKind, url: &Url) -> Arc<Feed> {
         let mut feeds = self.feeds.lock();
         feeds.retain(|feed| feed.strong_count() > 0);
         let known = feeds.iter().filter_map(Weak::upgrade).find(|feed| feed.kind == kind && feed.url == *url);
@@ -58,7 +66,7 @@ impl Evidence {
     }
 }
 
-/// A list of address ranges or a key directory, and its last good copy.
+/// A list of address ranges or of agents, or a key directory, and its last good copy.
 pub struct Feed {
     kind: FeedKind,
     url: Url,
@@ -94,6 +102,16 @@ impl Feed {
         self.copy.load().as_ref().map(|copy| copy.fetched_at)
     }
 
+    /// How long the copy itself says that it stays fresh.
+    pub(crate) fn lifetime(&self) -> Option<Duration> {
+        self.copy.load().as_ref()?.ranges()?.lifetime
+    }
+
+    /// The copy of a list of agents. The first call asks for it to be fetched.
+    pub(crate) fn agents(&self) -> Option<AgentList> {
+        self.read(|copy| if let Content::Agents(list) = &copy.content { Some(list.clone()) } else { None })
+    }
+
     /// Why the latest fetch failed, if it did.
     pub(crate) fn last_error(&self) -> Option<String> {
         self.last_error.lock().clone()
@@ -107,7 +125,8 @@ impl Feed {
     /// Replaces the copy, or says why `text` is unfit and keeps the last good one.
     pub fn accept(&self, text: &str, fetched_at: Timestamp) -> Result<(), String> {
         let content = match self.kind {
-            FeedKind::Ranges => Content::Ranges(Box::new(parse_feed(text)?)),
+            FeedKind::Ranges => Content::Ranges(RangeList::parse_feed(text)?),
+            FeedKind::Agents => Content::Agents(AgentList::parse(text)?),
             FeedKind::Keys => Content::Keys(KeySet::parse(text)?.without_test_keys()),
         };
         self.copy.store(Some(Arc::new(FeedCopy { content, fetched_at })));
@@ -146,6 +165,8 @@ pub enum FeedKind {
     Ranges,
     /// A signer's public keys.
     Keys,
+    /// More agents for the catalogue.
+    Agents,
 }
 
 impl FeedKind {
@@ -153,6 +174,7 @@ impl FeedKind {
         match self {
             Self::Ranges => "ranges",
             Self::Keys => "keys",
+            Self::Agents => "agents",
         }
     }
 }
@@ -163,7 +185,7 @@ pub(super) struct FeedCopy {
 }
 
 impl FeedCopy {
-    pub fn ranges(&self) -> Option<&Ranges> {
+    pub fn ranges(&self) -> Option<&RangeList> {
         if let Content::Ranges(ranges) = &self.content { Some(ranges) } else { None }
     }
 
@@ -178,7 +200,8 @@ impl FeedCopy {
 }
 
 enum Content {
-    Ranges(Box<Ranges>),
+    Ranges(RangeList),
+    Agents(AgentList),
     Keys(KeySet),
 }
 

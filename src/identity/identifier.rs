@@ -1,4 +1,4 @@
-//! From a request to an [`Agent`]: what it claims to be, then what proves or disproves that.
+//! From a request to a [`Visitor`]: what it claims to be, then what proves or disproves that.
 
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
@@ -6,22 +6,26 @@ use std::sync::Arc;
 
 use http::header::USER_AGENT;
 use http::request::Parts;
-use http::{HeaderMap, HeaderName};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::Timestamp;
 
+use super::accept::prefers_markdown;
 use super::address_proof::AddressProof;
+use super::agent::{Agent, Trust};
 use super::catalogue::{CAP_CLIENT, Catalogue, MARKDOWN_CLIENT, UNLISTED_SIGNER};
+use super::evidence::{Evidence, Feed};
+use super::settings::{AgentSettings, RangeSource, SettingsError, SignerSettings};
 use super::signature::{Message, SIGNATURE_AGENT, Signed, Verifier};
 use super::tokens::Tokens;
-use super::{
-    Agent, AgentSettings, Evidence, Feed, RangeSource, SettingsError, SignerSettings, Trust, Visitor,
-    prefers_markdown,
-};
+use super::undeclared::{ClientName, Signal, Undeclared, contradiction};
+use super::visitor::Visitor;
 
-/// Tells agents from everyone else, under one configuration.
+/// Tells agents and other automation from people, under one configuration.
 pub struct Identifier {
     catalogue: Catalogue,
     tokens: Tokens<usize>,
+    /// Those of `agent_lists`, which are trusted less.
+    listed_tokens: Option<Tokens<usize>>,
     /// One for each catalogue entry.
     proofs: Vec<AddressProof>,
     verifier: Verifier,
@@ -32,21 +36,31 @@ pub struct Identifier {
 }
 
 impl Identifier {
-    /// Reads the range and key files that the settings name, relative to `base`.
+    /// For the built-in catalogue as these settings change it.
     pub fn new(
         agents: &[AgentSettings],
         signers: &[SignerSettings],
         base: &Path,
         evidence: &Evidence,
     ) -> Result<Self, SettingsError> {
-        let catalogue = Catalogue::new(agents, signers)?;
+        Self::for_catalogue(Catalogue::new(agents, signers)?, base, evidence)
+    }
+
+    /// Reads the range and key files that the catalogue names, relative to `base`.
+    pub fn for_catalogue(
+        catalogue: Catalogue,
+        base: &Path,
+        evidence: &Evidence,
+    ) -> Result<Self, SettingsError> {
         let entry = |name| catalogue.find(name).map_err(|cause| SettingsError::new("agent", name, cause));
         let proofs = catalogue.entries().iter().map(|entry| AddressProof::new(entry, base, evidence));
         let sources = catalogue.entries().iter().flat_map(|entry| &entry.ranges);
         let range_files = sources.filter_map(RangeSource::file);
         let key_files = catalogue.signers.iter().filter_map(|signer| signer.settings.keys.as_deref());
+        let listed = &catalogue.listed_tokens;
         Ok(Self {
             tokens: Tokens::new(catalogue.tokens.clone()),
+            listed_tokens: (!listed.is_empty()).then(|| Tokens::new(listed.clone())),
             proofs: proofs.collect::<Result<_, _>>()?,
             verifier: Verifier::new(&catalogue.signers, base, evidence)?,
             unlisted_signer: entry(UNLISTED_SIGNER)?,
@@ -83,77 +97,128 @@ impl Identifier {
         address: Option<IpAddr>,
         now: Timestamp,
     ) -> Visitor {
-        self.declared(request, host, scheme, address, now).map_or(Visitor::Person, Visitor::Agent)
-    }
-
-    fn declared(
-        &self,
-        request: &Parts,
-        host: &str,
-        scheme: &str,
-        address: Option<IpAddr>,
-        now: Timestamp,
-    ) -> Option<Agent> {
         let headers = &request.headers;
-        let named = self.named(headers.get_all(USER_AGENT).iter().map(|line| line.as_bytes()));
-        if named.is_some_and(|entry| !self.is_ai(entry)) {
-            return None;
+        let user_agents = headers.get_all(USER_AGENT);
+        let user_agent = user_agents.iter().next().map_or(&[][..], HeaderValue::as_bytes);
+        let named = self.named(user_agents.iter().map(HeaderValue::as_bytes), address, now);
+        let (named, signal) = self.or_by_rules(named, user_agent);
+        if let Some(entry) = named.filter(|&entry| !self.is_ai(entry)) {
+            return self.by_address(entry, address, now);
         }
-        if !headers.contains_key(&SIGNATURE_AGENT) {
-            return self.by_address(named.or_else(|| self.hinted(headers))?, address, now);
+        if headers.contains_key(&SIGNATURE_AGENT) {
+            return self.by_signature(named, &Message { request, host, scheme }, address, now);
         }
-
-        let Some(Signed { signer, trust }) = self.verifier.check(&Message { request, host, scheme }, now)
-        else {
-            return self.by_address(named.unwrap_or(self.unlisted_signer), address, now);
-        };
-        let signer = &self.catalogue.signers[signer];
-        match trust {
-            // Naming a signer that is not AI does not hide an AI token.
-            _ if !self.is_ai(signer.entry) => self.by_address(named?, address, now),
-            Trust::Verified => self.agent(
-                named.filter(|&entry| signer.proves(entry)).unwrap_or(signer.entry),
-                trust,
-                address,
-            ),
-            Trust::Impostor => self.agent(named.unwrap_or(signer.entry), trust, address),
-            Trust::Claimed => self.by_address(named.unwrap_or(signer.entry), address, now),
+        if let Some(entry) = named.or_else(|| self.hinted(headers)) {
+            return self.by_address(entry, address, now);
         }
+        by_signal(signal.or_else(|| contradiction(request, user_agent, scheme == "https")), address)
     }
 
     /// As [`Self::identify`], when the `User-Agent` is all that is known of a request.
-    pub fn identify_user_agent(&self, text: &[u8], address: Option<IpAddr>, now: Timestamp) -> Option<Agent> {
-        self.by_address(self.named([text])?, address, now)
+    pub fn identify_name(&self, user_agent: &[u8], address: Option<IpAddr>, now: Timestamp) -> Visitor {
+        match self.or_by_rules(self.named([user_agent], address, now), user_agent) {
+            (Some(entry), _) => self.by_address(entry, address, now),
+            (None, signal) => by_signal(signal, address),
+        }
     }
 
-    /// The entry with the longest token, an AI's before any other.
-    fn named<'a>(&self, user_agents: impl IntoIterator<Item = &'a [u8]>) -> Option<usize> {
+    /// The entry with the longest token, an AI's before any other, and before those that are not AI,
+    /// one that is known by its address.
+    fn named<'a>(
+        &self,
+        user_agents: impl IntoIterator<Item = &'a [u8]>,
+        address: Option<IpAddr>,
+        now: Timestamp,
+    ) -> Option<usize> {
+        let by_token = self.longest(&self.tokens, user_agents);
+        let lists = |entry: &usize| address.and_then(|at| self.proofs[*entry].lists(at, now)) == Some(true);
+        let by_address = || self.catalogue.known_by_address.iter().copied().find(lists);
+        by_token.filter(|&entry| self.is_ai(entry)).or_else(by_address).or(by_token)
+    }
+
+    /// For a name that the catalogue lacks: the entry that a list has for it, and its signal.
+    ///
+    /// A list is believed only of a name that no person's program has: one with a signal, or a bare one.
+    fn or_by_rules(&self, named: Option<usize>, user_agent: &[u8]) -> (Option<usize>, Option<Signal>) {
+        if named.is_some() {
+            return (named, None);
+        }
+        let name = ClientName::new(user_agent);
+        let signal = name.signal();
+        let believed = |_: &&Tokens<usize>| {
+            signal.is_some() || !name.begins_as_a_browser() && !name.names_a_platform() && !name.is_service()
+        };
+        let listed = self.listed_tokens.as_ref().filter(believed);
+        (listed.and_then(|tokens| self.longest(tokens, [user_agent])), signal)
+    }
+
+    fn longest<'a>(
+        &self,
+        tokens: &Tokens<usize>,
+        texts: impl IntoIterator<Item = &'a [u8]>,
+    ) -> Option<usize> {
         let mut best = None;
-        for text in user_agents {
-            self.tokens.find(text, |entry, length| best = best.max(Some((self.is_ai(entry), length, entry))));
+        for text in texts {
+            tokens.find(text, |entry, length| best = best.max(Some((self.is_ai(entry), length, entry))));
         }
         best.map(|(.., entry)| entry)
     }
 
     fn hinted(&self, headers: &HeaderMap) -> Option<usize> {
-        if headers.contains_key(&CAP_FROM) {
-            return Some(self.cap_client);
+        let hinted = if headers.contains_key(&CAP_FROM) {
+            Some(self.cap_client)
+        } else {
+            prefers_markdown(headers).then_some(self.markdown_client)
+        };
+        hinted.filter(|&entry| self.is_ai(entry))
+    }
+
+    fn by_signature(
+        &self,
+        named: Option<usize>,
+        message: &Message,
+        address: Option<IpAddr>,
+        now: Timestamp,
+    ) -> Visitor {
+        let Some(Signed { signer, trust }) = self.verifier.check(message, now) else {
+            return self.by_address(named.unwrap_or(self.unlisted_signer), address, now);
+        };
+        let signer = &self.catalogue.signers[signer];
+        match trust {
+            // Naming a signer that is not AI does not hide an AI token.
+            _ if !self.is_ai(signer.entry) => {
+                named.map_or(Visitor::Person, |entry| self.by_address(entry, address, now))
+            }
+            Trust::Verified => self.visitor(
+                named.filter(|&entry| signer.proves(entry)).unwrap_or(signer.entry),
+                trust,
+                address,
+            ),
+            Trust::Impostor => self.visitor(named.unwrap_or(signer.entry), trust, address),
+            Trust::Claimed => self.by_address(named.unwrap_or(signer.entry), address, now),
         }
-        prefers_markdown(headers).then_some(self.markdown_client)
     }
 
-    fn by_address(&self, entry: usize, address: Option<IpAddr>, now: Timestamp) -> Option<Agent> {
-        self.agent(entry, self.proofs[entry].judge(address, now), address)
+    fn by_address(&self, entry: usize, address: Option<IpAddr>, now: Timestamp) -> Visitor {
+        self.visitor(entry, self.proofs[entry].judge(address, now), address)
     }
 
-    fn agent(&self, entry: usize, trust: Trust, address: Option<IpAddr>) -> Option<Agent> {
+    fn visitor(&self, entry: usize, trust: Trust, address: Option<IpAddr>) -> Visitor {
         let entry = &self.catalogue.entries()[entry];
-        Some(Agent { category: entry.category?, name: entry.name.clone(), trust, address })
+        match (entry.category, entry.name.clone()) {
+            (Some(category), name) => Visitor::Agent(Agent { category, name, trust, address }),
+            (None, _) if trust == Trust::Impostor => by_signal(Some(Signal::FalseSearchEngine), address),
+            (None, name) => Visitor::Service { name, trust },
+        }
     }
 
     fn is_ai(&self, entry: usize) -> bool {
         self.catalogue.entries()[entry].category.is_some()
     }
+}
+
+fn by_signal(signal: Option<Signal>, address: Option<IpAddr>) -> Visitor {
+    signal.map_or(Visitor::Person, |signal| Visitor::Undeclared(Undeclared { signal, address }))
 }
 
 static CAP_FROM: HeaderName = HeaderName::from_static("cap-from");

@@ -1,4 +1,4 @@
-//! Who is asking: the catalogue, the client address, ranges and signatures.
+//! Who is asking: the catalogue, the client address, ranges, signatures and signs of automation.
 //!
 //! What a request *claims* (a `User-Agent` token, a `Signature-Agent` URL) is kept apart from what
 //! *proves* it (a signature, a published range, reverse DNS). Nothing here touches the network:
@@ -7,31 +7,38 @@
 mod accept;
 mod address_proof;
 mod agent;
+mod agent_list;
 mod catalogue;
 mod client;
 mod evidence;
 mod identifier;
+mod keys;
 mod ranges;
 mod reverse_dns;
+mod sail;
 mod settings;
 mod signature;
 mod tokens;
 mod treatment;
+mod undeclared;
 mod visitor;
 
 pub(crate) use accept::{prefers_html, prefers_markdown};
 pub(crate) use agent::subscriber_network;
 pub use agent::{Agent, Category, Trust};
+pub use agent_list::AgentList;
 pub use catalogue::{Catalogue, Entry};
 pub(crate) use client::PeerKind;
 pub use client::{AddressHeader, ClientAddress, ClientAddresses, TrustedProxy};
 pub use evidence::{Evidence, Feed, FeedKind};
 pub use identifier::Identifier;
-pub(crate) use ranges::is_private;
+pub use keys::KeySet;
+pub(crate) use ranges::{is_likely_proxy, is_private};
 pub(crate) use reverse_dns::{DnsQuestion, ReverseDns};
-pub(crate) use settings::RangeSource;
+pub(crate) use settings::ListSource;
 pub use settings::{AgentSettings, SettingsError, SignerSettings};
+pub use signature::Message;
 pub(crate) use signature::{ACCEPT_SIGNATURE, body_matches_digest, signs_body};
-pub use signature::{KeySet, Message};
 pub(crate) use treatment::{Ceiling, Handling, Treatment, TreatmentSettings, Treatments};
+pub use undeclared::{Signal, Undeclared};
 pub use visitor::Visitor;

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use ipnet::{IpNet, Ipv4Net};
 use lol_html::errors::RewritingError;
@@ -10,6 +11,7 @@ use lol_html::{HtmlRewriter, Settings, element, text};
 use prefix_trie::joint::JointPrefixSet;
 use serde_json::Value;
 
+use super::sail::Sail;
 use crate::diagnostic::{parse_json, quote};
 
 #[derive(Default)]
@@ -18,6 +20,10 @@ pub struct Ranges(JointPrefixSet<IpNet>);
 impl Ranges {
     pub fn contains(&self, address: IpAddr) -> bool {
         self.0.get_spm(&address.to_canonical().into()).is_some()
+    }
+
+    pub fn networks(&self) -> impl Iterator<Item = IpNet> {
+        self.0.iter()
     }
 }
 
@@ -28,6 +34,64 @@ impl FromIterator<IpNet> for Ranges {
             ranges.0.insert(network);
         }
         ranges
+    }
+}
+
+/// A published list of ranges. Only SAIL tells one service's from another's.
+pub struct RangeList {
+    services: Vec<ServiceRanges>,
+    /// How long it says it stays fresh.
+    pub lifetime: Option<Duration>,
+}
+
+pub struct ServiceRanges {
+    name: String,
+    pub ranges: Ranges,
+    /// False if the list says that the service also uses other addresses.
+    pub exhaustive: bool,
+}
+
+impl RangeList {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        if !Sail::is_format_of(text) {
+            let ranges = parse_list(text)?.into_iter().collect();
+            let services = vec![ServiceRanges { name: String::new(), ranges, exhaustive: true }];
+            return Ok(Self { services, lifetime: None });
+        }
+        let (sail, mut services, mut count) = (Sail::parse(text)?, Vec::new(), 0);
+        for service in &sail.services {
+            let prefixes = sail.prefixes_of(service)?;
+            count += prefixes.len();
+            if count > MAX_SAIL_PREFIXES {
+                return Err(format!("its services have more than {MAX_SAIL_PREFIXES} prefixes"));
+            }
+            let exhaustive = service.exhaustive && !prefixes.is_empty();
+            let networks =
+                prefixes.into_iter().map(|text| parse_network(text).ok_or_else(|| not_a_range(text)));
+            let ranges = networks.collect::<Result<_, _>>()?;
+            services.push(ServiceRanges { name: service.name.clone(), ranges, exhaustive });
+        }
+        if count == 0 {
+            Err(NO_ADDRESSES.to_owned())
+        } else {
+            Ok(Self { services, lifetime: sail.lifetime() })
+        }
+    }
+
+    /// A list from someone else's server, which may not claim a large part of the internet.
+    pub fn parse_feed(text: &str) -> Result<Self, String> {
+        let list = Self::parse(text)?;
+        let too_wide = (list.services.iter().flat_map(|service| service.ranges.networks()))
+            .find(|net| net.prefix_len() < if net.addr().is_ipv4() { 8 } else { 19 });
+        too_wide.map_or(Ok(list), |network| Err(format!("{network} is too wide to belong to one operator")))
+    }
+
+    /// The service with an agent's name, or the only one.
+    pub fn of(&self, agent: &str) -> Option<&ServiceRanges> {
+        match &self.services[..] {
+            [only] => Some(only),
+            several => several.iter().find(|service| service.name.eq_ignore_ascii_case(agent)),
+        }
     }
 }
 
@@ -44,7 +108,7 @@ pub fn parse_network(text: &str) -> Option<IpNet> {
 /// The ranges in a list: JSON, JSON in a page's `<code>` element, or one range to a line.
 ///
 /// One bad range fails the list, since leaving it out would make impostors of the real agent.
-pub fn parse_list(text: &str) -> Result<Vec<IpNet>, String> {
+fn parse_list(text: &str) -> Result<Vec<IpNet>, String> {
     let mut networks = Vec::new();
     match text.trim_start().as_bytes().first() {
         Some(b'{' | b'[') => collect(&parse_json(text)?, "", false, &mut networks)?,
@@ -66,16 +130,7 @@ pub fn parse_list(text: &str) -> Result<Vec<IpNet>, String> {
             }
         }
     }
-    if networks.is_empty() { Err("it lists no addresses".to_owned()) } else { Ok(networks) }
-}
-
-/// A list from someone else's server, which may not claim a large part of the internet.
-pub fn parse_feed(text: &str) -> Result<Ranges, String> {
-    let networks = parse_list(text)?;
-    match networks.iter().find(|net| net.prefix_len() < if net.addr().is_ipv4() { 8 } else { 19 }) {
-        Some(network) => Err(format!("{network} is too wide to belong to one operator")),
-        None => Ok(networks.into_iter().collect()),
-    }
+    if networks.is_empty() { Err(NO_ADDRESSES.to_owned()) } else { Ok(networks) }
 }
 
 /// The text of each `<code>` element, with its entities still escaped.
@@ -133,6 +188,17 @@ pub fn is_cloudflare(address: IpAddr) -> bool {
     CLOUDFLARE.contains(address)
 }
 
+pub fn is_google_balancer(address: IpAddr) -> bool {
+    GOOGLE_BALANCERS.contains(address)
+}
+
+/// Whether an address is more likely a proxy missing from `trusted_proxies` than a client.
+pub fn is_likely_proxy(address: IpAddr) -> bool {
+    is_private(address) || is_cloudflare(address) || is_google_balancer(address)
+}
+
+const NO_ADDRESSES: &str = "it lists no addresses";
+const MAX_SAIL_PREFIXES: usize = 200_000;
 const CARRIER_NAT: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(100, 64, 0, 0), 10);
 
 /// As published at <https://www.cloudflare.com/ips/>.
@@ -142,6 +208,11 @@ static CLOUDFLARE: LazyLock<Ranges> = LazyLock::new(|| {
          190.93.240.0/20 197.234.240.0/22 198.41.128.0/17 2400:cb00::/32 2405:8100::/32 2405:b500::/32 \
          2606:4700::/32 2803:f800::/32 2a06:98c0::/29 2c0f:f248::/32";
     list.split_whitespace().filter_map(parse_network).collect()
+});
+
+/// Where Google Cloud's global load balancers reach their backends from.
+static GOOGLE_BALANCERS: LazyLock<Ranges> = LazyLock::new(|| {
+    ["35.191.0.0/16", "130.211.0.0/22", "2600:2d00:1:1::/64"].into_iter().filter_map(parse_network).collect()
 });
 
 #[cfg(test)]
@@ -179,7 +250,31 @@ mod tests {
             "2000::/3",
             &"[".repeat(100_000),
         ] {
-            assert!(parse_feed(text).is_err(), "{text:.80}");
+            assert!(RangeList::parse_feed(text).is_err(), "{text:.80}");
+        }
+    }
+
+    #[test]
+    fn sail_keeps_its_services_apart() {
+        let text = r#"schema = "draft-kelley-webbotauth-sail-00"
+            modified = 2026-10-22T18:36:00Z
+            expires_after = 3600
+            prefix_sets = [
+              { name = "a", ipv4_prefixes = ["192.0.2.1"], ipv6_prefixes = ["2001:db8::/48"] },
+              { name = "b", ipv4_prefixes = ["198.51.100.0/24"] },
+            ]
+            services = [
+              { name = "One", exhaustive = true, prefix_sets = ["a"] },
+              { name = "Both", prefix_sets = ["a", "b"] },
+            ]"#;
+        let list = RangeList::parse_feed(text).unwrap();
+        let read = |name| list.of(name).map(|own| (own.ranges.networks().count(), own.exhaustive));
+        assert_eq!([read("one"), read("Both"), read("Other")], [Some((2, true)), Some((3, false)), None]);
+        assert_eq!(list.lifetime, Some(Duration::from_hours(1)));
+        for (good, bad) in
+            [(r#"["a"]"#, r#"["c"]"#), ("192.0.2.1", "192.0.2"), ("0/24", "0/4"), ("services", "x")]
+        {
+            assert!(RangeList::parse_feed(&text.replace(good, bad)).is_err(), "{bad}");
         }
     }
 
@@ -193,7 +288,7 @@ mod tests {
 
     #[test]
     fn a_mapped_address_is_its_ipv4_self() {
-        let ranges = parse_feed("192.0.2.0/24").unwrap();
+        let ranges: Ranges = parse_network("192.0.2.0/24").into_iter().collect();
         assert!(ranges.contains("::ffff:192.0.2.255".parse().unwrap()));
         assert!(!ranges.contains("192.0.3.0".parse().unwrap()));
     }

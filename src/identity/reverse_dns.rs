@@ -29,6 +29,11 @@ impl ReverseDns {
         self.outcomes.insert(question, outcome);
     }
 
+    /// False when offline, and in commands that do not serve.
+    pub(super) fn is_on(&self) -> bool {
+        self.queue.get().is_some()
+    }
+
     /// Whether the address belongs to one of the domains; `None` while that is being found out.
     pub(super) fn confirms(&self, question: DnsQuestion, now: Timestamp) -> Option<bool> {
         let Some(queue) = self.queue.get() else { return Some(false) };

@@ -9,18 +9,18 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use url::Url;
 
-use super::Category;
+use super::agent::Category;
 use super::ranges::parse_network;
 use super::tokens::Token;
 
 /// Adds an agent, or changes the one of the same name. What is left out stays as it was.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AgentSettings {
     pub(super) name: Name,
     pub(super) operator: Option<String>,
     pub(super) category: Option<Kind>,
-    /// For a new agent, its name.
+    /// For a new agent, its name. With none but that, it is also known by its `ranges` alone.
     pub(super) tokens: Option<Vec<Token>>,
     pub(super) ranges: Option<Vec<RangeSource>>,
     /// Whether the agent never comes from outside `ranges`. True by default.
@@ -29,7 +29,7 @@ pub struct AgentSettings {
 }
 
 /// A signer of Web Bot Auth requests. It replaces one with the same `url`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SignerSettings {
     pub(super) name: Name,
@@ -63,7 +63,7 @@ impl SettingsError {
 }
 
 /// An agent's name, which goes into headers and metric labels.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(pub Arc<str>);
 
@@ -82,7 +82,7 @@ impl TryFrom<String> for Name {
 }
 
 /// A category, or `None` for `not-ai`.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Kind(pub Option<Category>);
 
@@ -91,9 +91,9 @@ impl TryFrom<String> for Kind {
 
     fn try_from(text: String) -> Result<Self, String> {
         let name = text.trim().to_ascii_lowercase().replace(['_', ' '], "-");
-        match Category::EVERY.into_iter().find(|category| category.name() == name) {
+        match Category::AI.into_iter().find(|category| category.name() == name) {
             None if name != "not-ai" => {
-                let known = Category::EVERY.map(Category::name).join(", ");
+                let known = Category::AI.map(Category::name).join(", ");
                 Err(format!("unknown category {text:?}; the categories are {known} and not-ai"))
             }
             category => Ok(Self(category)),
@@ -102,7 +102,7 @@ impl TryFrom<String> for Kind {
 }
 
 /// One entry of `ranges`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum RangeSource {
     Network(IpNet),
@@ -124,8 +124,7 @@ impl TryFrom<String> for RangeSource {
         if let Some(network) = parse_network(text) {
             Ok(Self::Network(network))
         } else if text.contains("://") {
-            let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            url.map(Self::Feed).ok_or_else(|| format!("{text:?} is not an http or https URL"))
+            web_url(text).map(Self::Feed)
         } else if text.bytes().all(|byte| byte.is_ascii_hexdigit() || b".:/-* ".contains(&byte)) {
             Err(format!("{text:?} is not an address or a CIDR range such as 192.0.2.0/24"))
         } else {
@@ -144,13 +143,35 @@ impl fmt::Display for RangeSource {
     }
 }
 
+/// One entry of `agent_lists`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub enum ListSource {
+    Feed(Url),
+    File(PathBuf),
+}
+
+impl TryFrom<String> for ListSource {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let text = text.trim();
+        if text.contains("://") { web_url(text).map(Self::Feed) } else { Ok(Self::File(text.into())) }
+    }
+}
+
+fn web_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| format!("{text:?} is not an http or https URL"))
+}
+
 /// A URL fit for a log or a metric: no credentials and no query.
 pub fn without_secrets(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
 /// A domain in lower case, without dots at either end.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Domain(pub String);
 

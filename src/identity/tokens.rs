@@ -57,7 +57,7 @@ impl<T: Copy> Tokens<T> {
 }
 
 /// A product's name. It may hold spaces and punctuation, and a final `*` stands for any ending.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Token(String);
 

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
-use super::{Agent, Catalogue, Category, SettingsError, Trust};
+use super::agent::{Agent, Category, Trust};
+use super::catalogue::Catalogue;
+use super::settings::SettingsError;
+use crate::path_pattern::Pattern;
 use crate::policy::RateLimit;
 use crate::serde_helpers::one_or_more;
 
@@ -43,11 +46,76 @@ impl Treatments {
         &self.policy_files
     }
 
-    /// The handling and the ceiling each come from the first treatment that matches and sets one.
+    /// How an agent is treated at the paths that no treatment names.
     pub fn of(&self, agent: &Agent) -> Treatment<'_> {
-        let mut matching = self.rules.iter().filter(|rule| rule.matches(agent));
+        self.first(agent, |rule| rule.paths.is_empty())
+    }
+
+    /// How an agent is treated at a path, given each way that an origin might read it. A path that
+    /// would be handled in two ways is refused.
+    pub fn at<'p>(&self, agent: &Agent, readings: impl Iterator<Item = &'p str>) -> Treatment<'_> {
+        let treatments = readings.map(|path| {
+            let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
+            self.first(agent, |rule| rule.paths.is_empty() || rule.paths.iter().any(|p| p.matches(&segments)))
+        });
+        let agreed = treatments.reduce(|one, other| Treatment {
+            handling: if one.handling == other.handling { one.handling } else { Handling::Refuse },
+            ceiling: one.ceiling.or(other.ceiling),
+        });
+        agreed.unwrap_or_else(|| self.of(agent))
+    }
+
+    /// Whether [`Self::at`] can differ from [`Self::of`] for this agent.
+    pub fn depend_on_path(&self, agent: &Agent) -> bool {
+        self.rules.iter().any(|rule| !rule.paths.is_empty() && rule.matches(agent))
+    }
+
+    /// Whether no path is left open to an agent.
+    pub fn refuse_everywhere(&self, agent: &Agent) -> bool {
+        let opens =
+            |rule: &Rule| rule.handling_of(agent).is_some_and(|handling| handling != Handling::Refuse);
+        self.of(agent).handling == Handling::Refuse
+            && !self.rules.iter().any(|rule| !rule.paths.is_empty() && rule.matches(agent) && opens(rule))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty()
+    }
+
+    /// Whether any treatment names a category of undeclared automation, which is otherwise only watched.
+    pub fn name_category(&self, category: Category) -> bool {
+        self.rules.iter().any(|rule| rule.categories.contains(&category))
+    }
+
+    pub fn challenge_anyone(&self) -> bool {
+        self.rules.iter().any(|rule| rule.handling == Some(Handling::Challenge))
+    }
+
+    /// An agent that is treated better when a signature verifies it than when nothing does.
+    pub fn favoured_signer(&self, catalogue: &Catalogue) -> Option<Arc<str>> {
+        let entries = catalogue.entries().iter().enumerate();
+        let mut signers = entries.filter(|(index, _)| catalogue.signers_of(*index).next().is_some());
+        signers.find_map(|(_, entry)| {
+            let (name, category) = (entry.name.clone(), entry.category?);
+            let verified = Agent { name, category, trust: Trust::Verified, address: None };
+            let claimed = Agent { trust: Trust::Claimed, ..verified.clone() };
+            let favours = |rule: &Rule| match (rule.matches(&verified), rule.matches(&claimed)) {
+                (true, true) => rule.handling == Some(Handling::Exempt),
+                (true, false) => rule.handling != Some(Handling::Refuse),
+                (false, true) => true,
+                (false, false) => false,
+            };
+            self.rules.iter().any(favours).then_some(claimed.name)
+        })
+    }
+
+    /// The handling and the ceiling each come from the first treatment that matches and sets one.
+    fn first(&self, agent: &Agent, applies: impl Fn(&Rule) -> bool) -> Treatment<'_> {
+        let mut matching = self.rules.iter().filter(|rule| rule.matches(agent) && applies(rule));
+        let is_watched = agent.category.is_undeclared() && matching.clone().next().is_none();
+        let default = if is_watched { Handling::Exempt } else { Handling::Govern };
         Treatment {
-            handling: matching.clone().find_map(|rule| rule.handling_of(agent)).unwrap_or(Handling::Govern),
+            handling: matching.clone().find_map(|rule| rule.handling_of(agent)).unwrap_or(default),
             ceiling: matching.find_map(|rule| Some(&rule.ceilings.as_ref()?[agent.trust as usize])),
         }
     }
@@ -58,26 +126,55 @@ impl Treatments {
         catalogue: &Catalogue,
         base: &Path,
     ) -> Result<(), String> {
+        let categories = &settings.category;
+        let is_for_undeclared =
+            !categories.is_empty() && categories.iter().all(|named| named.is_undeclared());
+        let names_unverified = settings.trust.iter().any(|&trust| trust != Trust::Verified);
+        if is_for_undeclared && (!settings.name.is_empty() || settings.trust == [Trust::Verified]) {
+            return Err(
+                "undeclared automation has no `name` and is never verified; give it an [[agent]]".into()
+            );
+        }
         let handling = match (settings.action, &settings.policy) {
             (None, None) if settings.ceiling.is_none() => {
                 return Err("it does nothing; give it an `action`, a `ceiling` or a `policy`".into());
             }
-            (Some(Action::Refuse | Action::Exempt), Some(_)) => {
+            (Some(Action::Refuse | Action::Exempt | Action::Challenge), Some(_)) => {
                 return Err("a `policy` applies only with action = \"govern\"".into());
             }
-            (Some(Action::Exempt), _) if settings.trust.iter().any(|&trust| trust != Trust::Verified) => {
+            (Some(Action::Challenge), _) if !is_for_undeclared => {
+                return Err("only the categories robot, tool and disguised can be challenged, so that an \
+                            agent gains by saying what it is"
+                    .into());
+            }
+            (Some(Action::Challenge), _) if settings.ceiling.is_some() => {
+                return Err(
+                    "a challenge has a `budget` for each pass, in [site.challenge], and no `ceiling`".into(),
+                );
+            }
+            (Some(Action::Exempt), _) if names_unverified && !is_for_undeclared => {
                 return Err("only a verified agent can be exempt, since anyone can claim a name".into());
             }
             (_, Some(file)) => Some(Handling::Policy(self.policy_index(base.join(file)))),
             (Some(Action::Govern), None) => Some(Handling::Govern),
             (Some(Action::Refuse), None) => Some(Handling::Refuse),
             (Some(Action::Exempt), None) => Some(Handling::Exempt),
+            (Some(Action::Challenge), None) => Some(Handling::Challenge),
             (None, None) => None,
         };
 
         let mut names = Vec::new();
         for name in &settings.name {
-            let entry = &catalogue.entries()[catalogue.find(name)?];
+            let entry = match catalogue.find(name) {
+                Ok(index) => &catalogue.entries()[index],
+                // A list that changes elsewhere must not decide whether the config loads.
+                Err(cause) if catalogue.is_open => {
+                    tracing::warn!("a treatment waits for its name to appear in `agent_lists`: {cause}");
+                    names.push(Some(name.trim().into()));
+                    continue;
+                }
+                Err(cause) => return Err(cause),
+            };
             if entry.category.is_none() {
                 return Err(format!(
                     "{} is not an agent; list it under [[agent]] to make it one",
@@ -117,6 +214,8 @@ pub enum Handling {
     Refuse,
     /// Passed on as a person's request would be.
     Exempt,
+    /// The same, except that a page needs a pass.
+    Challenge,
 }
 
 /// A rate that holds across all of an agent's addresses.
@@ -128,7 +227,8 @@ pub struct Ceiling {
     pub limit: RateLimit,
 }
 
-/// An agent matches when it has one of the values of each key that is given.
+/// An agent matches when it has one of the values of each key that is given. Undeclared automation
+/// matches only where its category is given.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TreatmentSettings {
@@ -138,6 +238,8 @@ pub struct TreatmentSettings {
     category: Vec<Category>,
     #[serde(default, deserialize_with = "at_least_one")]
     trust: Vec<Trust>,
+    #[serde(default, deserialize_with = "at_least_one")]
+    path: Vec<Pattern>,
     action: Option<Action>,
     ceiling: Option<RateLimit>,
     policy: Option<PathBuf>,
@@ -145,9 +247,10 @@ pub struct TreatmentSettings {
 
 impl TreatmentSettings {
     /// The more specific treatment wins, so an exception works wherever in the file it stands.
-    fn precedence(&self) -> [bool; 4] {
+    fn precedence(&self) -> (bool, Option<usize>, [bool; 3]) {
         let for_impostors = self.trust == [Trust::Impostor];
-        [for_impostors, !self.name.is_empty(), !self.category.is_empty(), !self.trust.is_empty()]
+        let path = self.path.iter().map(|pattern| pattern.weight).max();
+        (for_impostors, path, [!self.name.is_empty(), !self.category.is_empty(), !self.trust.is_empty()])
     }
 }
 
@@ -157,6 +260,7 @@ enum Action {
     Govern,
     Refuse,
     Exempt,
+    Challenge,
 }
 
 #[derive(Debug)]
@@ -164,6 +268,7 @@ struct Rule {
     name: Option<Arc<str>>,
     categories: Vec<Category>,
     trusts: Vec<Trust>,
+    paths: Vec<Pattern>,
     handling: Option<Handling>,
     /// Indexed by trust.
     ceilings: Option<[Ceiling; Trust::EVERY.len()]>,
@@ -172,7 +277,8 @@ struct Rule {
 impl Rule {
     fn new(name: Option<Arc<str>>, settings: &TreatmentSettings, handling: Option<Handling>) -> Self {
         let categories: Vec<_> = settings.category.iter().map(|category| category.name()).collect();
-        let scope = format!("{}/{}", name.as_deref().unwrap_or_default(), categories.join("+"));
+        let paths: String = settings.path.iter().map(Pattern::text).collect();
+        let scope = format!("{}/{}{paths}", name.as_deref().unwrap_or_default(), categories.join("+"));
         let ceilings = settings.ceiling.map(|limit| {
             Trust::EVERY.map(|trust| Ceiling { key: format!("{scope}/{}", trust.name()).into(), limit })
         });
@@ -180,6 +286,7 @@ impl Rule {
             name,
             categories: settings.category.clone(),
             trusts: settings.trust.clone(),
+            paths: settings.path.clone(),
             handling,
             ceilings,
         }
@@ -187,7 +294,8 @@ impl Rule {
 
     fn matches(&self, agent: &Agent) -> bool {
         self.name.as_ref().is_none_or(|name| *name == agent.name)
-            && (self.categories.is_empty() || self.categories.contains(&agent.category))
+            && (self.categories.contains(&agent.category)
+                || self.categories.is_empty() && !agent.category.is_undeclared())
             && (self.trusts.is_empty() || self.trusts.contains(&agent.trust))
     }
 
@@ -195,7 +303,8 @@ impl Rule {
     fn handling_of(&self, agent: &Agent) -> Option<Handling> {
         let by_name_alone = self.trusts.is_empty() && (self.name.is_some() || !self.categories.is_empty());
         self.handling.filter(|handling| match handling {
-            Handling::Refuse => true,
+            Handling::Refuse | Handling::Challenge => true,
+            _ if agent.category.is_undeclared() => true,
             Handling::Exempt => agent.trust == Trust::Verified,
             Handling::Govern | Handling::Policy(_) => agent.trust != Trust::Impostor || !by_name_alone,
         })

@@ -38,7 +38,7 @@ pub fn admit(
     learned: &Learned,
     now: Timestamp,
 ) -> Admission {
-    let handling = site.treatment(visitor).handling;
+    let handling = site.treatment(visitor, request.head.uri.path()).handling;
     match (Endpoint::at(site, site.policy(handling), request.head), visitor.agent()) {
         (Some(Endpoint::Concierge), Some(agent)) if handling == Handling::Refuse => {
             Admission::Refuse(site_is_closed(agent, &request.head.method))
@@ -57,8 +57,8 @@ pub(super) fn admit_to_origin(
     now: Timestamp,
 ) -> Admission {
     let Some(agent) = visitor.agent() else { return Admission::Relay };
-    match site.treatment(visitor).handling {
-        Handling::Exempt => Admission::Relay,
+    match site.treatment(visitor, request.head.uri.path()).handling {
+        Handling::Exempt | Handling::Challenge => Admission::Relay,
         // To a crawler, a refused robots.txt means that everything is allowed.
         Handling::Refuse if asks_for_robots_txt(request.head) => Admission::Charge(Pass::default()),
         Handling::Refuse => Admission::Refuse(site_is_closed(agent, &request.head.method)),
@@ -71,7 +71,7 @@ pub(super) fn admit_to_origin(
 
 /// Whether [`admit`] is to be shown the request's body.
 pub fn needs_body(site: &SiteConfig, visitor: &Visitor, head: &Parts, host: &str) -> bool {
-    let handling = site.treatment(visitor).handling;
+    let handling = site.treatment(visitor, head.uri.path()).handling;
     let policy = site.policy(handling);
     matches!(handling, Handling::Govern | Handling::Policy(_))
         && policy.gate.needs_body(&Request { head, host, body: Body::Absent })

@@ -76,7 +76,11 @@ impl Snapshot {
         };
 
         let visitor = self.config.identifier.identify(head, text(host), scheme, client.address, now);
-        let (treatment, policy) = site.treat(&visitor);
+        if let Visitor::Undeclared(found) = visitor {
+            site.telemetry.undeclared.count(found, head, text(host));
+        }
+        let visitor = site.config.enlist(visitor, head.uri.path());
+        let (treatment, policy) = site.treat(&visitor, head.uri.path());
         let scrutiny = if site.config.mode == Mode::Shadow { Scrutiny::Shadow } else { Scrutiny::Enforce };
         let host = host.cloned();
         Some(Arrival { site, policy, client, scheme, host, visitor, time: now, treatment, scrutiny })
@@ -89,7 +93,7 @@ impl<'a> Arrival<'a> {
         let client = ClientAddress { address: agent.address, peer: PeerKind::Public };
         let scheme = if url.scheme() == "https" { "https" } else { "http" };
         let (visitor, host) = (Visitor::Agent(agent.clone()), url.authority().try_into().ok());
-        let (treatment, policy) = site.treat(&visitor);
+        let (treatment, policy) = site.treat(&visitor, url.path());
         Self { site, policy, client, scheme, host, visitor, time: Timestamp::now(), treatment, scrutiny }
     }
 
@@ -111,7 +115,7 @@ impl<'a> Arrival<'a> {
             Some(_) => Trust::Impostor,
             None => Trust::Claimed,
         };
-        (self.treatment, self.policy) = self.site.treat(&self.visitor);
+        (self.treatment, self.policy) = self.site.treat(&self.visitor, head.uri.path());
     }
 
     /// Whether this is an agent whose requests are charged, counted and learned from.

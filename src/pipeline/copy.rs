@@ -13,7 +13,7 @@ use super::{Arrival, OriginPage, Scrutiny};
 use crate::config::Advertise;
 use crate::file_kind::FileKind;
 use crate::header::members;
-use crate::identity::{Handling, Visitor, prefers_markdown};
+use crate::identity::{Handling, prefers_markdown};
 use crate::page::{AgentCopy, Coding, PageFormat, RewriteOptions, Withhold};
 use crate::policy::RuleId;
 
@@ -56,10 +56,12 @@ impl Purpose {
     fn of(arrival: &Arrival<'_>, is_open: bool) -> Self {
         let advertises = arrival.site.config.advertise == Advertise::Everyone;
         match (arrival.treatment.handling, arrival.scrutiny) {
-            (Handling::Exempt, Scrutiny::Enforce) if advertises && arrival.visitor == Visitor::Person => {
+            (Handling::Exempt | Handling::Challenge, Scrutiny::Enforce)
+                if advertises && arrival.visitor.agent().is_none() =>
+            {
                 Self::Advertise
             }
-            (Handling::Exempt, _) => Self::Untouched,
+            (Handling::Exempt | Handling::Challenge, _) => Self::Untouched,
             _ if is_open => Self::Untouched,
             (_, Scrutiny::Shadow) => Self::Learn,
             _ => Self::Govern,

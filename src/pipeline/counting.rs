@@ -7,7 +7,6 @@ use http::request::Parts;
 use super::problem::Problem;
 use super::{Arrival, Scrutiny};
 use crate::gate::{Pass, Refusal};
-use crate::identity::Visitor;
 use crate::policy::{RuleId, Verb};
 use crate::telemetry::{RecordedRequest, RequestId};
 
@@ -32,7 +31,7 @@ impl Arrival<'_> {
     }
 
     pub(super) fn count_allowed(&self, head: &Parts, verb: Option<Verb>, rules: &[RuleId]) {
-        if self.visitor == Visitor::Person {
+        if self.visitor.agent().is_none() {
             self.site.telemetry.person();
         } else if let Some(request) = self.recorded(head) {
             self.policy.recorder.allowed(&request, verb, rules);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::signal::unix::Signal;
 
 use super::Pipeline;
@@ -15,6 +16,7 @@ pub struct Reloader {
     pipeline: Arc<Pipeline>,
     /// Of the last attempt, good or bad.
     inputs: Inputs,
+    latest_agent_list: Option<Timestamp>,
 }
 
 impl Reloader {
@@ -31,7 +33,8 @@ impl Reloader {
         };
         log::start(config.process.log_format)?;
         let pipeline = Arc::new(Pipeline::new(config, loader.evidence.clone())?);
-        let reloader = Self { loader, pipeline: pipeline.clone(), inputs };
+        let latest_agent_list = loader.evidence.latest_agent_list();
+        let reloader = Self { loader, pipeline: pipeline.clone(), latest_agent_list, inputs };
         match fault {
             Some(fault) => reloader.reject(&fault),
             None => reloader.keep(),
@@ -39,7 +42,7 @@ impl Reloader {
         Ok((reloader, pipeline))
     }
 
-    /// Reloads on `hangup`, and when the files have changed and then stayed the same for a moment.
+    /// Reloads on `hangup`, when a list of agents arrives, and when the files have changed and then stayed the same for a moment.
     pub async fn run(mut self, mut hangup: Signal) {
         let mut last_seen = self.inputs.clone();
         loop {
@@ -47,7 +50,9 @@ impl Reloader {
             // Off this thread, which also accepts connections.
             let step = tokio::task::spawn_blocking(move || {
                 let seen = self.inputs.restamped();
-                if asked || seen != self.inputs && seen == last_seen {
+                let list = self.loader.evidence.latest_agent_list();
+                let has_new_list = std::mem::replace(&mut self.latest_agent_list, list) < list;
+                if asked || has_new_list || seen != self.inputs && seen == last_seen {
                     self.reload();
                 }
                 (self, seen)

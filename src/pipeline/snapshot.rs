@@ -92,8 +92,8 @@ impl Site {
     }
 
     /// How a visitor is treated, and under which policy.
-    pub(super) fn treat(&self, visitor: &Visitor) -> (Treatment<'_>, ActivePolicy<'_>) {
-        let treatment = self.config.treatment(visitor);
+    pub(super) fn treat(&self, visitor: &Visitor, path: &str) -> (Treatment<'_>, ActivePolicy<'_>) {
+        let treatment = self.config.treatment(visitor, path);
         (treatment, self.policy(config::SiteConfig::policy_number(treatment.handling)))
     }
 

@@ -12,6 +12,7 @@ mod recorder;
 mod request_id;
 mod site;
 mod tally;
+mod undeclared;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -28,6 +29,7 @@ pub use request_id::RequestId;
 pub use site::SiteTelemetry;
 pub(crate) use site::{OriginFailure, PageWork};
 pub(crate) use tally::{Outcome, Series};
+pub(crate) use undeclared::{ChallengeResult, SampledRequest};
 
 /// What the process has counted. It outlives reloads.
 #[derive(Default)]

@@ -14,6 +14,7 @@ use super::history::History;
 use super::people::PeopleCounter;
 use super::recent::Recent;
 use super::tally::Tally;
+use super::undeclared::UndeclaredTraffic;
 use super::{Exposition, Interval, Period, RefusedRequest, RuleHits, UnmatchedWrite};
 use crate::policy::{Rule, Verb};
 
@@ -22,6 +23,7 @@ pub struct SiteTelemetry {
     pub(super) name: String,
     people: PeopleCounter,
     pub(super) agents: Tally,
+    pub(crate) undeclared: UndeclaredTraffic,
     rules: Mutex<BTreeMap<RuleLabels, Weak<RuleHits>>>,
     pub(super) unmatched_writes: AtomicU64,
     memo_hits: AtomicU64,
@@ -45,6 +47,7 @@ impl SiteTelemetry {
             name: name.to_owned(),
             people: PeopleCounter::new(),
             agents: Tally::default(),
+            undeclared: UndeclaredTraffic::default(),
             rules: Mutex::default(),
             unmatched_writes: AtomicU64::new(0),
             memo_hits: AtomicU64::new(0),
@@ -135,6 +138,7 @@ impl SiteTelemetry {
     pub(super) fn expose(&self, metrics: &mut Exposition) {
         self.expose_requests(metrics);
         self.expose_rules(metrics);
+        self.undeclared.expose(&self.name, metrics);
 
         let site = ("site", self.name.as_str());
         let read = |counter: &AtomicU64| counter.load(Relaxed) as f64;

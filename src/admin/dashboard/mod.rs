@@ -3,6 +3,7 @@
 mod chart;
 mod rows;
 mod traffic;
+mod undeclared;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use crate::telemetry::Period;
 use chart::{Chart, Split};
 use rows::{ApprovalRow, FeedRow, PolicyTable, RefusalRow, WriteRow};
 use traffic::Traffic;
+use undeclared::UndeclaredPanel;
 
 pub(super) async fn show(
     State(pipeline): State<Arc<Pipeline>>,
@@ -53,6 +55,7 @@ struct Overview<'a> {
     redis_down: bool,
     traffic: Traffic,
     chart: Chart,
+    undeclared: UndeclaredPanel,
     approvals: Vec<ApprovalRow>,
     policies: Vec<PolicyTable>,
     refusals: Vec<RefusalRow>,
@@ -80,6 +83,7 @@ impl<'a> Overview<'a> {
             },
             reload_fault: pipeline.telemetry.reload_fault(),
             redis_down: pipeline.store.health().is_some_and(|redis| !redis.up),
+            undeclared: UndeclaredPanel::new(site, now),
             traffic: Traffic::of(&history),
             chart: Chart::of(&history, view.split),
             approvals: approvals.into_iter().map(|approval| ApprovalRow::new(approval, now)).collect(),

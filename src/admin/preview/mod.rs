@@ -69,7 +69,7 @@ impl Views {
             Ok(copy) => Some(copy),
             Err(FetchError::Failed(fault)) => return Err(fault),
             Err(FetchError::Refused(refusal)) => {
-                let handling = site.config.treatment(&Visitor::Agent(assistant())).handling;
+                let handling = site.config.treatment(&Visitor::Agent(assistant()), asked.path()).handling;
                 let rule =
                     refusal.rule.map(|rule| format!(" ({})", site.config.policy(handling).policy[rule]));
                 views.refusal = Some(format!("{}{}", refusal.reason.name(), rule.unwrap_or_default()));

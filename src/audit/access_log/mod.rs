@@ -72,7 +72,8 @@ impl<'a> LogReader<'a> {
     fn count(&mut self, line: &Line) -> Option<()> {
         let user_agent = line.user_agent();
         // People are told apart first, so that their address and time are never parsed.
-        if self.identifier.identify_user_agent(&user_agent, None, Timestamp::UNIX_EPOCH).is_none() {
+        if self.identifier.identify_name(&user_agent, None, Timestamp::UNIX_EPOCH).agent().cloned().is_none()
+        {
             self.summary.count_other(line.bytes_sent);
             return Some(());
         }
@@ -81,7 +82,7 @@ impl<'a> LogReader<'a> {
             self.forwarded.insert(self.clients.header(), value);
         }
         let (address, time) = (self.clients.resolve(line.address(), &self.forwarded).address, line.time()?);
-        let agent = self.identifier.identify_user_agent(&user_agent, address, time)?;
+        let agent = self.identifier.identify_name(&user_agent, address, time).agent().cloned()?;
         let verdict = self.replay.as_mut().map(|replay| replay.judge(line, &agent, time));
         self.summary.count_agent(line, &agent, time, verdict);
         Some(())

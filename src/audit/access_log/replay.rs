@@ -53,7 +53,7 @@ impl<'a> Replay<'a> {
         let Some(head) = head_of(line) else { return Verdict::Unjudged };
         let site = &self.config.sites[site_number];
         let visitor = Visitor::Agent(agent.clone());
-        let treatment = site.treatment(&visitor);
+        let treatment = site.treatment(&visitor, head.uri.path());
         let policy = site.policy(treatment.handling);
         let refuse = |reason, cause| Verdict::Refused(Grounds { site: &site.name, policy, reason, cause });
 

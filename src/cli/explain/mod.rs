@@ -18,7 +18,7 @@ use crate::action::{Learned, Preset};
 use crate::audit::Page;
 use crate::config::{CompiledPolicy, Config, Mode};
 use crate::gate::{Body, Coverage, MAX_APPROVED_BODY, MAX_HELD_BODY, Request};
-use crate::identity::Handling;
+use crate::identity::{Handling, Undeclared, Visitor};
 use crate::page::{self, RewriteOptions};
 use crate::pipeline::{Admission, admit, needs_body};
 use crate::policy::Policy;
@@ -88,8 +88,22 @@ impl Args {
         let scheme = self.url.scheme_str().unwrap_or("https");
 
         let mut out = format!("Request    {} {}\n", self.method, self.url);
-        let visitor = config.identifier.identify(&head, &host, scheme, self.address, now);
-        let treatment = site.treatment(&visitor);
+        // Headers that were not typed are no evidence against a browser's name.
+        let visitor = match self.header.is_empty() {
+            true => config.identifier.identify_name(self.user_agent.as_bytes(), self.address, now),
+            false => config.identifier.identify(&head, &host, scheme, self.address, now),
+        };
+        if let Visitor::Undeclared(Undeclared { signal, .. }) = visitor {
+            writeln!(
+                out,
+                "Evidence   {}, {}: {}",
+                signal.category().name(),
+                signal.name(),
+                signal.evidence()
+            )?;
+        }
+        let visitor = site.enlist(visitor, head.uri.path());
+        let treatment = site.treatment(&visitor, head.uri.path());
         let compiled = site.policy(treatment.handling);
         let (learned, page) = self.learn_page(compiled, &head, &host, scheme, now)?;
         let limit =

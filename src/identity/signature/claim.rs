@@ -3,6 +3,8 @@
 use sfv::{Dictionary, InnerList, Item, ListEntry, Parser};
 use url::Url;
 
+use crate::identity::keys::directory_of;
+
 /// One directory named in `Signature-Agent`.
 pub struct Claim {
     pub directory: Url,
@@ -60,20 +62,6 @@ impl Claim {
             }
         }
     }
-}
-
-/// Where the keys of the signer at `url` are: a bare origin stands for its well-known directory.
-pub fn directory_of(url: &Url) -> Option<Url> {
-    if !matches!(url.scheme(), "https" | "http") || !url.username().is_empty() || url.password().is_some() {
-        return None;
-    }
-    let mut directory = url.clone();
-    directory.set_query(None);
-    directory.set_fragment(None);
-    if directory.path() == "/" {
-        directory.set_path("/.well-known/http-message-signatures-directory");
-    }
-    Some(directory)
 }
 
 /// Further members of `Signature-Agent` are ignored.

@@ -6,7 +6,6 @@
 mod base;
 mod claim;
 mod digest;
-mod keys;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,14 +18,15 @@ use quick_cache::sync::Cache;
 use sfv::{Dictionary, InnerList, ListEntry};
 
 pub use base::Message;
-pub use claim::directory_of;
 pub use digest::{body_matches_digest, signs_body};
-pub use keys::KeySet;
 
 use self::claim::Claim;
-use self::keys::Key;
+use super::agent::Trust;
 use super::catalogue::ListedSigner;
-use super::{Evidence, Feed, FeedKind, SettingsError, Trust, is_private};
+use super::evidence::{Evidence, Feed, FeedKind};
+use super::keys::{Key, KeySet};
+use super::ranges::is_private;
+use super::settings::SettingsError;
 use crate::diagnostic::Source;
 
 /// The `Accept-Signature` value that invites an unverified agent to sign its requests.

@@ -190,7 +190,7 @@ fn a_week_old_copy_still_verifies_but_accuses_nobody() {
     feed.accept(FEED, fetched).unwrap();
     let trust = |address: &str, days: i64| {
         let now = fetched + SignedDuration::from_hours(24 * days);
-        identifier.identify_user_agent(b"GPTBot", address.parse().ok(), now).unwrap().trust
+        identifier.identify_name(b"GPTBot", address.parse().ok(), now).agent().unwrap().trust
     };
     assert_eq!([trust(INSIDE, 6), trust(OUTSIDE, 6)], [Trust::Verified, Trust::Impostor]);
     assert_eq!([trust(INSIDE, 7), trust(OUTSIDE, 7)], [Trust::Verified, Trust::Claimed]);

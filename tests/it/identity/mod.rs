@@ -3,15 +3,19 @@
 //! A test that is not offline names only agents of its own, with loopback feeds and DNS servers, so
 //! that no built-in feed is ever fetched.
 
+mod browsers;
 mod corpus;
 mod feeds;
+mod lists;
 pub mod name_server;
 mod report;
 mod reverse_dns;
+mod search_engines;
 mod settings;
 mod signatures;
 mod signer;
 mod treatments;
+mod undeclared;
 mod vectors;
 mod visitors;
 

@@ -114,3 +114,35 @@ async fn a_ceiling_spans_addresses_and_a_forger_cannot_spend_it() {
         assert_eq!(outcome(&proxy, name, address).await, expected, "{name} from {address}");
     }
 }
+
+#[tokio::test]
+async fn a_treatment_for_a_path_holds_however_the_path_is_spelled_and_needs_no_policy_file() {
+    let origin = mirror().await;
+    let config = format!(
+        "treatment = [
+           {{ name = 'GPTBot', action = 'govern' }},
+           {{ category = 'training-crawler', path = '/shop/{{*rest}}', action = 'refuse' }},
+           {{ category = 'training-crawler', path = '/shop/help/{{*rest}}', action = 'govern' }},
+         ]
+         site = [{{ upstream = '{}' }}]",
+        origin.url()
+    );
+    let setup = Setup::for_policy(&policy(&[]));
+    let command = setup.command();
+    setup.write("doorward.toml", config);
+    let proxy = Doorward::spawn(command).await;
+    for (name, target, status) in [
+        ("GPTBot", "/", 200),
+        ("GPTBot", "/shopping", 200),
+        ("GPTBot", "/shop", 403),
+        ("GPTBot", "//%53hop;a=1/cart?b", 403),
+        ("GPTBot", "/shop/help/returns", 200),
+        ("GPTBot", "/shop/help/%2e%2e/cart", 403),
+        ("ChatGPT-User", "/shop/cart", 200),
+    ] {
+        let request =
+            format!("GET {target} HTTP/1.1\r\nHost: a\r\nUser-Agent: {name}\r\nConnection: close\r\n\r\n");
+        assert!(proxy.raw(request).await.starts_with(&format!("HTTP/1.1 {status}")), "{name} at {target}");
+    }
+    assert_eq!(proxy.person().text("/.well-known/agent-permissions.json").await, "person");
+}

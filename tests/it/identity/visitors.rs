@@ -163,3 +163,39 @@ async fn a_budget_belongs_to_an_address_until_a_name_is_proven() {
         );
     }
 }
+
+#[tokio::test]
+async fn an_agent_with_ranges_and_no_tokens_is_known_by_its_address() {
+    let origin = mirror().await;
+    let agents = "agent = [
+          { name = 'Scraper farm', ranges = ['192.0.2.0/25'] },
+          { name = 'Quux', tokens = [], ranges = ['192.0.2.128/25'] },
+          { name = 'Named', tokens = ['Named'], ranges = ['198.51.100.0/24'] },
+          { name = 'Office', category = 'not-ai', ranges = ['203.0.113.0/24'] },
+        ]
+        treatment = [{ category = 'tool', action = 'refuse' }]";
+    let proxy = behind_proxy(&origin).top(agents).start().await;
+    for (name, address, expected) in [
+        (PERSON, "192.0.2.1", "Scraper farm verified"),
+        ("Googlebot/2.1", "192.0.2.200", "Quux verified"),
+        ("CCBot/2.0", "192.0.2.1", "CCBot claimed"),
+        (PERSON, "198.51.100.1", "person"),
+        ("curl/8.5.0", "203.0.113.1", "person"),
+    ] {
+        assert_eq!(verdict(visit(&proxy, name, address)).await, expected, "{name} at {address}");
+    }
+}
+
+#[tokio::test]
+async fn googles_balancer_works_by_one_setting_and_is_warned_of_without_it() {
+    let origin = mirror().await;
+    let chain = "9.9.9.9, 192.0.2.7,203.0.113.80, 35.191.0.1";
+    let setup = |trusted| {
+        Setup::new(&origin, &policy(&[])).top(&format!("trusted_proxies = [{trusted}]")).top(RANGES)
+    };
+    let proxy = setup("'private', 'google'").start().await;
+    assert_eq!(verdict(visit(&proxy, "GPTBot", chain)).await, "GPTBot verified");
+    let mut proxy = setup("'private'").start().await;
+    assert_eq!(verdict(visit(&proxy, "GPTBot", chain)).await, "GPTBot claimed");
+    proxy.process.prints("\"google\" to trusted_proxies").await;
+}

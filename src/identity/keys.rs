@@ -8,8 +8,23 @@ use ring::signature::{
 };
 use serde::Deserialize;
 use serde_json::Value;
+use url::Url;
 
 use crate::diagnostic::parse_json;
+
+/// Where the keys of the signer at `url` are: a bare origin stands for its well-known directory.
+pub fn directory_of(url: &Url) -> Option<Url> {
+    if !matches!(url.scheme(), "https" | "http") || !url.username().is_empty() || url.password().is_some() {
+        return None;
+    }
+    let mut directory = url.clone();
+    directory.set_query(None);
+    directory.set_fragment(None);
+    if directory.path() == "/" {
+        directory.set_path("/.well-known/http-message-signatures-directory");
+    }
+    Some(directory)
+}
 
 /// The keys of one signer that can verify a request.
 pub struct KeySet(Vec<Key>);
