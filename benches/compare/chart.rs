@@ -8,9 +8,7 @@ use crate::table::Measured;
 pub fn draw(results: &[Measured]) -> String {
     let mut marks = String::new();
     let mut y = 84.0;
-    // The single-page rows repeat what the spread shows.
-    let spread_measured = results.iter().any(|row| !row.id.starts_with("one-"));
-    for row in results.iter().filter(|row| !(spread_measured && row.id.starts_with("one-"))) {
+    for row in results {
         marks += &format!("<text x=\"24\" y=\"{}\" class=\"row\">{}</text>\n", y + 11.0, row.title);
         marks += &format!("<text x=\"24\" y=\"{}\" class=\"note\">{}</text>\n", y + 28.0, report::ratio(row));
         let longest = report::sides(row).map(|(_, sample)| sample.cpu_us).fold(f64::MIN_POSITIVE, f64::max);

@@ -207,7 +207,7 @@ pub fn policy_of(rules: impl IntoIterator<Item = Value>) -> Value {
 }
 
 /// Keeps the work of counting, but lets no limit turn a timed page into a refusal.
-fn without_limits(policy: &Source) -> Result<Value> {
+pub fn without_limits(policy: &Source) -> Result<Value> {
     let mut json: Value = serde_json::from_str(&policy.text).with_context(|| policy.name.clone())?;
     let rules = json.get_mut("resource_rules").and_then(Value::as_array_mut).into_iter().flatten();
     for (name, value) in rules.filter_map(|rule| rule.get_mut("modifiers")?.as_object_mut()).flatten() {

@@ -39,6 +39,8 @@ pub const FORM_PATH: &str = "/contact";
 pub enum Kind {
     /// As a file server does: with validators, 304s and a precompressed twin.
     Static,
+    /// The same, at a new URL each time, as a crawler meets pages.
+    Crawl,
     /// Unchanging, as an application sends it: no validators and no compression.
     Plain,
     /// With a fresh token.
@@ -51,6 +53,7 @@ impl Kind {
     pub fn target(self, page: usize) -> String {
         match self {
             Self::Static => format!("/static/{page}/page"),
+            Self::Crawl => format!("/crawl/{page}/{UNIQUE}"),
             Self::Plain => format!("/plain/{page}/page"),
             Self::Token => format!("/token/{page}/page"),
             Self::New => format!("/new/{page}/{UNIQUE}"),
@@ -138,7 +141,7 @@ async fn serve_page(
     static SERIAL: AtomicU64 = AtomicU64::new(0);
     let Some(page) = pages.get(page) else { return StatusCode::NOT_FOUND.into_response() };
     let template = match kind {
-        Kind::Static => return page.serve_static(request.headers()),
+        Kind::Static | Kind::Crawl => return page.serve_static(request.headers()),
         Kind::Plain => return html(page.identity.body.clone()).into_response(),
         Kind::Token => &page.token,
         Kind::New => &page.new,

@@ -1,12 +1,14 @@
 //! The pages that the origin serves.
 
 use std::fs;
+use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use flate2::read::GzDecoder;
 
 use crate::process;
 
@@ -18,7 +20,13 @@ pub struct Page {
 
 impl Page {
     fn read(path: &Path) -> Result<Self> {
-        let html = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut html = Vec::new();
+        let is_gzip = path.extension().is_some_and(|extension| extension == "gz");
+        let read = fs::File::open(path).and_then(|mut file| match is_gzip {
+            true => GzDecoder::new(file).read_to_end(&mut html),
+            false => file.read_to_end(&mut html),
+        });
+        read.with_context(|| format!("cannot read {}", path.display()))?;
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self { name, html: html.into() })
     }
@@ -56,7 +64,7 @@ fn closed_part(html: &str) -> &str {
     })
 }
 
-/// The given files and the HTML files in the given folders.
+/// The given files and the `.html` and `.html.gz` files in the given folders.
 pub fn from_paths(paths: &[PathBuf]) -> Result<Vec<Page>> {
     let mut pages = Vec::new();
     for path in paths {
@@ -69,19 +77,22 @@ pub fn from_paths(paths: &[PathBuf]) -> Result<Vec<Page>> {
     Ok(pages)
 }
 
-/// Real pages of middling size: the corpus's, then pages of evenly spaced sizes from the Rust documentation.
+/// The corpus's raw pages from many sites, or else pages of evenly spaced sizes from the Rust documentation.
 pub fn spread() -> Result<Vec<Page>> {
+    let crawl = corpus().join("crawl");
+    if crawl.is_dir() {
+        return from_paths(&[crawl]);
+    }
+    eprintln!("There is no corpus, so the pages are the Rust documentation's. Give your own with --pages.");
     let size = |file: &PathBuf| file.metadata().map_or(0, |metadata| metadata.len());
     let middling = |folder: PathBuf| {
         html_files(&folder).unwrap_or_default().into_iter().filter(|file| SIZES.contains(&size(file)))
     };
-    let mut files: Vec<_> = middling(corpus().join("pages")).take(SPREAD).collect();
-
+    let mut files = Vec::new();
     let sysroot = process::run(Command::new("rustc").args(["--print", "sysroot"]))?;
     let books = Path::new(sysroot.trim()).join("share/doc/rust/html");
-    let missing = (SPREAD - files.len()) as u64;
-    for (step, book) in (0..missing).zip(RUST_BOOKS.iter().cycle()) {
-        let wanted = SIZES.start + (SIZES.end - SIZES.start) * step / missing;
+    for (step, book) in (0..SPREAD).zip(RUST_BOOKS.iter().cycle()) {
+        let wanted = SIZES.start + (SIZES.end - SIZES.start) * step / SPREAD;
         let unused = middling(books.join(book)).filter(|file| !files.contains(file));
         let nearest = unused.min_by_key(|file| size(file).abs_diff(wanted));
         files.push(nearest.context("too few pages: run `rustup component add rust-docs`, or give --pages")?);
@@ -89,10 +100,9 @@ pub fn spread() -> Result<Vec<Page>> {
     from_paths(&files)
 }
 
-/// The page for the single-page rows: the corpus's usual one, or the nearest to its size.
+/// The page for the single-page rows: the nearest to 95 KB.
 pub fn typical(pages: &[Page]) -> usize {
-    let distance = |page: &Page| (page.name != "mozilla-1.html", page.html.len().abs_diff(95_000));
-    (0..pages.len()).min_by_key(|&index| distance(&pages[index])).unwrap_or(0)
+    (0..pages.len()).min_by_key(|&index| pages[index].html.len().abs_diff(95_000)).unwrap_or(0)
 }
 
 /// An optional folder of third-party data.
@@ -107,7 +117,7 @@ fn html_files(folder: &Path) -> Result<Vec<PathBuf>> {
         let entry = entry?;
         if entry.file_type()?.is_dir() {
             files.extend(html_files(&entry.path())?);
-        } else if entry.path().extension().is_some_and(|extension| extension == "html") {
+        } else if [".html", ".html.gz"].iter().any(|end| entry.file_name().to_string_lossy().ends_with(end)) {
             files.push(entry.path());
         }
     }
@@ -115,6 +125,6 @@ fn html_files(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-const SPREAD: usize = 16;
+const SPREAD: u64 = 16;
 const SIZES: Range<u64> = 40_000..300_000;
 const RUST_BOOKS: [&str; 4] = ["book", "cargo", "reference", "std"];

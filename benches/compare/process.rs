@@ -48,6 +48,11 @@ impl Server {
         Ok((outcome, Duration::from_nanos(exact.sum::<u64>().max(at_least))))
     }
 
+    /// The CPU time of the threads that it has now. Unlike [`Self::cpu_during`], this does not wait.
+    pub fn cpu_so_far(&self) -> Result<Duration> {
+        Ok(Duration::from_nanos(self.thread_nanos()?.values().sum()))
+    }
+
     pub fn resident_mb(&self) -> Result<f64> {
         megabytes(&self.proc(), "VmRSS")
     }

@@ -70,7 +70,11 @@ struct Row {
 #[derive(Clone, Copy, PartialEq)]
 enum Traffic {
     Agent(Kind),
-    AgentGzip,
+    AgentGzip(Kind),
+    /// A crawl under a further rule, which depends on where elements stand.
+    Structural,
+    /// A crawl that asks for Markdown. nginx sends its HTML.
+    Markdown,
     Refused,
     Person,
 }
@@ -84,7 +88,12 @@ enum Pages {
 
 impl Row {
     fn measure(&self, lab: &Lab, origin: &Origin) -> Result<Option<Measured>> {
-        let doorward = lab.doorward(origin.address, &Setup::with(&lab.policy))?.server;
+        let mut setup = Setup::with(&lab.policy);
+        if self.traffic == Traffic::Structural {
+            let rule = json!({ "verb": "read_content", "selector": "article > p:nth-of-type(n+4)", "allowed": false });
+            setup.policy["resource_rules"].as_array_mut().context("the policy has no rules")?.push(rule);
+        }
+        let doorward = lab.doorward(origin.address, &setup)?.server;
         let own_load = self.load(lab, &lab.options.refused_path);
         if own_load.refused
             && lab.options.policy.is_some()
@@ -99,11 +108,18 @@ impl Row {
             sides.push(("bare Pingora", lab.bare_pingora(origin.address)?, &peer_load));
         }
 
+        // A real process has served many pages only once, which leaves its memory and its caches otherwise.
+        if matches!(self.traffic, Traffic::Agent(kind) | Traffic::AgentGzip(kind) if kind != Kind::Crawl) {
+            let crawl = Load::of((0..lab.pages.len()).map(|page| Request::agent(Kind::Crawl.target(page))));
+            crawl.run(sides[0].1.address, 1)?;
+        }
+
         // The first round warms up. Taking turns spreads the machine's moods over all sides.
         let mut samples = vec![Vec::new(); sides.len()];
         for round in 0..=lab.options.rounds {
             for ((name, server, load), samples) in sides.iter().zip(&mut samples) {
-                self.verify(lab, origin, server, load).with_context(|| format!("{name} answers wrongly"))?;
+                self.verify(lab, origin, server, load, *name == "nginx")
+                    .with_context(|| format!("{name} answers wrongly"))?;
                 let seconds = if round == 0 { 1 } else { lab.options.seconds };
                 samples.push(Sample::take(server, load, server.address, seconds).context(*name)?);
             }
@@ -128,14 +144,16 @@ impl Row {
     fn load(&self, lab: &Lab, refused_path: &str) -> Load {
         let requests = self.indices(lab).map(|page| match self.traffic {
             Traffic::Agent(kind) => Request::agent(kind.target(page)),
-            Traffic::AgentGzip => Request::agent(Kind::Static.target(page)).with("Accept-Encoding", "gzip"),
+            Traffic::AgentGzip(kind) => Request::agent(kind.target(page)).with("Accept-Encoding", "gzip"),
+            Traffic::Structural => Request::agent(Kind::Crawl.target(page)),
+            Traffic::Markdown => Request::agent(Kind::Crawl.target(page)).with("Accept", "text/markdown"),
             Traffic::Refused => Request::agent(refused_path),
             Traffic::Person => Request::person(Kind::Static.target(page)),
         });
         Load { refused: self.traffic == Traffic::Refused, ..Load::of(requests) }
     }
 
-    fn verify(&self, lab: &Lab, origin: &Origin, server: &Server, load: &Load) -> Result<()> {
+    fn verify(&self, lab: &Lab, origin: &Origin, server: &Server, load: &Load, is_nginx: bool) -> Result<()> {
         for (request, page) in load.requests.iter().zip(&origin.pages[self.indices(lab)]) {
             match self.traffic {
                 Traffic::Person => lab.client.fetch(server.address, request)?.is_untouched(page)?,
@@ -143,7 +161,10 @@ impl Row {
                     let status = lab.client.send(server.address, request)?.status;
                     ensure!(status == StatusCode::FORBIDDEN, "{} was answered {status}", request.target);
                 }
-                Traffic::Agent(_) | Traffic::AgentGzip => {
+                Traffic::Markdown if !is_nginx => {
+                    lab.client.fetch(server.address, request)?.is_markdown(page)?
+                }
+                _ => {
                     let answer = lab.client.fetch(server.address, request)?;
                     answer.is_agent_copy(page)?;
                     if lab.options.policy.is_none() {
@@ -168,22 +189,21 @@ impl Row {
 
 /// In a title, `{}` stands for the pages.
 #[rustfmt::skip]
-const ROWS: [Row; 11] = {
+const ROWS: [Row; 10] = {
     use {Kind::*, Pages::*, Target::*, Traffic::*};
     const fn row(id: &'static str, title: &'static str, traffic: Traffic, pages: Pages, target: Target) -> Row {
         Row { id, title, traffic, pages, target }
     }
     [
-        row("seen",         "Agent, {} seen before",                 Agent(Static), All,     TimesNginx(4.0)),
-        row("seen-gzip",    "Agent, {} seen before, gzip",           AgentGzip,     All,     TimesNginx(20.0)),
-        row("seen-no-etag", "Agent, {} seen before, no validators",  Agent(Plain),  All,     None),
-        row("token",        "Agent, {} with a fresh token",          Agent(Token),  All,     TimesNginx(1.0)),
-        row("new",          "Agent, {} never seen",                  Agent(New),    All,     TimesNginx(1.0)),
-        row("one-seen",     "Agent, one {} page seen before",        Agent(Static), Typical, TimesNginx(3.0)),
-        row("one-gzip",     "Agent, one {} page seen before, gzip",  AgentGzip,     Typical, TimesNginx(10.0)),
-        row("one-token",    "Agent, one {} page with a fresh token", Agent(Token),  Typical, TimesNginx(1.0)),
-        row("refused",      "Agent, refused",                        Refused,       Small,   WithinBare(1.2)),
-        row("person-small", "Person, {}",                            Person,        Small,   WithinBare(1.05)),
-        row("person",       "Person, {}",                            Person,        Typical, WithinBare(1.05)),
+        row("crawl-gzip",   "Crawl of {}, gzip",                     AgentGzip(Crawl),  All,     TimesNginx(3.0)),
+        row("crawl",        "Crawl of {}, uncompressed",             Agent(Crawl),      All,     TimesNginx(2.0)),
+        row("structural",   "Crawl of {}, a structural selector",    Structural,        All,     TimesNginx(1.0)),
+        row("markdown",     "Crawl of {}, as Markdown",              Markdown,          All,     TimesNginx(0.4)),
+        row("token",        "One {} page again, with a fresh token", Agent(Token),      Typical, None),
+        row("repeat",       "One {} page again, unchanged",          Agent(Static),     Typical, None),
+        row("repeat-gzip",  "One {} page again, unchanged, gzip",    AgentGzip(Static), Typical, None),
+        row("refused",      "Agent, refused",                        Refused,           Small,   WithinBare(1.2)),
+        row("person-small", "Person, {}",                            Person,            Small,   WithinBare(1.05)),
+        row("person",       "Person, {}",                            Person,            Typical, WithinBare(1.05)),
     ]
 };

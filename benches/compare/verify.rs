@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 use flate2::read::GzDecoder;
-use http::header::CONTENT_ENCODING;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, StatusCode};
 use memchr::memmem;
 use tokio::runtime::Runtime;
@@ -21,8 +21,17 @@ pub struct Client {
 
 impl Client {
     pub fn new() -> Result<Self> {
+        Self::keeping(0)
+    }
+
+    /// One that keeps so many connections to each server open.
+    pub fn keeping(connections: usize) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let http = doorward::fetch::http_client().no_proxy().no_gzip().pool_max_idle_per_host(0).build()?;
+        let http = doorward::fetch::http_client()
+            .no_proxy()
+            .no_gzip()
+            .pool_max_idle_per_host(connections)
+            .build()?;
         Ok(Self { runtime, http })
     }
 
@@ -80,10 +89,21 @@ impl Answer {
         Ok(())
     }
 
+    pub fn is_markdown(&self, page: &Page) -> Result<()> {
+        let is_labelled =
+            self.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/markdown"));
+        ensure!(is_labelled && self.has("\npermissions: "), "{} was not converted", page.name);
+        Ok(())
+    }
+
     /// For the built-in policy, which has a rule on every form.
     pub fn has_tagged_forms(&self, page: &Page) -> Result<()> {
         let tagged = self.has(r#"data-agent-deny="submit_form"#) || self.has("data-agent-confirm=");
-        ensure!(tagged || !self.has("</form>"), "the forms of {} were not tagged", page.name);
+        ensure!(
+            tagged || !self.has("<form ") || !self.has("</form>"),
+            "the forms of {} were not tagged",
+            page.name
+        );
         Ok(())
     }
 

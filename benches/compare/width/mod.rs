@@ -18,7 +18,7 @@ const GROUPS: [Group; 15] = [
     ("rules", rewriting::rule_counts),
     ("selectors", rewriting::tree_selectors),
     ("sizes", rewriting::page_sizes),
-    ("markdown", rewriting::markdown),
+    ("outliers", rewriting::outliers),
     ("forms", protocols::forms),
     ("signed", protocols::signed),
     ("redis", protocols::redis),
