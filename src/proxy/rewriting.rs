@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
@@ -51,9 +51,9 @@ impl Rewriting {
         }
         let purge = self.purge.clone();
         let work = move || {
-            let start = Instant::now();
+            let start = cpu_time();
             let result = work();
-            if start.elapsed() > HEAVY {
+            if cpu_time().saturating_sub(start) > HEAVY {
                 purge.press();
             }
             result
@@ -119,6 +119,11 @@ impl Turn<'_> {
 
 async fn patiently<T, E>(acquire: impl Future<Output = Result<T, E>>) -> Result<T, Failure> {
     pingora::prelude::timeout(MAX_WAIT, acquire).await.ok().and_then(Result::ok).ok_or(Failure::Busy)
+}
+
+/// This thread's. By the wall clock, any page is heavy while the thread gives way to a busy proxy.
+fn cpu_time() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 /// Lets the proxy's own threads take the core whenever they have something to do.
