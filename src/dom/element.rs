@@ -7,7 +7,7 @@ use encoding_rs::UTF_8;
 
 use super::scan::{self, Block, is};
 use super::text::{decode_raw, decode_text, decode_value};
-use super::tree::{Attribute, Namespace, Node, widen};
+use super::tree::{Attribute, Namespace, Node, name_bit, widen};
 use super::{Group, Kind, Name, NodeId, Tree};
 
 #[derive(Clone, Copy)]
@@ -64,14 +64,22 @@ impl<'t> ElementRef<'t> {
         self.node.form
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn attr(self, name: &str) -> Option<&'t str> {
-        self.raw_attributes().find(|attribute| attribute.is(name)).map(RawAttribute::value)
+        self.raw_attribute(name).map(RawAttribute::value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has(self, name: &str) -> bool {
-        self.raw_attributes().any(|attribute| attribute.is(name))
+        self.raw_attribute(name).is_some()
+    }
+
+    #[inline(always)]
+    pub fn raw_attribute(self, name: &str) -> Option<RawAttribute<'t>> {
+        if self.node.tag.attribute_names & name_bit(name.as_bytes()) == 0 {
+            return None;
+        }
+        self.raw_attributes().find(|attribute| attribute.is(name))
     }
 
     /// Names and values. Of several with one name, only the first counts.
@@ -192,13 +200,19 @@ impl<'t> ElementRef<'t> {
 impl<'t> RawAttribute<'t> {
     #[inline(always)]
     pub fn is(self, name: &str) -> bool {
+        let is_same = |(own, other): (&u8, u8)| *own == other || own.eq_ignore_ascii_case(&other);
         widen(self.attribute.name).len() == name.len()
-            && self.raw_name().eq_ignore_ascii_case(name.as_bytes())
+            && self.raw_name().iter().zip(name.bytes()).all(is_same)
     }
 
     #[inline(always)]
     pub fn raw_name(self) -> &'t [u8] {
         &self.tree.text[widen(self.attribute.name)]
+    }
+
+    /// From its name to the end of its value, in a page that was parsed whole.
+    pub fn source(self) -> Range<usize> {
+        widen((self.attribute.name.0, self.attribute.value.1))
     }
 
     /// Without its quotes.

@@ -9,7 +9,7 @@ use memchr::{memchr, memmem};
 
 use super::builder::Builder;
 use super::tokenizer::{self, Escape, TagEnd, TextEnd};
-use super::tree::{Attribute, Tag, narrow, widen};
+use super::tree::{Attribute, Tag, name_bit, narrow, widen};
 use super::{Kind, Name, NodeId, TooComplex, Tree, decode_text};
 
 /// The most attributes in one tag.
@@ -28,7 +28,7 @@ pub struct Syntax {
 /// The tree of a whole page.
 pub fn parse(page: &[u8], syntax: Syntax) -> Result<Tree<'_>, TooComplex> {
     let mut parser = Parser::over(page.into(), syntax);
-    while parser.read(0, page, true)? {}
+    while parser.read::<true>(0, page, true)? {}
     Ok(parser.into_tree())
 }
 
@@ -59,7 +59,7 @@ impl<'p> Parser<'p> {
     /// Reads one run of text or one piece of markup. `bytes` are the page from `offset` on, which is no later
     /// than what is unfinished, and are its `last` if it ends with them. False once they are used up.
     pub fn step(&mut self, offset: usize, bytes: &[u8], last: bool) -> Result<bool, TooComplex> {
-        self.read(offset, bytes, last)
+        self.read::<false>(offset, bytes, last)
     }
 
     pub fn into_tree(self) -> Tree<'p> {
@@ -86,7 +86,12 @@ impl<'p> Parser<'p> {
     }
 
     #[inline(always)]
-    fn read(&mut self, offset: usize, bytes: &[u8], last: bool) -> Result<bool, TooComplex> {
+    fn read<const WHOLE: bool>(
+        &mut self,
+        offset: usize,
+        bytes: &[u8],
+        last: bool,
+    ) -> Result<bool, TooComplex> {
         let length = offset + bytes.len();
         u32::try_from(length).map_err(|_| TooComplex)?;
         if self.position == 0 && bytes.starts_with("\u{feff}".as_bytes()) {
@@ -100,8 +105,17 @@ impl<'p> Parser<'p> {
                 tokenizer::raw_text_end(bytes, from, element.name().as_bytes(), &mut self.escape)
             }
         };
+        // For a whole page, text and the markup after it make one step.
+        if let TextEnd::Markup(at) = text_end
+            && offset + at > self.text_start
+        {
+            self.position = offset + self.end_text(offset, bytes, at);
+            self.text_start = self.position;
+            if !WHOLE {
+                return Ok(true);
+            }
+        }
         let end = match text_end {
-            TextEnd::Markup(at) if offset + at > self.text_start => self.end_text(offset, bytes, at),
             TextEnd::Markup(_) if length < self.retry_at && !last => return Ok(false),
             TextEnd::Markup(at) => match self.markup(offset, bytes, at)? {
                 Some(end) => end,
@@ -172,9 +186,10 @@ impl<'p> Parser<'p> {
         let Some(name_end) = tokenizer::name_end(bytes, start) else { return Ok(None) };
         let tree = &mut self.builder.tree;
         let (attributes, first) = (&mut tree.attributes, place_of_tag(&tree.text, start));
-        let known = attributes.len();
+        let (known, mut attribute_names) = (attributes.len(), 0);
         let moved = |range: Range<usize>| narrow(range.start - start + first..range.end - start + first);
         let found = tokenizer::attributes(bytes, name_end, |name, value| {
+            attribute_names |= name_bit(&bytes[name.clone()]);
             if attributes.len() - known <= MAX_ATTRIBUTES {
                 attributes.push(Attribute {
                     name: moved(name),
@@ -194,8 +209,10 @@ impl<'p> Parser<'p> {
             text.extend_from_slice(&bytes[start..end]);
         }
         let name = tree.names.intern(&bytes[start + 1..], name_end - start - 1);
-        self.builder
-            .start_tag(Tag { self_closing, attributes, ..Tag::named(name) }, offset + start..offset + end);
+        self.builder.start_tag(
+            Tag { self_closing, attributes, attribute_names, ..Tag::named(name) },
+            offset + start..offset + end,
+        );
         Ok(Some(end))
     }
 

@@ -37,11 +37,16 @@ pub fn find_byte(text: &[u8], from: usize, byte: u8) -> Option<usize> {
 #[inline(always)]
 pub fn block(text: &[u8], at: usize) -> Block {
     #[cold]
-    fn padded(rest: &[u8]) -> Block {
-        Block::from(std::array::from_fn::<u8, 16, _>(|at| rest.get(at).copied().unwrap_or(0)))
+    fn pad<'b>(rest: &[u8], padded: &'b mut Option<[u8; 16]>) -> &'b [u8; 16] {
+        padded.insert(std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)))
     }
-    let rest = text.get(at..).unwrap_or_default();
-    rest.first_chunk::<16>().map_or_else(|| padded(rest), |&bytes| bytes.into())
+    // Choosing between references, not blocks, keeps the block out of memory.
+    let mut padded = None;
+    match text.get(at..at + 16).and_then(<[u8]>::first_chunk) {
+        Some(bytes) => *bytes,
+        None => *pad(text.get(at..).unwrap_or_default(), &mut padded),
+    }
+    .into()
 }
 
 #[inline(always)]

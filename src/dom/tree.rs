@@ -77,6 +77,8 @@ pub(super) struct Tag {
     pub self_closing: bool,
     /// Among the tree's.
     pub attributes: (u32, u32),
+    /// The [`name_bit`] of each. Most searches for an attribute end here.
+    pub attribute_names: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -287,12 +289,18 @@ impl Node {
 
 impl Tag {
     pub fn named(name: Name) -> Self {
-        Self { name, namespace: Namespace::Html, self_closing: false, attributes: (0, 0) }
+        Self { name, namespace: Namespace::Html, self_closing: false, attributes: (0, 0), attribute_names: 0 }
     }
 
     pub fn has_attributes(self) -> bool {
         self.attributes.0 < self.attributes.1
     }
+}
+
+/// One bit for an attribute's name, the same in any case.
+#[inline(always)]
+pub(super) fn name_bit(name: &[u8]) -> u32 {
+    1 << ((name.len() * 5 + name.first().map_or(0, |&letter| letter.into())) % 32)
 }
 
 /// The parser refuses a page whose offsets would not fit.

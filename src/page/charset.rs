@@ -2,20 +2,37 @@
 
 use std::borrow::Cow;
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::lexer::{AttributeSource, Lexer};
 
 /// How far into a page a `<meta>` may declare its encoding.
 pub(super) const PRESCAN_BYTES: usize = 4096;
+/// How much of a page, from its first byte that is not UTF-8, a guess rests on.
+const GUESSED_BYTES: usize = 32 << 10;
 
 /// The text of a page.
 pub(crate) fn text<'p>(page: &'p [u8], content_type: &str) -> Cow<'p, str> {
-    of(page, content_type).decode(page).0
+    as_shown(page, content_type).decode(page).0
 }
 
 pub(super) fn of(page: &[u8], content_type: &str) -> &'static Encoding {
     declared(page, content_type).unwrap_or(UTF_8)
+}
+
+/// The same for text that leaves as UTF-8. Where nothing is declared, it guesses as a browser does.
+pub(super) fn as_shown(page: &[u8], content_type: &str) -> &'static Encoding {
+    declared(page, content_type).unwrap_or_else(|| {
+        let (valid, mut detector) =
+            (Encoding::utf8_valid_up_to(page), EncodingDetector::new(Iso2022JpDetection::Deny));
+        // The last character may be cut short.
+        if valid + 3 >= page.len() {
+            return UTF_8;
+        }
+        detector.feed(&page[..page.len().min(valid + GUESSED_BYTES)], false);
+        detector.guess(None, Utf8Detection::Deny)
+    })
 }
 
 pub(super) fn declared(page: &[u8], content_type: &str) -> Option<&'static Encoding> {

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, Read, Write};
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 
-use super::PageError;
+use super::{PageError, gzip};
 
 /// How a body is compressed. Of those that an agent ranks alike, the last listed here is chosen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -94,6 +94,7 @@ impl Coding {
     pub(super) fn encode(self, page: Vec<u8>) -> io::Result<Vec<u8>> {
         let mut body = match self {
             Self::Identity => return Ok(page),
+            Self::Gzip => gzip::compress(&page),
             Self::Zstd => zstd::bulk::compress(&page, LEVEL.into())?,
             _ => Encoder::new(self)?.finish(&page)?,
         };

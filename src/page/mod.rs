@@ -12,6 +12,7 @@ mod coding;
 mod crawlable;
 mod document;
 mod edit;
+mod gzip;
 mod input;
 mod json;
 mod lexer;

@@ -89,14 +89,19 @@ impl Rewriter {
     /// The copy of a page that has been inflated.
     pub(super) fn make_copy(&self, options: &RewriteOptions, body: &[u8]) -> Result<AgentCopy, PageError> {
         let page = Page::new(body, options)?;
-        let (mut plan, _) = self.plan(options, &page)?;
+        let (mut plan, tree) = self.plan(options, &page)?;
         plan.elements.encoding = Some(page.charset);
-        let html = Window::whole(&page.bytes).apply(&plan.edits, page.bytes.len());
+        let html = || Window::whole(&page.bytes).apply(&plan.edits, page.bytes.len());
         let (copy, tokens) = match (options.format, Transcoder::new(page.charset)) {
-            (PageFormat::Html, None) => (html, None),
-            (PageFormat::Html, Some(mut transcoder)) => (transcoder.encode(&html, true), None),
+            (PageFormat::Html, None) => (html(), None),
+            (PageFormat::Html, Some(mut transcoder)) => (transcoder.encode(&html(), true), None),
             (PageFormat::Markdown, _) => {
-                let text = markdown::convert(&page.encoding().decode(&html).0, options, &self.policy)?;
+                let text = markdown::convert(
+                    &tree.ok_or(PageError::NoMarkdown)?,
+                    &page.bytes,
+                    &plan.edits,
+                    &self.policy,
+                )?;
                 let tokens = markdown::estimate_tokens(&text);
                 (text.into_bytes(), Some(tokens))
             }
@@ -170,7 +175,10 @@ pub(super) struct Page<'b> {
 
 impl<'b> Page<'b> {
     pub fn new(body: &'b [u8], options: &RewriteOptions) -> Result<Self, PageError> {
-        let charset = charset::of(body, options.content_type);
+        let charset = match options.format {
+            PageFormat::Html => charset::of(body, options.content_type),
+            PageFormat::Markdown => charset::as_shown(body, options.content_type),
+        };
         let transcoded = Transcoder::new(charset).map(|mut transcoder| transcoder.decode(body, true));
         let bytes = transcoded.map_or(Cow::Borrowed(body), Cow::Owned);
         if sniff::looks_binary(&bytes) || charset::has_false_mark(body) {

@@ -114,6 +114,7 @@ impl Builder<'_> {
         if !added.is_empty() {
             own.chain(added).for_each(|index| tree.attributes.push(tree.attributes[index].clone()));
             tree[id].tag.attributes = narrow(first..tree.attributes.len());
+            tree[id].tag.attribute_names |= tag.attribute_names;
             tree.rearrangements += 1;
         }
         if tree[id].source().is_empty() {

@@ -14,7 +14,7 @@ pub(super) const NAMES: [&str; 4] =
 /// Whether the origin wrote an attribute that poses as one of ours.
 #[inline]
 pub(super) fn is_imitated_by(element: ElementRef) -> bool {
-    element.raw_attributes().any(|attribute| NAMES.iter().any(|name| attribute.is(name)))
+    element.has(NAMES[0]) || element.has(NAMES[1]) || element.has(NAMES[2]) || element.has(NAMES[3])
 }
 
 /// What activating an element does besides clicking it.

@@ -223,6 +223,7 @@ impl<'r> Verdicts<'r> {
         }
     }
 
+    #[inline]
     fn placeholder_of(&self, tag: ElementRef) -> Option<VerdictId> {
         if self.late_parts.is_empty() {
             return None;

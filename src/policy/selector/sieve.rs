@@ -2,7 +2,6 @@
 
 use aho_corasick::AhoCorasick;
 
-use super::element::without_prefix;
 use super::shape::Compound;
 use crate::dom::scan::{Block, is};
 use crate::dom::{ElementRef, Name, RawAttribute};
@@ -70,31 +69,32 @@ impl Requirements {
         let Some((name, piece)) = subject.rarest_attribute().filter(|(name, _)| name.is_ascii()) else {
             return self.always_met = true;
         };
-        let name = without_prefix(name);
-        match self.attributes.iter_mut().find(|known| known.name == name) {
-            Some(known) => known.pieces.push(piece.clone()),
-            None => self.attributes.push(AttributeRequirement {
-                name: name.into(),
-                pieces: vec![piece.clone()],
-                ..Default::default()
-            }),
+        // `[*|href]` also matches `xlink:href`.
+        let prefixes: &[_] = match name.as_str() {
+            "actuate" | "arcrole" | "href" | "role" | "show" | "title" | "type" => &["", "xlink:"],
+            "lang" | "space" => &["", "xml:"],
+            _ => &[""],
+        };
+        for name in prefixes.iter().map(|prefix| format!("{prefix}{name}")) {
+            match self.attributes.iter_mut().find(|known| known.name == name) {
+                Some(known) => known.pieces.push(piece.clone()),
+                None => self.attributes.push(AttributeRequirement {
+                    name,
+                    pieces: vec![piece.clone()],
+                    ..Default::default()
+                }),
+            }
         }
     }
 
     #[inline(always)]
     fn are_met_by(&self, element: ElementRef) -> bool {
-        if self.always_met || self.attributes.is_empty() {
-            return self.always_met;
+        for required in &self.attributes {
+            if element.raw_attribute(&required.name).is_some_and(|attribute| required.is_met_by(attribute)) {
+                return true;
+            }
         }
-        element.raw_attributes().any(|attribute| {
-            let is_named = |name: &str| {
-                attribute.is(name)
-                    || !element.is_html()
-                        && attribute.raw_name().len() > name.len()
-                        && attribute.raw_name()[0] | 0x20 == b'x'
-            };
-            self.attributes.iter().any(|required| is_named(&required.name) && required.is_met_by(attribute))
-        })
+        self.always_met
     }
 }
 
