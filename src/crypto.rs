@@ -14,6 +14,12 @@ pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(provider)
 }
 
+/// Unguessable bytes.
+#[expect(clippy::expect_used, reason = "nothing can be kept secret on a system without randomness")]
+pub fn random<const BYTES: usize>() -> [u8; BYTES] {
+    ring::rand::generate(&ring::rand::SystemRandom::new()).expect("the system's randomness").expose()
+}
+
 /// The system's certificate authorities, or those in `SSL_CERT_FILE`. A machine may have none, which
 /// must fail only the connections that need one.
 pub fn authorities() -> &'static [CertificateDer<'static>] {

@@ -17,6 +17,17 @@ pub struct PageElements {
     pub links: Vec<Link>,
     pub forms: Vec<Form>,
     pub media: Vec<Media>,
+    pub extent: Extent,
+}
+
+/// How much of a page some elements come from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// A part of a stream, or a page that could not be read to its end.
+    #[default]
+    Piece,
+    LastPiece,
 }
 
 impl PageElements {
@@ -62,6 +73,7 @@ pub struct Control {
     pub served: Vec<String>,
     /// What a checkbox or radio button sends when it is checked.
     pub choice: Option<String>,
+    pub disabled: bool,
     /// Whether `form=` or the parser ties it to a form that need not contain it. It then also inherits from it.
     pub tied: bool,
     pub decisions: Arc<Decisions>,
@@ -78,6 +90,11 @@ pub enum ControlKind {
         action: Option<String>,
         method: Option<String>,
         image: bool,
+    },
+    /// A link or a button whose script submits an ASP.NET Web Forms page. The control's name is what
+    /// it puts in `__EVENTTARGET`, and its served value what it puts in `__EVENTARGUMENT`.
+    Postback {
+        is_link: bool,
     },
 }
 

@@ -59,17 +59,12 @@ impl Field {
         is_token(&self.key)
     }
 
-    /// `order[card][number]` as `order` and a field `card[number]`.
-    pub(super) fn unwrapped(&self) -> Option<(&[u8], Self)> {
-        let (outer, rest) = self.key.split_at(self.key.iter().position(|&byte| byte == b'[')?);
-        let (member, deeper) = rest.split_at(rest.iter().position(|&byte| byte == b']')?);
-        let key = [member.get(1..)?, deeper.get(1..)?].concat();
-        Some((outer, Self { key, ..self.clone() }))
-    }
-
-    /// Whether its value is `expected`, to an application that ignores case and stray spaces.
-    pub fn says(&self, expected: &str) -> bool {
-        self.value.trim_ascii().eq_ignore_ascii_case(expected.as_bytes())
+    /// Whether an application could turn its value into `expected` by stripping escapes and tags from it,
+    /// as WordPress does.
+    pub fn may_be_stripped_to(&self, expected: &str) -> bool {
+        let mut value = self.value.iter();
+        self.value.iter().any(|byte| b"%<".contains(byte))
+            && expected.bytes().all(|wanted| value.any(|byte| byte.eq_ignore_ascii_case(&wanted)))
     }
 }
 
@@ -104,7 +99,7 @@ pub fn key_of(name: &[u8]) -> Vec<u8> {
     key
 }
 
-/// Whether a hidden input of this name holds an anti-forgery token, whose value no lesson keeps.
+/// Whether a hidden input of this name holds an anti-forgery token, whose value is never kept.
 pub fn is_token_name(name: &str) -> bool {
     is_token(&key_of(name.as_bytes()))
 }

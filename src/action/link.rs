@@ -2,17 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::provenance::{RulesInForce, StoredDecision};
 use crate::policy::{Decision, Decisions, Policy, Verb};
 
-/// One way in which a page reaches a URL.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Reached {
-    Link(LinkDecisions),
-    /// With the decision for playing it.
-    Media(Decision),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LinkDecisions {
     /// With the click taken into account.
     pub follow: Decision,
@@ -31,29 +24,33 @@ impl LinkDecisions {
     }
 }
 
-impl Reached {
-    pub fn link(&self) -> Option<&LinkDecisions> {
-        if let Self::Link(link) = self { Some(link) } else { None }
-    }
-
-    pub fn play(&self) -> Option<&Decision> {
-        if let Self::Media(play) = self { Some(play) } else { None }
-    }
-
-    /// The first rule that restricts it, as a group for fair eviction.
-    pub(super) fn group(&self) -> u64 {
-        match self {
-            Self::Link(link) => group_of([&link.follow, &link.download]),
-            Self::Media(play) => group_of([play]),
-        }
-    }
+/// [`LinkDecisions`] as they are kept.
+#[derive(Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub(super) struct StoredLink {
+    follow: StoredDecision,
+    download: StoredDecision,
+    has_download_attribute: bool,
 }
 
-/// Elements that the same rules restrict share a group.
-pub(super) fn group_of<'d>(decisions: impl IntoIterator<Item = &'d Decision>) -> u64 {
-    let rules = decisions.into_iter().filter(|decision| decision.restricts()).filter_map(|d| d.rule);
-    let mut rules: Vec<_> = rules.map(|rule| rule.index() as u64 + 1).collect();
-    rules.sort_unstable();
-    rules.dedup();
-    rules.into_iter().fold(0, |group: u64, rule| group.wrapping_mul(1_000_003).wrapping_add(rule))
+impl StoredLink {
+    pub fn new(link: &LinkDecisions, rules: &RulesInForce) -> Self {
+        Self {
+            follow: rules.store(&link.follow),
+            download: rules.store(&link.download),
+            has_download_attribute: link.has_download_attribute,
+        }
+    }
+
+    /// Where a deciding rule is gone, the link counts as `plain`.
+    pub fn load(&self, rules: &RulesInForce, plain: &LinkDecisions) -> LinkDecisions {
+        LinkDecisions {
+            follow: rules.load(&self.follow).unwrap_or_else(|| plain.follow.clone()),
+            download: rules.load(&self.download).unwrap_or_else(|| plain.download.clone()),
+            has_download_attribute: self.has_download_attribute,
+        }
+    }
+
+    pub fn decisions(&self) -> impl Iterator<Item = &StoredDecision> {
+        [&self.follow, &self.download].into_iter()
+    }
 }

@@ -1,11 +1,12 @@
 //! Which element a request activates: routes, forms, links and bodies.
 //!
-//! A page's elements are digested into a [`PageActions`], and [`Learned`] remembers the lessons of a
+//! A page's elements are digested into a [`PageActions`], and [`Learned`] remembers those of a whole
 //! site, so that a later request can be traced back to the link or form that leads to it.
 
 mod body;
 mod digest;
 pub(crate) mod elements;
+mod facts;
 mod field;
 mod form;
 mod graphql;
@@ -14,25 +15,27 @@ mod interest;
 mod learned;
 mod link;
 mod page_actions;
+mod provenance;
+mod resolver;
 mod route;
-mod table;
 mod target;
 mod url_key;
 
 pub use body::Body;
 pub(crate) use body::{BodyError, MAX_HELD_BODY};
 pub(crate) use body::{BodyFormat, Multipart, essence};
+pub use facts::Facts;
 pub(crate) use field::{Field, FieldKind, key_of};
-pub(crate) use form::FormMatch;
+pub(crate) use form::{Certainty, FormMatch};
 pub use graphql::Graphql;
 pub(crate) use graphql::ResponseKeys;
-pub(crate) use hosts::Hosts;
+pub(crate) use hosts::{HostPattern, Hosts, SitesByHost};
 pub use interest::Interest;
-pub(crate) use learned::Known;
+pub(crate) use interest::UNMENTIONED_URL;
 pub use learned::Learned;
-pub(crate) use link::{LinkDecisions, Reached};
+pub(crate) use learned::{Known, MemoryBudget};
+pub(crate) use link::LinkDecisions;
 pub use page_actions::PageActions;
 pub(crate) use route::{AnswerPart, Preset, Route};
 pub(crate) use route::{Routed, Routes, Snippet};
 pub use target::Target;
-pub(crate) use url_key::Found;

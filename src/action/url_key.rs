@@ -1,172 +1,168 @@
 //! Where links and forms lead, and finding them again from a request that adds or reorders parameters.
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::digest::Digest;
-use super::table::Table;
+use super::facts::{Facts, Subject, SubjectKind};
+use super::learned::{Recalled, Tables};
 use super::{Field, FieldKind, Target};
 
 /// A URL of the site, digested.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct UrlKey {
-    path: Digest,
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct UrlKey {
+    pub path: Digest,
     /// The path with the query.
-    key: Digest,
-    names: Names,
+    whole: Digest,
+    names: QueryNames,
     /// Tells apart URLs that differ only in case or a trailing slash.
-    spelling: u64,
+    pub spelling: u16,
 }
 
 /// The names in a query, sorted.
-type Names = SmallVec<[u64; 2]>;
+pub(super) type QueryNames = SmallVec<[Digest; 2]>;
+
+/// What a URL is known as. Each has keys of its own.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum UrlRole {
+    Link,
+    Media,
+    FormAction,
+    Readable,
+    Page,
+}
 
 impl UrlKey {
     pub fn new(target: &Target<'_>) -> Self {
-        Self::with_query(target, &target.parameters)
-    }
-
-    /// A GET form replaces the query of its action.
-    pub fn without_query(target: &Target<'_>) -> Self {
-        Self::with_query(target, &[])
-    }
-
-    fn with_query(target: &Target<'_>, fields: &[Field]) -> Self {
         let path = path_digest(target.normal_path());
-        let query = Query::new(fields.iter().filter(|field| field.kind == FieldKind::Text));
-        let mut names: Names = query.0.iter().map(|parameter| parameter.name).collect();
+        let query = Query::new(target.parameters.iter().filter(|field| field.kind == FieldKind::Text));
+        let mut names: QueryNames = query.0.iter().map(|parameter| parameter.name).collect();
         names.dedup();
-        let key = query.0.iter().fold(path, |key, parameter| key.and(parameter.pair));
-        Self { path, key, names, spelling: spelling(target.normal_path()) }
+        Self { path, whole: query.after(path), names, spelling: spelling(target.normal_path()) }
     }
 
-    /// Appends bytes that differ for any other place.
-    pub fn identify(&self, content: &mut Vec<u8>) {
-        content.extend(self.key.bytes());
-        content.extend(self.spelling.to_le_bytes());
-    }
-}
-
-/// Case and a trailing slash are left out, since many servers ignore them.
-pub fn path_digest(normal_path: &str) -> Digest {
-    let mut folded = SmallVec::<[u8; 128]>::from_slice(normal_path.trim_end_matches('/').as_bytes());
-    folded.make_ascii_lowercase();
-    Digest::of(&folded)
-}
-
-fn spelling(normal_path: &str) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(normal_path.as_bytes())
-}
-
-/// A query without its anti-forgery tokens, sorted by name; one name's values keep their order.
-struct Query(SmallVec<[Parameter; 4]>);
-
-struct Parameter {
-    name: u64,
-    pair: Digest,
-}
-
-impl Query {
-    fn new<'f>(fields: impl Iterator<Item = &'f Field>) -> Self {
-        let mut parameters: SmallVec<[Parameter; 4]> = fields
-            .filter(|field| !field.is_token())
-            .map(|field| Parameter {
-                name: xxhash_rust::xxh3::xxh3_64(&field.key),
-                pair: Digest::of_parts([&*field.key, &field.value.trim_ascii().to_ascii_lowercase()]),
-            })
-            .collect();
-        parameters.sort_by_key(|parameter| parameter.name);
-        Self(parameters)
+    /// The key of exactly this URL.
+    pub fn key(&self, role: UrlRole) -> Digest {
+        role.key(self.whole)
     }
 
-    /// The keys of this query cut down to `names`. Of a repeated name, an application reads the
-    /// first value, the last, or all of them.
-    fn cut_down(&self, path: Digest, names: &Names) -> Option<[Digest; 3]> {
-        let [mut first, mut last, mut all] = [path; 3];
-        for &name in names {
-            let rest = &self.0[self.0.partition_point(|parameter| parameter.name < name)..];
-            let values = &rest[..rest.partition_point(|parameter| parameter.name == name)];
-            first = first.and(values.first()?.pair);
-            last = last.and(values.last()?.pair);
-            all = values.iter().take(MAX_REPEATS).fold(all, |key, parameter| key.and(parameter.pair));
+    /// Notes that `subject` leads here, so that [`find`] finds it.
+    pub fn add_to(&self, facts: &mut Facts, role: UrlRole, subject: &Arc<Subject>) {
+        facts.add(subject, self.key(role), self.spelling);
+        if !self.names.is_empty() {
+            let names = Subject::new(SubjectKind::Query(self.names.clone()), subject.restricts, None);
+            facts.add(&names, role.key_of_names(self.path), 0);
         }
-        Some([first, last, all])
     }
 }
 
-/// What is known to lead to each URL.
-#[derive(Debug)]
-pub struct UrlIndex<V> {
-    values: Table<(u64, V)>,
-    /// For each path, the sets of query names it is known with.
-    names: Table<Names>,
+impl UrlRole {
+    fn key(self, url: Digest) -> Digest {
+        url.and([self as u8])
+    }
+
+    fn key_of_names(self, path: Digest) -> Digest {
+        path.and([self as u8, b'?'])
+    }
 }
 
-/// The values at one known URL that a request reaches.
-pub struct Found<'p, V> {
-    pub values: SmallVec<[&'p V; 2]>,
+/// What leads to one known URL that a request reaches.
+pub struct Found<T> {
+    pub values: SmallVec<[T; 2]>,
     /// Whether the request is for exactly this URL, rather than a variation on it.
     pub exact: bool,
     /// Whether the URL is `/`.
     pub root: bool,
 }
 
-impl<V: PartialEq> UrlIndex<V> {
-    pub fn new(capacity: usize) -> Self {
-        Self { values: Table::new(capacity), names: Table::new(capacity) }
-    }
-
-    pub fn len(&self) -> usize {
-        self.values.len()
-    }
-
-    pub fn evicted(&self) -> u64 {
-        self.values.evicted + self.names.evicted
-    }
-
-    pub fn insert(&mut self, place: &UrlKey, value: V, group: u64, now: i64) {
-        self.values.insert(place.key, (place.spelling, value), group, now);
-        if !place.names.is_empty() {
-            self.names.insert(place.path, place.names.clone(), group, now);
+/// The known URLs at `normal_path` whose parameters are all in `query`, unless a longer one covers them.
+pub(super) fn find<'t>(
+    tables: &'t Tables,
+    role: UrlRole,
+    normal_path: &str,
+    query: &[Field],
+) -> SmallVec<[Found<Recalled<'t>>; 1]> {
+    let (path, spelling) = (path_digest(normal_path), spelling(normal_path));
+    let at = |url, exact| {
+        let mut values: SmallVec<[Recalled<'_>; 2]> = tables.get(role.key(url)).collect();
+        if values.iter().any(|known| known.detail == spelling) {
+            values.retain(|known| known.detail == spelling);
         }
+        (!values.is_empty()).then_some(Found { values, exact, root: url == path && normal_path == "/" })
+    };
+    if query.iter().all(Field::is_token) {
+        return at(path, true).into_iter().collect();
     }
+    let query = Query::new(query.iter());
+    if let Some(found) = at(query.after(path), true) {
+        return SmallVec::from_buf([found]);
+    }
+    let at = |url| at(url, false);
+    let mut found = Vec::new();
+    for known in tables.get(role.key_of_names(path)) {
+        let SubjectKind::Query(names) = &known.subject.kind else { continue };
+        let mut urls: SmallVec<[_; 3]> = query.cut_down(path, names).into_iter().flatten().collect();
+        urls.dedup();
+        // With a repeated name, the origin may read a value that is not the one found here.
+        let settled = urls.iter().all(|&url| at(url).is_some());
+        found.extend(urls.into_iter().filter_map(at).map(|one| (names, settled, one)));
+    }
+    let settled: Vec<_> = found.iter().filter(|found| found.1).map(|found| found.0).collect();
+    let covered = |names: &[Digest]| {
+        settled.iter().any(|other| other.len() > names.len() && names.iter().all(|name| other.contains(name)))
+    };
+    let bare = at(path).filter(|_| settled.is_empty());
+    found.into_iter().filter(|found| !covered(found.0)).map(|found| found.2).chain(bare).collect()
+}
 
-    /// The known URLs at `normal_path` whose parameters are all in `query`, unless a longer one covers them.
-    pub fn find(&self, normal_path: &str, query: &[Field], now: i64) -> SmallVec<[Found<'_, V>; 1]> {
-        let path = path_digest(normal_path);
-        let at =
-            |key, exact| self.at(key, spelling(normal_path), exact, key == path && normal_path == "/", now);
-        let no_query = query.iter().all(Field::is_token);
-        if no_query || self.names.get(path, now).next().is_none() {
-            return at(path, no_query).into_iter().collect();
-        }
-        let query = Query::new(query.iter());
-        let whole = query.0.iter().fold(path, |key, parameter| key.and(parameter.pair));
-        if let Some(found) = at(whole, true) {
-            return SmallVec::from_buf([found]);
-        }
-        let at = |key| at(key, false);
-        let mut found = Vec::new();
-        for names in self.names.get(path, now) {
-            let keys = query.cut_down(path, names).into_iter().flatten();
-            // With a repeated name, the origin may read a value that is not the one found here.
-            let settled = keys.clone().all(|key| at(key).is_some());
-            found.extend(keys.filter_map(at).map(|one| (names, settled, one)));
-        }
-        let settled: Vec<_> = found.iter().filter(|found| found.1).map(|found| found.0).collect();
-        let covered = |names: &[u64]| {
-            settled.iter().any(|other| other.len() > names.len() && names.iter().all(|n| other.contains(n)))
+/// Case and a trailing slash are left out, since many servers ignore them.
+pub(super) fn path_digest(normal_path: &str) -> Digest {
+    let mut folded = SmallVec::<[u8; 128]>::from_slice(normal_path.trim_end_matches('/').as_bytes());
+    folded.make_ascii_lowercase();
+    Digest::of(folded)
+}
+
+fn spelling(normal_path: &str) -> u16 {
+    Digest::of(normal_path).0 as u16
+}
+
+/// A query without its anti-forgery tokens, sorted by name; one name's values keep their order.
+struct Query(SmallVec<[Parameter; 4]>);
+
+struct Parameter {
+    name: Digest,
+    pair: Digest,
+}
+
+impl Query {
+    fn new<'f>(fields: impl Iterator<Item = &'f Field>) -> Self {
+        let parameter = |field: &Field| {
+            let name = Digest::of(&field.key);
+            Parameter { name, pair: name.and(field.value.trim_ascii().to_ascii_lowercase()) }
         };
-        let bare = at(path).filter(|_| settled.is_empty());
-        found.into_iter().filter(|found| !covered(found.0)).map(|found| found.2).chain(bare).collect()
+        let mut parameters: SmallVec<[Parameter; 4]> =
+            fields.filter(|field| !field.is_token()).map(parameter).collect();
+        parameters.sort_by_key(|parameter| parameter.name);
+        Self(parameters)
     }
 
-    fn at(&self, key: Digest, spelling: u64, exact: bool, root: bool, now: i64) -> Option<Found<'_, V>> {
-        let known = self.values.get(key, now);
-        let spelt_so = known.clone().any(|(known, _)| *known == spelling);
-        let values: SmallVec<_> =
-            known.filter(|(known, _)| !spelt_so || *known == spelling).map(|(_, value)| value).collect();
-        (!values.is_empty()).then_some(Found { values, exact, root })
+    fn after(&self, path: Digest) -> Digest {
+        self.0.iter().fold(path, |url, parameter| url.with(parameter.pair))
+    }
+
+    /// The URLs with this query cut down to `names`. Of a repeated name, an application reads the
+    /// first value, the last, or all of them.
+    fn cut_down(&self, path: Digest, names: &QueryNames) -> Option<[Digest; 3]> {
+        let [mut first, mut last, mut all] = [path; 3];
+        for &name in names {
+            let rest = &self.0[self.0.partition_point(|parameter| parameter.name < name)..];
+            let values = &rest[..rest.partition_point(|parameter| parameter.name == name)];
+            first = first.with(values.first()?.pair);
+            last = last.with(values.last()?.pair);
+            all = values.iter().take(MAX_REPEATS).fold(all, |url, parameter| url.with(parameter.pair));
+        }
+        Some([first, last, all])
     }
 }
 

@@ -27,6 +27,13 @@ fn encode(pipeline: &Pipeline, now: Timestamp) -> anyhow::Result<String> {
             learned.add(&labels, active.state.learned().len() as f64);
         }
     }
+    let memory = pipeline.store.learned_memory();
+    metrics
+        .gauge("doorward_learned_bytes", "Memory that what is learned takes, on all sites.")
+        .add(&[], memory.used_bytes() as f64);
+    metrics
+        .counter("doorward_learned_restrictions_forgotten_total", "Restrictions that went for lack of room.")
+        .add(&[], memory.forgotten_restrictions() as f64);
     for (label, feed) in feeds_in_use(&pipeline.evidence) {
         let up = feed.fetched_at().is_some() && feed.last_error().is_none();
         metrics

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use http::HeaderValue;
 
-use crate::action::Interest;
 use crate::diagnostic::{Report, Source};
 use crate::discovery::{Discovery, DiscoveryFile, Published};
 use crate::gate::{self, Gate};
@@ -18,8 +17,6 @@ pub struct CompiledPolicy {
     pub name: String,
     pub source: Source,
     pub policy: Arc<Policy>,
-    /// Differs whenever what is learned under this rulebook would.
-    pub fingerprint: [u8; 32],
     pub gate: Gate,
     pub rewriter: Arc<Rewriter>,
     /// `None` with `publish = false`.
@@ -28,7 +25,7 @@ pub struct CompiledPolicy {
     pub link: Option<HeaderValue>,
 }
 
-/// What all of a site's rulebooks have in common.
+/// What all of a site's policies have in common.
 pub struct Binding<'a> {
     pub gate: &'a gate::Settings,
     pub discovery: &'a dyn Fn(&Source) -> anyhow::Result<Discovery>,
@@ -61,7 +58,6 @@ impl CompiledPolicy {
         let markup = published.as_ref().map(|files| files.link_markup(binding.base_path)).unwrap_or_default();
         Ok(Self {
             name: Path::new(&source.name).file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            fingerprint: fingerprint(&policy, gate.interest()),
             rewriter: Arc::new(Rewriter::new(policy.clone(), gate.interest().clone(), &markup)),
             link: published.as_ref().map(|files| files.link_header(binding.base_path)),
             source,
@@ -74,10 +70,4 @@ impl CompiledPolicy {
     pub fn publishes(&self, format: DiscoveryFile) -> bool {
         self.published.as_ref().is_some_and(|files| files.formats().any(|published| published == format))
     }
-}
-
-/// Of what the rules say, so that reformatting the file or dating it anew forgets nothing.
-fn fingerprint(policy: &Policy, interest: &Interest) -> [u8; 32] {
-    let rules: Vec<_> = policy.rules().map(|(_, rule)| (rule.to_string(), rule.modifiers)).collect();
-    blake3::hash(format!("{:?}", (policy.strict(), rules, interest)).as_bytes()).into()
 }

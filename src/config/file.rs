@@ -13,9 +13,8 @@ use toml::Spanned;
 use url::Url;
 
 use super::certificate::TlsFiles;
-use super::hosts::HostPattern;
 use super::{Address, Timeouts, Upstream};
-use crate::action::{Preset, Route};
+use crate::action::{HostPattern, Preset, Route};
 use crate::approval::Approver;
 use crate::concierge;
 use crate::discovery::Cors;

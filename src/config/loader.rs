@@ -8,9 +8,9 @@ use std::sync::Arc;
 use anyhow::{bail, ensure};
 
 use super::file::File;
-use super::hosts::Hosts;
 use super::site::Surroundings;
 use super::{Address, Backend, Config, Flags, Inputs, Process, SiteConfig, agent_lists};
+use crate::action::SitesByHost;
 use crate::diagnostic::{Diagnostic, ReadError, Report, Source};
 use crate::fetch::FetchSettings;
 use crate::identity::{Catalogue, ClientAddresses, Evidence, Identifier};
@@ -61,7 +61,7 @@ impl Loader {
             inputs,
             warnings: Vec::new(),
         };
-        let (mut sites, mut hosts) = (Vec::new(), Hosts::default());
+        let (mut sites, mut hosts) = (Vec::new(), SitesByHost::default());
         for table in file.site {
             let span = Some(table.span());
             let site = hosts

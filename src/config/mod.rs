@@ -8,7 +8,6 @@ mod certificate;
 mod compiled_policy;
 mod file;
 mod flags;
-mod hosts;
 mod inputs;
 mod last_good;
 mod loader;
@@ -31,6 +30,7 @@ pub use site::{Backend, SiteConfig};
 pub use timeouts::Timeouts;
 
 use crate::action::Preset;
+use crate::action::SitesByHost;
 use crate::diagnostic::Report;
 use crate::fetch::FetchSettings;
 use crate::identity::{ClientAddresses, Feed, Identifier};
@@ -51,7 +51,7 @@ pub struct Config {
     pub gives_verdicts: bool,
     /// Held so that they are fetched.
     _agent_lists: Vec<Arc<Feed>>,
-    hosts: hosts::Hosts,
+    hosts: SitesByHost,
 }
 
 impl Config {

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
+use encoding_rs::WINDOWS_1252;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use smallvec::SmallVec;
 
-use crate::action::{Field, LinkDecisions, Target};
+use crate::action::{Field, LinkDecisions, Target, UNMENTIONED_URL};
 use crate::policy::{Decision, Decisions, Match, Matches, Policy, Verb};
 
 #[derive(Debug)]
@@ -17,7 +18,7 @@ pub(super) struct BareElements {
     pub links: UrlRules,
     pub forms: UrlRules,
     /// For a URL that no selector mentions.
-    any_link: LinkDecisions,
+    pub any_link: LinkDecisions,
     pub any_form: Decisions,
 }
 
@@ -39,8 +40,8 @@ type Decide<'d> = &'d dyn Fn(&[Match]) -> Decision;
 
 impl BareElements {
     pub fn new(policy: Arc<Policy>) -> Self {
-        let link = policy.matcher().matches_bare("a", &[("href", UNMENTIONED)]);
-        let form = policy.matcher().matches_bare("form", &[("action", UNMENTIONED), ("method", "post")]);
+        let link = policy.matcher().matches_bare("a", &[("href", UNMENTIONED_URL)]);
+        let form = policy.matcher().matches_bare("form", &[("action", UNMENTIONED_URL), ("method", "post")]);
         let body = Decisions::above_root(&policy).child(&policy, &link[0]).child(&policy, &link[1]);
         Self {
             any_link: LinkDecisions::new(&policy, &body.child(&policy, &link[2]), false),
@@ -259,10 +260,10 @@ fn with_query(path: &str, query: Option<&str>) -> String {
 
 fn write_query(fields: &[Field]) -> String {
     let pairs: Vec<_> = fields.iter().map(|field| [&*field.name, &field.value].join(&b'=')).collect();
-    String::from_utf8_lossy(&pairs.join(&b'&')).into_owned()
+    // Of the older charsets, only the commonest can be guessed without the page.
+    String::from_utf8(pairs.join(&b'&'))
+        .unwrap_or_else(|error| WINDOWS_1252.decode(error.as_bytes()).0.into_owned())
 }
 
-/// A URL that no selector names.
-const UNMENTIONED: &str = "/\u{10ffff}";
 /// What a browser escapes in a path.
 const PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'%').add(b'<').add(b'>').add(b'?');

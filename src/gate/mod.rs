@@ -1,7 +1,7 @@
 //! A request in; a verdict and the charges due out.
 //!
-//! [`Gate::judge`] ties a request to the elements it activates: by a declared route, by what pages
-//! have taught, or as a bare link or form. It then applies each element's decision.
+//! [`Gate::judge`] ties a request to the elements it activates: by a declared route, by what is
+//! learned from pages, or as a bare link or form. It then applies each element's decision.
 
 mod asset;
 mod bare;
@@ -99,7 +99,7 @@ impl Gate {
         &self.resources
     }
 
-    /// What the site's pages must teach for this gate to work.
+    /// What must be learned from the site's pages for this gate to work.
     pub fn interest(&self) -> &Interest {
         &self.interest
     }
@@ -112,7 +112,9 @@ impl Gate {
         }
         let target = request.target();
         // Only its fields show that a read is a form at all.
-        let reads_fields = self.forms.depend_on_body || self.interest.forms && is_read(&request.head.method);
+        let reads_fields = self.forms.depend_on_body
+            || self.interest.forms && is_read(&request.head.method)
+            || self.interest.postbacks() && !self.interest.forms && request.is_urlencoded();
         self.routes.depend_on_body(&target)
             || self.resources_at(request, &target).any(|resource| resource.needs_confirmation)
             || reads_fields && !self.open.has(&target)

@@ -5,7 +5,7 @@ use http::request::Parts;
 use http::{Method, Version};
 use smallvec::SmallVec;
 
-use crate::action::{Body, Field, Hosts, Target};
+use crate::action::{Body, BodyFormat, Field, Hosts, Target};
 
 /// What the gate sees of a request.
 #[derive(Debug, Clone, Copy)]
@@ -25,7 +25,19 @@ impl<'a> Request<'a> {
 
     /// From HTTP/2 on, a body need not be announced.
     pub(super) fn may_have_body(&self) -> bool {
-        self.announces_body() || self.head.version >= Version::HTTP_2
+        (self.announces_body() || self.head.version >= Version::HTTP_2) && !self.is_git_fetch()
+    }
+
+    /// git asks for objects with a POST, which changes nothing.
+    fn is_git_fetch(&self) -> bool {
+        self.head.method == Method::POST
+            && self.head.uri.path().ends_with("/git-upload-pack")
+            && self.head.uri.query().is_none()
+            && self.header("content-type") == Some("application/x-git-upload-pack-request")
+    }
+
+    pub(super) fn is_urlencoded(&self) -> bool {
+        BodyFormat::of(&self.head.headers) == BodyFormat::Urlencoded
     }
 
     fn announces_body(&self) -> bool {
@@ -36,13 +48,14 @@ impl<'a> Request<'a> {
 
     /// The method as it was sent, then each that an origin might use in its place.
     pub(super) fn methods<'f>(&self, fields: impl Iterator<Item = &'f Field>) -> SmallVec<[Method; 1]> {
-        let mut methods = SmallVec::from_buf([self.head.method.clone()]);
+        let sent = if self.is_git_fetch() { &Method::GET } else { &self.head.method };
+        let mut methods = SmallVec::from_buf([sent.clone()]);
         let mut add = |name: &[u8]| {
             let name = name.trim_ascii();
             let known = METHODS.iter().find(|known| known.as_str().as_bytes().eq_ignore_ascii_case(name));
             methods.extend(known.filter(|known| !methods.contains(known)).cloned());
         };
-        add(self.head.method.as_str().as_bytes());
+        add(sent.as_str().as_bytes());
         for (name, value) in &self.head.headers {
             if matches!(name.as_str(), "x-http-method-override" | "x-http-method" | "x-method-override") {
                 value.as_bytes().split(|&byte| byte == b',').for_each(&mut add);

@@ -5,12 +5,12 @@ use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 
 use super::asset::is_asset_type;
-use super::evaluation::{Tally, merge_link};
+use super::evaluation::{Tally, decide_attachment};
 use super::submission::Sent;
 use super::{Gate, Pass, Reason, Refusal, Request};
-use crate::action::{Learned, LinkDecisions, essence};
+use crate::action::{Learned, essence};
 use crate::page;
-use crate::policy::{Decision, Verb};
+use crate::policy::Verb;
 
 /// What becomes of a pass's charges once the response is known.
 #[derive(Debug, Clone, PartialEq)]
@@ -63,7 +63,8 @@ impl Gate {
                 is_html && status == StatusCode::OK && headers.get(CONTENT_LENGTH).is_none_or(|n| n != "0");
             let mut late = Tally::default();
             if attachment && status.is_success() && !judged_as_download {
-                late.add(&self.policy, Verb::DownloadFile, &self.decide_attachment(request, learned, now));
+                let download = decide_attachment(self, &learned.under(&self.interest), &request.target());
+                late.add(&self.policy, Verb::DownloadFile, &download);
             }
             if may_read && has_page {
                 late.add(&self.policy, Verb::ReadContent, &self.read_rules.page);
@@ -83,19 +84,6 @@ impl Gate {
         let body = request.body.fields(&request.head.headers).unwrap_or_default();
         let methods = [request.head.method.clone()];
         late.conclude(self, &Sent { request, methods: &methods, body: &body, passwords: &[] }, now)
-    }
-
-    fn decide_attachment(&self, request: &Request<'_>, learned: &Learned, now: Timestamp) -> Decision {
-        let target = request.target();
-        let download = self.bare.download(&target);
-        let bare = LinkDecisions { follow: download.clone(), download, has_download_attribute: true };
-        let known = learned.at(now);
-        let by_links = known.links(&target).into_iter().filter_map(|found| {
-            let links = found.values.iter().filter_map(|reached| reached.link());
-            let links = links.map(|link| merge_link(self, link, &bare, found.exact).download);
-            links.min_by_key(|decision| decision.burden(&self.policy))
-        });
-        by_links.reduce(|one, other| one.stricter(&other)).unwrap_or(bare.download.clone())
     }
 }
 

@@ -29,6 +29,12 @@ impl Account {
         self.older.as_ref().and_then(|older| older.runs.front()).unwrap_or(&self.newest).until
     }
 
+    /// When its requests stop counting, and how many each time, soonest first.
+    pub fn runs(&self) -> impl Iterator<Item = (Micros, u32)> {
+        let runs = self.older.iter().flat_map(|older| &older.runs).chain([&self.newest]);
+        runs.map(|run| (run.until, run.count)).filter(|&(_, count)| count > 0)
+    }
+
     pub fn expire(&mut self, now: Micros) {
         if let Some(older) = &mut self.older {
             while let Some(run) = older.runs.pop_front_if(|run| run.until <= now) {
@@ -40,18 +46,18 @@ impl Account {
         }
     }
 
-    /// Counts a request, and returns the time to [`refund`](Self::refund) it by.
+    /// Counts requests, and returns the time to [`refund`](Self::refund) one by.
     ///
     /// Without room for another entry, the newest is extended. Its requests then count for longer
     /// than they should, so the window errs towards refusing.
-    pub fn record(&mut self, until: Micros, room: &Room) -> Micros {
+    pub fn record(&mut self, until: Micros, count: u32, allowance: &HistoryAllowance) -> Micros {
         let until = until.max(self.newest.until);
-        if self.newest.count > 0 && !self.newest.holds(until) && self.reserve(room) {
+        if self.newest.count > 0 && !self.newest.holds(until) && self.reserve(allowance) {
             let older = self.older.get_or_insert_default();
             older.requests += u64::from(self.newest.count);
             older.runs.push_back(std::mem::take(&mut self.newest));
         }
-        self.newest = Run { until, count: self.newest.count.saturating_add(1) };
+        self.newest = Run { until, count: self.newest.count.saturating_add(count) };
         until
     }
 
@@ -67,20 +73,20 @@ impl Account {
     }
 
     /// Returns the memory of a history that has emptied.
-    pub fn compact(&mut self, room: &Room) {
+    pub fn compact(&mut self, allowance: &HistoryAllowance) {
         if let Some(older) = self.older.take_if(|older| older.runs.is_empty()) {
-            room.give(size_of::<History>() + older.runs.capacity() * size_of::<Run>());
+            allowance.give(size_of::<History>() + older.runs.capacity() * size_of::<Run>());
         }
     }
 
-    fn reserve(&mut self, room: &Room) -> bool {
-        if self.older.is_none() && !room.take(size_of::<History>()) {
+    fn reserve(&mut self, allowance: &HistoryAllowance) -> bool {
+        if self.older.is_none() && !allowance.take(size_of::<History>()) {
             return false;
         }
         let runs = &mut self.older.get_or_insert_default().runs;
         if runs.len() == runs.capacity() {
             let more = runs.capacity().max(2);
-            if !room.take(more * size_of::<Run>()) {
+            if !allowance.take(more * size_of::<Run>()) {
                 return false;
             }
             runs.reserve_exact(more);
@@ -127,9 +133,9 @@ impl Run {
 
 /// The bytes that accounts may still allocate, between them.
 #[derive(Debug)]
-pub struct Room(AtomicUsize);
+pub struct HistoryAllowance(AtomicUsize);
 
-impl Room {
+impl HistoryAllowance {
     pub fn new(bytes: usize) -> Self {
         Self(AtomicUsize::new(bytes))
     }

@@ -39,7 +39,7 @@ impl Budget {
     }
 }
 
-pub(super) fn window_of(limit: RateLimit) -> Duration {
+pub(crate) fn window_of(limit: RateLimit) -> Duration {
     Duration::from_secs(limit.window_seconds.get()).min(MAX_WINDOW)
 }
 

@@ -12,7 +12,7 @@ use super::budget::window_of;
 use crate::identity::Ceiling;
 use crate::policy::RateLimit;
 
-/// A [`token_bucket`] for each ceiling in use. Their keys come from the config, so there are few.
+/// A bucket with a [`smooth_rate`] for each ceiling in use. Their keys come from the config, so there are few.
 #[derive(Debug, Default)]
 pub struct Ceilings(RwLock<HashMap<Ceiling, DefaultDirectRateLimiter>>);
 
@@ -25,9 +25,18 @@ impl Ceilings {
         if let Some(bucket) = self.0.read().get(ceiling) {
             return take(bucket);
         }
-        let new_bucket = || RateLimiter::direct(token_bucket(ceiling.limit));
+        let new_bucket = || RateLimiter::direct(smooth_rate(ceiling.limit));
         take(self.0.write().entry(ceiling.clone()).or_insert_with(new_bucket))
     }
+}
+
+/// The same rate as [`token_bucket`], with no more at once than a second's worth, or ten.
+pub fn smooth_rate(limit: RateLimit) -> Quota {
+    let bucket = token_bucket(limit);
+    let per_second = u32::try_from(limit.max_requests.get() / limit.window_seconds).unwrap_or(u32::MAX);
+    bucket.allow_burst(
+        NonZeroU32::new(per_second).map_or(MIN_BURST, |n| n.max(MIN_BURST)).min(bucket.burst_size()),
+    )
 }
 
 /// A bucket that holds `max_requests` and refills evenly over `window_seconds`.
@@ -37,5 +46,6 @@ pub fn token_bucket(limit: RateLimit) -> Quota {
     refill.unwrap_or(Quota::per_second(FASTEST_REFILL)).allow_burst(size)
 }
 
+const MIN_BURST: NonZeroU32 = NonZeroU32::new(10).unwrap();
 /// governor counts in nanoseconds.
 const FASTEST_REFILL: NonZeroU32 = NonZeroU32::new(1_000_000_000).unwrap();

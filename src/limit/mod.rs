@@ -10,7 +10,9 @@ mod ledger;
 mod quota;
 
 pub use budget::Budget;
-pub(crate) use ceiling::{Ceilings, token_bucket};
+pub(crate) use budget::window_of;
+pub(crate) use ceiling::{Ceilings, smooth_rate, token_bucket};
+pub(crate) use ledger::Posting;
 pub use ledger::{Ledger, Receipt};
 pub use quota::{Exceeded, Quotas};
 pub(crate) use quota::{Excess, Usage};

@@ -19,6 +19,7 @@ use super::plan::Planner;
 use super::rewriter::READS;
 use super::{Coding, MAX_PAGE_BYTES, PageError, PageFormat, RewriteOptions, Rewriter, json, sniff};
 use crate::action::PageActions;
+use crate::action::elements::Extent;
 use crate::dom::{Parser, Syntax};
 use crate::policy::RuleId;
 
@@ -29,7 +30,7 @@ const MAX_HELD_BYTES: usize = 1 << 20;
 pub struct Piece {
     /// In the recipe's wanted coding.
     pub bytes: Bytes,
-    /// To be taught before the bytes are sent.
+    /// To be recorded before the bytes are sent.
     pub actions: Option<Arc<PageActions>>,
     /// The narrow read rules that first decide something here.
     pub narrow_reads: Vec<RuleId>,
@@ -136,7 +137,6 @@ struct Stream<'r> {
     /// Some rule could not be matched, so a form might be learned as more open than it is.
     partial_policy: bool,
     reported_reads: Vec<RuleId>,
-    taught: bool,
 }
 
 impl<'r> Stream<'r> {
@@ -162,7 +162,6 @@ impl<'r> Stream<'r> {
             prose_start: None,
             partial_policy: !skipped.is_empty(),
             reported_reads: Vec::new(),
-            taught: false,
         }
     }
 
@@ -243,9 +242,10 @@ impl<'r> Stream<'r> {
         elements.encoding = Some(self.charset);
         if self.partial_policy {
             elements.forms.clear();
+            elements.extent = Extent::Piece;
         }
         let is_empty = elements.links.is_empty() && elements.forms.is_empty() && elements.media.is_empty();
-        let is_news = !(std::mem::replace(&mut self.taught, true) && is_empty);
+        let is_news = !is_empty || elements.extent != Extent::Piece;
         let mut narrow_reads = self.planner.narrow_reads.clone();
         narrow_reads.retain(|rule| !self.reported_reads.contains(rule));
         self.reported_reads.extend(&narrow_reads);

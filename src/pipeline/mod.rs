@@ -59,7 +59,7 @@ pub struct Pipeline {
 
 impl Pipeline {
     fn new(config: Config, evidence: Arc<Evidence>) -> anyhow::Result<Self> {
-        let store = config.process.redis.as_ref().map_or_else(|| Ok(Store::memory()), Store::redis)?;
+        let store = Store::open(config.process.redis.as_ref(), config.process.fetch.state_dir.as_deref())?;
         let telemetry = Telemetry::default();
         let current = ArcSwap::from_pointee(Snapshot::new(config, None, &store, &telemetry)?);
         Ok(Self {

@@ -63,7 +63,9 @@ impl Site {
                 rules.policy.clone(),
                 config.mode == Mode::Shadow,
             );
-            (store.scope(&config.name, &rules.gate, rules.fingerprint), recorder)
+            // What is learned under the site's own policy outlasts a new name for its file, too.
+            let policy = if std::ptr::eq(rules, &config.policies[0]) { "" } else { &rules.name };
+            (store.policy_state(&config.name, policy, &rules.gate), recorder)
         };
         let concierge = config.concierge.as_ref().map(|settings| {
             let unchanged =

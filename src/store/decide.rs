@@ -93,7 +93,9 @@ impl PolicyState {
         // The ceiling comes last, since it alone cannot be given back.
         let plain = if applicant.request.method.is_safe() { Verb::ReadContent } else { Verb::SubmitForm };
         let verb = pass.and_then(|pass| pass.verb).unwrap_or(plain);
-        if let Some(Err(refusal)) = applicant.ceiling.map(|ceiling| self.spend_ceiling(ceiling, verb)) {
+        if let Some(ceiling) = applicant.ceiling
+            && let Err(refusal) = self.spend_ceiling(ceiling, verb).await
+        {
             Box::pin(self.undo(permit, applicant.now)).await;
             return Err(refusal);
         }

@@ -1,16 +1,20 @@
 //! What doorward remembers between requests: limits, learned actions and approvals.
 //!
-//! It is always kept in this process. With Redis it is also shared, and Redis has the last word for
-//! as long as it answers. A request meets the store through its site's [`PolicyState`].
+//! It is always kept in this process. With a state folder, limits and learned actions outlast it. With
+//! Redis everything is also shared, and Redis has the last word for as long as it answers. A request
+//! meets the store through its site's [`PolicyState`].
 
 mod approvals;
 mod decide;
 mod fleet;
+mod journal;
+mod learned_sites;
 mod permit;
 mod policy_state;
 
 use std::collections::HashMap;
 use std::io;
+use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -18,73 +22,115 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use ring::rand::SystemRandom;
 
 pub use self::approvals::{Approval, ApprovalId, ApprovalState, Approvals, Choice};
 pub use self::decide::Applicant;
-use self::fleet::{Link, RedisApprovals, SharedLimits};
+use self::fleet::{LearnedLog, Link, RedisApprovals, SharedLimits};
 pub use self::fleet::{RedisUrl, RedisUrlError};
+use self::journal::Journal;
+use self::learned_sites::{LearnedSites, SiteKey};
 pub use self::permit::Permit;
 pub use self::policy_state::PolicyState;
+use crate::action::MemoryBudget;
 use crate::gate::Gate;
 use crate::limit::{Ceilings, Ledger};
+use crate::policy::RateLimit;
 
 /// The state of one process. It outlives reloads; clones share it.
 #[derive(Clone)]
 pub struct Store(Arc<State>);
 
 struct State {
-    ledger: Ledger,
+    ledger: Arc<Ledger>,
+    learned: Arc<LearnedSites>,
     approvals: Approvals,
+    /// By site.
+    ceilings: Mutex<HashMap<String, Arc<Ceilings>>>,
+    journal: Option<Arc<Journal>>,
     fleet: Option<Fleet>,
-    sites: Mutex<HashMap<String, SiteState>>,
 }
 
 struct Fleet {
     link: Arc<Link>,
     limits: Arc<SharedLimits>,
-}
-
-#[derive(Default)]
-struct SiteState {
-    ceilings: Arc<Ceilings>,
-    /// By policy fingerprint, and whether the gate learns anything.
-    scopes: HashMap<([u8; 32], bool), Weak<PolicyState>>,
+    /// Those of the sites being served.
+    logs: Mutex<HashMap<SiteKey, Weak<LearnedLog>>>,
 }
 
 impl Store {
-    /// A store that shares nothing.
-    pub fn memory() -> Self {
-        Self::new(None)
-    }
-
-    /// Works whether or not Redis is up, but may block for a second while it first connects.
-    pub fn redis(url: &RedisUrl) -> io::Result<Self> {
-        Ok(Self::new(Some(Link::start(url)?)))
-    }
-
-    fn new(link: Option<Arc<Link>>) -> Self {
-        Self(Arc::new(State {
-            ledger: Ledger::default(),
+    /// Works whether or not Redis is up and the folder can be written, but blocks while it first
+    /// connects, for about a second at most, and while it reads the folder.
+    pub fn open(redis: Option<&RedisUrl>, state_dir: Option<&Path>) -> io::Result<Self> {
+        let (link, learned) = (redis.map(Link::start).transpose()?, Arc::<LearnedSites>::default());
+        let journal = state_dir.and_then(|folder| {
+            let warn = |error: &io::Error| {
+                tracing::warn!(folder = %folder.display(), %error, "cannot use the journal; a restart will lose what is learned and spent");
+            };
+            Journal::open(folder, learned.clone()).inspect_err(warn).ok()
+        });
+        Ok(Self(Arc::new(State {
+            ledger: journal.as_ref().map(|journal| journal.ledger.clone()).unwrap_or_default(),
+            learned,
             approvals: Approvals::new(link.clone().map(|link| Arc::new(RedisApprovals(link)) as _)),
-            fleet: link.map(|link| Fleet { limits: SharedLimits::start(link.clone()), link }),
-            sites: Mutex::default(),
-        }))
+            ceilings: Mutex::default(),
+            journal,
+            fleet: link.map(|link| Fleet {
+                limits: SharedLimits::start(link.clone()),
+                link,
+                logs: Mutex::default(),
+            }),
+        })))
     }
 
-    /// The state of a site under a policy. While one is in use, the same name and fingerprint give
-    /// it again; a new fingerprint starts with nothing learned, and keeps the budgets of unchanged rules.
-    pub fn scope(&self, site: &str, gate: &Gate, policy_fingerprint: [u8; 32]) -> Arc<PolicyState> {
-        let mut sites = self.0.sites.lock();
-        let SiteState { ceilings, scopes } = sites.entry(site.to_owned()).or_default();
-        scopes.retain(|_, scope| scope.strong_count() > 0);
-        let key = (policy_fingerprint, gate.interest().is_empty());
-        scopes.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let scope = PolicyState::new(self.0.clone(), site, gate, &policy_fingerprint, ceilings.clone());
-            let scope = Arc::new(scope);
-            scopes.insert(key, Arc::downgrade(&scope));
-            scope
-        })
+    /// The state of a site under one of its policies. The same two names give what was learned before,
+    /// whatever the policy says now, and the budgets of its unchanged rules.
+    pub fn policy_state(&self, site: &str, policy: &str, gate: &Gate) -> Arc<PolicyState> {
+        let key = SiteKey::new(site, policy);
+        let log = self.0.fleet.as_ref().map(|fleet| {
+            let mut logs = fleet.logs.lock();
+            logs.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+                let log = Arc::new(LearnedLog::new(fleet.link.clone(), site, key, self.0.learned.of(key)));
+                logs.insert(key, Arc::downgrade(&log));
+                log
+            })
+        });
+        Arc::new(PolicyState::new(self.0.clone(), site, key, gate, log))
+    }
+
+    /// Charges one request to a sliding window of the site that belongs to no rule, or says how long
+    /// until it fits.
+    pub async fn spend(
+        &self,
+        site: &str,
+        account: &str,
+        limit: RateLimit,
+        now: Timestamp,
+    ) -> Result<(), Duration> {
+        let shared = match &self.0.fleet {
+            Some(fleet) => fleet.limits.spend(site, account, limit).await.ok(),
+            None => None,
+        };
+        shared.unwrap_or(Ok(()))?;
+        let local = self.0.ledger.spend(&format!("{site}\0{account}"), limit, now);
+        self.0.note_spending();
+        shared.unwrap_or(local)
+    }
+
+    /// The secret of this name that all replicas agree on: `own`, if this one is the first to ask.
+    /// `None` without Redis, or while it is down.
+    pub async fn shared_secret(&self, name: &str, own: [u8; 32]) -> Option<[u8; 32]> {
+        fleet::shared_secret(&self.0.fleet.as_ref()?.link, name, own).await
+    }
+
+    pub(crate) fn learned_memory(&self) -> &MemoryBudget {
+        &self.0.learned.budget
+    }
+
+    /// Writes the last changes to the state folder.
+    pub(crate) fn flush(&self) {
+        if let Some(Err(error)) = self.0.journal.as_ref().map(|journal| journal.synchronise()) {
+            tracing::warn!(%error, "cannot write the journal");
+        }
     }
 
     /// The approvals of every site.
@@ -97,15 +143,22 @@ impl Store {
         self.0.fleet.as_ref().map(|Fleet { link, .. }| Health { up: link.is_up(), outages: link.outages() })
     }
 
-    /// The upkeep, which never ends: it frees what has expired and keeps lessons in step with Redis.
+    /// The upkeep, which never ends: it frees what has expired and keeps what is learned in step with Redis.
     pub(crate) async fn run(self) {
+        let mut reported = 0;
         for round in 0_u64.. {
-            let scopes: Vec<_> = {
-                let sites = self.0.sites.lock();
-                sites.values().flat_map(|site| site.scopes.values().filter_map(Weak::upgrade)).collect()
-            };
-            for scope in scopes {
-                scope.synchronise(Timestamp::now()).await;
+            let logs =
+                self.0.fleet.iter().flat_map(|fleet| fleet.logs.lock().values().cloned().collect::<Vec<_>>());
+            for log in logs.filter_map(|log| log.upgrade()).collect::<Vec<_>>() {
+                log.synchronise().await;
+            }
+            let forgotten = self.learned_memory().forgotten_restrictions();
+            if forgotten > reported && (reported == 0 || round % ROUNDS_PER_SWEEP == 0) {
+                tracing::warn!(
+                    forgotten = forgotten - reported,
+                    "out of room for learned restrictions; the oldest hold again once their pages are served"
+                );
+                reported = forgotten;
             }
             if round % ROUNDS_PER_SWEEP == 0 {
                 self.0.approvals.sweep(Timestamp::now());
@@ -114,6 +167,12 @@ impl Store {
             }
             tokio::time::sleep(ROUND).await;
         }
+    }
+}
+
+impl State {
+    fn note_spending(&self) {
+        self.journal.iter().for_each(|journal| journal.wake());
     }
 }
 
@@ -130,10 +189,8 @@ pub(crate) struct Health {
 pub struct Unavailable;
 
 /// `BYTES` unguessable bytes, as text that is safe in a URL.
-#[expect(clippy::expect_used, reason = "nothing can be kept secret on a system without randomness")]
 pub(crate) fn random_token<const BYTES: usize>() -> String {
-    let random = ring::rand::generate::<[u8; BYTES]>(&SystemRandom::new()).expect("the system's randomness");
-    BASE64_URL_SAFE_NO_PAD.encode(random.expose())
+    BASE64_URL_SAFE_NO_PAD.encode(crate::crypto::random::<BYTES>())
 }
 
 const ROUND: Duration = Duration::from_secs(1);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
-use super::fleet::LessonLog;
+use super::fleet::{self, LearnedLog};
+use super::learned_sites::SiteKey;
 use super::{Permit, State};
 use crate::action::{Learned, PageActions};
 use crate::gate::{Gate, Reason, Refusal};
@@ -21,10 +22,11 @@ pub struct PolicyState {
     /// By rule.
     budgets: Vec<Option<Budget>>,
     ceilings: Arc<Ceilings>,
+    key: SiteKey,
     learned: Arc<Learned>,
-    /// Whether pages can teach anything that matters under this policy.
+    /// Whether anything on a page matters under this policy.
     learns: bool,
-    log: Option<Arc<LessonLog>>,
+    log: Option<Arc<LearnedLog>>,
 }
 
 pub(super) type Budgets = SmallVec<[Budget; 2]>;
@@ -33,22 +35,21 @@ impl PolicyState {
     pub(super) fn new(
         state: Arc<State>,
         site: &str,
+        key: SiteKey,
         gate: &Gate,
-        policy_fingerprint: &[u8; 32],
-        ceilings: Arc<Ceilings>,
+        log: Option<Arc<LearnedLog>>,
     ) -> Self {
-        let learned = Arc::<Learned>::default();
-        let log = (state.fleet.as_ref())
-            .map(|fleet| LessonLog::new(fleet.link.clone(), site, policy_fingerprint, learned.clone()));
+        let ceilings = state.ceilings.lock().entry(site.to_owned()).or_default().clone();
         Self {
-            state,
             site: site.to_owned(),
             policy: gate.policy().clone(),
             budgets: gate.policy().rules().map(|(id, rule)| Budget::of(site, id, rule)).collect(),
             ceilings,
-            learned,
+            key,
+            learned: state.learned.of(key),
             learns: !gate.interest().is_empty(),
-            log: log.map(Arc::new),
+            log,
+            state,
         }
     }
 
@@ -57,11 +58,17 @@ impl PolicyState {
         &self.learned
     }
 
-    /// Learns a page. Once this returns, the lesson governs requests to every replica.
+    /// Learns a page. Once this returns, its links and forms govern requests to every replica.
     pub(crate) async fn record(&self, actions: &Arc<PageActions>, now: Timestamp) {
-        self.learned.record(actions, now);
-        if let Some(log) = self.log.as_ref().filter(|_| !actions.is_empty()) {
-            log.add(actions, now).await;
+        let news = self.learned.record(actions, now);
+        if news.is_empty() {
+            return;
+        }
+        if let Some(journal) = &self.state.journal {
+            journal.add(self.key, &news);
+        }
+        if let Some(log) = &self.log {
+            log.add(news, now).await;
         }
     }
 
@@ -75,9 +82,14 @@ impl PolicyState {
         Ok(self.charge(agent, &self.budgets_of(rules), None, now).await.0?)
     }
 
-    /// Counts a request against the operator's ceiling, for one that no policy judges.
-    pub(crate) fn spend_ceiling(&self, ceiling: &Ceiling, verb: Verb) -> Result<(), Refusal> {
-        self.ceilings.spend(ceiling).map_err(|wait| {
+    /// Counts a request against the operator's ceiling.
+    pub(super) async fn spend_ceiling(&self, ceiling: &Ceiling, verb: Verb) -> Result<(), Refusal> {
+        // Counted here in any case, so that an outage does not hand out a full bucket.
+        let mut spent = self.ceilings.spend(ceiling);
+        if let Some(fleet) = &self.state.fleet {
+            spent = Box::pin(fleet::spend_ceiling(&fleet.link, &self.site, ceiling)).await.unwrap_or(spent);
+        }
+        spent.map_err(|wait| {
             let refusal = Refusal::new(Reason::RateLimited, verb, None).retry_after(wait);
             refusal.detail("This site limits the requests of such agents across all their addresses.")
         })
@@ -93,44 +105,41 @@ impl PolicyState {
         budgets
     }
 
-    /// How far this replica has mirrored the fleet's lessons. `None` if there are none to mirror.
+    /// How far this replica has mirrored what the fleet has learned. `None` if there is nothing to mirror.
     pub(crate) fn learned_position(&self) -> Option<u64> {
         self.log.as_ref().filter(|_| self.learns).map(|log| log.position())
     }
 
-    /// Charges `budgets`. In the same trip it finds out whether the fleet has lessons beyond
-    /// `lesson_position`; if so it learns them, and returns `true`.
+    /// Charges `budgets`. In the same trip it finds out whether the fleet has learned anything
+    /// beyond `position`; if so it catches up, and returns `true`.
     pub(super) async fn charge(
         &self,
         agent: &Agent,
         budgets: &[Budget],
-        lesson_position: Option<u64>,
+        position: Option<u64>,
         now: Timestamp,
     ) -> (Result<Permit, Exceeded>, bool) {
         if let (Some(fleet), Some(log)) = (&self.state.fleet, &self.log)
-            && (lesson_position.is_some() || !budgets.is_empty())
+            && (position.is_some() || !budgets.is_empty())
             // Boxed, so that a request without Redis does not carry room for this future.
-            && let Ok(answer) = Box::pin(fleet.limits.admit(log, agent, budgets)).await
+            && let Ok(answer) = Box::pin(fleet.limits.admit(&self.site, log, agent, budgets)).await
         {
+            // All that the fleet has spent is counted here too, so that an outage hands none of it back.
+            for (budget, &(requests, lasts)) in budgets.iter().zip(&answer.spent) {
+                self.state.ledger.top_up(agent, budget, requests, lasts, now);
+            }
             let verdict = answer.verdict.map(|(hold, quotas)| {
-                // Counted here too, so that an outage does not hand out fresh budgets.
                 let mut permit = self.charge_locally(agent, budgets, now).unwrap_or_default();
                 (permit.shared, permit.quotas) = (Some(hold), quotas);
                 permit
             });
-            let behind = lesson_position.is_some_and(|position| position < answer.lesson_head);
+            let behind = position.is_some_and(|position| position < answer.learned_head);
             if behind {
-                log.catch_up(answer.lesson_head).await;
+                log.catch_up(answer.learned_head).await;
             }
             return (verdict, behind);
         }
         (self.charge_locally(agent, budgets, now), false)
-    }
-
-    pub(super) async fn synchronise(&self, now: Timestamp) {
-        if let Some(log) = self.log.as_ref().filter(|_| self.learns) {
-            log.synchronise(now).await;
-        }
     }
 
     fn charge_locally(&self, agent: &Agent, budgets: &[Budget], now: Timestamp) -> Result<Permit, Exceeded> {
@@ -138,6 +147,7 @@ impl PolicyState {
             return Ok(Permit::default());
         }
         let (receipt, quotas) = self.state.ledger.admit(agent, budgets, now)?;
+        self.state.note_spending();
         Ok(Permit { local: Some((self.state.clone(), receipt)), shared: None, quotas, approval: None })
     }
 }

@@ -1,10 +1,11 @@
 //! Forms: what is remembered of one, and telling which one a request submits.
 
-mod envelope;
-mod fit;
+mod activation;
+mod learning;
 mod matching;
-mod query;
-mod shape;
+mod sent;
+mod signature;
 
-pub use matching::{FormMatch, Forms};
-pub use shape::LearnedForm;
+pub use activation::{Certainty, FormMatch};
+pub(super) use learning::FormLearner;
+pub(super) use signature::FormSignature;

@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use toml::Value;
 
 use super::Route;
 use crate::diagnostic::Diagnostic;
@@ -28,6 +29,23 @@ pub(super) struct File {
     pub volatile: Vec<String>,
     pub alias: Vec<Alias>,
     pub route: Vec<Route>,
+}
+
+impl File {
+    /// A route's `element` may hold names from the table `elements`, each of which stands for some snippets.
+    fn parse(text: &str) -> Result<Self, toml::de::Error> {
+        let mut file: toml::Table = text.parse()?;
+        let named = file.remove("elements");
+        let snippets = |value: &Value| value.as_array().cloned().unwrap_or_else(|| vec![value.clone()]);
+        let expand = |element: Value| {
+            snippets(element.as_str().and_then(|name| named.as_ref()?.get(name)).unwrap_or(&element))
+        };
+        let routes = file.get_mut("route").and_then(Value::as_array_mut).into_iter().flatten();
+        for element in routes.filter_map(|route| route.get_mut("element")) {
+            *element = Value::Array(snippets(element).into_iter().flat_map(expand).collect());
+        }
+        file.try_into()
+    }
 }
 
 /// A field whose value the application treats as the request's path, below `prefix`.
@@ -73,7 +91,7 @@ impl FromStr for Preset {
             let unknown = Diagnostic::unknown("preset", written, FILES.map(|(name, _)| name));
             return Err(format!("{}; {}", unknown.message, unknown.help.unwrap_or_default()));
         };
-        let file = toml::from_str(text).map_err(|error| format!("the preset `{name}` is broken: {error}"))?;
+        let file = File::parse(text).map_err(|error| format!("the preset `{name}` is broken: {error}"))?;
         Ok(Self { name, file })
     }
 }

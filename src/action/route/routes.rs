@@ -244,8 +244,10 @@ impl Condition {
     /// By any field that some application would take for it.
     fn is_met<'f>(&self, mut fields: impl Iterator<Item = &'f Field>) -> bool {
         fields.any(|field| {
-            let says =
-                |value: &String| is_like(field.value.trim_ascii(), value, <[u8]>::eq_ignore_ascii_case);
+            let says = |value: &String| {
+                is_like(field.value.trim_ascii(), value, <[u8]>::eq_ignore_ascii_case)
+                    || field.may_be_stripped_to(value)
+            };
             self.is_about(field) && self.values.iter().any(says)
         })
     }

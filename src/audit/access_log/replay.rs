@@ -17,7 +17,7 @@ use crate::action::Learned;
 use crate::config::{CompiledPolicy, Config, SiteConfig};
 use crate::gate::{self, Body, Reason};
 use crate::identity::{Agent, Ceiling, Handling, Visitor};
-use crate::limit::{Budget, Ledger, token_bucket};
+use crate::limit::{Budget, Ledger, smooth_rate};
 use crate::pipeline::{Admission, admit};
 use crate::policy::RuleId;
 
@@ -149,7 +149,7 @@ impl<'a> Limits<'a> {
         let (receipt, _) =
             self.ledger.admit(agent, due, now).map_err(|exceeded| Cause::Rule(exceeded.rule))?;
         let is_over = ceiling.is_some_and(|ceiling| {
-            let fresh = || Bucket::direct_with_clock(token_bucket(ceiling.limit), self.bucket_clock.clone());
+            let fresh = || Bucket::direct_with_clock(smooth_rate(ceiling.limit), self.bucket_clock.clone());
             self.buckets.entry(ceiling).or_insert_with(fresh).check().is_err()
         });
         if is_over {

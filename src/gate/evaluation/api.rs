@@ -10,7 +10,7 @@ impl Evaluation<'_> {
     pub(super) fn call_listed_api(&mut self) -> bool {
         let (gate, target) = (self.gate, self.target);
         let singles_out = |decision: &Decision| decision.restricts() && !gate.bare.forms.is_blanket(decision);
-        let mut form = self.learned.at(self.now).form_write(target, self.body);
+        let mut form = self.known().form_write(target, self.body);
         form.activations.retain(|activation| singles_out(&activation.decision));
         let known = !form.activations.is_empty();
         self.take_form(form);

@@ -1,11 +1,9 @@
 //! What a URL needs as the target of a link, a download or a media element.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
 use super::Evaluation;
-use crate::action::{Found, Known, LinkDecisions, Reached, Routed, Target};
+use crate::action::{Known, LinkDecisions, Routed, Target};
 use crate::gate::{Basis, Gate};
 use crate::policy::{Decision, Verb};
 
@@ -20,7 +18,7 @@ type Needs = SmallVec<[Need; 2]>;
 
 impl Evaluation<'_> {
     /// Judges the links and media that lead here. True if a rule allows it as a download or as media.
-    pub(super) fn reach(&mut self, known: Option<&Known<'_>>, routed: &Routed, follows: bool) -> bool {
+    pub(super) fn reach(&mut self, known: &Known<'_>, routed: &Routed, follows: bool) -> bool {
         let (gate, target) = (self.gate, self.target);
         let is_routed = routed.certain && routed.by_path;
         let mut needs = if is_routed { Needs::new() } else { needs_at(gate, known, target, follows) };
@@ -50,7 +48,7 @@ impl Evaluation<'_> {
         }
         let (gate, known) = (self.gate, self.known());
         let denial = |target: &Target<'_>| {
-            needs_at(gate, known.as_ref(), target, false).into_iter().find(Need::bars_following)
+            needs_at(gate, &known, target, false).into_iter().find(Need::bars_following)
         };
         if let Some(need) = denial(self.target).filter(|_| denial(&Target::new(self.target.path)).is_none()) {
             self.require_need(&need);
@@ -82,22 +80,22 @@ impl Need {
     }
 }
 
-/// By what pages have taught or, if no link is known to lead there, as a bare link.
-fn needs_at(gate: &Gate, known: Option<&Known<'_>>, target: &Target<'_>, follows: bool) -> Needs {
+/// By what is learned or, if no link is known to lead there, as a bare link.
+fn needs_at(gate: &Gate, known: &Known<'_>, target: &Target<'_>, follows: bool) -> Needs {
     let bare = gate.bare.link(target);
     let (mut needs, mut linked) = (Needs::new(), false);
-    let links_decide = !gate.interest.only_queries;
-    let known = known.filter(|_| links_decide || gate.interest.media);
-    for found in known.iter().flat_map(|known| known.links(target)) {
+    for found in known.links(target, &gate.bare.any_link) {
         let exact = found.exact && !target.is_ambiguous();
-        let links = found.values.iter().filter_map(|reached| reached.link()).filter(|_| links_decide);
-        let links = links.filter(|link| !found.root || found.exact && leaves_open(gate, link));
+        let links = found.values.iter().filter(|link| !found.root || found.exact && leaves_open(gate, link));
         let easiest = links.map(|link| merge_link(gate, link, &bare, exact)).min_by_key(|link| {
             link_needs(gate, link, follows, true).map(|need| need.decision.burden(&gate.policy)).max()
         });
         linked |= easiest.is_some();
         needs.extend(easiest.iter().flat_map(|link| link_needs(gate, link, follows, true)));
-        needs.extend(easiest_play(gate, &found));
+    }
+    for found in known.media(target) {
+        let easiest = found.values.into_iter().min_by_key(|play| play.burden(&gate.policy));
+        needs.extend(easiest.map(|decision| Need { verb: Verb::PlayMedia, decision, learned: true }));
     }
     if !linked {
         needs.extend(link_needs(gate, &bare, follows, false));
@@ -105,19 +103,19 @@ fn needs_at(gate: &Gate, known: Option<&Known<'_>>, target: &Target<'_>, follows
     needs
 }
 
-fn easiest_play(gate: &Gate, found: &Found<'_, Arc<Reached>>) -> Option<Need> {
-    let plays = found.values.iter().filter_map(|reached| reached.play());
-    let decision = plays.min_by_key(|play| play.burden(&gate.policy))?.clone();
-    Some(Need { verb: Verb::PlayMedia, decision, learned: true })
+/// The decision on a response that turns out to be an attachment.
+pub(in crate::gate) fn decide_attachment(gate: &Gate, known: &Known<'_>, target: &Target<'_>) -> Decision {
+    let download = gate.bare.download(target);
+    let bare = LinkDecisions { follow: download.clone(), download, has_download_attribute: true };
+    let by_links = known.links(target, &gate.bare.any_link).into_iter().filter_map(|found| {
+        let links = found.values.iter().map(|link| merge_link(gate, link, &bare, found.exact).download);
+        links.min_by_key(|decision| decision.burden(&gate.policy))
+    });
+    by_links.reduce(|one, other| one.stricter(&other)).unwrap_or(bare.download.clone())
 }
 
 /// A learned link sets aside what holds for its bare URL only through a rule that outranks it.
-pub(in crate::gate) fn merge_link(
-    gate: &Gate,
-    learned: &LinkDecisions,
-    bare: &LinkDecisions,
-    exact: bool,
-) -> LinkDecisions {
+fn merge_link(gate: &Gate, learned: &LinkDecisions, bare: &LinkDecisions, exact: bool) -> LinkDecisions {
     let merge = |learned: &Decision, bare: &Decision| match exact && learned.allowed && learned.outranks(bare)
     {
         true => learned.clone(),

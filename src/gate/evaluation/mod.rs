@@ -10,7 +10,7 @@ mod writes;
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
-pub(super) use links::merge_link;
+pub(super) use links::decide_attachment;
 pub(super) use routes::RouteRuling;
 pub(super) use tally::Tally;
 pub(super) use writes::FormRules;
@@ -155,9 +155,8 @@ impl<'t> Evaluation<'t> {
         self.deferred.as_mut().unwrap_or(&mut self.tally)
     }
 
-    /// `None` if the policy leaves pages nothing to teach.
-    fn known(&self) -> Option<Known<'t>> {
-        (!self.gate.interest.is_empty()).then(|| self.learned.at(self.now))
+    fn known(&self) -> Known<'t> {
+        self.learned.under(&self.gate.interest)
     }
 
     fn record(&mut self, verb: Verb, decision: &Decision, deferred: bool, basis: impl FnOnce() -> Basis) {

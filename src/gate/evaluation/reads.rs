@@ -1,7 +1,7 @@
 //! What a GET does: it reads, and may also follow a link, download, play media or submit a form.
 
 use super::{Evaluation, Tally};
-use crate::action::{Known, Routed};
+use crate::action::{Certainty, Known, Routed};
 use crate::gate::Basis;
 use crate::policy::Verb;
 
@@ -10,8 +10,8 @@ impl Evaluation<'_> {
     pub(super) fn read(&mut self, routed: &Routed, asset_path: bool, plain: bool) {
         let gate = self.gate;
         let known = self.known();
-        let form = known.as_ref().map(|known| known.form_read(self.target)).unwrap_or_default();
-        let submits = form.certain;
+        let form = known.form_read(self.target);
+        let submits = form.certainty == Certainty::Exact;
         self.expects.refundable = plain && !asset_path && !submits;
         self.deferred = (asset_path && !submits).then(Tally::default);
 
@@ -19,10 +19,10 @@ impl Evaluation<'_> {
         self.take_form(form);
         // A route that reads is the operator's word that this URL is a page.
         if !(route_reads && routed.by_path) {
-            self.post_in_disguise(known.as_ref());
+            self.post_in_disguise(&known);
         }
         let follows = self.request.referring_page(&gate.hosts).is_some() && !submits && !routed.certain;
-        let cleared = self.reach(known.as_ref(), routed, follows);
+        let cleared = self.reach(&known, routed, follows);
 
         let page = &gate.read_rules.page;
         if page.allowed || !(gate.read_rules.has_exceptions || route_reads) {
@@ -35,14 +35,13 @@ impl Evaluation<'_> {
     }
 
     /// Many origins take a form's fields from the query or the body, whatever the method.
-    fn post_in_disguise(&mut self, known: Option<&Known<'_>>) {
-        let form = match (known, self.body) {
-            (None, _) => Default::default(),
-            (Some(_), []) if self.target.parameters.is_empty() => return,
-            (Some(known), []) => known.form_in_query(self.target),
-            (Some(known), body) => known.form_write(self.target, body),
+    fn post_in_disguise(&mut self, known: &Known<'_>) {
+        let form = match self.body {
+            [] if self.target.parameters.is_empty() => return,
+            [] => known.form_in_query(self.target),
+            body => known.form_write(self.target, body),
         };
-        if !form.certain {
+        if form.certainty != Certainty::Exact {
             self.upload_bare();
         }
         self.expects.refundable &= form.activations.is_empty();

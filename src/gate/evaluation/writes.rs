@@ -3,7 +3,7 @@
 use http::Method;
 
 use super::Evaluation;
-use crate::action::{BodyFormat, FormMatch, Routed, Target};
+use crate::action::{BodyFormat, Certainty, FormMatch, Routed, Target};
 use crate::gate::bare::BareElements;
 use crate::gate::{Basis, Reason, Refusal, Settings, UnknownWrites};
 use crate::policy::{Decision, Policy, Rule, RuleId, Verb};
@@ -60,21 +60,21 @@ impl FormRules {
 
 impl<'t> Evaluation<'t> {
     pub(super) fn write(&mut self, method: &Method, routed: &Routed) {
-        let form = self.learned.at(self.now).form_write(self.target, self.body);
-        let (known, explained, recognised) = (form.certain, form.explained, !form.activations.is_empty());
+        let form = self.known().form_write(self.target, self.body);
+        let (certainty, exact) = (form.certainty, form.certainty == Certainty::Exact);
         let submit = form.activations.iter().filter(|activation| activation.verb == Verb::SubmitForm);
         let weakest =
             submit.map(|activation| activation.decision.clone()).min_by_key(|own| (own.rank, own.rule));
-        self.take_routes(routed, true, known);
+        self.take_routes(routed, true, exact);
         self.take_form(form);
         if routed.certain && routed.by_path {
             return;
         }
-        if routed.certain || known {
-            return self.submit_bare(method, weakest.as_ref().filter(|_| known));
+        if routed.certain || exact {
+            return self.submit_bare(method, weakest.as_ref().filter(|_| exact));
         }
-        self.unmatched = !recognised && routed.routes.is_empty();
-        self.submit_unknown(method, explained);
+        self.unmatched = certainty == Certainty::Unknown && routed.routes.is_empty();
+        self.submit_unknown(method);
         self.act_through_query();
     }
 
@@ -99,8 +99,8 @@ impl<'t> Evaluation<'t> {
         }
     }
 
-    /// An `explained` write has only the fields of a form that is known at another URL.
-    fn submit_unknown(&mut self, method: &Method, explained: bool) {
+    /// For a write that is not exactly any known form or route.
+    fn submit_unknown(&mut self, method: &Method) {
         let (gate, target, rules) = (self.gate, self.target, &self.gate.forms);
         let mut submit = gate.bare.submit(target, "post");
         if method != Method::POST {
@@ -109,7 +109,7 @@ impl<'t> Evaluation<'t> {
         }
         // A deny for all forms is not the last word while the page may hold an allow.
         let liftable = !submit.allowed && rules.page_may_allow && gate.bare.forms.is_blanket(&submit);
-        let needs_page = || !explained && self.looks_like_a_form() && !self.is_from_known_script();
+        let needs_page = || self.looks_like_a_form() && !self.is_from_known_script();
 
         let refusal = |reason, rule| Refusal::new(reason, Verb::SubmitForm, rule);
         if rules.unknown_writes == UnknownWrites::Refuse {
@@ -150,7 +150,7 @@ impl<'t> Evaluation<'t> {
 
     fn is_from_known_script(&self) -> bool {
         let page = self.request.referring_page(&self.gate.hosts).filter(|_| self.request.is_from_script());
-        page.is_some_and(|page| self.learned.at(self.now).has_page(&Target::new(page)))
+        page.is_some_and(|page| self.learned.knows_page(&self.gate.interest, page))
     }
 }
 

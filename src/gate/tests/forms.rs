@@ -51,8 +51,7 @@ fn a_form_that_a_script_sends_elsewhere_is_still_that_form() {
     let json = || Sending::json("/api/order", r#"{"item": 1, "qty": 2}"#);
     assert_eq!(Site::new("deny submit_form #order").showing(html).verdict(json()), "submit_form");
     let site = Site::new("limit submit_form #order").showing(html);
-    assert_eq!(site.post("/alias", "item=1&qty=2"), "limited");
-    assert_eq!(site.post("/pay", "item=1&qty=2&card=3"), "page_required");
+    assert_eq!(site.post("/alias", "item=1&qty=2"), "page_required");
 }
 
 #[test]
@@ -237,35 +236,72 @@ fn unknown_writes_can_be_refused() {
 }
 
 #[test]
-fn no_flood_pushes_out_a_restricted_form() {
-    let site = Site::new("deny submit_form #logout, .reply; deny follow_link .x");
-    site.serve("/", "<form id=logout method=post action=/logout></form>");
-    for page in 0..11 {
-        let numbers = || (0..10_000).map(|number| page * 10_000 + number);
-        let links: String = numbers().map(|n| format!("<a class=x href=/{n}></a>")).collect();
-        let reply = |n| format!("<form class=reply method=post action=/reply/{n}><input name=text></form>");
-        let replies: String = numbers().take(5_000).map(reply).collect();
-        let copy = site.rewriter.rewrite(&RewriteOptions::html(), &Bytes::from(links + &replies)).unwrap();
-        site.learned.record(&copy.actions, noon());
+fn a_write_that_is_only_possibly_a_form_is_not_allowed_by_it() {
+    let site = Site::new("deny submit_form #checkout")
+        .showing("<form method=post><input name=email><input name=name></form>");
+    for body in ["email=a", "email=a&name=b&captcha=c"] {
+        assert_eq!(site.post("/page", body), "ok", "{body}");
     }
-    assert!(site.learned.len() < 150_000);
-    assert_eq!(
-        (site.post("/logout", ""), site.get("/109999"), site.get("/0")),
-        ("submit_form", "follow_link", "ok")
-    );
+    for body in ["%24ACTION_ID_1=&card=4", "email=a&card=4", ""] {
+        assert_eq!(site.post("/page", body), "page_required", "{body}");
+    }
 }
 
 #[test]
-fn a_lesson_holds_no_value_and_does_not_change_with_a_token() {
-    let site = Site::new("deny set_input_value form");
-    let actions = |token| {
-        let page = format!(
-            "<form method=post action='/save?_csrf={token}&amp;who=ada'><input type=hidden name=_csrf value={token}>\
-             <input name=email value=ada@example.org></form>"
-        );
-        site.rewriter.rewrite(&RewriteOptions::html(), &page.into()).unwrap().actions
+fn hundreds_of_forms_can_share_a_url() {
+    let row = |n| {
+        format!(
+            "<form method=post action=/cart><input type=hidden name=_csrf value=t><input name=qty_{n} value=1></form>\
+             <form class=remove method=post action=/cart><input type=hidden name=_csrf value=t><button name=remove_{n}></button></form>"
+        )
     };
-    assert_eq!(actions("one").digest(), actions("two").digest());
-    let stored = serde_json::to_string(&actions("one")).unwrap();
-    assert!(!stored.contains("ada@") && !stored.contains("97,100,97"), "{stored}");
+    let site = Site::new("deny submit_form .remove").showing(&(0..200).map(row).collect::<String>());
+    for n in (0..200).step_by(9) {
+        let bodies = [format!("qty_{n}=2"), format!("remove_{n}="), format!("qty_{n}=2&remove_0=")];
+        assert_eq!(
+            bodies.map(|body| site.post("/cart", &format!("_csrf=t&{body}"))),
+            ["ok", "submit_form", "submit_form"]
+        );
+    }
+}
+
+#[test]
+fn a_postback_is_judged_as_the_control_that_it_names() {
+    let html = r#"<form method=post action=./page><input type=hidden name=__EVENTTARGET><input type=hidden name=__EVENTARGUMENT>
+        <select name=c$sort><option>a<option>b</select><input type=submit class=no name=c$buy value=Buy>
+        <input type=button class=no name=c$now onclick="__doPostBack('c$now','')">
+        <a href="javascript:__doPostBack(&#39;c$next&#39;,&#39;&#39;)">Next</a>
+        <a class=no href='javascript:WebForm_DoPostBackWithOptions(new WebForm_PostBackOptions("c$drop", "", true))'>Drop</a>
+        <a href="javascript:__doPostBack('grid','Page$2')">2</a><a class=no href="javascript:__doPostBack('grid','Delete$0')">x</a></form>"#;
+    for verb in ["click_element", "follow_link"] {
+        let site = Site::new(&format!("deny {verb} .no")).showing(html);
+        let post = |target: &str, argument: &str| {
+            site.post("/page", &format!("__EVENTTARGET={target}&__EVENTARGUMENT={argument}&c$sort=b"))
+        };
+        assert_eq!([post("c$next", ""), post("c$sort", ""), post("grid", "Page$2")], ["ok"; 3], "{verb}");
+        assert_eq!(
+            [post("c$drop", ""), post("grid", "Delete$0"), post("grid", "Delete$9"), post("new", "")],
+            [verb; 4]
+        );
+        let button = if verb == "click_element" { verb } else { "ok" };
+        assert_eq!(
+            [post("c$buy", ""), post("c$now", ""), post("c$next", "&c$buy=Buy"), post("", "")],
+            [button; 4]
+        );
+    }
+}
+
+#[test]
+fn a_git_fetch_is_a_read_and_a_push_is_not() {
+    let git = |service: &str| {
+        let sent = Sending::new("POST", &format!("/o/r.git/{service}")).header("content-encoding", "gzip");
+        sent.body(&format!("application/x-{service}-request"), "0014command=ls-refs")
+    };
+    assert_eq!(Site::new("deny submit_form #checkout").verdict(git("git-upload-pack")), "ok");
+    let site = Site::new("deny submit_form form; limit read_content *");
+    assert_eq!(
+        [git("git-upload-pack"), git("git-receive-pack")].map(|sent| site.verdict(sent)),
+        ["limited", "submit_form"]
+    );
+    assert_eq!(site.post("/pay/git-upload-pack", "card=1"), "submit_form");
 }

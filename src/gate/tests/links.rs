@@ -71,7 +71,7 @@ fn a_url_is_allowed_if_any_link_to_it_is() {
 }
 
 #[test]
-fn visitors_links_jumps_and_links_home_teach_nothing() {
+fn visitors_links_jumps_and_links_home_are_not_learned() {
     let site = Site::new("deny follow_link .private").showing(
         "<div class=private><a href=/secret>a</a><a href=/>b</a><a href=#top>c</a><a href=/page#end>d</a>\
          <a rel='nofollow ugc' href=/public>e</a><a href=https://other.example/about>f</a></div>\
@@ -162,14 +162,25 @@ fn media_is_played_by_getting_its_source() {
 }
 
 #[test]
-fn a_lesson_is_news_once_and_is_forgotten_after_a_day() {
-    let site = Site::new("deny follow_link a.x");
-    let page = Bytes::from("<a class=x href=/x>x</a>");
-    let actions = site.rewriter.rewrite(&RewriteOptions::html(), &page).unwrap().actions;
-    assert_eq!([0, 1].map(|_| site.learned.record(&actions, noon())), [true, false]);
+fn a_query_is_known_in_the_pages_charset_and_in_utf_8() {
+    for (rule, charset, text, sent) in [
+        (".x", "windows-1252", "privé", "priv%E9"),
+        (".x", "shift_jis", "秘密", "%94%E9%96%A7"),
+        ("a[href*='秘密']", "shift_jis", "秘密", "%94%E9%96%A7"),
+    ] {
+        let site = Site::new(&format!("deny follow_link {rule}"));
+        let page = format!("<meta charset={charset}><a class=x href='/é?tag={text}'>a</a>");
+        site.serve("/", encoding_rs::Encoding::for_label(charset.as_bytes()).unwrap().encode(&page).0);
+        let utf8: String = form_urlencoded::byte_serialize(text.as_bytes()).collect();
+        let get = |tag: &str| site.get(&format!("/%C3%A9?tag={tag}"));
+        assert_eq!([get(sent), get(&utf8), get("other")], ["follow_link", "follow_link", "ok"], "{charset}");
+    }
+    assert_eq!(Site::new("deny follow_link a[href$='tag=privé']").get("/?tag=priv%E9"), "follow_link");
+}
 
-    let (sent, later) = (Sending::new("GET", "/x"), noon() + jiff::SignedDuration::from_hours(25));
-    assert!(site.gate.judge(&sent.request(), &agent(), &site.learned, later).is_ok());
-    assert!(site.learned.record(&actions, later));
-    assert!(site.gate.judge(&sent.request(), &agent(), &site.learned, later).is_err());
+#[test]
+fn a_wildcard_covers_every_host_below_it() {
+    let site = Site::with("deny follow_link .p", "hosts = ['*.example.com']")
+        .showing("<p class=p><a href=//www.example.com/a></a><a href=https://a.b.example.com/b></a><a href=//example.com.evil/c>");
+    assert_eq!(["/a", "/b", "/c"].map(|target| site.get(target)), ["follow_link", "follow_link", "ok"]);
 }

@@ -1,11 +1,13 @@
-//! The gate with the real rewriter as its teacher, and no sockets.
+//! The gate with the real rewriter reading its pages, and no sockets.
 
 mod apis;
 mod approval;
 mod cascade;
 mod forms;
+mod lasting;
 mod links;
 mod lint;
+mod presets;
 mod property;
 mod reads;
 mod routes;
@@ -19,7 +21,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::*;
-use crate::action::{Preset, Route};
+use crate::action::{Facts, Preset, Route};
 use crate::identity::{Category, Trust};
 use crate::page::{RewriteOptions, Rewriter};
 use crate::policy::{Modifiers, RateLimit, Rule, Selector, Verb};
@@ -88,9 +90,9 @@ impl Site {
         let copy =
             self.rewriter.rewrite(&RewriteOptions { url: &url, ..RewriteOptions::html() }, &page).unwrap();
         // As it would come from another replica.
-        let actions: crate::action::PageActions =
-            serde_json::from_slice(&serde_json::to_vec(&copy.actions).unwrap()).unwrap();
-        actions.pieces().iter().for_each(|piece| _ = self.learned.record(piece, noon()));
+        let mut encoded = Vec::new();
+        Learned::default().record(&copy.actions, noon()).encode(&mut encoded);
+        self.learned.merge(&Facts::decode(&encoded).unwrap());
         String::from_utf8_lossy(&copy.body).into_owned()
     }
 

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use foldhash::HashMap;
 
-use super::values::sanitised;
+use super::controls::{control, is_tied, postback};
 use crate::action::Interest;
-use crate::action::elements::{Control, ControlKind, Form, Link, Media, PageElements};
+use crate::action::elements::{Control, Extent, Form, Link, Media, PageElements};
 use crate::dom::{ElementRef, Name, NodeId, Tree};
 use crate::policy::Decisions;
 
 /// The most forms and controls in a page. All are kept, in case `form=` ties them together.
 const MAX_REMEMBERED: usize = 100_000;
-/// Links after this many in one page, or in one piece of a stream, teach nothing.
+/// Links after this many in one page, or in one piece of a stream, are not learned.
 const MAX_LINKS: usize = 200_000;
 
 pub(in crate::page) struct Learner<'r> {
@@ -27,6 +27,10 @@ pub(in crate::page) struct Learner<'r> {
     remembered: usize,
     /// The `<select>` or `<textarea>` whose content is being read.
     reading: Option<Reading>,
+    /// Whether a link with these decisions is kept. Neighbouring links nearly always share theirs.
+    last_link: Option<(Arc<Decisions>, bool)>,
+    /// What the next elements that are taken will be, if the page has ended by then.
+    extent_at_end: Extent,
 }
 
 struct FormState {
@@ -64,6 +68,8 @@ impl<'r> Learner<'r> {
             waiting: HashMap::default(),
             remembered: 0,
             reading: None,
+            last_link: None,
+            extent_at_end: Extent::Whole,
         }
     }
 
@@ -90,11 +96,11 @@ impl<'r> Learner<'r> {
 
     #[inline]
     pub fn add(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
-        if let Some(href) = self.interest.links.then(|| element.link_target()).flatten() {
-            self.add_link(href, element, decisions);
+        if element.local_name() == Name::A || element.is(Name::AREA) {
+            self.add_link(element, decisions);
         } else if element.is(Name::BASE) && self.found.base.is_none() {
             self.found.base = element.attr("href").map(str::to_owned);
-        } else if element.is_control() && self.interest.forms {
+        } else if element.is_control() && self.interest.postbacks() {
             self.add_control(element, decisions);
         } else if element.is(Name::OPTION) {
             self.add_option(element);
@@ -106,10 +112,29 @@ impl<'r> Learner<'r> {
         }
     }
 
-    fn add_link(&mut self, href: &str, element: ElementRef, decisions: &Arc<Decisions>) {
+    fn add_link(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
+        let interest = self.interest;
+        let is_kept = match &self.last_link {
+            Some((last, is_kept)) if Arc::ptr_eq(last, decisions) => *is_kept,
+            _ => self.last_link.insert((decisions.clone(), interest.keeps_link(false, decisions))).1,
+        };
+        // A query may look like a form's fields, and a script may submit a form.
+        let concerns_forms =
+            |href: &[u8]| href.starts_with(b"javascript:") || memchr::memchr(b'?', href).is_some();
+        let is_wanted = is_kept
+            || element.raw_attributes().any(|attribute| match attribute.is("href") {
+                true => interest.forms && concerns_forms(attribute.raw_value()),
+                false => interest.links && attribute.is("download"),
+            });
         // A jump within the page requests nothing.
-        let is_wanted = !href.starts_with('#') && self.interest.wants_link(href.as_bytes());
-        if is_wanted && self.found.links.len() < MAX_LINKS {
+        let Some(href) =
+            is_wanted.then(|| element.link_target()).flatten().filter(|href| !href.starts_with('#'))
+        else {
+            return;
+        };
+        if let Some(control) = postback(href, element, decisions) {
+            self.add_to_form(element, control);
+        } else if self.found.links.len() < MAX_LINKS {
             let mut relations = element.attr("rel").unwrap_or_default().split_ascii_whitespace();
             self.found.links.push(Link {
                 href: href.to_owned(),
@@ -117,6 +142,8 @@ impl<'r> Learner<'r> {
                 user_generated: relations.any(|relation| relation.eq_ignore_ascii_case("ugc")),
                 decisions: Arc::clone(decisions),
             });
+        } else {
+            self.extent_at_end = Extent::Piece;
         }
     }
 
@@ -147,6 +174,12 @@ impl<'r> Learner<'r> {
         }
     }
 
+    /// Notes that the page has ended.
+    pub fn finish(&mut self) {
+        self.close(|_| true);
+        self.found.extent = self.extent_at_end;
+    }
+
     /// Where the first form that is still open begins.
     pub fn open_form_start(&self) -> Option<usize> {
         self.forms.iter().find(|state| state.node.is_some()).map(|state| state.start)
@@ -157,13 +190,17 @@ impl<'r> Learner<'r> {
         let mut forms = Vec::new();
         let being_read = self.reading.as_ref().map(|reading| reading.control.0);
         for (index, state) in self.forms.iter_mut().enumerate().filter(|(_, state)| state.node.is_none()) {
-            if being_read != Some(index) && std::mem::take(&mut state.changed) && self.interest.forms {
+            if being_read != Some(index) && std::mem::take(&mut state.changed) && self.interest.postbacks() {
                 forms.push(state.form.clone());
             }
         }
         let found = &mut self.found;
         let (links, media) = (std::mem::take(&mut found.links), std::mem::take(&mut found.media));
-        PageElements { base: found.base.clone(), encoding: found.encoding, links, forms, media }
+        let extent = std::mem::take(&mut found.extent);
+        if self.extent_at_end == Extent::Whole {
+            self.extent_at_end = Extent::LastPiece;
+        }
+        PageElements { base: found.base.clone(), encoding: found.encoding, links, forms, media, extent }
     }
 
     /// Whether the page has more forms and controls than may be kept.
@@ -173,29 +210,38 @@ impl<'r> Learner<'r> {
 
     fn add_control(&mut self, element: ElementRef, decisions: &Arc<Decisions>) {
         self.end_reading();
-        let Some(control) = control(element, decisions) else { return };
-        self.remembered += 1;
-        let Some(owner) = self.owner(element) else {
-            if let Some(id) = element.attr("form") {
-                self.waiting.entry(id.to_owned()).or_default().push(control);
-            }
+        let Some(position) =
+            control(element, decisions).and_then(|control| self.add_to_form(element, control))
+        else {
             return;
         };
-        let state = &mut self.forms[owner];
-        let place = (owner, state.form.controls.len());
-        state.form.controls.push(control);
-        state.changed = true;
-
         if element.is(Name::TEXTAREA) {
-            self.reading =
-                Some(Reading { node: element.id, control: place, select: None, text_of: Some(element.id) });
+            self.reading = Some(Reading {
+                node: element.id,
+                control: position,
+                select: None,
+                text_of: Some(element.id),
+            });
         } else if element.is(Name::SELECT) {
             let multiple = element.has("multiple");
             let is_list =
                 element.attr("size").and_then(|size| size.trim().parse::<u32>().ok()).is_some_and(|n| n > 1);
             let select = Some(Select { multiple, awaits_default: !multiple && !is_list });
-            self.reading = Some(Reading { node: element.id, control: place, select, text_of: None });
+            self.reading = Some(Reading { node: element.id, control: position, select, text_of: None });
         }
+    }
+
+    /// Returns its position among the forms, and among its form's controls.
+    fn add_to_form(&mut self, element: ElementRef, control: Control) -> Option<(usize, usize)> {
+        self.remembered += 1;
+        let Some(owner) = self.owner(element) else {
+            self.waiting.entry(element.attr("form")?.to_owned()).or_default().push(control);
+            return None;
+        };
+        let state = &mut self.forms[owner];
+        state.form.controls.push(control);
+        state.changed = true;
+        Some((owner, state.form.controls.len() - 1))
     }
 
     fn owner(&self, control: ElementRef) -> Option<usize> {
@@ -244,42 +290,7 @@ impl<'r> Learner<'r> {
     }
 }
 
-/// By `form=`, or by the parser: in `<table><form><tr>` the form is empty, yet owns the controls after it.
-fn is_tied(control: ElementRef) -> bool {
-    control.has("form")
-        || control.form().is_some_and(|form| control.ancestors().all(|outer| outer.id != form))
-}
-
 fn plays_media(element: ElementRef) -> bool {
     let is_player = |element: ElementRef| element.is(Name::VIDEO) || element.is(Name::AUDIO);
     is_player(element) || element.is(Name::SOURCE) && element.parent().is_some_and(|parent| is_player(parent))
-}
-
-/// `None` for a button that sends nothing.
-fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Control> {
-    let owned = |name| element.attr(name).map(str::to_owned);
-    let value = element.attr("value").unwrap_or_default();
-    let input_type = element.attr("type").unwrap_or_default().to_ascii_lowercase();
-    let mut choice = None;
-    let (kind, served) = match (element.name(), input_type.as_str()) {
-        _ if element.is_submit_button() => {
-            let image = element.name() == "input" && input_type == "image";
-            let kind =
-                ControlKind::Submit { action: owned("formaction"), method: owned("formmethod"), image };
-            (kind, Some(value.to_owned()))
-        }
-        ("select", _) => (ControlKind::Value, None),
-        ("textarea", _) => (ControlKind::Value, Some(String::new())),
-        (_, "button" | "reset") => return None,
-        (_, "file") => (ControlKind::File, None),
-        (_, "hidden") => (ControlKind::Hidden, Some(value.to_owned())),
-        (_, "password") => (ControlKind::Password, Some(value.replace(['\r', '\n'], ""))),
-        (_, "checkbox" | "radio") => {
-            choice = Some(element.attr("value").unwrap_or("on").to_owned());
-            (ControlKind::Value, choice.clone().filter(|_| element.has("checked")))
-        }
-        (_, input_type) => (ControlKind::Value, Some(sanitised(element, input_type, value))),
-    };
-    let (served, decisions) = (served.into_iter().collect(), Arc::clone(decisions));
-    Some(Control { name: owned("name"), kind, served, choice, tied: is_tied(element), decisions })
 }

@@ -1,5 +1,6 @@
 //! Runs the cascade over a tree, and says which bytes change and which elements are learned.
 
+mod controls;
 mod learning;
 mod nodes;
 mod repeats;
@@ -160,7 +161,7 @@ impl<'r> Planner<'r> {
 
     /// Settles all that was left open, now that the page has ended.
     pub fn finish(&mut self, page: Window) {
-        self.learner.close(|_| true);
+        self.learner.finish();
         self.mask_repeats(page);
     }
 

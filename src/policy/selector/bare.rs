@@ -46,6 +46,11 @@ impl Element for Bare<'_> {
         self.page[self.depth].1.iter().copied()
     }
 
+    /// An attribute that is given several times has each of those values.
+    fn has_value(&self, name: &str, test: impl Fn(&str) -> bool) -> bool {
+        self.attributes().any(|(known, value)| known.eq_ignore_ascii_case(name) && test(value))
+    }
+
     fn parent(&self) -> Option<Self> {
         Some(Self { depth: self.depth.checked_sub(1)?, ..*self })
     }

@@ -31,6 +31,11 @@ pub trait Element: Copy {
     fn attribute(&self, name: &str) -> Option<&str> {
         self.attributes().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     }
+
+    /// Whether it has the attribute, with a value that passes `test`.
+    fn has_value(&self, name: &str, test: impl Fn(&str) -> bool) -> bool {
+        self.attribute(name).is_some_and(test)
+    }
 }
 
 impl Element for ElementRef<'_> {
@@ -130,7 +135,7 @@ impl<E: Element> selectors::Element for Subject<E> {
         operation: &AttrSelectorOperation<&CssString>,
     ) -> bool {
         if !matches!(namespace, NamespaceConstraint::Any) || self.0.is_html() {
-            return self.0.attribute(&name.0).is_some_and(|value| operation.eval_str(value));
+            return self.0.has_value(&name.0, |value| operation.eval_str(value));
         }
         let mut attributes = self.0.attributes();
         attributes.any(|(known, value)| {

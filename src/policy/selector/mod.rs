@@ -110,6 +110,16 @@ impl Selector {
         })
     }
 
+    /// Whether both could match one element with the same specificity.
+    pub(crate) fn can_tie_with(&self, other: &Self) -> bool {
+        self.specificities().zip(&self.shapes).any(|(specificity, own)| {
+            other
+                .specificities()
+                .zip(&other.shapes)
+                .any(|theirs| theirs.0 == specificity && !own.excludes(theirs.1))
+        })
+    }
+
     /// Whether it is just `*`.
     pub(crate) fn is_universal(&self) -> bool {
         self.list.slice().iter().all(|member| member.is_universal())

@@ -59,6 +59,19 @@ impl Structure {
         &self.compounds[0]
     }
 
+    /// Whether they ask for different names or different ids, so that no element matches both.
+    pub fn excludes(&self, other: &Self) -> bool {
+        let (own, theirs) = (self.subject(), other.subject());
+        !own.tags.is_empty() && !own.tags.iter().any(|tag| theirs.can_match(tag))
+            || self.id().zip(other.id()).is_some_and(|(own, theirs)| own != theirs)
+    }
+
+    /// The subject's `#id`. An attribute test may ask for only a part of one.
+    fn id(&self) -> Option<&str> {
+        let (_, id) = self.subject().attributes.iter().find(|(name, id)| name == "id" && !id.is_empty())?;
+        self.tests.iter().all(|test| test.name != "id").then_some(id)
+    }
+
     pub fn needs_page(&self, tag: &str, known: &[&str]) -> bool {
         let subject = self.subject();
         if !subject.can_match(tag) && !subject.can_contain(tag) {

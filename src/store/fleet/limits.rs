@@ -13,10 +13,11 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use redis::Script;
 
-use super::LessonLog;
 use super::link::{Call, Link};
+use super::{LearnedLog, site_prefix};
 use crate::identity::Agent;
-use crate::limit::{Budget, Exceeded, Quotas, Usage};
+use crate::limit::{Budget, Exceeded, Quotas, Usage, window_of};
+use crate::policy::RateLimit;
 use crate::store::{Unavailable, random_token};
 
 pub struct SharedLimits {
@@ -31,10 +32,12 @@ pub struct SharedLimits {
 }
 
 /// Redis's answer to one request.
-pub struct Answer {
+pub struct SharedVerdict {
     pub verdict: Result<(Hold, Quotas), Exceeded>,
-    /// The position of the newest lesson, which comes along to save a trip.
-    pub lesson_head: u64,
+    /// For each budget: the requests that counted before this one, and how long the last of them does.
+    pub spent: Vec<(u64, Duration)>,
+    /// The newest position in the log of what is learned, which comes along to save a trip.
+    pub learned_head: u64,
 }
 
 impl SharedLimits {
@@ -52,19 +55,20 @@ impl SharedLimits {
 
     pub async fn admit(
         self: &Arc<Self>,
-        lessons: &LessonLog,
+        site: &str,
+        log: &LearnedLog,
         agent: &Agent,
         budgets: &[Budget],
-    ) -> Result<Answer, Unavailable> {
+    ) -> Result<SharedVerdict, Unavailable> {
         if !self.link.is_up() {
             return Err(Unavailable);
         }
-        let id = format!("{}{:x}", self.replica, self.requests.fetch_add(1, Relaxed));
-        let mut call = ADMIT_OR_SETTLE.key(lessons.summary_key());
+        let id = self.request_id();
+        let mut call = ADMIT_OR_SETTLE.key(log.summary_key());
         call.arg(&id).arg(micros(LEASE));
         // Made before the call, so that its drop frees the place even if the answer never comes.
         let mut hold = Hold { limits: self.clone(), id, windows: Vec::new(), flights: Vec::new() };
-        let (prefix, instance) = (lessons.site_prefix(), agent.instance());
+        let (prefix, instance) = (site_prefix(site), agent.instance());
         for budget in budgets {
             let [window, flight] =
                 ["rate", "busy"].map(|kind| format!("{prefix}:{kind}:{:x}:{instance}", budget.key));
@@ -75,8 +79,8 @@ impl SharedLimits {
             hold.flights.extend(budget.burst.map(|_| flight));
         }
 
-        let (lesson_head, accounts): (u64, Vec<(u64, u64, u64)>) = self.link.call(call).await?;
-        let usages = accounts.iter().map(|&(requests, frees_in, in_flight)| Usage {
+        let (learned_head, accounts): Accounts = self.link.call(call).await?;
+        let usages = accounts.iter().map(|&(requests, frees_in, _, in_flight)| Usage {
             requests,
             frees_in: Duration::from_micros(frees_in),
             in_flight,
@@ -87,7 +91,31 @@ impl SharedLimits {
         } else if !hold.flights.is_empty() {
             self.leases.lock().insert(hold.id.clone(), hold.flights.clone());
         }
-        Ok(Answer { verdict: verdict.map(|quotas| (hold, quotas)), lesson_head })
+        let spent = accounts.iter().map(|&(requests, _, lasts, _)| (requests, Duration::from_micros(lasts)));
+        Ok(SharedVerdict {
+            verdict: verdict.map(|quotas| (hold, quotas)),
+            spent: spent.collect(),
+            learned_head,
+        })
+    }
+
+    /// Charges one request to a window that belongs to no rule, or says how long until it fits.
+    pub async fn spend(
+        &self,
+        site: &str,
+        account: &str,
+        limit: RateLimit,
+    ) -> Result<Result<(), Duration>, Unavailable> {
+        let keys = ["none", "rate", "busy"].map(|kind| format!("{}:{kind}:{account}", site_prefix(site)));
+        let mut call = on_keys(&ADMIT_OR_SETTLE, &self.request_id(), &keys);
+        call.arg(0).arg(limit.max_requests.get()).arg(micros(window_of(limit))).arg(0);
+        let (_, accounts): Accounts = self.link.call(call).await?;
+        let full = accounts.iter().find(|account| account.0 >= limit.max_requests.get());
+        Ok(full.map_or(Ok(()), |account| Err(Duration::from_micros(account.1))))
+    }
+
+    fn request_id(&self) -> String {
+        format!("{}{:x}", self.replica, self.requests.fetch_add(1, Relaxed))
     }
 
     /// Takes a request out of `keys`, without waiting.
@@ -156,6 +184,10 @@ fn micros(duration: Duration) -> u64 {
     duration.as_micros() as u64
 }
 
+/// The head of the log, and for each budget: its requests, the microseconds until the first and the last
+/// of them stop counting, and how many are in flight.
+type Accounts = (u64, Vec<(u64, u64, u64, u64)>);
+
 /// Given only an id, takes that request out of the keys. Otherwise admits it if it fits, and returns
 /// what was used before it, from which [`Quotas::assess`] reaches the same verdict.
 ///
@@ -182,9 +214,10 @@ static ADMIT_OR_SETTLE: LazyLock<Script> = LazyLock::new(|| {
         for i = 1, (#KEYS - 1) / 2 do
             local window, flight = KEYS[2 * i], KEYS[2 * i + 1]
             local requests = count(window, tonumber(ARGV[3 * i]), ARGV[3 * i + 1])
-            local frees_in = 0
-            if requests > 0 then frees_in = redis.call('ZRANGE', window, 0, 0, 'WITHSCORES')[2] - now end
-            accounts[i] = {requests, frees_in, count(flight, tonumber(ARGV[3 * i + 2]), ARGV[2])}
+            local function lasts(rank)
+                return requests > 0 and redis.call('ZRANGE', window, rank, rank, 'WITHSCORES')[2] - now or 0
+            end
+            accounts[i] = {requests, lasts(0), lasts(-1), count(flight, tonumber(ARGV[3 * i + 2]), ARGV[2])}
         end
         if fits then
             for key, lasts in pairs(charges) do

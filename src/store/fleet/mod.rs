@@ -4,13 +4,22 @@
 //! hash tag, so its scripts work in a cluster too.
 
 mod approvals;
-mod lessons;
+mod ceilings;
+mod learned;
 mod limits;
 mod link;
+mod secret;
 mod url;
 
 pub use self::approvals::RedisApprovals;
-pub use self::lessons::LessonLog;
+pub use self::ceilings::spend_ceiling;
+pub use self::learned::LearnedLog;
 pub use self::limits::{Hold, SharedLimits};
 pub use self::link::Link;
+pub use self::secret::shared_secret;
 pub use self::url::{RedisUrl, RedisUrlError};
+
+/// What all of a site's keys begin with.
+fn site_prefix(site: &str) -> String {
+    format!("doorward:{{site:{site}}}")
+}

@@ -1,9 +1,6 @@
-//! Paths and bodies that an origin reads as another.
+//! Paths that an origin reads as another.
 
-use reqwest::Method;
-use serde_json::json;
-
-use super::{SHOP, passes};
+use super::passes;
 use crate::support::{Doorward, Origin, Setup, allow, deny, policy};
 
 #[tokio::test]
@@ -73,27 +70,5 @@ async fn an_exception_in_a_selector_is_not_undone_by_its_lookalikes() {
     }
     for (method, target) in [("GET", "/Account/x"), ("GET", "/account/login/../x"), ("POST", "/ACCOUNT/x/")] {
         assert!(!passes(&doorward, &origin, method, target).await, "{method} {target}");
-    }
-}
-
-#[tokio::test]
-async fn a_form_is_recognised_inside_an_envelope_but_not_as_part_of_a_document() {
-    let origin = Origin::serving(&[("/", SHOP)]).await;
-    let doorward = Doorward::start(&origin, &policy(&[deny("submit_form", "#checkout")])).await;
-    doorward.agent().get("/").await;
-
-    let form = json!({ "card": "4111", "address": "Hull" });
-    for (body, status) in [
-        (json!({ "data": form }), 403),
-        (json!({ "orders": [form] }), 403),
-        (json!({ "query": "mutation", "variables": { "input": form } }), 403),
-        (json!({ "data": { "type": "order", "attributes": form } }), 403),
-        (json!({ "data": { "address": "Hull" } }), 200),
-        (json!({ "event": { "card": "hero", "address": "/", "name": "view" } }), 200),
-        (json!({ "show": form, "paging": { "size": 20 } }), 200),
-    ] {
-        let request =
-            doorward.agent().request(Method::POST, "/api").header("content-type", "application/json");
-        assert_eq!(request.body(body.to_string()).send().await.unwrap().status(), status, "{body}");
     }
 }

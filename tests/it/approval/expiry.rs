@@ -25,13 +25,13 @@ struct Site {
 impl Site {
     fn new(backend: &Backend) -> Self {
         let store = match backend {
-            Backend::Memory => Store::memory(),
-            Backend::Redis(redis) => Store::redis(&redis.patient_url().parse().unwrap()).unwrap(),
+            Backend::Memory => Store::open(None, None).unwrap(),
+            Backend::Redis(redis) => Store::open(Some(&redis.patient_url().parse().unwrap()), None).unwrap(),
         };
         let rules = policy(&[allow_with("submit_form", "form", json!({ "human_in_the_loop": true }))]);
         let policy = Policy::parse(&Source::new("policy.json", rules.to_string())).unwrap();
         let gate = Gate::new(Arc::new(policy), &Settings::default(), Default::default());
-        Self { scope: store.scope("shop", &gate, [0; 32]), store, gate, start: Timestamp::now() }
+        Self { scope: store.policy_state("shop", "", &gate), store, gate, start: Timestamp::now() }
     }
 
     fn at(&self, second: i64) -> Timestamp {

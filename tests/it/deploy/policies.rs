@@ -35,6 +35,7 @@ async fn the_shop_allows_a_cart_and_wants_a_person_at_the_checkout() {
     assert_eq!(agent.post_form("/cart", &[("item", "1")]).await.status(), 200);
     assert_eq!(agent.post_form("/checkout", &[("address", "Here")]).await.status(), 428);
     assert_eq!(agent.post_form("/comments", &[("text", "Nice")]).await.status(), 403);
+    assert_eq!(agent.post_form("/cart/preview", &[("item", "1")]).await.status(), 200);
     assert_eq!(agent.get("/?add-to-cart=1").await.status(), 403);
 }
 
@@ -45,12 +46,29 @@ async fn the_paywalled_site_withholds_what_is_paid_for() {
     assert!(page.contains("The opening") && !page.contains("The rest"), "{page}");
 }
 
+#[tokio::test]
+async fn a_closed_section_closes_no_page_that_only_begins_with_its_name() {
+    for (name, closed, open) in [
+        ("paywalled", "/account", "/accounting-tips"),
+        ("shop", "/admin", "/administration-guide"),
+        ("shop", "/wp-admin", "/wp-admin-tips"),
+        ("blog", "/wp-admin", "/2027/wp-admin-tips"),
+    ] {
+        let (_origin, _doorward, agent) = visit(name).await;
+        for rest in ["", "/", "/orders", "?tab=1"] {
+            assert_eq!(agent.get(&format!("{closed}{rest}")).await.status(), 403, "{name} {closed}{rest}");
+        }
+        assert_eq!(agent.get(open).await.status(), 200, "{name} {open}");
+    }
+}
+
 /// An agent that has read the front page.
 async fn visit(name: &str) -> (Origin, Doorward, Visitor) {
     let page = "<p>The opening</p><div class=paywall><p>The rest</p></div>
         <form action=/search><input name=q><button>Search</button></form>
         <form action=/comments method=POST><textarea name=text></textarea><button>Post</button></form>
         <form action=/cart method=post><input name=item><button>Add</button></form>
+        <form action=/cart/preview method=post><input name=item></form>
         <form action=/checkout method=post><input name=address><button>Pay</button></form>";
     let origin = Origin::serving(&[("/", page)]).await;
     let policy = serde_json::from_str(&read(&format!("policies/{name}.json"))).unwrap();

@@ -1,9 +1,5 @@
 //! Several replicas on one Redis.
 
-use axum::Router;
-use axum::extract::Path;
-use axum::response::Html;
-use axum::routing::get;
 use serde_json::{Value, json};
 
 use super::{Redis, SlowOrigin, admitted, redis_is, status};
@@ -80,28 +76,15 @@ async fn a_page_seen_through_one_replica_governs_the_others_at_once() {
 }
 
 #[tokio::test]
-async fn a_flood_of_links_is_bounded_and_pushes_no_restricted_form_out() {
-    let links = async |Path(page): Path<u32>| {
-        let links: String = (0..3000).map(|link| format!("<a href=/{page}/{link}>.</a>")).collect();
-        Html(format!("<nav class=private>{links}</nav>"))
-    };
-    let app = Router::new().route("/links/{page}", get(links)).fallback(Html(SHOP));
-    let (redis, origin) = (Redis::start().await, Origin::start(app).await);
-    let setup = on_redis(&redis.patient_url(), &origin, &shop_rules());
-    let first = setup.start().await;
-    first.agent().text("/").await;
-
-    // Stands in for the hundreds of pages that would fill the log.
-    let key = |part: &str| redis.ask::<Vec<String>>(redis::cmd("KEYS").arg(format!("*:{part}"))).remove(0);
-    for page in 0..3 {
-        redis.ask::<()>(redis::cmd("HSET").arg(key("summary")).arg("pages").arg(16 << 20));
-        first.agent().text(&format!("/links/{page}")).await;
-    }
-    assert_eq!(redis.ask::<usize>(redis::cmd("ZCARD").arg(key("pages"))), 1);
-
-    let later = setup.start().await;
-    assert_eq!(checkout_refusal(&later).await, "denied");
-    assert_eq!(status(&later.agent(), "/2/2999").await, 403);
+async fn a_ceiling_is_smooth_and_shared() {
+    let (redis, origin) = (Redis::start().await, Origin::serving(&[("/", "<p>Hello")]).await);
+    let ceiling =
+        "[[treatment]]\ncategory = 'assistant'\nceiling = { max_requests = 600, window_seconds = 6000000 }";
+    let setup = on_redis(&redis.patient_url(), &origin, &[]).top(ceiling);
+    let (a, b) = (setup.start().await, setup.start().await);
+    assert_eq!(admitted(&[a.agent(), b.agent()], 40).await, 10);
+    let wait: u32 = a.agent().get("/").await.headers()["retry-after"].to_str().unwrap().parse().unwrap();
+    assert!((9000..=10_000).contains(&wait), "{wait}");
 }
 
 #[tokio::test]
@@ -122,7 +105,7 @@ async fn a_crashed_replicas_places_expire_while_a_long_request_keeps_its_own() {
     assert_eq!(status(&other.agent(), "/").await, 429);
 }
 
-/// Limits, lessons and approvals each cross from one replica to another.
+/// Limits, learned forms and approvals each cross from one replica to another.
 async fn everything_is_shared(setup: impl Fn(&Origin, &[Value]) -> Setup) -> [Doorward; 2] {
     let origin = Origin::serving(&[("/", &format!("{SHOP}{CONTACT_PAGE}"))]).await;
     let setup =

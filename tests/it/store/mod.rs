@@ -30,10 +30,10 @@ macro_rules! on_both_stores {
 }
 
 mod fleet;
+mod lasting;
 mod limits;
 mod outages;
 mod redis_server;
-mod upgrade;
 
 use axum::Router;
 use axum::response::Html;

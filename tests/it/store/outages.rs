@@ -42,7 +42,7 @@ async fn no_request_fails_while_redis_is_killed_frozen_and_restarted() {
 }
 
 #[tokio::test]
-async fn an_outage_hands_out_no_fresh_budget_and_forgets_no_lesson() {
+async fn an_outage_hands_out_no_fresh_budget_and_forgets_no_form() {
     let (mut redis, origin) = (Redis::start().await, Origin::serving(&[("/", SHOP)]).await);
     let rules = [shop_rules(), vec![limit("read_content", "*", 5)]].concat();
     let doorward = on_redis(&redis.patient_url(), &origin, &rules).start().await;
@@ -51,6 +51,19 @@ async fn an_outage_hands_out_no_fresh_budget_and_forgets_no_lesson() {
     redis.process.kill();
     assert_eq!(admitted(&[doorward.agent()], 10).await, 2);
     assert_eq!(checkout_refusal(&doorward).await, "denied");
+}
+
+#[tokio::test]
+async fn what_the_fleet_has_spent_stays_spent_on_every_replica() {
+    let (mut redis, origin) = (Redis::start().await, Origin::serving(&[("/", "<p>Hello")]).await);
+    let setup = on_redis(&redis.patient_url(), &origin, &[limit("read_content", "*", 30)]);
+    let replicas = [setup.start().await, setup.start().await, setup.start().await];
+    let agents = replicas.each_ref().map(|replica| replica.agent());
+    assert_eq!(admitted(&agents[..2], 30).await, 30);
+    assert_eq!(admitted(&agents, 3).await, 0);
+
+    redis.process.kill();
+    assert_eq!(admitted(&agents, 90).await, 0);
 }
 
 #[tokio::test]
@@ -66,7 +79,7 @@ async fn a_replica_starts_without_redis_and_shares_what_it_learned_once_redis_is
     let link = ask(&a.agent(), &message).await;
 
     redis.restart().await;
-    eventually("the lesson is shared", async || checkout_refusal(&b).await == "denied").await;
+    eventually("the form is shared", async || checkout_refusal(&b).await == "denied").await;
     assert_eq!(decide(&a.person(), &link, "approve").await.status(), 200);
     assert_eq!(a.agent().post_form("/contact", &message).await.status(), 200);
 }
@@ -80,11 +93,7 @@ async fn a_page_is_shared_again_after_redis_has_lost_it() {
 
     redis.ask::<()>(&redis::cmd("FLUSHALL"));
     let later = setup.start().await;
-    eventually("the lesson is back", async || {
-        first.agent().text("/").await;
-        checkout_refusal(&later).await == "denied"
-    })
-    .await;
+    eventually("the form is back", async || checkout_refusal(&later).await == "denied").await;
 }
 
 #[tokio::test]
