@@ -16,6 +16,7 @@ pub mod diagnostic;
 mod file_kind;
 mod header;
 mod html;
+pub mod http1;
 mod path_pattern;
 mod serde_helpers;
 
@@ -44,6 +45,7 @@ pub mod gate;
 pub mod fetch;
 pub mod store;
 
+mod acme;
 mod approval;
 mod concierge;
 pub mod telemetry;

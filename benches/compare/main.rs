@@ -4,6 +4,7 @@ mod bare;
 mod chart;
 mod faults;
 mod lab;
+mod links;
 mod load;
 mod origin;
 mod pages;
@@ -36,6 +37,7 @@ fn main() -> Result<()> {
         Mode::Table => table::run(&Lab::new(options)?),
         Mode::Width => width::run(&Lab::new(options)?),
         Mode::Faults => faults::run(&Lab::new(options)?),
+        Mode::Links => links::run(&Lab::new(options)?),
         Mode::Soak { minutes } => soak::run(&Lab::new(options)?, minutes),
         Mode::Bare { listen, origin } => bare::serve(listen, origin),
     }
@@ -59,6 +61,8 @@ enum Mode {
     Width,
     /// Failing origins and misbehaving agents under load; fails on a leak, an outage or too much memory
     Faults,
+    /// Memory under slow readers, and transfers at a round trip of 50 ms
+    Links,
     /// Mixed traffic with reloads; fails on any error or on growing memory
     Soak {
         /// How long it runs

@@ -12,6 +12,9 @@ static_resources:
                 stat_prefix: site
                 # Appends the visitor's address to X-Forwarded-For.
                 use_remote_address: true
+                upgrade_configs: [{ upgrade_type: websocket }]
+                # For a WebSocket or an event stream, as doorward's own `timeouts.stream`.
+                stream_idle_timeout: 3600s
                 route_config:
                   virtual_hosts:
                     - name: site
@@ -20,14 +23,21 @@ static_resources:
                         # What doorward serves itself. Add your other discovery files, and /cap/v1 for a concierge.
                         - match:
                             safe_regex: { regex: '/\.doorward/.*|/\.well-known/agent-permissions\.json' }
-                          route: { cluster: doorward }
+                          route: { cluster: doorward, timeout: 0s }
                           typed_per_filter_config:
                             envoy.filters.http.ext_authz:
                               "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
                               disabled: true
                         - match: { prefix: / }
-                          route: { cluster: site }
+                          # Envoy would otherwise cut off any response after 15 s.
+                          route: { cluster: site, timeout: 0s }
                 http_filters:
+                  # Only doorward may say these.
+                  - name: envoy.filters.http.header_mutation
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+                      mutations:
+                        request_mutations: [{ remove: doorward-agent }, { remove: doorward-trust }]
                   - name: envoy.filters.http.ext_authz
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz

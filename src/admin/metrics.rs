@@ -8,8 +8,10 @@ use axum::response::IntoResponse;
 use http::{StatusCode, header};
 use jiff::Timestamp;
 
+use crate::acme;
 use crate::identity::{Evidence, Feed};
 use crate::pipeline::Pipeline;
+use crate::telemetry::Exposition;
 
 pub(super) async fn show(State(pipeline): State<Arc<Pipeline>>) -> impl IntoResponse {
     match super::off_thread(move || encode(&pipeline, Timestamp::now())).await {
@@ -53,7 +55,42 @@ fn encode(pipeline: &Pipeline, now: Timestamp) -> anyhow::Result<String> {
             .counter("doorward_redis_fallbacks_total", "Times that Redis stopped answering.")
             .add(&[], redis.outages as f64);
     }
+    expose_edge(pipeline, &mut metrics);
     Ok(metrics.encode()?)
+}
+
+fn expose_edge(pipeline: &Pipeline, metrics: &mut Exposition) {
+    let snapshot = pipeline.current();
+    for site in &snapshot.sites {
+        let (config, name) = (&site.config, site.config.name.as_str());
+        for server in site.balancer.servers() {
+            metrics
+                .gauge(
+                    "doorward_upstream_up",
+                    "0 while a server takes no connections or fails its health check.",
+                )
+                .add(&[("site", name), ("upstream", &server.name)], f64::from(server.is_up()));
+        }
+        let hosts = config.hosts.iter().map(String::as_str).chain(config.hosts.is_empty().then_some("*"));
+        for host in hosts.filter(|_| config.tls.is_some()) {
+            let expiry =
+                pipeline.certificate(config, host).and_then(|certificate| acme::expiry(&certificate));
+            metrics
+                .gauge(
+                    "doorward_certificate_expiry_timestamp_seconds",
+                    "When a host's certificate ends; 0 if it has none.",
+                )
+                .add(&[("site", name), ("host", host)], expiry.unwrap_or(0) as f64);
+        }
+    }
+    let (succeeded, failed) = pipeline.certificates.orders();
+    metrics
+        .counter("doorward_acme_orders_total", "Attempts to get a certificate from the authority.")
+        .add(&[("result", "ok")], succeeded as f64)
+        .add(&[("result", "failed")], failed as f64);
+    metrics
+        .counter("doorward_access_log_lines_dropped_total", "Lines lost to a blocked or failing output.")
+        .add(&[], pipeline.access_log.as_ref().map_or(0, |log| log.dropped()) as f64);
 }
 
 /// Those that have been fetched or tried, by label. The rest are not down: nothing has needed them.

@@ -10,24 +10,29 @@ mod preview;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::{Extension, Router};
 use bytes::Bytes;
 use http::StatusCode;
 use http::request::Parts;
 use jiff::Timestamp;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
 use crate::approval;
 use crate::pipeline::Pipeline;
 use access::{Access, Denial};
 
-/// Answers on `listener`, and keeps the dashboard's history, for as long as the future is polled.
-pub async fn serve(pipeline: Arc<Pipeline>, listener: TcpListener) -> std::io::Result<()> {
+/// Answers on `listener`, and keeps the dashboard's history, until `close` is set.
+pub async fn serve(
+    pipeline: Arc<Pipeline>,
+    listener: TcpListener,
+    close: watch::Sender<bool>,
+) -> std::io::Result<()> {
     let on_loopback = listener.local_addr()?.ip().to_canonical().is_loopback();
     let door = Door { pipeline: pipeline.clone(), on_loopback };
     if door.access().dashboard_is_off() {
@@ -45,10 +50,13 @@ pub async fn serve(pipeline: Arc<Pipeline>, listener: TcpListener) -> std::io::R
         .layer(from_fn_with_state(door.clone(), guard_dashboard))
         .route("/metrics", get(metrics::show).layer(from_fn_with_state(door, guard_metrics)))
         .route("/healthz", get("ok\n"))
-        .route("/readyz", get(readiness))
+        .route("/readyz", get(readiness).layer(Extension(close.clone())))
         .with_state(pipeline.clone());
 
-    tokio::join!(listener::serve(listener, router), keep_history(&pipeline));
+    tokio::select! {
+        () = listener::serve(listener, router, close.subscribe()) => {}
+        () = keep_history(&pipeline) => {}
+    }
     Ok(())
 }
 
@@ -75,8 +83,15 @@ async fn guard_metrics(State(door): State<Door>, request: Request, next: Next) -
     Ok(next.run(request).await)
 }
 
-async fn readiness(State(pipeline): State<Arc<Pipeline>>) -> (StatusCode, &'static str) {
+async fn readiness(
+    State(pipeline): State<Arc<Pipeline>>,
+    Extension(close): Extension<watch::Sender<bool>>,
+    head: Parts,
+) -> (StatusCode, &'static str) {
     if pipeline.is_draining() {
+        if head.headers.contains_key(SUCCESSOR_HEADER) {
+            close.send_replace(true);
+        }
         (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
     } else {
         (StatusCode::OK, "ready\n")
@@ -102,5 +117,7 @@ async fn off_thread<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await?
 }
 
+/// With this, `/readyz` makes a process that is draining give up the port.
+pub const SUCCESSOR_HEADER: &str = "Doorward-Successor";
 const MAX_BODY_BYTES: usize = 16 << 10;
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);

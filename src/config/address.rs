@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use http::uri::PathAndQuery;
 use serde::Deserialize;
 use url::{Host, Url};
 
@@ -67,6 +68,13 @@ pub enum Upstream {
 }
 
 impl Upstream {
+    pub(super) fn relative_to(&self, base: &Path) -> Self {
+        match self {
+            Self::Unix(path) => Self::Unix(base.join(path)),
+            tcp => tcp.clone(),
+        }
+    }
+
     /// What to send as `Host` for a request that has none.
     pub fn authority(&self) -> String {
         match self {
@@ -126,6 +134,26 @@ impl fmt::Display for Upstream {
             Self::Tcp { tls, .. } => write!(f, "http{}://{}", if *tls { "s" } else { "" }, self.authority()),
             Self::Unix(path) => write!(f, "unix:{}", path.display()),
         }
+    }
+}
+
+/// The path, with any query, that an upstream answers while it is well.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct HealthCheck(PathAndQuery);
+
+impl HealthCheck {
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+impl TryFrom<String> for HealthCheck {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let path = Some(text.trim()).filter(|path| path.starts_with('/')).and_then(|path| path.parse().ok());
+        path.map(Self).ok_or_else(|| format!("`{text}` is not a path such as `/healthz`"))
     }
 }
 

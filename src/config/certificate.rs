@@ -11,6 +11,53 @@ use serde::Deserialize;
 
 use crate::diagnostic::Source;
 
+pub enum Tls {
+    Files(Arc<CertifiedKey>),
+    /// One for each of the site's hosts, from the authority.
+    Acme,
+}
+
+/// A site's `tls`, as it is written.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub enum TlsSource {
+    Files(TlsFiles),
+    Acme,
+}
+
+impl TlsSource {
+    /// `locate` says where to read a file.
+    pub fn load(self, hosts: &[String], mut locate: impl FnMut(PathBuf) -> PathBuf) -> anyhow::Result<Tls> {
+        if let Self::Files(files) = self {
+            return load(&locate(files.cert), &locate(files.key)).map(Tls::Files);
+        }
+        ensure!(!hosts.is_empty(), "`tls = \"acme\"` needs `hosts`, to order certificates for");
+        for host in hosts {
+            let is_name =
+                !host.starts_with('*') && matches!(url::Host::parse(host), Ok(url::Host::Domain(_)));
+            ensure!(
+                is_name,
+                "`tls = \"acme\"` can certify names, but not `{host}`; list each, or give `cert` and `key`"
+            );
+        }
+        Ok(Tls::Acme)
+    }
+}
+
+impl TryFrom<toml::Value> for TlsSource {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        match value {
+            toml::Value::String(word) if word.trim().eq_ignore_ascii_case("acme") => Ok(Self::Acme),
+            toml::Value::Table(_) => {
+                TlsFiles::deserialize(value).map(Self::Files).map_err(|e| e.message().to_owned())
+            }
+            _ => Err(r#"`tls` is "acme", or { cert = "chain.pem", key = "key.pem" }"#.to_owned()),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TlsFiles {
@@ -19,7 +66,7 @@ pub struct TlsFiles {
     pub key: PathBuf,
 }
 
-pub fn load(cert: &Path, key: &Path) -> anyhow::Result<Arc<CertifiedKey>> {
+fn load(cert: &Path, key: &Path) -> anyhow::Result<Arc<CertifiedKey>> {
     let (cert, key) = (Source::read(cert)?, Source::read(key)?);
     let chain: Vec<_> = CertificateDer::pem_slice_iter(cert.text.as_bytes())
         .collect::<Result<_, _>>()

@@ -12,8 +12,9 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 use url::Url;
 
-use super::certificate::TlsFiles;
-use super::{Address, Timeouts, Upstream};
+use super::certificate::TlsSource;
+use super::{Address, HealthCheck, Timeouts, Upstream};
+use crate::acme::AcmeSettings;
 use crate::action::{HostPattern, Preset, Route};
 use crate::approval::Approver;
 use crate::concierge;
@@ -25,7 +26,7 @@ use crate::identity::{
 };
 use crate::serde_helpers::one_or_more;
 use crate::store::RedisUrl;
-use crate::telemetry::log;
+use crate::telemetry::{AccessFormat, log};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -48,6 +49,12 @@ pub struct File {
     pub dns_servers: Vec<DnsServer>,
     #[serde(deserialize_with = "any_case")]
     pub log_format: Option<log::LogFormat>,
+    pub access_log: Option<PathBuf>,
+    #[serde(deserialize_with = "any_case")]
+    pub access_log_format: Option<AccessFormat>,
+    pub pid_file: Option<PathBuf>,
+    pub proxy_protocol: bool,
+    pub acme: AcmeSettings,
     pub timeouts: Timeouts,
     #[serde(deserialize_with = "one_or_more")]
     pub agent_lists: Vec<ListSource>,
@@ -63,7 +70,9 @@ pub struct SiteTable {
     pub name: Option<String>,
     #[serde(deserialize_with = "one_or_more")]
     pub hosts: Vec<HostPattern>,
-    pub upstream: Option<Upstream>,
+    #[serde(deserialize_with = "one_or_more")]
+    pub upstream: Vec<Upstream>,
+    pub health_check: Option<HealthCheck>,
     #[serde(deserialize_with = "parsed")]
     pub upstream_host: Option<Authority>,
     #[serde(deserialize_with = "any_case")]
@@ -88,7 +97,7 @@ pub struct SiteTable {
     pub approval: Approver,
     #[serde(deserialize_with = "parsed")]
     pub public_url: Option<PublicUrl>,
-    pub tls: Option<TlsFiles>,
+    pub tls: Option<TlsSource>,
     pub route: Vec<Route>,
     pub treatment: Vec<TreatmentSettings>,
     pub concierge: Option<concierge::Settings>,

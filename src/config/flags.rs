@@ -12,7 +12,7 @@ use super::file::{self, File, PublicUrl, SiteTable};
 use super::{Address, Dialect, Mode, Upstream};
 use crate::action::Preset;
 use crate::identity::{AddressHeader, TrustedProxy};
-use crate::telemetry::log;
+use crate::telemetry::{AccessFormat, log};
 
 #[derive(Clone, Default, clap::Args)]
 pub struct Flags {
@@ -88,6 +88,18 @@ pub struct Flags {
     /// How log lines are written [default: text]
     #[arg(long, env = "DOORWARD_LOG_FORMAT", value_name = "FORMAT", ignore_case = true)]
     pub log_format: Option<log::LogFormat>,
+
+    /// Log every request to this file, or with - to standard output
+    #[arg(long, env = "DOORWARD_ACCESS_LOG", value_name = "FILE")]
+    pub access_log: Option<PathBuf>,
+
+    /// How the access log is written [default: json]
+    #[arg(long, env = "DOORWARD_ACCESS_LOG_FORMAT", value_name = "FORMAT", ignore_case = true)]
+    pub access_log_format: Option<AccessFormat>,
+
+    /// Where to write the id of the process that serves, which SIGUSR2 replaces
+    #[arg(long, env = "DOORWARD_PID_FILE", value_name = "FILE")]
+    pub pid_file: Option<PathBuf>,
 }
 
 impl Flags {
@@ -106,7 +118,7 @@ impl Flags {
             "--upstream, --policy, --discovery-dir and --public-url describe one site, and the config file has several"
         );
         for site in file.site.iter_mut().map(Spanned::get_mut) {
-            prefer(self.upstream.clone(), &mut site.upstream);
+            prefer_list(self.upstream.iter().cloned().collect(), &mut site.upstream);
             prefer(absolute(&self.policy)?, &mut site.policy);
             prefer(absolute(&self.discovery_dir)?, &mut site.discovery_dir);
             prefer(self.public_url.clone(), &mut site.public_url);
@@ -124,6 +136,10 @@ impl Flags {
         prefer(self.redis.map(|url| url.parse()).transpose().context("--redis")?, &mut file.redis);
         prefer(absolute(&self.state_dir)?, &mut file.state_dir);
         prefer(self.log_format, &mut file.log_format);
+        let is_file = self.access_log.as_ref().is_some_and(|path| *path != *"-");
+        prefer(if is_file { absolute(&self.access_log)? } else { self.access_log }, &mut file.access_log);
+        prefer(self.access_log_format, &mut file.access_log_format);
+        prefer(absolute(&self.pid_file)?, &mut file.pid_file);
         file.offline = self.offline.unwrap_or(file.offline);
         Ok(())
     }

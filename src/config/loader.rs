@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 
 use super::file::File;
 use super::site::Surroundings;
-use super::{Address, Backend, Config, Flags, Inputs, Process, SiteConfig, agent_lists};
+use super::{Address, Backend, Config, Flags, Inputs, Process, SiteConfig, Tls, agent_lists};
 use crate::action::SitesByHost;
 use crate::diagnostic::{Diagnostic, ReadError, Report, Source};
 use crate::fetch::FetchSettings;
@@ -75,12 +75,21 @@ impl Loader {
         let warnings = around.warnings;
         check_sites(&sites, &process).map_err(|error| blame(None, error))?;
 
+        if file.proxy_protocol && file.trusted_proxies.is_empty() {
+            return Err(blame(
+                None,
+                anyhow!("`proxy_protocol` needs `trusted_proxies`, to say whose header to believe"),
+            ));
+        }
+
         let address_header = file.client_address_header.unwrap_or_default();
         Ok(Config {
             process,
             admin_token: file.admin_token,
             timeouts: file.timeouts,
             client_addresses: ClientAddresses::new(&file.trusted_proxies, &address_header),
+            proxy_protocol: file.proxy_protocol,
+            acme: file.acme,
             identifier,
             gives_verdicts: sites.iter().any(|site| matches!(site.backend, Backend::ForwardAuth(_))),
             sites,
@@ -109,6 +118,12 @@ impl Loader {
             threads: file.threads,
             redis: file.redis.take(),
             log_format: file.log_format.unwrap_or_default(),
+            access_log: file
+                .access_log
+                .take()
+                .map(|path| if path == *"-" { path } else { self.base().join(path) }),
+            access_log_format: file.access_log_format.unwrap_or_default(),
+            pid_file: file.pid_file.as_ref().map(|path| self.base().join(path)),
             fetch: FetchSettings {
                 offline: file.offline,
                 state_dir: file.state_dir.as_ref().map(|folder| self.base().join(folder)),
@@ -120,8 +135,12 @@ impl Loader {
 
 fn check_site(site: &SiteConfig, earlier: &[Arc<SiteConfig>], process: &Process) -> anyhow::Result<()> {
     ensure!(
-        !matches!(&site.backend, Backend::Origin(upstream) if process.listens_at(upstream)),
+        !site.backend.upstreams().iter().any(|upstream| process.listens_at(upstream)),
         "the upstream is doorward's own listener; change `listen` or `upstream`"
+    );
+    ensure!(
+        !matches!(site.tls, Some(Tls::Acme)) || process.fetch.state_dir.is_some() || process.redis.is_some(),
+        "`tls = \"acme\"` needs `state_dir` or `redis` to keep certificates in, since authorities issue only a few a week"
     );
     ensure!(
         earlier.iter().all(|other| other.name != site.name),
@@ -133,7 +152,7 @@ fn check_site(site: &SiteConfig, earlier: &[Arc<SiteConfig>], process: &Process)
 
 fn check_sites(sites: &[Arc<SiteConfig>], process: &Process) -> anyhow::Result<()> {
     ensure!(!sites.is_empty(), "there is no `[[site]]`");
-    match (process.tls_listen.is_empty(), sites.iter().any(|site| site.certificate.is_some())) {
+    match (process.tls_listen.is_empty(), sites.iter().any(|site| site.tls.is_some())) {
         (false, false) => bail!("`tls_listen` is set, but no site has `tls`"),
         (true, true) => bail!("a site has `tls`, but `tls_listen` is not set"),
         _ => Ok(()),

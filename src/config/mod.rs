@@ -20,7 +20,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use address::{Address, Upstream};
+pub use address::{Address, HealthCheck, Upstream};
+pub use certificate::Tls;
 pub use compiled_policy::CompiledPolicy;
 pub use file::{Advertise, Dialect, Mode, tcp_address};
 pub use flags::Flags;
@@ -29,13 +30,14 @@ pub use loader::Loader;
 pub use site::{Backend, SiteConfig};
 pub use timeouts::Timeouts;
 
+use crate::acme::AcmeSettings;
 use crate::action::Preset;
 use crate::action::SitesByHost;
 use crate::diagnostic::Report;
 use crate::fetch::FetchSettings;
 use crate::identity::{ClientAddresses, Feed, Identifier};
 use crate::store::RedisUrl;
-use crate::telemetry::log;
+use crate::telemetry::{AccessFormat, log};
 
 /// Everything that the operator has said, checked and compiled.
 pub struct Config {
@@ -43,6 +45,9 @@ pub struct Config {
     pub admin_token: Option<String>,
     pub timeouts: Timeouts,
     pub client_addresses: ClientAddresses,
+    /// Whether trusted proxies start each connection with a PROXY header.
+    pub proxy_protocol: bool,
+    pub acme: AcmeSettings,
     pub identifier: Identifier,
     pub sites: Vec<Arc<SiteConfig>>,
     /// What is suspect in the files, though they are valid.
@@ -91,6 +96,10 @@ pub struct Process {
     pub threads: Option<NonZeroUsize>,
     pub redis: Option<RedisUrl>,
     pub log_format: log::LogFormat,
+    /// `-` for standard output.
+    pub access_log: Option<PathBuf>,
+    pub access_log_format: AccessFormat,
+    pub pid_file: Option<PathBuf>,
     pub fetch: FetchSettings,
 }
 

@@ -2,15 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{anyhow, bail, ensure};
 use http::uri::Authority;
-use rustls::sign::CertifiedKey;
 
 use super::compiled_policy::Binding;
 use super::file::SiteTable;
-use super::{Advertise, CompiledPolicy, Dialect, Inputs, Mode, Upstream, certificate};
+use super::{Advertise, CompiledPolicy, Dialect, HealthCheck, Inputs, Mode, Tls, Upstream};
 use crate::approval::Approver;
 use crate::diagnostic::{Report, Source};
 use crate::discovery::{Audience, Discovery, DiscoveryFile, RobotsAddition};
@@ -21,6 +19,7 @@ pub struct SiteConfig {
     pub name: String,
     pub hosts: Vec<String>,
     pub backend: Backend,
+    pub health_check: Option<HealthCheck>,
     /// Sent to the origin in place of the visitor's `Host`.
     pub upstream_host: Option<Authority>,
     pub mode: Mode,
@@ -31,7 +30,7 @@ pub struct SiteConfig {
     /// The path of `public_url`, usually empty.
     pub base_path: String,
     pub approver: Approver,
-    pub certificate: Option<Arc<CertifiedKey>>,
+    pub tls: Option<Tls>,
     pub discovery_dir: Option<PathBuf>,
     pub treatments: Treatments,
     /// The site's own policy, then those of [`Treatments::policy_files`].
@@ -43,20 +42,34 @@ pub struct SiteConfig {
 /// What becomes of an allowed request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Backend {
-    Origin(Upstream),
+    /// One of these servers gets it. There is at least one.
+    Origin(Vec<Upstream>),
     /// Another proxy asked, and forwards it.
     ForwardAuth(Dialect),
 }
 
 impl Backend {
     fn of(table: &SiteTable, base: &Path) -> anyhow::Result<Self> {
-        Ok(match (&table.upstream, table.forward_auth) {
-            (Some(Upstream::Unix(path)), None) => Self::Origin(Upstream::Unix(base.join(path))),
-            (Some(upstream), None) => Self::Origin(upstream.clone()),
-            (None, Some(dialect)) => Self::ForwardAuth(dialect),
-            (None, None) => bail!("a site needs an `upstream`, or `forward_auth`"),
-            (Some(_), Some(_)) => bail!("a site has an `upstream` or `forward_auth`, not both"),
+        Ok(match (&table.upstream[..], table.forward_auth) {
+            ([], Some(dialect)) => Self::ForwardAuth(dialect),
+            ([], None) => bail!("a site needs an `upstream`, or `forward_auth`"),
+            (_, Some(_)) => bail!("a site has an `upstream` or `forward_auth`, not both"),
+            (upstreams, None) => {
+                let repeated =
+                    (1..upstreams.len()).find(|&place| upstreams[..place].contains(&upstreams[place]));
+                if let Some(place) = repeated {
+                    bail!("the upstream {} is listed twice", upstreams[place]);
+                }
+                Self::Origin(upstreams.iter().map(|upstream| upstream.relative_to(base)).collect())
+            }
         })
+    }
+
+    pub fn upstreams(&self) -> &[Upstream] {
+        match self {
+            Self::Origin(upstreams) => upstreams,
+            Self::ForwardAuth(_) => &[],
+        }
     }
 }
 
@@ -145,14 +158,14 @@ impl SiteConfig {
         let mut policies: Vec<_> = sources.into_iter().map(compile).collect::<Result<_, _>>()?;
         tell_apart(&mut policies);
 
-        let mut locate = |path| around.inputs.locate(&around.base.join(path));
-        let certificate =
-            table.tls.map(|files| certificate::load(&locate(files.cert), &locate(files.key))).transpose()?;
+        let locate = |path| around.inputs.locate(&around.base.join(path));
+        let tls = table.tls.map(|source| source.load(&hosts, locate)).transpose()?;
         let robots = (policies.first().filter(|_| table.robots_txt))
             .map(|own| RobotsAddition::new(own.gate.resources(), audience(around.catalogue, &treatments)));
         Ok(Self {
             name,
             backend,
+            health_check: table.health_check,
             upstream_host: table.upstream_host,
             mode: table.mode.unwrap_or(Mode::Enforce),
             advertise: table.advertise,
@@ -161,7 +174,7 @@ impl SiteConfig {
             base_path,
             approver: table.approval,
             hosts,
-            certificate,
+            tls,
             discovery_dir,
             treatments,
             policies,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::net::IpAddr;
+use std::sync::OnceLock;
 
 use http::header::HOST;
 use http::request::Parts;
@@ -15,6 +16,7 @@ use crate::identity::{
     Agent, ClientAddress, PeerKind, Treatment, Trust, Visitor, body_matches_digest, signs_body,
 };
 use crate::store::Applicant;
+use crate::telemetry::AccessVerdict;
 
 pub struct Arrival<'a> {
     pub site: &'a Site,
@@ -28,6 +30,8 @@ pub struct Arrival<'a> {
     pub time: Timestamp,
     pub(super) treatment: Treatment<'a>,
     pub(super) scrutiny: Scrutiny,
+    /// Once it has been counted.
+    pub(super) verdict: OnceLock<AccessVerdict>,
 }
 
 /// What comes of the verdict on a request.
@@ -83,7 +87,18 @@ impl Snapshot {
         let (treatment, policy) = site.treat(&visitor, head.uri.path());
         let scrutiny = if site.config.mode == Mode::Shadow { Scrutiny::Shadow } else { Scrutiny::Enforce };
         let host = host.cloned();
-        Some(Arrival { site, policy, client, scheme, host, visitor, time: now, treatment, scrutiny })
+        Some(Arrival {
+            site,
+            policy,
+            client,
+            scheme,
+            host,
+            visitor,
+            time: now,
+            treatment,
+            scrutiny,
+            verdict: OnceLock::new(),
+        })
     }
 }
 
@@ -94,7 +109,18 @@ impl<'a> Arrival<'a> {
         let scheme = if url.scheme() == "https" { "https" } else { "http" };
         let (visitor, host) = (Visitor::Agent(agent.clone()), url.authority().try_into().ok());
         let (treatment, policy) = site.treat(&visitor, url.path());
-        Self { site, policy, client, scheme, host, visitor, time: Timestamp::now(), treatment, scrutiny }
+        Self {
+            site,
+            policy,
+            client,
+            scheme,
+            host,
+            visitor,
+            time: Timestamp::now(),
+            treatment,
+            scrutiny,
+            verdict: OnceLock::new(),
+        }
     }
 
     /// Whether the verdict depends on the request's body.

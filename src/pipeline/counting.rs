@@ -8,7 +8,7 @@ use super::problem::Problem;
 use super::{Arrival, Scrutiny};
 use crate::gate::{Pass, Refusal};
 use crate::policy::{RuleId, Verb};
-use crate::telemetry::{RecordedRequest, RequestId};
+use crate::telemetry::{AccessVerdict, RecordedRequest, RequestId};
 
 impl Arrival<'_> {
     /// Counts a refusal, and gives the response that tells of it.
@@ -27,7 +27,10 @@ impl Arrival<'_> {
 
     pub(super) fn count_refused(&self, head: &Parts, refusal: &Refusal) -> RequestId {
         let request = self.recorded(head);
-        request.map_or_else(RequestId::random, |request| self.policy.recorder.refused(&request, refusal))
+        let id =
+            request.map_or_else(RequestId::random, |request| self.policy.recorder.refused(&request, refusal));
+        self.note_verdict(refusal.reason.name(), Some(id));
+        id
     }
 
     pub(super) fn count_allowed(&self, head: &Parts, verb: Option<Verb>, rules: &[RuleId]) {
@@ -35,7 +38,18 @@ impl Arrival<'_> {
             self.site.telemetry.person();
         } else if let Some(request) = self.recorded(head) {
             self.policy.recorder.allowed(&request, verb, rules);
+            self.note_verdict("allowed", None);
         }
+    }
+
+    /// For the access log. A person has none.
+    pub fn verdict(&self) -> Option<AccessVerdict> {
+        self.verdict.get().copied()
+    }
+
+    fn note_verdict(&self, decision: &'static str, request_id: Option<RequestId>) {
+        let is_shadow = self.scrutiny == Scrutiny::Shadow;
+        let _ = self.verdict.set(AccessVerdict { decision, is_shadow, request_id });
     }
 
     pub(super) fn note_unmatched(&self, head: &Parts, pass: &Pass) {

@@ -9,6 +9,8 @@
 
 mod admission;
 mod arrival;
+mod balancer;
+mod certificates;
 mod copy;
 mod counting;
 mod disposition;
@@ -31,6 +33,7 @@ pub use arrival::{
     AGENT_HEADER, Arrival, Scrutiny, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO,
     is_authority,
 };
+pub use balancer::{Balancer, Server};
 pub use copy::{HeaderChange, PageRequest};
 pub use disposition::{Disposition, Fallback, OriginPage, ResponseStart, disposition, fallback};
 pub use fetch::{Fetch, FetchError};
@@ -41,11 +44,12 @@ pub use reload::Reloader;
 pub use snapshot::{ActivePolicy, Site, Snapshot};
 pub use visit::{Admitted, Next, Received, Reviewed, Settled};
 
+use crate::acme::Certificates;
 use crate::config::Config;
 use crate::identity::Evidence;
 use crate::page::Memo;
 use crate::store::Store;
-use crate::telemetry::Telemetry;
+use crate::telemetry::{AccessLog, Telemetry};
 
 /// What outlives a reload, and the snapshot that a reload replaces.
 pub struct Pipeline {
@@ -53,6 +57,8 @@ pub struct Pipeline {
     pub telemetry: Telemetry,
     pub evidence: Arc<Evidence>,
     pub memo: Memo,
+    pub certificates: Arc<Certificates>,
+    pub access_log: Option<Arc<AccessLog>>,
     current: ArcSwap<Snapshot>,
     draining: AtomicBool,
 }
@@ -61,12 +67,17 @@ impl Pipeline {
     fn new(config: Config, evidence: Arc<Evidence>) -> anyhow::Result<Self> {
         let store = Store::open(config.process.redis.as_ref(), config.process.fetch.state_dir.as_deref())?;
         let telemetry = Telemetry::default();
+        let access_log = config.process.access_log.as_deref();
+        let access_log =
+            access_log.map(|path| AccessLog::open(path, config.process.access_log_format)).transpose()?;
         let current = ArcSwap::from_pointee(Snapshot::new(config, None, &store, &telemetry)?);
         Ok(Self {
             store,
             telemetry,
             evidence,
             memo: Memo::default(),
+            certificates: Arc::default(),
+            access_log,
             current,
             draining: AtomicBool::new(false),
         })
@@ -90,7 +101,7 @@ impl Pipeline {
         let previous = self.current();
         if config.process != previous.config.process {
             tracing::warn!(
-                "listeners, threads, Redis, the state folder, look-ups and the log format change only at a restart"
+                "listeners, threads, Redis, the state folder, look-ups and the logs change only at a restart or an upgrade"
             );
         }
         self.current.store(Arc::new(Snapshot::new(config, Some(&previous), &self.store, &self.telemetry)?));

@@ -9,7 +9,7 @@ use http::{HeaderMap, HeaderValue, Response, header};
 use url::{Position, Url};
 
 use super::{X_FORWARDED_HOST, X_FORWARDED_PROTO};
-use crate::config::{Backend, SiteConfig, Upstream};
+use crate::config::{SiteConfig, Upstream};
 use crate::fetch::{http_client, plain_http_client, read_body};
 
 pub struct OriginClient {
@@ -21,10 +21,7 @@ pub struct OriginClient {
 }
 
 impl OriginClient {
-    pub(super) fn new(site: &SiteConfig) -> anyhow::Result<Self> {
-        let Backend::Origin(upstream) = &site.backend else {
-            anyhow::bail!("This site uses forward-auth, so doorward never sees its pages.");
-        };
+    pub(super) fn new(site: &SiteConfig, upstream: &Upstream) -> anyhow::Result<Self> {
         let (client, address) = match upstream {
             Upstream::Tcp { tls: true, .. } => (http_client(), upstream.to_string()),
             Upstream::Tcp { .. } => (plain_http_client(), upstream.to_string()),

@@ -1,7 +1,7 @@
 //! Loading the configuration, and loading it again when its files change.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tokio::signal::unix::Signal;
@@ -17,6 +17,8 @@ pub struct Reloader {
     /// Of the last attempt, good or bad.
     inputs: Inputs,
     latest_agent_list: Option<Timestamp>,
+    /// When to try rejected files again, and the pause after that. The fault may have been the machine's.
+    retry: Option<(Instant, Duration)>,
 }
 
 impl Reloader {
@@ -34,7 +36,8 @@ impl Reloader {
         log::start(config.process.log_format)?;
         let pipeline = Arc::new(Pipeline::new(config, loader.evidence.clone())?);
         let latest_agent_list = loader.evidence.latest_agent_list();
-        let reloader = Self { loader, pipeline: pipeline.clone(), latest_agent_list, inputs };
+        let mut reloader =
+            Self { loader, pipeline: pipeline.clone(), latest_agent_list, inputs, retry: None };
         match fault {
             Some(fault) => reloader.reject(&fault),
             None => reloader.keep(),
@@ -53,6 +56,9 @@ impl Reloader {
                 let list = self.loader.evidence.latest_agent_list();
                 let has_new_list = std::mem::replace(&mut self.latest_agent_list, list) < list;
                 if asked || has_new_list || seen != self.inputs && seen == last_seen {
+                    self.retry = None;
+                    self.reload();
+                } else if seen == self.inputs && self.retry.is_some_and(|(due, _)| due <= Instant::now()) {
                     self.reload();
                 }
                 (self, seen)
@@ -67,6 +73,7 @@ impl Reloader {
         (self.inputs, loaded) = self.loader.load();
         match loaded.and_then(|config| self.pipeline.replace(config)) {
             Ok(()) => {
+                self.retry = None;
                 self.keep();
                 self.pipeline.telemetry.reload_succeeded();
                 tracing::info!("reloaded");
@@ -81,7 +88,12 @@ impl Reloader {
         }
     }
 
-    fn reject(&self, fault: &anyhow::Error) {
+    fn reject(&mut self, fault: &anyhow::Error) {
+        let pause = self.retry.map_or(FIRST_RETRY, |(_, pause)| pause);
+        let is_retry = self.retry.replace((Instant::now() + pause, LONGEST_RETRY.min(2 * pause))).is_some();
+        if is_retry && self.pipeline.telemetry.reload_fault() == Some(format!("{fault:#}")) {
+            return;
+        }
         let brief = fault
             .downcast_ref::<Report>()
             .map_or_else(|| format!("{fault:#}"), |report| brief(report).join("; "));
@@ -104,4 +116,6 @@ pub(super) fn brief(report: &Report) -> Vec<String> {
     report.located().iter().map(line).collect()
 }
 
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(250);

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::OriginClient;
 use super::reload::brief;
+use super::{Balancer, OriginClient};
 use crate::concierge::Concierge;
 use crate::config::{self, Backend, CompiledPolicy, Config, Mode};
 use crate::identity::{Treatment, Visitor};
@@ -45,7 +45,9 @@ pub struct Site {
     pub telemetry: Arc<SiteTelemetry>,
     pub(super) concierge: Option<Concierge>,
     states: Vec<(Arc<PolicyState>, Recorder)>,
-    origin: OnceLock<Result<OriginClient, String>>,
+    pub balancer: Balancer,
+    /// In the order of the balancer's servers.
+    origins: Vec<OnceLock<Result<OriginClient, String>>>,
 }
 
 impl Site {
@@ -72,10 +74,16 @@ impl Site {
                 old.and_then(|old| old.concierge.clone()).filter(|running| running.settings() == settings);
             unchanged.map_or_else(|| Concierge::start(&config.name, settings), Ok)
         });
+        let balancer =
+            Balancer::new(config.backend.upstreams(), old.map_or(&[], |old| old.balancer.servers()));
+        if config.health_check.is_none() {
+            balancer.servers().iter().for_each(|server| server.forget_checks());
+        }
         Ok(Self {
             states: config.policies.iter().map(state).collect(),
             concierge: concierge.transpose()?,
-            origin: OnceLock::new(),
+            origins: balancer.servers().iter().map(|_| OnceLock::new()).collect(),
+            balancer,
             telemetry,
             config,
         })
@@ -83,8 +91,12 @@ impl Site {
 
     /// For the requests that doorward makes itself.
     pub fn origin(&self) -> anyhow::Result<&OriginClient> {
-        let client =
-            self.origin.get_or_init(|| OriginClient::new(&self.config).map_err(|e| format!("{e:#}")));
+        let servers = self.balancer.servers().iter().zip(&self.origins);
+        let Some((server, client)) = servers.min_by_key(|(server, _)| !server.is_up()) else {
+            anyhow::bail!("This site uses forward-auth, so doorward never sees its pages.");
+        };
+        let client = client
+            .get_or_init(|| OriginClient::new(&self.config, &server.upstream).map_err(|e| format!("{e:#}")));
         client.as_ref().map_err(|fault| anyhow::anyhow!("{fault}"))
     }
 

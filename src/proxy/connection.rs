@@ -1,106 +1,113 @@
-//! One client connection: which protocol it speaks, and each request on it.
+//! One client connection: whose it is, which protocol it speaks, and each request on it.
 
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
 use bytes::BytesMut;
-use http::HeaderValue;
+use futures_util::future::Abortable;
+use http::HeaderMap;
 use http::header::CONTENT_LENGTH;
 use pingora::ErrorType;
-use pingora::apps::{HttpServerApp, HttpServerOptions, ReusedHttpStream, ServerApp};
-use pingora::listeners::tls::Acceptor;
-use pingora::prelude::timeout;
 use pingora::protocols::http::{ReusableHttpStream, ServerSession};
-use pingora::protocols::{ALPN, Stream, l4};
-use pingora::server::ShutdownWatch;
-use tokio::time::{Instant, sleep};
+use pingora::protocols::{ALPN, Stream};
+use tokio::time::{sleep, timeout};
 
 use super::downstream::Downstream;
 use super::failure::Failure;
+use super::idle::Watched;
 use super::listener::Accepted;
-use super::signed_in::SignedIn;
-use super::socket::Control;
+use super::peer::Peer;
+use super::request_log::RequestLog;
 use super::worker::Worker;
-use super::{request, target};
+use super::{http2, proxy_protocol, request, target};
+use crate::config::Config;
+use crate::identity::PeerKind;
 
-pub async fn serve(worker: Arc<Worker>, accepted: Accepted) {
-    let patience = worker.pipeline.current().config.timeouts.client;
-    let (address, tls) = (accepted.peer, accepted.tls.clone());
-    let Ok((stream, socket)) = accepted.register() else { return };
-    let peer = Peer {
-        address,
-        header: address.and_then(|address| address.to_string().try_into().ok()),
-        tls: tls.is_some(),
-        socket,
-        signed_in: SignedIn::default(),
+pub async fn serve(worker: &Arc<Worker>, accepted: Accepted) {
+    let (patience, is_proxied) = {
+        let config = &worker.pipeline.current().config;
+        (config.timeouts.client, sends_proxy_header(config, accepted.peer))
     };
-    let Ok(Some((stream, http2))) = timeout(patience, Box::pin(open(stream, tls))).await else { return };
-    let connection = Connection { worker, peer, patience };
-    if http2 { connection.serve_http2(stream).await } else { connection.serve_http1(stream).await }
+    let (watched, eviction) = worker.idle.watch(Instant::now());
+    let connection = async {
+        let Ok(Some((stream, peer, is_http2))) =
+            Box::pin(timeout(patience, open(accepted, is_proxied))).await
+        else {
+            return;
+        };
+        if is_http2 {
+            Box::pin(http2::serve(worker, peer, stream, &watched, patience)).await;
+        } else {
+            Http1 { worker, peer, patience }.serve(stream, &watched).await;
+        }
+    };
+    let _ = Abortable::new(connection, eviction).await;
 }
 
-/// Completes any TLS handshake, and says whether the client speaks HTTP/2. Pingora would await the
-/// cleartext preface without a deadline, even from an HTTP/1 request that is shorter than it.
-async fn open(stream: l4::stream::Stream, tls: Option<Arc<Acceptor>>) -> Option<(Stream, bool)> {
+/// A trusted proxy must send one, or a client behind it could. Nobody else may.
+fn sends_proxy_header(config: &Config, peer: Option<IpAddr>) -> bool {
+    config.proxy_protocol
+        && config.client_addresses.resolve(peer, &HeaderMap::new()).peer == PeerKind::Trusted
+}
+
+/// Reads any PROXY header, completes any TLS handshake, and says whether the client speaks HTTP/2.
+async fn open(accepted: Accepted, is_proxied: bool) -> Option<(Stream, Peer, bool)> {
+    let (address, tls) = (accepted.peer, accepted.tls.clone());
+    let (mut stream, socket) = accepted.register().ok()?;
+    let preamble = if is_proxied { proxy_protocol::read(&mut stream).await? } else { Default::default() };
+    let peer = Peer::new(preamble.client.or(address), preamble.tls || tls.is_some(), socket);
     if let Some(tls) = tls {
-        let stream: Stream = Box::new(tls.tls_handshake(stream).await.ok()?);
-        let http2 = matches!(stream.selected_alpn_proto(), Some(ALPN::H2));
-        return Some((stream, http2));
+        let stream: Stream = Box::new(Box::pin(tls.tls_handshake(stream)).await.ok()?);
+        return match stream.selected_alpn_proto() {
+            Some(ALPN::H2) => Some((stream, peer, true)),
+            // An ACME server, for which the handshake was all.
+            Some(ALPN::Custom(_)) => None,
+            _ => Some((stream, peer, false)),
+        };
     }
     let mut stream: Stream = Box::new(stream);
+    // An HTTP/1 request may be shorter than the preface.
     let (mut method, mut preface) = ([0; 4], [0; H2_PREFACE.len()]);
     stream.try_peek(&mut method).await.ok()?;
     if H2_PREFACE.starts_with(&method) {
         stream.try_peek(&mut preface).await.ok()?;
     }
-    Some((stream, preface == H2_PREFACE))
+    Some((stream, peer, preface == H2_PREFACE))
 }
 
-/// The other end of a connection.
-pub struct Peer {
-    /// `None` on a unix socket.
-    pub address: Option<IpAddr>,
-    /// The same, written once for all of the connection's requests.
-    pub header: Option<HeaderValue>,
-    pub tls: bool,
-    pub socket: Arc<Control>,
-    pub signed_in: SignedIn,
-}
-
-struct Connection {
-    worker: Arc<Worker>,
+struct Http1<'a> {
+    worker: &'a Worker,
     peer: Peer,
     patience: Duration,
 }
 
-impl Connection {
-    async fn serve_http1(self, stream: Stream) {
+impl Http1<'_> {
+    async fn serve(self, stream: Stream, watched: &Watched<'_>) {
         let mut next = Some((stream, None));
         // Pingora's own timeout restarts with every byte; this one covers the whole head. Putting one
         // timer off is cheaper than making a new one for each request.
         let mut deadline = pin!(sleep(self.patience));
         while let Some((stream, pipelined)) = next {
-            deadline.as_mut().reset(Instant::now() + self.patience);
+            let now = Instant::now();
+            watched.set_idle(now);
+            deadline.as_mut().reset((now + self.patience).into());
             let client = tokio::select! {
                 biased;
                 client = self.read_head(stream, pipelined) => client,
                 () = &mut deadline => None,
             };
-            let Some(client) = client else { return };
+            let Some(mut client) = client else { return };
+            watched.set_busy();
             // Boxed so that an idle connection does not hold the room that a request needs.
-            next = Box::pin(self.serve_request(client)).await.map(ReusableHttpStream::into_parts);
+            let request = Box::pin(async {
+                let _in_flight = self.worker.begin_request();
+                request::serve(self.worker, &self.peer, &mut client, self.patience).await.then_some(())?;
+                client.reuse().await
+            });
+            next = request.await.map(ReusableHttpStream::into_parts);
         }
-    }
-
-    async fn serve_http2(self, stream: Stream) {
-        let mut options = HttpServerOptions::default();
-        options.h2c = true;
-        options.h2_idle_timeout = Some(self.patience);
-        let draining = self.worker.draining.clone();
-        Arc::new(Http2 { connection: self, options }).process_new(stream, &draining).await;
     }
 
     /// `pipelined` is what came behind the last request. A head that cannot be read is answered here.
@@ -126,42 +133,16 @@ impl Connection {
             }
             _ => return None,
         };
-        let (mut head, body) = failure.response()?.into_parts();
+        Box::pin(self.turn_away(&mut session, failure)).await;
+        None
+    }
+
+    async fn turn_away(&self, session: &mut ServerSession, failure: Failure) {
+        let Some((mut head, body)) = failure.response().map(http::Response::into_parts) else { return };
+        let log = RequestLog::begin(self.worker.pipeline.access_log.as_ref(), self.peer.address);
+        log.write(None, Some(head.status), body.len());
         head.headers.insert(CONTENT_LENGTH, body.len().into());
-        let _ = Box::pin(session.write_error_response(head.into(), body)).await;
-        None
-    }
-
-    async fn serve_request(&self, mut client: Box<Downstream>) -> Option<ReusableHttpStream> {
-        let _in_flight = self.worker.begin_request();
-        client.session.set_write_timeout(Some(self.patience));
-        if self.worker.pipeline.is_draining() {
-            client.session.set_keepalive(None);
-        }
-        let outcome = request::serve(&self.worker, &self.peer, &mut client).await;
-        client.end(outcome, &self.peer.socket).await
-    }
-}
-
-/// Pingora runs the connection, and hands over each stream.
-struct Http2 {
-    connection: Connection,
-    options: HttpServerOptions,
-}
-
-#[async_trait]
-impl HttpServerApp for Http2 {
-    async fn process_new_http(
-        self: &Arc<Self>,
-        session: ServerSession,
-        _: &ShutdownWatch,
-    ) -> Option<ReusedHttpStream> {
-        self.connection.serve_request(Downstream::new(session, None)).await;
-        None
-    }
-
-    fn server_options(&self) -> Option<&HttpServerOptions> {
-        Some(&self.options)
+        let _ = session.write_error_response(head.into(), body).await;
     }
 }
 

@@ -6,11 +6,14 @@ use bytes::{Bytes, BytesMut};
 use http::header::{CONTENT_LENGTH, EXPECT, TRANSFER_ENCODING};
 use http::{HeaderValue, Method, StatusCode, Version};
 use pingora::http::{RequestHeader, ResponseHeader};
+use pingora::prelude::timeout;
 use pingora::protocols::http::{ReusableHttpStream, ServerSession};
 use smallvec::SmallVec;
+use tokio::sync::oneshot;
 
 use super::failure::Failure;
 use super::hop;
+use super::request_log::RequestLog;
 use super::socket::Control;
 use crate::header::has_body;
 use crate::store::Permit;
@@ -23,6 +26,7 @@ pub struct Downstream {
     pub held: BytesMut,
     /// Released just before the response ends, or the agent's next request could find them still held.
     pub permits: SmallVec<[Permit; 1]>,
+    pub log: RequestLog,
     expectation: Expectation,
 }
 
@@ -37,6 +41,7 @@ impl Downstream {
             verbatim_target,
             held: BytesMut::new(),
             permits: SmallVec::new(),
+            log: RequestLog::default(),
             expectation: if waits { Expectation::Waiting } else { Expectation::None },
         })
     }
@@ -127,8 +132,27 @@ impl Downstream {
         self.write(data, last).await
     }
 
-    async fn write(&mut self, data: Bytes, last: bool) -> Result<(), Failure> {
-        self.session.write_response_body(data, last).await.map_err(|_| Failure::ClientGone)
+    /// Returns once the socket has the data. HTTP/2 would only queue it, and for each stream.
+    async fn write(&mut self, mut data: Bytes, last: bool) -> Result<(), Failure> {
+        let mut dequeued = None;
+        if self.session.is_http2() && !data.is_empty() {
+            let (_until_dropped, dropped) = oneshot::channel();
+            (data, dequeued) = (Bytes::from_owner(Queued { data, _until_dropped }), Some(dropped));
+        }
+        self.session.write_response_body(data, last).await.map_err(|_| Failure::ClientGone)?;
+        if let Some((dequeued, patience)) = dequeued.zip(self.session.get_write_timeout()) {
+            let _ = timeout(patience, dequeued).await.map_err(|_| Failure::ClientGone)?;
+        }
+        Ok(())
+    }
+
+    /// That of the final response, once its head is sent.
+    pub fn status(&self) -> Option<StatusCode> {
+        self.session.response_written().map(|head| head.status).filter(|_| self.is_answered())
+    }
+
+    pub fn bytes_sent(&self) -> usize {
+        self.session.body_bytes_sent()
     }
 
     /// Whether it is too late to answer with anything else.
@@ -137,18 +161,17 @@ impl Downstream {
             || self.session.response_written().is_some_and(|head| !head.status.is_informational())
     }
 
-    /// Ends the request, and returns the connection if it can carry another.
-    pub async fn end(
-        mut self: Box<Self>,
-        outcome: Result<(), Failure>,
-        socket: &Control,
-    ) -> Option<ReusableHttpStream> {
-        if let Err(failure) = outcome
-            && Box::pin(self.explain(failure)).await.is_err()
-        {
+    /// Tells the client of a failure if it can, and otherwise cuts the response off. Says whether it could.
+    pub async fn fail(&mut self, failure: Failure, socket: &Control) -> bool {
+        let is_told = self.explain(failure).await.is_ok();
+        if !is_told {
             self.abort(socket).await;
-            return None;
         }
+        is_told
+    }
+
+    /// Ends a request whose response is complete, and returns the connection if it can carry another.
+    pub async fn reuse(mut self: Box<Self>) -> Option<ReusableHttpStream> {
         self.session.set_total_drain_timeout(Some(LINGER));
         let closing = self.session.get_keepalive().is_none();
         if closing
@@ -179,6 +202,17 @@ impl Downstream {
             Version::HTTP_10 => socket.reset_on_close(),
             _ => self.session.shutdown().await,
         }
+    }
+}
+
+struct Queued {
+    data: Bytes,
+    _until_dropped: oneshot::Sender<()>,
+}
+
+impl AsRef<[u8]> for Queued {
+    fn as_ref(&self) -> &[u8] {
+        &self.data
     }
 }
 

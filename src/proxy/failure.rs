@@ -29,17 +29,6 @@ impl Failure {
         Self::Origin(fault, cause.to_string())
     }
 
-    /// Of a read from the origin or a write to it.
-    #[expect(clippy::boxed_local, reason = "Pingora boxes its errors")]
-    pub fn of_origin(error: Box<pingora::Error>) -> Self {
-        let fault = match error.etype {
-            ErrorType::ReadTimedout | ErrorType::WriteTimedout => OriginFault::Timeout,
-            _ => OriginFault::Broken,
-        };
-        // The error's context may quote the response.
-        Self::origin(fault, error.etype.as_str())
-    }
-
     /// Of a read from the client or a write to it.
     #[expect(clippy::boxed_local, reason = "Pingora boxes its errors")]
     pub fn of_client(error: Box<pingora::Error>) -> Self {

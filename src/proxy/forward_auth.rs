@@ -5,17 +5,17 @@
 use bytes::Bytes;
 use http::header::HOST;
 use http::request::Parts;
-use http::{HeaderValue, Method, Response, StatusCode, Uri};
+use http::{HeaderValue, Method, Response, StatusCode};
 use pingora::http::RequestHeader;
 
-use super::connection::Peer;
 use super::downstream::Downstream;
 use super::failure::Failure;
+use super::peer::Peer;
 use super::request::{self, Context};
 use super::worker::Worker;
 use super::{inbound, target};
 use crate::config::{Backend, Dialect};
-use crate::pipeline::{Next, Received, Snapshot, X_FORWARDED_HOST, X_FORWARDED_PROTO};
+use crate::pipeline::{Arrival, Next, Received, Snapshot, X_FORWARDED_HOST, X_FORWARDED_PROTO};
 
 /// The request that a proxy asks about.
 pub struct Question {
@@ -33,12 +33,10 @@ pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<Ques
         Backend::Origin(_) => None,
     };
     // These proxies put doorward's own name in `Host`, and the site's elsewhere.
-    let url =
-        head.headers.get(X_ORIGINAL_URL).and_then(|url| Uri::try_from(target::encoded(url.as_bytes())).ok());
-    let in_url = url.as_ref().and_then(|url| HeaderValue::from_str(url.authority()?.as_str()).ok());
+    let url = head.headers.get(X_ORIGINAL_URL).and_then(OriginalUrl::split);
     let host = (head.headers.get(&X_FORWARDED_HOST))
         .filter(|host| matches!(dialect_at(host), Some(Dialect::Traefik | Dialect::Caddy)))
-        .or(in_url.as_ref().filter(|host| dialect_at(host) == Some(Dialect::IngressNginx)))
+        .or(url.as_ref().map(|url| &url.host).filter(|host| dialect_at(host) == Some(Dialect::IngressNginx)))
         .or(head.headers.get(HOST));
     let Some((host, dialect)) = host.and_then(|host| Some((host, dialect_at(host)?))) else {
         return Ok(None);
@@ -56,18 +54,45 @@ pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<Ques
     let Some(target) = head.headers.get(target) else { return Ok(None) };
     let method = head.headers.get(method).and_then(|method| Method::from_bytes(method.as_bytes()).ok());
     original.set_method(method.ok_or(not_a_question(dialect))?);
+    let (host, target) = match &url {
+        Some(url) if dialect == Dialect::IngressNginx => {
+            original.insert_header(&X_FORWARDED_PROTO, url.scheme).map_err(|_| not_a_question(dialect))?;
+            (&url.host, url.target)
+        }
+        _ => (host, target.as_bytes()),
+    };
+    // The proxy forwards it as it is, and origins disagree on where such a path ends.
+    if target.split(|&byte| byte == b'?').next().is_some_and(|path| path.contains(&b'#')) {
+        return Err(Failure::BadRequest("The request's path holds a `#`."));
+    }
     original
-        .set_raw_path(target::encoded(target.as_bytes()).as_bytes())
+        .set_raw_path(target::encoded(target).as_bytes())
         .and_then(|()| original.insert_header(HOST, host))
-        .and_then(|()| match url.as_ref().and_then(Uri::scheme_str) {
-            Some(scheme) if dialect == Dialect::IngressNginx => {
-                original.insert_header(&X_FORWARDED_PROTO, scheme)
-            }
-            _ => Ok(()),
-        })
         .map_err(|_| not_a_question(dialect))?;
     inbound::normalise_address(&mut original)?;
     Ok(Some(Question { dialect, original: original.into() }))
+}
+
+/// ingress-nginx joins the visitor's `Host` to the target unchecked. Parsed as a URL, a `#` or `?` in that would hide the path.
+struct OriginalUrl<'a> {
+    scheme: &'a [u8],
+    host: HeaderValue,
+    target: &'a [u8],
+}
+
+impl<'a> OriginalUrl<'a> {
+    /// nginx takes no `Host` with a slash, so the first one starts the target.
+    fn split(url: &'a HeaderValue) -> Option<Self> {
+        let url = url.as_bytes();
+        let (scheme, rest) = url.split_at(url.iter().position(|byte| !byte.is_ascii_alphabetic())?);
+        let rest = rest.strip_prefix(b"://")?;
+        let (host, target) = rest.split_at(rest.iter().position(|&byte| byte == b'/').unwrap_or(rest.len()));
+        Some(Self {
+            scheme,
+            host: host.try_into().ok()?,
+            target: if target.is_empty() { b"/" } else { target },
+        })
+    }
 }
 
 pub async fn answer(
@@ -82,27 +107,42 @@ pub async fn answer(
     if context.arrival.has_signed_body(&original) {
         context.arrival.check_signed_body(&original, None);
     }
+    let outcome = give_verdict(&context, client, dialect, &original).await;
+    client.log.note_arrival(&context.arrival, Some(original));
+    outcome
+}
+
+async fn give_verdict(
+    context: &Context<'_>,
+    client: &mut Downstream,
+    dialect: Dialect,
+    original: &Parts,
+) -> Result<(), Failure> {
     let arrival = &context.arrival;
     // Envoy's questions look like plain requests, and it sends those for these paths straight here.
-    if dialect == Dialect::Envoy && arrival.endpoint(&original).is_some() {
-        return request::attend(&context, client).await;
+    if dialect == Dialect::Envoy && arrival.endpoint(original).is_some() {
+        return request::attend(context, client).await;
     }
     if dialect.is_nginx() && !client.session.is_body_done() {
         // nginx may repeat the visitor's `Content-Length` without the body, so its next question would be taken for one.
         client.session.set_keepalive(None);
     }
     let mut response = Response::new(Bytes::new());
-    match Received::question(arrival, &original).admit().await {
-        Err(refusal) => return client.answer(in_dialect(dialect, arrival.refuse(&original, &refusal))).await,
+    match Received::question(arrival, original).admit().await {
+        Err(refusal) => return client.answer(in_dialect(dialect, arrival.refuse(original, &refusal))).await,
         Ok(Next::Forward(admitted)) => response.headers_mut().extend(admitted.settle_unseen().notices()),
         Ok(Next::Relay | Next::Answer(_)) => {}
     }
-    // Sent for people too, or the proxy may pass on whatever the visitor wrote there.
+    name_visitor(arrival, &mut response);
+    client.answer(response).await
+}
+
+/// For people too, or the proxy may pass on whatever the visitor wrote in these headers.
+pub fn name_visitor(arrival: &Arrival<'_>, response: &mut Response<Bytes>) {
     let (name, trust) = arrival.visitor.agent().map_or(("", ""), |agent| (&agent.name, agent.trust.name()));
     for (header, value) in [("doorward-agent", name), ("doorward-trust", trust)] {
         response.headers_mut().insert(header, value.try_into().unwrap_or(HeaderValue::from_static("")));
     }
-    client.answer(response).await
 }
 
 pub fn not_a_question(dialect: Dialect) -> Failure {

@@ -62,7 +62,7 @@ pub fn content_length(headers: &HeaderMap) -> Option<usize> {
 }
 
 /// The one value of a `Content-Length` that says it several times, which many recipients reject.
-pub fn repeated_length(headers: &HeaderMap) -> Option<HeaderValue> {
+fn repeated_length(headers: &HeaderMap) -> Option<HeaderValue> {
     members(headers, CONTENT_LENGTH).nth(1)?.try_into().ok()
 }
 

@@ -4,19 +4,29 @@
 mod server;
 
 mod allocator_purge;
-mod half_close;
+mod bind;
+mod file_limit;
 mod listener;
 mod memory;
-mod pool;
+mod pid_file;
 mod rewriting;
-mod signed_in;
-mod socket;
 mod tls;
+mod upgrade;
 mod worker;
+mod workers;
 
-// One request, in the order it passes through them.
+// One client connection.
 mod connection;
 
+mod backlog;
+mod half_close;
+mod http2;
+mod idle;
+mod peer;
+mod proxy_protocol;
+mod socket;
+
+// One request, in the order it passes through them.
 mod inbound;
 
 mod request;
@@ -27,6 +37,8 @@ mod request_body;
 mod outbound;
 
 mod exchange;
+mod failover;
+mod origin;
 
 mod response;
 
@@ -35,6 +47,7 @@ mod page_hold;
 mod page_stream;
 
 mod downstream;
+mod request_log;
 
 mod failure;
 mod hop;

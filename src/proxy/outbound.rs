@@ -1,93 +1,125 @@
 //! The request that the origin gets: the visitor's own, with who sent it and how.
 
-use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, LOCATION, TRANSFER_ENCODING, UPGRADE};
-use http::{HeaderName, HeaderValue, Version};
-use pingora::http::{RequestHeader, ResponseHeader};
+use http::HeaderName;
+use http::header::{CONTENT_LENGTH, HOST, LOCATION};
+use pingora::http::ResponseHeader;
+use smallvec::SmallVec;
 use url::{Position, Url};
 
 use super::downstream::Downstream;
 use super::hop;
 use super::request::Context;
 use crate::config::{Mode, Upstream};
-use crate::header::without_port;
+use crate::header::{members, without_port};
 use crate::identity::PeerKind;
-use crate::pipeline::{
-    AGENT_HEADER, HeaderChange, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO,
-};
+use crate::pipeline::{AGENT_HEADER, HeaderChange, TRUST_HEADER};
 
-pub fn request(
+/// The request's head, as it goes on the wire.
+pub fn head(
     context: &Context<'_>,
     upstream: &Upstream,
-    client: &mut Downstream,
+    client: &Downstream,
     changes: &[HeaderChange],
-) -> pingora::Result<RequestHeader> {
-    let has_body = !client.session.is_body_empty();
-    let head = client.head();
-    let mut request = head.clone();
-    request.set_version(Version::HTTP_11);
+    is_chunked: bool,
+) -> Vec<u8> {
+    let (request, arrival) = (client.head(), &context.arrival);
+    let target = client.verbatim_target.as_deref().unwrap_or(request.raw_path());
+    let mut head = Head(Vec::with_capacity(USUAL_BYTES));
+    head.line(&[request.method.as_str().as_bytes(), b" ", target, b" HTTP/1.1"]);
 
-    let dropped = head.headers.keys().filter(|&name| hop::is_hop_by_hop(name) || is_forged(name, context));
-    // The origin gets an agent's request as it was judged, whatever `Connection` claims for this hop.
-    let nominated = hop::nominated(&head.headers);
-    for name in dropped.chain(nominated.iter().filter(|_| context.arrival.visitor.agent().is_none())) {
-        request.remove_header(name);
+    let host = request.headers.get(HOST);
+    match (&arrival.site.config.upstream_host, host) {
+        (Some(host), _) => head.field("Host", host.as_str()),
+        (None, Some(host)) => head.field("Host", host),
+        (None, None) => head.field("Host", upstream.authority()),
     }
-    if client.was_told_to_continue() {
-        request.remove_header(&EXPECT);
+    let mut forwarded = head.copy_fields(context, client, changes);
+    forwarded.chain.extend(context.peer.name.as_deref().map(str::as_bytes));
+    match forwarded.chain[..] {
+        [] => {}
+        [only] => head.field("X-Forwarded-For", only),
+        _ => head.field("X-Forwarded-For", forwarded.chain.join(&b", "[..])),
     }
-    if hop::wants_websocket(head) {
-        request.insert_header(CONNECTION, HeaderValue::from_static("Upgrade"))?;
-        request.insert_header(UPGRADE, HeaderValue::from_static("websocket"))?;
+    if !forwarded.has_scheme {
+        head.field("X-Forwarded-Proto", arrival.scheme);
     }
-    if let Some(length) = hop::repeated_length(&head.headers) {
-        request.insert_header(CONTENT_LENGTH, length)?;
-    }
-    if has_body && !head.headers.contains_key(CONTENT_LENGTH) {
-        request.insert_header(TRANSFER_ENCODING, HeaderValue::from_static("chunked"))?;
-    }
-    introduce(&mut request, head.headers.get(HOST), context, upstream)?;
-    for (name, value) in changes {
-        match value {
-            Some(value) => request.insert_header(name, value)?,
-            None => drop(request.remove_header(name)),
-        }
-    }
-    Ok(request)
-}
-
-/// Says who sent the request, and to which `host`.
-fn introduce(
-    request: &mut RequestHeader,
-    host: Option<&HeaderValue>,
-    context: &Context<'_>,
-    upstream: &Upstream,
-) -> pingora::Result<()> {
-    let arrival = &context.arrival;
-    if let Some(peer) = &context.peer.header {
-        let chain = match request.headers.contains_key(&X_FORWARDED_FOR) {
-            true => hop::joined(request.headers.get_all(&X_FORWARDED_FOR).iter().chain([peer]), ", "),
-            false => None,
-        };
-        request.insert_header("X-Forwarded-For", chain.as_ref().unwrap_or(peer))?;
-    }
-    if !request.headers.contains_key(&X_FORWARDED_PROTO) {
-        request.insert_header("X-Forwarded-Proto", HeaderValue::from_static(arrival.scheme))?;
-    }
-    match host {
-        Some(host) if !request.headers.contains_key(&X_FORWARDED_HOST) => {
-            request.insert_header("X-Forwarded-Host", host)?
-        }
-        Some(_) => {}
-        None => request.insert_header(HOST, upstream.authority())?,
-    }
-    if let Some(host) = &arrival.site.config.upstream_host {
-        request.insert_header(HOST, host.as_str())?;
+    if let Some(host) = host.filter(|_| !forwarded.has_host) {
+        head.field("X-Forwarded-Host", host);
     }
     if let Some(agent) = arrival.visitor.agent() {
-        request.insert_header(AGENT_HEADER, &*agent.name)?;
-        request.insert_header(TRUST_HEADER, HeaderValue::from_static(agent.trust.name()))?;
+        head.field(AGENT_HEADER, &*agent.name);
+        head.field(TRUST_HEADER, agent.trust.name());
     }
-    Ok(())
+    for (name, value) in changes {
+        value.iter().for_each(|value| head.field(name, value));
+    }
+
+    if hop::wants_websocket(request) {
+        head.line(&[b"Connection: Upgrade\r\nUpgrade: websocket"]);
+    }
+    // Once, since many recipients reject a length that is given twice.
+    match members(&request.headers, CONTENT_LENGTH).next() {
+        _ if is_chunked => head.field("Transfer-Encoding", "chunked"),
+        Some(length) => head.field("Content-Length", length),
+        None => {}
+    }
+    head.line(&[]);
+    head.0
+}
+
+struct Head(Vec<u8>);
+
+/// What a proxy in front has said, and is believed in.
+#[derive(Default)]
+struct Forwarded<'a> {
+    chain: SmallVec<[&'a [u8]; 2]>,
+    has_scheme: bool,
+    has_host: bool,
+}
+
+impl Head {
+    /// Those of the visitor's fields that go on unchanged, with their names spelled as they came.
+    fn copy_fields<'a>(
+        &mut self,
+        context: &Context<'_>,
+        client: &'a Downstream,
+        changes: &[HeaderChange],
+    ) -> Forwarded<'a> {
+        let (request, mut forwarded) = (client.head(), Forwarded::default());
+        // The origin gets an agent's request as it was judged, whatever `Connection` claims for this hop.
+        let is_agent = context.arrival.visitor.agent().is_some();
+        let nominated = if is_agent { SmallVec::new() } else { hop::nominated(&request.headers) };
+        let mut spellings = request.case_header_iter().map(|(spelling, _)| spelling.as_slice());
+        for (name, value) in &request.headers {
+            let spelling = spellings.next().unwrap_or(name.as_ref());
+            let is_dropped = hop::is_hop_by_hop(name)
+                || is_forged(name, context)
+                || nominated.contains(name)
+                || changes.iter().any(|(changed, _)| changed == name);
+            match name.as_str() {
+                _ if is_dropped => {}
+                "host" | "content-length" => {}
+                "expect" if client.was_told_to_continue() => {}
+                "x-forwarded-for" => forwarded.chain.push(value.as_bytes()),
+                other => {
+                    forwarded.has_scheme |= other == "x-forwarded-proto";
+                    forwarded.has_host |= other == "x-forwarded-host";
+                    self.field(spelling, value);
+                }
+            }
+        }
+        forwarded
+    }
+
+    fn field(&mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
+        self.line(&[name.as_ref(), b": ", value.as_ref()]);
+    }
+
+    #[inline]
+    fn line(&mut self, parts: &[&[u8]]) {
+        parts.iter().for_each(|part| self.0.extend_from_slice(part));
+        self.0.extend_from_slice(b"\r\n");
+    }
 }
 
 /// An origin that was not sent the visitor's `Host` redirects to its own name, which is no use outside.
@@ -153,3 +185,5 @@ fn speaks_for_a_proxy(name: &str) -> bool {
                 | "true-client-ip"
         )
 }
+
+const USUAL_BYTES: usize = 1 << 10;

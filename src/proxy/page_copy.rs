@@ -36,7 +36,7 @@ pub async fn deliver(
                 let next = match make(context, &page, &body, &mut reservation, &mut reviewed).await {
                     Ok(Ok(copy)) if page.is_labelled || copy.withheld => {
                         drop(body);
-                        response.exchange.finish().await;
+                        response.exchange.finish();
                         let head = response::described(response.head, reviewed.page(), Some(&copy));
                         return response::send(client, head, copy.body.clone(), reviewed.settle()).await;
                     }
@@ -79,7 +79,7 @@ pub async fn observe(
         client.send(Bytes::copy_from_slice(&body[sent..]), false).await?;
         sent = body.len();
     }
-    exchange.finish().await;
+    exchange.finish();
     let body = body.freeze();
     if !body.is_empty() {
         let _ = make(context, &page, &body, &mut reservation, &mut reviewed).await;

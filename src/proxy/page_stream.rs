@@ -42,7 +42,7 @@ pub async fn deliver(
         next = rewriter.next_piece(context, &mut exchange, client).await?;
     }
     client.permits = settled.into_permits();
-    exchange.finish().await;
+    exchange.finish();
     client.send(Bytes::new(), true).await
 }
 

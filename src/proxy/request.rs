@@ -1,23 +1,24 @@
 //! One request from start to end: whose it is, where it goes, and what happens if it fails.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use http::HeaderName;
 use jiff::Timestamp;
 use pingora::http::ResponseHeader;
 
-use super::connection::Peer;
 use super::downstream::Downstream;
-use super::exchange::{Exchange, Progress, Route};
+use super::exchange::{Exchange, Progress};
 use super::failure::Failure;
 use super::memory::MemoryReservation;
+use super::peer::Peer;
+use super::request_log::RequestLog;
 use super::response::{self, Response};
 use super::worker::Worker;
 use super::{forward_auth, inbound, request_body};
-use crate::config::{Backend, Timeouts};
+use crate::config::{Backend, Dialect, Timeouts};
 use crate::gate::Body;
-use crate::pipeline::{Admitted, Arrival, Endpoint, Next, Received, Snapshot};
+use crate::pipeline::{Admitted, Arrival, Balancer, Endpoint, Next, Received, Snapshot};
 
 /// What every step of a request needs.
 pub struct Context<'a> {
@@ -43,19 +44,35 @@ impl<'a> Context<'a> {
         Ok(Self { worker, peer, timeouts, address_header, arrival })
     }
 
-    pub fn route(&self) -> Result<Route<'a>, Failure> {
+    pub fn balancer(&self) -> Result<&'a Balancer, Failure> {
         match &self.arrival.site.config.backend {
-            Backend::Origin(upstream) => {
-                Ok(Route { pool: &self.worker.pool, upstream, timeouts: self.timeouts })
-            }
+            Backend::Origin(_) => Ok(&self.arrival.site.balancer),
             Backend::ForwardAuth(dialect) => Err(forward_auth::not_a_question(*dialect)),
         }
     }
 }
 
-pub async fn serve(worker: &Worker, peer: &Peer, client: &mut Downstream) -> Result<(), Failure> {
+/// Answers and logs a request, and says whether its response is complete.
+pub async fn serve(worker: &Worker, peer: &Peer, client: &mut Downstream, patience: Duration) -> bool {
+    client.log = RequestLog::begin(worker.pipeline.access_log.as_ref(), peer.address);
+    client.session.set_write_timeout(Some(patience));
+    if worker.is_draining() {
+        client.session.set_keepalive(None);
+    }
+    let is_complete = match receive(worker, peer, client).await {
+        Ok(()) => true,
+        Err(failure) => Box::pin(client.fail(failure, &peer.socket)).await,
+    };
+    client.log.write(Some(client.head()), client.status(), client.bytes_sent());
+    is_complete
+}
+
+async fn receive(worker: &Worker, peer: &Peer, client: &mut Downstream) -> Result<(), Failure> {
     let snapshot = &*worker.pipeline.current();
     inbound::normalise(&mut client.session)?;
+    if let Some(answer) = worker.pipeline.certificates.http_challenge(client.head().uri.path()) {
+        return Box::pin(client.answer(http::Response::new(answer.into()))).await;
+    }
     if let Some(question) = forward_auth::question(snapshot, client.head())? {
         return Box::pin(forward_auth::answer(worker, peer, snapshot, client, question)).await;
     }
@@ -66,7 +83,9 @@ pub async fn serve(worker: &Worker, peer: &Peer, client: &mut Downstream) -> Res
         let whole = client.session.is_body_done();
         context.arrival.check_signed_body(client.head(), whole.then_some(&client.held));
     }
-    attend(&context, client).await
+    let outcome = attend(&context, client).await;
+    client.log.note_arrival(&context.arrival, None);
+    outcome
 }
 
 /// Serves a request whose sender is known, or tells it why not.
@@ -134,12 +153,12 @@ async fn ask_origin<'a>(
     if !admitted.watches_upload() {
         return Exchange::start(context, client, &admitted.changes()).await;
     }
-    let mut exchange = Exchange::open(context, client, &admitted.changes(), true).await?;
+    let mut exchange = Exchange::open(context, client, &admitted.changes()).await?;
     loop {
         match exchange.progress(context, client).await? {
             Progress::Upload { piece, last } => {
                 admitted.inspect(&piece, last, Timestamp::now())?;
-                exchange.send(&piece, last).await;
+                exchange.send(&piece, last);
             }
             Progress::Response(head) => {
                 exchange.stop_upload();
@@ -155,5 +174,10 @@ async fn answer(context: &Context<'_>, client: &mut Downstream, endpoint: Endpoi
     request_body::hold(context, client, &mut memory, endpoint.max_body_bytes()).await?;
     let body = client.held.split().freeze();
     let (head, store) = (client.head().as_owned_parts(), &context.worker.pipeline.store);
-    client.answer(context.arrival.answer(endpoint, head, body, store, Timestamp::now()).await).await
+    let mut response = context.arrival.answer(endpoint, head, body, store, Timestamp::now()).await;
+    if context.arrival.site.config.backend == Backend::ForwardAuth(Dialect::Envoy) {
+        // Unless Envoy routes this path here, it takes the answer for a verdict.
+        forward_auth::name_visitor(&context.arrival, &mut response);
+    }
+    client.answer(response).await
 }

@@ -44,7 +44,7 @@ pub async fn deliver(
         Disposition::Learn(page) => page_copy::observe(context, client, response, page, reviewed).await,
         Disposition::Rewrite(page) => page_copy::deliver(context, client, response, page, reviewed).await,
         Disposition::Describe => {
-            response.exchange.finish().await;
+            response.exchange.finish();
             let head = described(response.head, reviewed.page(), None);
             send(client, head, Bytes::new(), reviewed.settle()).await
         }
@@ -94,7 +94,7 @@ impl Response<'_> {
     }
 
     async fn truncate(mut self, client: &mut Downstream, reviewed: Reviewed<'_>) -> Result<(), Failure> {
-        self.exchange.finish().await;
+        self.exchange.finish();
         if has_body(self.head.status) {
             self.head.remove_header(&CONTENT_ENCODING);
             hop::set(&mut self.head, CONTENT_LENGTH, 0.into());
@@ -115,7 +115,7 @@ impl Response<'_> {
                 return Err(unrewritable(context, "a robots.txt too large to hold"));
             }
         }
-        self.exchange.finish().await;
+        self.exchange.finish();
         let amended = context.arrival.robots_txt(file.as_ref(), &self.body);
         let (mut head, body) = amended.map_err(|cause| unrewritable(context, cause))?.into_parts();
         // For a HEAD the origin sent no text, so the length is unknown.

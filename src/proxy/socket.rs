@@ -1,4 +1,4 @@
-//! The socket under each of Pingora's sessions.
+//! A client's socket, under Pingora's sessions.
 //!
 //! It sends a header and the body behind it in one system call, the dearest step of a request, and
 //! keeps no buffer while idle. It also gives doorward the control that a session does not.
@@ -19,6 +19,7 @@ use smallvec::SmallVec;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use super::file_limit::OpenSocket;
 use super::half_close::{HalfClose, Owed};
 
 /// Holds a small write until the next write, flush or read, so nothing is held while anyone waits.
@@ -26,42 +27,33 @@ use super::half_close::{HalfClose, Owed};
 pub struct Socket<S: Transport> {
     inner: S,
     held: Vec<u8>,
-    side: Side,
     control: Arc<Control>,
     half_close: Option<Box<HalfClose>>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Side {
-    Client,
-    /// A session cannot read while it writes, and an origin may stop reading until it is read. So
-    /// writes never wait: what does not fit is held, and the writer asks [`Control::is_backed_up`].
-    Origin,
+    is_shut_down: bool,
+    _counted: OpenSocket,
 }
 
 impl<S: Transport> Socket<S> {
-    pub fn wrap(inner: S, side: Side) -> (Stream, Arc<Control>) {
+    pub fn wrap(inner: S, counted: OpenSocket) -> (Stream, Arc<Control>) {
         let control = Arc::new(Control {
             readable: usize::MAX.into(),
             owed: NOTHING_OWED.into(),
-            backed_up: false.into(),
+            linger: false.into(),
             reset: false.into(),
         });
-        let socket = Self { inner, held: Vec::new(), side, control: control.clone(), half_close: None };
+        let socket = Self {
+            inner,
+            held: Vec::new(),
+            control: control.clone(),
+            half_close: None,
+            is_shut_down: false,
+            _counted: counted,
+        };
         (VirtualSocketStream::new(Box::new(socket)).into(), control)
     }
 
     /// Writes what is held, then as much of `more` as goes with it, and says how much that was.
     fn poll_send(&mut self, cx: &mut Context<'_>, more: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        let sent = self.poll_send_held(cx, more);
-        self.control.backed_up.store(sent.is_pending(), Relaxed);
-        if self.held.is_empty() && self.held.capacity() > 2 * MAX_HELD {
-            self.held = Vec::new();
-        }
-        sent
-    }
-
-    fn poll_send_held(&mut self, cx: &mut Context<'_>, more: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
         while !self.held.is_empty() {
             let inner = Pin::new(&mut self.inner);
             let sent = ready!(if more.is_empty() {
@@ -136,10 +128,7 @@ impl<S: Transport> AsyncWrite for Socket<S> {
             return Poll::Ready(Ok(1));
         }
         if this.held.len() + length > MAX_HELD {
-            match this.poll_send(cx, slices) {
-                Poll::Pending if this.side == Side::Origin => {}
-                sent => return sent,
-            }
+            return this.poll_send(cx, slices);
         }
         slices.iter().for_each(|slice| this.held.extend_from_slice(slice));
         Poll::Ready(Ok(length))
@@ -150,15 +139,24 @@ impl<S: Transport> AsyncWrite for Socket<S> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        match self.poll_send(cx, &[]) {
-            Poll::Pending if self.side == Side::Origin => Poll::Ready(Ok(())),
-            sent => sent.map_ok(drop),
-        }
+        self.poll_send(cx, &[]).map_ok(drop)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_send(cx, &[]))?;
-        Pin::new(&mut self.inner).poll_shutdown(cx)
+        if !self.is_shut_down {
+            ready!(self.poll_send(cx, &[]))?;
+            ready!(Pin::new(&mut self.inner).poll_shutdown(cx))?;
+            self.is_shut_down = true;
+        }
+        while self.control.linger.load(Relaxed) {
+            let mut unwanted = [0; 1024];
+            let mut unwanted = ReadBuf::new(&mut unwanted);
+            ready!(Pin::new(&mut self.inner).poll_read(cx, &mut unwanted))?;
+            if unwanted.filled().is_empty() {
+                break;
+            }
+        }
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -183,7 +181,7 @@ pub struct Control {
     readable: AtomicUsize,
     /// A place in [`Owed::EVERY`], or none.
     owed: AtomicUsize,
-    backed_up: AtomicBool,
+    linger: AtomicBool,
     reset: AtomicBool,
 }
 
@@ -203,9 +201,9 @@ impl Control {
         Debt(self)
     }
 
-    /// Whether the peer is not taking what was written. Waiting to read sends the rest when it does.
-    pub fn is_backed_up(&self) -> bool {
-        self.backed_up.load(Relaxed)
+    /// Makes a shutdown wait until the peer has closed its side too, and so has had everything.
+    pub fn linger_on_close(&self) {
+        self.linger.store(true, Relaxed);
     }
 
     /// Makes the close an error for the peer, rather than an end.
@@ -238,21 +236,19 @@ mod tests {
 
     #[tokio::test]
     async fn bytes_keep_their_order_through_partial_writes() {
-        for side in [Side::Client, Side::Origin] {
-            let (near, mut far) = tokio::net::UnixStream::pair().unwrap();
-            let lengths = [3, 5000, 4096, 1, 0, 900_000, 12, 700_001, 5];
-            let pieces = lengths.map(|length| (0..length).map(|n| (n % 251) as u8).collect::<Vec<_>>());
-            let expected = pieces.concat();
-            tokio::spawn(async move {
-                let (mut socket, _) = Socket::wrap(near, side);
-                for piece in pieces {
-                    socket.write_all(&piece).await.unwrap();
-                }
-                socket.shutdown().await.unwrap();
-            });
-            let mut received = Vec::new();
-            far.read_to_end(&mut received).await.unwrap();
-            assert!(received == expected);
-        }
+        let (near, mut far) = tokio::net::UnixStream::pair().unwrap();
+        let lengths = [3, 5000, 4096, 1, 0, 900_000, 12, 700_001, 5];
+        let pieces = lengths.map(|length| (0..length).map(|n| (n % 251) as u8).collect::<Vec<_>>());
+        let expected = pieces.concat();
+        tokio::spawn(async move {
+            let (mut socket, _) = Socket::wrap(near, OpenSocket::count());
+            for piece in pieces {
+                socket.write_all(&piece).await.unwrap();
+            }
+            socket.shutdown().await.unwrap();
+        });
+        let mut received = Vec::new();
+        far.read_to_end(&mut received).await.unwrap();
+        assert!(received == expected);
     }
 }

@@ -3,18 +3,13 @@
 //!
 //! Pingora's sessions, and so the gate, get such a target percent-encoded. The origin gets it as it came.
 
-use std::io;
 use std::ops::Range;
-use std::pin::Pin;
-use std::task::{Context, Poll};
 
 use bytes::{Bytes, BytesMut};
 use http::Uri;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
-use pingora::http::RequestHeader;
-use pingora::protocols::l4::virt::{VirtualSockOpt, VirtualSocket, VirtualSocketStream};
-use pingora::protocols::{Stream, l4};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use pingora::protocols::Stream;
+use tokio::io::AsyncReadExt;
 
 /// Reads until `head` holds a request line. If its path and query had to be encoded, returns them as they were.
 ///
@@ -55,62 +50,11 @@ pub fn encoded(target: &[u8]) -> String {
     percent_encode(target, UNPARSABLE).to_string()
 }
 
-/// Sends the first line of `request` with the `verbatim` target. The stream that it returns drops the
-/// line that a session then writes.
-pub async fn send_request_line(
-    mut stream: Stream,
-    request: &RequestHeader,
-    verbatim: &[u8],
-) -> io::Result<Stream> {
-    let line = |target| [request.method.as_str().as_bytes(), b" ", target, b" HTTP/1.1\r\n"].concat();
-    stream.write_all(&line(verbatim)).await?;
-    let skipping = Skipping { stream, unwanted: line(request.raw_path()).len() };
-    Ok(Box::new(l4::stream::Stream::from(VirtualSocketStream::new(Box::new(skipping)))))
-}
-
-/// Drops the first bytes that are written to it.
-#[derive(Debug)]
-struct Skipping {
-    stream: Stream,
-    unwanted: usize,
-}
-
-impl AsyncRead for Skipping {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for Skipping {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        let skipped = self.unwanted.min(buf.len());
-        self.unwanted -= skipped;
-        if skipped > 0 { Poll::Ready(Ok(skipped)) } else { Pin::new(&mut self.stream).poll_write(cx, buf) }
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
-    }
-}
-
-impl VirtualSocket for Skipping {
-    fn set_socket_option(&self, _: VirtualSockOpt) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-}
-
 const UNPARSABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
 #[cfg(test)]
 mod tests {
+    use pingora::http::RequestHeader;
     use proptest::prelude::*;
     use proptest::sample::select;
     use proptest::test_runner::{Config, RngSeed};

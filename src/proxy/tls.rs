@@ -8,13 +8,14 @@ use rustls::ServerConfig;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
+use crate::acme::TLS_ALPN_PROTOCOL;
 use crate::pipeline::Pipeline;
 
 pub fn acceptor(pipeline: Arc<Pipeline>) -> Result<Arc<Acceptor>, rustls::Error> {
     let builder = ServerConfig::builder_with_provider(crate::crypto::provider())
         .with_safe_default_protocol_versions()?;
     let mut config = builder.with_no_client_auth().with_cert_resolver(Arc::new(BySite(pipeline)));
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec(), TLS_ALPN_PROTOCOL.to_vec()];
     Ok(Arc::new(Acceptor::from_server_config(Arc::new(config))))
 }
 
@@ -23,9 +24,18 @@ struct BySite(Arc<Pipeline>);
 impl ResolvesServerCert for BySite {
     /// A client that names no known host, such as a health check, gets the first certificate.
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let config = &self.0.current().config;
-        let named = hello.server_name().and_then(|host| config.site_for(host));
-        named.into_iter().chain(&config.sites).find_map(|site| site.certificate.clone())
+        let (pipeline, host) = (&self.0, hello.server_name());
+        if hello.alpn().is_some_and(|mut offered| offered.any(|protocol| protocol == TLS_ALPN_PROTOCOL)) {
+            return pipeline.certificates.tls_challenge(host?);
+        }
+        let config = &pipeline.current().config;
+        let named = host.and_then(|host| pipeline.certificate(config.site_for(host)?, host));
+        named.or_else(|| {
+            config
+                .sites
+                .iter()
+                .find_map(|site| pipeline.certificate(site, site.hosts.first().map_or("", |host| host)))
+        })
     }
 }
 

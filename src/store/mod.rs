@@ -25,7 +25,8 @@ use parking_lot::Mutex;
 
 pub use self::approvals::{Approval, ApprovalId, ApprovalState, Approvals, Choice};
 pub use self::decide::Applicant;
-use self::fleet::{LearnedLog, Link, RedisApprovals, SharedLimits};
+pub(crate) use self::fleet::Link;
+use self::fleet::{LearnedLog, RedisApprovals, SharedLimits};
 pub use self::fleet::{RedisUrl, RedisUrlError};
 use self::journal::Journal;
 use self::learned_sites::{LearnedSites, SiteKey};
@@ -120,6 +121,11 @@ impl Store {
     /// `None` without Redis, or while it is down.
     pub async fn shared_secret(&self, name: &str, own: [u8; 32]) -> Option<[u8; 32]> {
         fleet::shared_secret(&self.0.fleet.as_ref()?.link, name, own).await
+    }
+
+    /// The connection to Redis, for what keeps its own keys there.
+    pub(crate) fn link(&self) -> Option<Arc<Link>> {
+        self.0.fleet.as_ref().map(|fleet| fleet.link.clone())
     }
 
     pub(crate) fn learned_memory(&self) -> &MemoryBudget {

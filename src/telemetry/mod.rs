@@ -3,6 +3,7 @@
 //! A configuration holds the handles it records to, and a series lasts as long as its handle: what
 //! a reload keeps goes on counting, and what it removes disappears from `/metrics`.
 
+mod access;
 mod exposition;
 mod history;
 pub(crate) mod log;
@@ -20,6 +21,7 @@ use std::sync::{Arc, Weak};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+pub(crate) use access::{AccessEntry, AccessFormat, AccessLog, AccessVerdict};
 pub(crate) use exposition::Exposition;
 pub(crate) use history::{Interval, Period};
 pub(crate) use recent::{RefusedRequest, UnmatchedWrite};

@@ -12,6 +12,7 @@ mod concierge;
 mod demo;
 mod deploy;
 mod discovery;
+mod edge;
 mod faults;
 mod guard;
 mod identity;

@@ -78,7 +78,9 @@ impl<'a> Overview<'a> {
             frame: chosen.frame(),
             view,
             upstream: match &site.config.backend {
-                Backend::Origin(upstream) => Some(upstream.to_string()),
+                Backend::Origin(upstreams) => {
+                    Some(upstreams.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+                }
                 Backend::ForwardAuth(_) => None,
             },
             reload_fault: pipeline.telemetry.reload_fault(),

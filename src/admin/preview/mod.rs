@@ -100,7 +100,7 @@ impl Views {
 /// Where visitors would find what was typed. Its host only ever becomes a `Host` header.
 fn public_url(site: &SiteConfig, typed: &str) -> anyhow::Result<Url> {
     let upstream = match &site.backend {
-        Backend::Origin(upstream) => upstream.authority(),
+        Backend::Origin(upstreams) => upstreams[0].authority(),
         Backend::ForwardAuth(_) => "localhost".to_owned(),
     };
     let host = site.hosts.iter().find(|host| !host.starts_with('*')).unwrap_or(&upstream);

@@ -9,7 +9,7 @@ use super::across::{forbidden_requests, forbidden_steps};
 use super::checked::{Checked, agents_json_in, gate_for};
 use super::output::Outcome;
 use crate::audit::site::{ClientSettings, Found, SiteClient, Visitor, block_on, discover, parse_address};
-use crate::config::{Backend, Config, SiteConfig};
+use crate::config::{Config, SiteConfig};
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, ReadError, Report, Source};
 use crate::discovery::{Discovery, DiscoveryFile, Document};
 use crate::gate::Gate;
@@ -186,8 +186,7 @@ async fn files_of(site: &SiteConfig, network: &ClientSettings) -> Vec<Checked> {
 
 /// Where `serve` would read the documents of the listed APIs.
 fn upstream_of(site: &SiteConfig, network: &ClientSettings) -> Option<SiteClient> {
-    let Backend::Origin(upstream) = &site.backend else { return None };
-    let address = parse_address(&upstream.to_string()).ok()?;
+    let address = parse_address(&site.backend.upstreams().first()?.to_string()).ok()?;
     let name = hosts_of(site).into_iter().find(|host| !host.contains('*'));
     let mut client = SiteClient::new(address.clone(), network.clone()).ok()?;
     let public = name.and_then(|host| parse_address(&host).ok());

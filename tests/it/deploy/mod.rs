@@ -23,7 +23,7 @@ fn read(path: &str) -> String {
 }
 
 /// An installed program. Without it, says that the test was skipped.
-fn tool(name: &str) -> Option<Command> {
+pub fn tool(name: &str) -> Option<Command> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = std::env::split_paths(&path).chain([PathBuf::from("/usr/sbin")]);
     let Some(program) = folders.map(|folder| folder.join(name)).find(|program| program.is_file()) else {

@@ -15,10 +15,13 @@ fn systemd_accepts_the_unit_and_rates_it_well_confined() {
     let binary = [("/usr/local/bin/doorward", env!("CARGO_BIN_EXE_doorward"))];
     std::fs::write(&unit, substitute(&read("deploy/systemd/doorward.service"), &binary)).unwrap();
 
+    let socket = folder.path().join("doorward.socket");
+    std::fs::write(&socket, read("deploy/systemd/doorward.socket")).unwrap();
+
     // An unknown key is only a warning, which leaves the exit status at zero.
-    let verified = verify.arg("verify").arg(&unit).output().unwrap();
+    let verified = verify.arg("verify").args([&unit, &socket]).output().unwrap();
     let printed = String::from_utf8_lossy(&verified.stderr);
-    assert!(verified.status.success() && !printed.contains("doorward.service"), "{printed}");
+    assert!(verified.status.success() && !printed.contains("doorward.s"), "{printed}");
     outcome(security.args(["security", "--offline=true", "--threshold=25"]).arg(&unit)).unwrap();
 }
 

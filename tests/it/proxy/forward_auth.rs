@@ -186,3 +186,29 @@ async fn shadow_mode_allows_everything() {
     assert_eq!(ask(&proxy.agent(), "nginx", Method::GET, "/account").await.status(), 200);
     assert_eq!(proxy.metric("doorward_requests_total", &["decision=\"denied\""]).await, 1.0);
 }
+
+#[tokio::test]
+async fn no_host_that_ingress_nginx_passes_on_hides_the_path() {
+    let proxy = start("ingress-nginx", &guarded()).await;
+    for (url, status) in [
+        ("http://shop.example:80/pay", 403),
+        ("http:///pay", 403),
+        ("http://shop.example:80#/pay", 400),
+        ("http://shop.example?/pay", 400),
+        ("http://shop.example\\x/pay", 400),
+        ("http://a@shop.example/pay", 400),
+        ("http://shop.example/open#/../pay", 400),
+    ] {
+        let question = proxy.agent().request(Method::GET, "/auth").header("x-original-method", "POST");
+        assert_eq!(question.header("x-original-url", url).send().await.unwrap().status(), status, "{url}");
+    }
+}
+
+#[tokio::test]
+async fn envoy_is_told_who_asks_even_for_a_file_that_doorward_serves() {
+    let proxy = start("envoy", &guarded()).await;
+    for (visitor, trust) in [(proxy.person(), ""), (proxy.agent(), "claimed")] {
+        let answer = visitor.get("/.well-known/agent-permissions.json").await;
+        assert_eq!(answer.headers()["doorward-trust"], trust);
+    }
+}

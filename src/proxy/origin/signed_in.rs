@@ -4,24 +4,33 @@
 //! pool: it stays with the client connection that the credentials came on, and closes with it.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use parking_lot::Mutex;
 
-use super::pool::Link;
+use super::link::Link;
 use crate::config::Upstream;
+use crate::pipeline::Server;
 
 /// One client connection's signed-in connections that carry no request just now.
 #[derive(Default)]
 pub struct SignedIn(Mutex<Vec<Kept>>);
 
 impl SignedIn {
-    pub fn take(&self, visitor: Option<IpAddr>, upstream: &Upstream) -> Option<Link> {
-        let mut kept = self.0.lock();
-        let place = kept.iter().rposition(|kept| kept.visitor == visitor && kept.upstream == *upstream)?;
-        let mut link = kept.remove(place).link;
-        link.is_open().then_some(link)
+    /// The visitor's connection to one of `servers`.
+    pub fn take<'a>(
+        &self,
+        visitor: Option<IpAddr>,
+        servers: &'a [Arc<Server>],
+    ) -> Option<(&'a Arc<Server>, Link)> {
+        let mut all = self.0.lock();
+        let mut own = all.iter().enumerate().rev().filter(|(_, kept)| kept.visitor == visitor);
+        let (place, server) = own.find_map(|(place, kept)| {
+            Some((place, servers.iter().find(|server| server.upstream == kept.upstream)?))
+        })?;
+        Some((server, all.remove(place).link)).filter(|(_, link)| link.is_open())
     }
 
     pub fn keep(&self, visitor: Option<IpAddr>, upstream: &Upstream, link: Link) {
