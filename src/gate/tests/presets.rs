@@ -60,6 +60,8 @@ fn mediawiki_exports_under_any_name_and_through_its_editors() {
             "GET /index.php?title=Toiminnot:Vie+sivuja/A",
             "GET /api.php?action=visualeditor&paction=wikitext&page=A",
             "GET /index.php?title=A&action=editredlink",
+            "GET /index.php?title=Special:ComparePages&page1=A&page2=B",
+            "GET /index.php?title=Special:ExpandTemplates&wpInput=%7B%7B:A%7D%7D",
             "GET /rest.php/localhost/v3/page/html/A",
         ],
     );
