@@ -113,7 +113,10 @@ fn submitters<'k>(form: &Candidate<'k>, sent: &SentFields<'_, '_>) -> Vec<&'k St
     let argument = sent.named(argument).next().map_or(&[][..], |(_, field)| &field.value);
     for (_, field) in sent.named(target).filter(|(_, field)| is_web_form && !field.value.is_empty()) {
         let name = Digest::of(key_of(&field.value));
+        // An option in a list of radio buttons is the list's name and its number.
+        let list = field.value.rsplitn(2, |&byte| byte == b'$').nth(1).map(|list| Digest::of(key_of(list)));
         match signature.named(name) {
+            [] if list.is_some_and(|list| signature.named(list).iter().any(Input::takes_value)) => {}
             [] => pressed.extend(signature.inputs.iter().filter(|input| submits(input))),
             named => {
                 pressed.extend(narrowed(named, sent.postbacks(form, name, argument).into_iter(), submits))

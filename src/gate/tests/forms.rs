@@ -270,6 +270,7 @@ fn a_postback_is_judged_as_the_control_that_it_names() {
     let html = r#"<form method=post action=./page><input type=hidden name=__EVENTTARGET><input type=hidden name=__EVENTARGUMENT>
         <select name=c$sort><option>a<option>b</select><input type=submit class=no name=c$buy value=Buy>
         <input type=button class=no name=c$now onclick="__doPostBack('c$now','')">
+        <button class=no onclick="__doPostBack('c$html','')"></button><input type=radio name=c$size value=l>
         <a href="javascript:__doPostBack(&#39;c$next&#39;,&#39;&#39;)">Next</a>
         <a class=no href='javascript:WebForm_DoPostBackWithOptions(new WebForm_PostBackOptions("c$drop", "", true))'>Drop</a>
         <a href="javascript:__doPostBack('grid','Page$2')">2</a><a class=no href="javascript:__doPostBack('grid','Delete$0')">x</a></form>"#;
@@ -278,14 +279,18 @@ fn a_postback_is_judged_as_the_control_that_it_names() {
         let post = |target: &str, argument: &str| {
             site.post("/page", &format!("__EVENTTARGET={target}&__EVENTARGUMENT={argument}&c$sort=b"))
         };
-        assert_eq!([post("c$next", ""), post("c$sort", ""), post("grid", "Page$2")], ["ok"; 3], "{verb}");
+        assert_eq!(
+            [post("c$next", ""), post("c$sort", ""), post("c$size$0", ""), post("grid", "Page$2")],
+            ["ok"; 4],
+            "{verb}"
+        );
         assert_eq!(
             [post("c$drop", ""), post("grid", "Delete$0"), post("grid", "Delete$9"), post("new", "")],
             [verb; 4]
         );
         let button = if verb == "click_element" { verb } else { "ok" };
         assert_eq!(
-            [post("c$buy", ""), post("c$now", ""), post("c$next", "&c$buy=Buy"), post("", "")],
+            [post("c$buy", ""), post("c$now", ""), post("c$next", "&c$buy=Buy"), post("c$html", "")],
             [button; 4]
         );
     }

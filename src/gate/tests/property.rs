@@ -74,6 +74,39 @@ proptest! {
     #![proptest_config(Runs { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Runs::default() })]
 
     #[test]
+    fn an_edit_never_leaves_a_form_more_open_nor_a_known_page_different(
+        before in rules(),
+        added in rules(),
+        (edit, at) in (0..5, any::<prop::sample::Index>()),
+        items in items(),
+    ) {
+        let mut after: Vec<_> = before.split(';').map(|rule| rule.trim().to_owned()).collect();
+        let at = at.index(after.len());
+        match edit {
+            0 => drop(after.remove(at)),
+            1 => after.rotate_left(at),
+            2 => after[at] = after[at].replace("allow", "confirm"),
+            3 => after[at] = after[at].replace("confirm", "allow"),
+            _ => after.insert(at, added.rsplit(';').next().unwrap().to_owned()),
+        }
+        let [earlier, fresh] = [&before, &after.join(";")].map(|rules| Site::new(rules).showing(&page(&items)));
+        let edited = Site { learned: earlier.learned, ..Site::new(&after.join(";")) };
+        let is_known = edited.learned.knows_page(edited.gate.interest(), "/page");
+        for (n, item) in items.iter().enumerate() {
+            let sent = match item.is_form {
+                true => Sending::form(&format!("/to/x{n}"), &format!("h{n}=h&f{n}=w")),
+                false => Sending::new("GET", &format!("/to/x{n}?p=1&q=2")).referred(),
+            };
+            let [kept, afresh] = [&edited, &fresh].map(|site| site.judge(&sent).map(|pass| pass.approval.is_some()).ok());
+            if is_known {
+                prop_assert_eq!(kept, afresh, "item {} after {:?}", n, after);
+            } else if item.is_form {
+                prop_assert!(kept.is_none() || afresh.is_some() && kept >= afresh, "item {} after {:?}", n, after);
+            }
+        }
+    }
+
+    #[test]
     fn a_verdict_agrees_with_the_tags(
         rules in rules(),
         items in items(),

@@ -9,6 +9,13 @@ use crate::policy::Decisions;
 
 /// `None` for a button that sends nothing.
 pub fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Control> {
+    // A submit button with a name sends that, whatever its script does.
+    if !(element.is_submit_button() && element.has("name"))
+        && (element.name() == "button" || element.attr("type") == Some("button"))
+        && let Some(control) = element.attr("onclick").and_then(|script| postback(script, element, decisions))
+    {
+        return Some(control);
+    }
     let owned = |name| element.attr(name).map(str::to_owned);
     let value = element.attr("value").unwrap_or_default();
     let input_type = element.attr("type").unwrap_or_default().to_ascii_lowercase();
@@ -22,9 +29,6 @@ pub fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Contro
         }
         ("select", _) => (ControlKind::Value, None),
         ("textarea", _) => (ControlKind::Value, Some(String::new())),
-        (_, "button") if element.has("name") => {
-            (ControlKind::Postback { is_link: false }, Some(String::new()))
-        }
         (_, "button" | "reset") => return None,
         (_, "file") => (ControlKind::File, None),
         (_, "hidden") => (ControlKind::Hidden, Some(value.to_owned())),
@@ -47,20 +51,19 @@ pub fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Contro
     })
 }
 
-/// A link that submits an ASP.NET Web Forms page: `javascript:__doPostBack('target','argument')`, or
-/// the same two strings in `WebForm_PostBackOptions(…)`.
-pub fn postback(href: &str, link: ElementRef, decisions: &Arc<Decisions>) -> Option<Control> {
-    let script = href.strip_prefix("javascript:")?;
+/// A link or button whose script submits an ASP.NET Web Forms page: `__doPostBack('target','argument')`,
+/// or the same two strings in `WebForm_PostBackOptions(…)`.
+pub fn postback(script: &str, element: ElementRef, decisions: &Arc<Decisions>) -> Option<Control> {
     let (_, arguments) =
         script.split_once("__doPostBack(").or_else(|| script.split_once("PostBackOptions("))?;
     let mut strings = arguments.split(['\'', '"']).skip(1).step_by(2).map(str::to_owned);
     Some(Control {
         name: Some(strings.next()?),
-        kind: ControlKind::Postback { is_link: true },
+        kind: ControlKind::Postback { is_link: !element.is_control() },
         served: vec![strings.next()?],
         choice: None,
         disabled: false,
-        tied: is_tied(link),
+        tied: is_tied(element),
         decisions: Arc::clone(decisions),
     })
 }

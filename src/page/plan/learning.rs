@@ -132,7 +132,9 @@ impl<'r> Learner<'r> {
         else {
             return;
         };
-        if let Some(control) = postback(href, element, decisions) {
+        if let Some(control) =
+            href.strip_prefix("javascript:").and_then(|script| postback(script, element, decisions))
+        {
             self.add_to_form(element, control);
         } else if self.found.links.len() < MAX_LINKS {
             let mut relations = element.attr("rel").unwrap_or_default().split_ascii_whitespace();

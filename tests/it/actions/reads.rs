@@ -7,7 +7,7 @@ use super::{SHOP, refusal};
 use crate::support::{Doorward, Origin, Setup, deny, limit, policy};
 
 #[tokio::test]
-async fn what_one_agents_page_teaches_holds_for_every_agent() {
+async fn what_is_learned_from_one_agents_page_holds_for_every_agent() {
     let origin = Origin::serving(&[("/", SHOP)]).await;
     let doorward = Doorward::start(&origin, &policy(&[deny("follow_link", ".private")])).await;
     doorward.agent().get("/").await;
