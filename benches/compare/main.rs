@@ -3,6 +3,7 @@
 mod bare;
 mod chart;
 mod faults;
+mod guard;
 mod lab;
 mod links;
 mod load;
@@ -38,6 +39,7 @@ fn main() -> Result<()> {
         Mode::Width => width::run(&Lab::new(options)?),
         Mode::Faults => faults::run(&Lab::new(options)?),
         Mode::Links => links::run(&Lab::new(options)?),
+        Mode::Guard => guard::run(),
         Mode::Soak { minutes } => soak::run(&Lab::new(options)?, minutes),
         Mode::Bare { listen, origin } => bare::serve(listen, origin),
     }
@@ -63,6 +65,8 @@ enum Mode {
     Faults,
     /// Memory under slow readers, and transfers at a round trip of 50 ms
     Links,
+    /// What the guard adds to building a page in Chromium
+    Guard,
     /// Mixed traffic with reloads; fails on any error or on growing memory
     Soak {
         /// How long it runs

@@ -56,9 +56,12 @@ impl CompiledPolicy {
 
         let published = binding.publish.then_some(discovery.published);
         let markup = published.as_ref().map(|files| files.link_markup(binding.base_path)).unwrap_or_default();
+        let guard_tag = gate.guard().map(|guard| guard.tag()).unwrap_or_default();
         Ok(Self {
             name: Path::new(&source.name).file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            rewriter: Arc::new(Rewriter::new(policy.clone(), gate.interest().clone(), &markup)),
+            rewriter: Arc::new(
+                Rewriter::new(policy.clone(), gate.interest().clone(), &markup).with_guard(&guard_tag),
+            ),
             link: published.as_ref().map(|files| files.link_header(binding.base_path)),
             source,
             policy,

@@ -93,6 +93,7 @@ pub struct SiteTable {
     pub open: Vec<OpenPrefix>,
     #[serde(deserialize_with = "any_case")]
     pub unknown_writes: UnknownWrites,
+    pub guard: Option<bool>,
     #[serde(deserialize_with = "any_case")]
     pub approval: Approver,
     #[serde(deserialize_with = "parsed")]

@@ -135,6 +135,8 @@ impl SiteConfig {
             presets: table.presets,
             open: table.open,
             unknown_writes: table.unknown_writes,
+            unguarded: table.guard == Some(false),
+            base_path: base_path.clone(),
             blind: matches!(backend, Backend::ForwardAuth(_)),
         };
         let has_files = table.policy.is_some()

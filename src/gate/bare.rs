@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use smallvec::SmallVec;
 
 use crate::action::{Field, LinkDecisions, Target, UNMENTIONED_URL};
-use crate::policy::{Decision, Decisions, Match, Matches, Policy, Verb};
+use crate::policy::{Decision, Decisions, Match, Matches, Policy, RuleId, Verb};
 
 #[derive(Debug)]
 pub(super) struct BareElements {
@@ -185,6 +185,11 @@ impl UrlRules {
     /// Whether it comes from `strict` or from a rule that does not look at the URL.
     pub fn is_blanket(&self, decision: &Decision) -> bool {
         decision.rule.is_none() || self.blanket.iter().any(|found| decision.is_by(found))
+    }
+
+    /// Whether a rule matches whatever the URL.
+    pub fn has_blanket_rule(&self, rule: RuleId) -> bool {
+        self.blanket.iter().any(|found| found.rule == rule)
     }
 
     /// The stricter of two decisions; of two denials, the one that holds without a `Referer` too.

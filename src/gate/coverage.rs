@@ -4,18 +4,20 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Gate, RouteRuling};
+use super::{Gate, RouteRuling, UnknownWrites};
 use crate::action::Route;
 use crate::policy::{Decision, Rule, RuleId, Verb};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Coverage {
-    /// It holds from the first request.
+    /// The request alone shows it, so it holds for every agent from the first.
     Enforced,
-    /// It holds once an agent has been served the page.
+    /// It holds for the HTML that is served and, through the guard, for what scripts build.
+    Guarded,
+    /// It holds only for the HTML that is served.
     Inferred,
-    /// No request shows it, so it is only tagged.
+    /// Nothing shows it, so it is only tagged.
     Advisory,
 }
 
@@ -23,10 +25,30 @@ impl Coverage {
     pub fn name(self) -> &'static str {
         match self {
             Self::Enforced => "enforced",
+            Self::Guarded => "guarded",
             Self::Inferred => "inferred",
             Self::Advisory => "advisory",
         }
     }
+}
+
+/// What shows that an agent is doing what a rule is about.
+#[derive(Clone, Copy)]
+enum Evidence {
+    /// The request alone, or its route.
+    Request,
+    /// That the request came from a page of the site.
+    Referer,
+    /// The page, by what it holds.
+    Text,
+    Link,
+    Form,
+    Media,
+    /// A click in the live page, after which a script may write.
+    Click,
+    /// An event in the live page that leads to no request.
+    Event,
+    None,
 }
 
 /// What the policy says about the requests that take one route.
@@ -50,6 +72,45 @@ impl fmt::Display for RouteVerdict {
 
 impl Gate {
     pub(crate) fn coverage(&self, id: RuleId) -> Coverage {
+        let (rule, has_guard) = (&self.policy[id], self.guard.is_some());
+        // Where a rule's action sends no request, the guard can stop it and cannot count it.
+        let stops = has_guard && (!rule.allowed || !rule.restricts() || rule.modifiers.human_in_the_loop);
+        let guarded_if = |holds, otherwise| if holds { Coverage::Guarded } else { otherwise };
+        let served = if self.is_blind { Coverage::Advisory } else { Coverage::Inferred };
+        let holds_for_writes = has_guard && self.forms.unknown_writes != UnknownWrites::Judge;
+        match self.evidence(id) {
+            Evidence::Request => Coverage::Enforced,
+            Evidence::Text | Evidence::Media => guarded_if(stops, served),
+            Evidence::Link => guarded_if(has_guard && rule.modifiers.is_empty(), served),
+            Evidence::Referer => guarded_if(has_guard, Coverage::Inferred),
+            Evidence::Form => guarded_if(holds_for_writes, served),
+            Evidence::Click => guarded_if(has_guard, Coverage::Advisory),
+            Evidence::Event => guarded_if(stops, Coverage::Advisory),
+            Evidence::None => Coverage::Advisory,
+        }
+    }
+
+    /// What can still get past a rule, where its label does not say.
+    pub(crate) fn caveat(&self, id: RuleId) -> Option<&'static str> {
+        let rule = &self.policy[id];
+        Some(match self.evidence(id) {
+            _ if !rule.restricts() || self.coverage(id) == Coverage::Advisory => return None,
+            Evidence::Text if rule.verb == Verb::ReadContent => "an API that repeats the text needs a route",
+            Evidence::Link => "a URL that is typed is refused only once a served page has linked to it",
+            Evidence::Referer => "only with a Referer from the site; a URL that is typed is a read",
+            Evidence::Form | Evidence::Click if self.forms.unknown_writes == UnknownWrites::Judge => {
+                "`unknown_writes = \"judge\"` lets an agent send a script's request itself"
+            }
+            _ => return None,
+        })
+    }
+
+    /// Whether a route would make the rule hold for an agent that has loaded no page.
+    pub(crate) fn needs_page(&self, id: RuleId) -> bool {
+        matches!(self.evidence(id), Evidence::Link | Evidence::Form | Evidence::Media)
+    }
+
+    fn evidence(&self, id: RuleId) -> Evidence {
         let rule = &self.policy[id];
         let has_route = self.rulings.iter().flat_map(|ruling| &ruling.elements).any(|element| {
             let needs = element.needs.iter().flatten().map(|(_, decision)| decision);
@@ -63,16 +124,26 @@ impl Gate {
         let (links, forms) = (rule.governs_links(), rule.governs_forms());
         let bare_upload =
             rule.verb == Verb::UploadFile && !rule.selector.needs_page("input", &["type", "name"]);
+        let is_for_any_link = !rule.allowed && self.bare.links.has_blanket_rule(id);
+        // What is allowed on part of a page has to be cut out of it.
+        let whole_pages = self.policy.is_page_wide(id) && (rule.allowed || !self.read_rules.has_exceptions);
         match rule.verb {
-            Verb::ReadContent | Verb::ReadMetadata => Coverage::Enforced,
-            _ if has_route || bare_upload && forms => Coverage::Enforced,
-            Verb::PlayMedia if rule.governs_media() => Coverage::Inferred,
-            Verb::SetInputValue if forms => Coverage::Inferred,
-            Verb::ClickElement if rule.selector.requires("type", "button") => Coverage::Advisory,
-            _ if links && rule.needs_page_for_links() && !rule.selector.names("form") => Coverage::Inferred,
-            _ if forms && rule.needs_page_for_forms() => Coverage::Inferred,
-            _ if links || forms || rule.verb == Verb::All => Coverage::Enforced,
-            _ => Coverage::Advisory,
+            Verb::ReadContent if whole_pages => Evidence::Request,
+            Verb::ReadMetadata if whole_pages && rule.allowed => Evidence::Request,
+            Verb::ReadContent | Verb::ReadMetadata => Evidence::Text,
+            Verb::All if !links && !forms => Evidence::Text,
+            Verb::ScrollPage | Verb::ExecuteScript if !has_route => Evidence::None,
+            _ if has_route || bare_upload && forms => Evidence::Request,
+            Verb::PlayMedia if rule.governs_media() => Evidence::Media,
+            Verb::SetInputValue if forms => Evidence::Form,
+            Verb::ClickElement if rule.selector.requires("type", "button") => Evidence::Click,
+            _ if forms && rule.needs_page_for_forms() => Evidence::Form,
+            _ if links && rule.needs_page_for_links() && !rule.selector.names("form") => Evidence::Link,
+            Verb::FollowLink | Verb::ClickElement if links && is_for_any_link => Evidence::Referer,
+            _ if links || forms || rule.verb == Verb::All => Evidence::Request,
+            Verb::ClickElement | Verb::SetInputValue => Evidence::Click,
+            Verb::FollowLink | Verb::SubmitForm | Verb::UploadFile | Verb::DownloadFile => Evidence::None,
+            _ => Evidence::Event,
         }
     }
 
@@ -81,7 +152,7 @@ impl Gate {
         let beyond = |&(id, rule): &(RuleId, &Rule)| {
             let withholds = rule.verb.covers(Verb::ReadContent) && !self.policy.is_page_wide(id);
             let in_bodies = matches!(rule.verb, Verb::ReadMetadata | Verb::SetInputValue | Verb::UploadFile);
-            rule.restricts() && (withholds || in_bodies || self.coverage(id) == Coverage::Inferred)
+            rule.restricts() && (withholds || in_bodies || self.needs_page(id))
         };
         self.policy.rules().filter(beyond).map(|(id, _)| id)
     }

@@ -42,6 +42,7 @@ pub use crate::action::Body;
 pub(crate) use crate::action::MAX_HELD_BODY;
 use crate::action::{Hosts, Interest, Learned, Routes, Target};
 use crate::discovery::{Resource, Resources};
+use crate::guard::Guard;
 use crate::header::without_port;
 use crate::identity::Agent;
 use crate::policy::Policy;
@@ -65,6 +66,9 @@ pub struct Gate {
     bare: BareElements,
     read_rules: ReadRules,
     forms: FormRules,
+    guard: Option<Arc<Guard>>,
+    /// No page passes through.
+    is_blind: bool,
 }
 
 impl Gate {
@@ -76,11 +80,14 @@ impl Gate {
         let mut interest = Interest::of(&policy).on_hosts(&settings.hosts);
         interest.forms |= settings.unknown_writes == UnknownWrites::Refuse;
         let interest = if settings.blind { Interest::default() } else { interest };
+        let has_guard = !(settings.blind || settings.unguarded);
         Self {
             open: Open::new(&policy, &settings.open, &hosts),
             rulings: routes.iter().map(|(route, _)| RouteRuling::new(route, &policy)).collect(),
             read_rules: ReadRules::new(&policy),
             forms: FormRules::new(&policy, &bare, settings),
+            guard: has_guard.then(|| Guard::new(&policy, &settings.base_path)).flatten().map(Arc::new),
+            is_blind: settings.blind,
             policy,
             hosts,
             interest,
@@ -93,6 +100,11 @@ impl Gate {
     /// The policy that it enforces.
     pub fn policy(&self) -> &Arc<Policy> {
         &self.policy
+    }
+
+    /// The script that agents' pages load, if they load one.
+    pub(crate) fn guard(&self) -> Option<&Arc<Guard>> {
+        self.guard.as_ref()
     }
 
     pub(crate) fn resources(&self) -> &Resources {

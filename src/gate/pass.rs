@@ -22,7 +22,7 @@ pub struct Pass {
     /// What a person must approve first.
     pub approval: Option<Box<Submission>>,
     /// The field names of a write that matched no route and no known form.
-    pub(crate) unmatched_fields: Option<Vec<String>>,
+    pub(crate) unmatched_fields: Option<Box<[String]>>,
     pub(super) expects: Expects,
 }
 

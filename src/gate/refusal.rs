@@ -22,12 +22,23 @@ pub struct Refusal {
     pub(crate) quotas: Option<Box<Quotas>>,
     /// The id of the approval that would let the same request through.
     pub approval: Option<Box<str>>,
+    /// The field names of a write that nothing accounts for.
+    pub(crate) unmatched_fields: Option<Box<[String]>>,
 }
 
 impl Refusal {
     /// One with no wait and no detail.
     pub fn new(reason: Reason, verb: Verb, rule: Option<RuleId>) -> Self {
-        Self { reason, verb, rule, retry_after: None, detail: None, quotas: None, approval: None }
+        Self {
+            reason,
+            verb,
+            rule,
+            retry_after: None,
+            detail: None,
+            quotas: None,
+            approval: None,
+            unmatched_fields: None,
+        }
     }
 
     pub(crate) fn retry_after(self, wait: Duration) -> Self {

@@ -16,14 +16,20 @@ pub struct Settings {
     pub(crate) unknown_writes: UnknownWrites,
     /// No page or body passes through, as with forward-auth, so no form can be learned.
     pub(crate) blind: bool,
+    /// Agents' pages are not to load the guard.
+    pub(crate) unguarded: bool,
+    /// The path at which the site begins.
+    pub(crate) base_path: String,
 }
 
 /// What becomes of a write that matches no route and no known form.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum UnknownWrites {
-    /// It is judged as a bare `<form>`.
+    /// While a rule that needs the page restricts writing, it passes only if the guard vouches for it.
     #[default]
+    Guarded,
+    /// It is judged as a bare `<form>`.
     #[serde(alias = "allow")]
     Judge,
     Refuse,

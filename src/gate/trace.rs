@@ -23,6 +23,8 @@ pub enum Basis {
         /// `None` for a twin.
         element: Option<String>,
     },
+    /// The guard named the element in the live page.
+    Guard,
     LearnedLink,
     LearnedMedia,
     LearnedForm {

@@ -14,9 +14,10 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use bytes::Bytes;
 use http::header::{
-    ACCEPT_ENCODING, ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, VARY,
+    ACCEPT_ENCODING, ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, REFERER,
+    VARY,
 };
-use http::{HeaderMap, HeaderValue, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Response};
 
 pub(crate) use claim::{Claim, ELEMENT_HEADER, Usage, cookies_without_claim};
 
@@ -26,7 +27,7 @@ use crate::policy::{Match, Policy, Rule, RuleId, Verb};
 /// Where the script is served.
 pub(crate) const SCRIPT_PATH: &str = "/.doorward/guard.js";
 /// Where the guard sends a copy of a write to another host, to be judged and go no further.
-pub(crate) const ELSEWHERE_PATH: &str = "/.doorward/elsewhere";
+const ELSEWHERE_PATH: &str = "/.doorward/elsewhere";
 
 /// The guard of one policy.
 #[derive(Debug)]
@@ -40,6 +41,7 @@ pub struct Guard {
     /// With a query that names this very script.
     url: String,
     integrity: String,
+    elsewhere: String,
 }
 
 impl Guard {
@@ -48,7 +50,8 @@ impl Guard {
         if !policy.strict() && !policy.rules().any(|(id, rule)| matters(policy, id, rule)) {
             return None;
         }
-        let (version, script) = source::assemble(policy, base_path);
+        let elsewhere = [base_path, ELSEWHERE_PATH].concat();
+        let (version, script) = source::assemble(policy, &elsewhere);
         let digest = ring::digest::digest(&ring::digest::SHA256, script.as_bytes());
         Some(Self {
             version,
@@ -59,6 +62,7 @@ impl Guard {
                 .collect(),
             script: script.into(),
             brotli: OnceLock::new(),
+            elsewhere,
             url: format!("{base_path}{SCRIPT_PATH}?{}", BASE64_URL_SAFE_NO_PAD.encode(&digest.as_ref()[..9])),
             integrity: format!("sha256-{}", BASE64_STANDARD.encode(digest)),
         })
@@ -79,6 +83,11 @@ impl Guard {
     pub(crate) fn admit_to_page(&self, headers: &mut HeaderMap, host: &str) {
         let path = self.url.split('?').next().unwrap_or_default();
         csp::admit(headers, &csp::Script { integrity: &self.integrity, host, path });
+    }
+
+    /// Whether a request is the copy of a write to another host. A proxy in front may have taken the base path off.
+    pub(crate) fn is_elsewhere(&self, path: &str) -> bool {
+        path == self.elsewhere || path == ELSEWHERE_PATH
     }
 
     /// Whether this is the script that a request's query names.
@@ -104,6 +113,31 @@ impl Guard {
         response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
+}
+
+/// Repeats a refusal in a header, which the guard can read and leave the body to the application.
+pub(crate) fn announce_refusal(
+    request: &HeaderMap,
+    response: &mut HeaderMap,
+    detail: &str,
+    retry_after: Option<u64>,
+    approval_url: Option<&str>,
+) {
+    // Without either, no page sent it.
+    if !request.contains_key(REFERER) && !request.contains_key(&ELEMENT_HEADER) {
+        return;
+    }
+    let detail = match (approval_url, retry_after) {
+        (Some(_), _) => "It needs approval by a person, and will then be sent by itself.".to_owned(),
+        (None, Some(seconds)) => format!("{detail} Try again in {seconds} seconds."),
+        (None, None) => detail.to_owned(),
+    };
+    let mut fields = form_urlencoded::Serializer::new(String::new());
+    fields.append_pair("detail", &detail).extend_pairs(approval_url.map(|url| ("approval_url", url)));
+    response.extend(
+        HeaderValue::try_from(fields.finish())
+            .map(|value| (HeaderName::from_static("doorward-refusal"), value)),
+    );
 }
 
 /// A limit on reading every page is the proxy's alone, and nobody can stop scrolling or an agent's own scripts.

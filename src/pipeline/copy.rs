@@ -1,7 +1,9 @@
 //! The headers around a rewritten page: what the origin is asked, and how the copy is described.
 
+use std::sync::Arc;
+
 use http::header::{
-    ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE,
+    ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, COOKIE,
     IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE, LINK, RANGE, VARY,
 };
 use http::request::Parts;
@@ -12,6 +14,7 @@ use super::admission::asks_for_robots_txt;
 use super::{Arrival, OriginPage, Scrutiny};
 use crate::config::Advertise;
 use crate::file_kind::FileKind;
+use crate::guard::{self, Guard};
 use crate::header::members;
 use crate::identity::{Handling, prefers_markdown};
 use crate::page::{AgentCopy, Coding, PageFormat, RewriteOptions, Withhold};
@@ -38,6 +41,8 @@ pub struct PageRequest {
     /// To this visitor.
     pub(super) site_is_closed: bool,
     link: Option<HeaderValue>,
+    /// That which the copy loads.
+    guard: Option<Arc<Guard>>,
 }
 
 /// Why a page is read on its way to a visitor.
@@ -91,6 +96,7 @@ impl PageRequest {
             amends_robots_txt: amends_robots_txt(arrival, head),
             site_is_closed: arrival.treatment.handling == Handling::Refuse,
             link: policy.link.clone(),
+            guard: policy.gate.guard().filter(|_| purpose == Purpose::Govern && !markdown).cloned(),
         }
     }
 
@@ -106,6 +112,7 @@ impl PageRequest {
     /// Makes sure that a page comes back whole, as HTML, in a coding that can be read.
     pub(super) fn changes(&self, head: &Parts) -> SmallVec<[HeaderChange; 4]> {
         let (mut changes, headers) = (SmallVec::new(), &head.headers);
+        changes.extend(guard::cookies_without_claim(headers).map(|cookies| (COOKIE, cookies)));
         if matches!(self.purpose, Purpose::Untouched | Purpose::Learn) && !self.amends_robots_txt {
             return changes;
         }
@@ -178,6 +185,9 @@ impl PageRequest {
             let tokens = copy.and_then(|copy| copy.tokens);
             headers
                 .extend(tokens.map(|tokens| (HeaderName::from_static("x-markdown-tokens"), tokens.into())));
+        }
+        if let Some(guard) = &self.guard {
+            guard.admit_to_page(headers, self.url.split('/').nth(2).unwrap_or_default());
         }
         if let Some(link) = &self.link {
             headers.append(LINK, link.clone());

@@ -6,7 +6,7 @@ use http::request::Parts;
 
 use super::problem::Problem;
 use super::{Arrival, Scrutiny};
-use crate::gate::{Pass, Refusal};
+use crate::gate::Refusal;
 use crate::policy::{RuleId, Verb};
 use crate::telemetry::{AccessVerdict, RecordedRequest, RequestId};
 
@@ -26,6 +26,7 @@ impl Arrival<'_> {
     }
 
     pub(super) fn count_refused(&self, head: &Parts, refusal: &Refusal) -> RequestId {
+        self.note_unmatched(head, refusal.unmatched_fields.as_deref());
         let request = self.recorded(head);
         let id =
             request.map_or_else(RequestId::random, |request| self.policy.recorder.refused(&request, refusal));
@@ -52,8 +53,8 @@ impl Arrival<'_> {
         let _ = self.verdict.set(AccessVerdict { decision, is_shadow, request_id });
     }
 
-    pub(super) fn note_unmatched(&self, head: &Parts, pass: &Pass) {
-        if let Some(fields) = &pass.unmatched_fields
+    pub(super) fn note_unmatched(&self, head: &Parts, fields: Option<&[String]>) {
+        if let Some(fields) = fields
             && let Some(request) = self.recorded(head)
         {
             self.policy.recorder.unmatched_write(&request, fields.iter().map(String::as_str));

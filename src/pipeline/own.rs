@@ -11,12 +11,16 @@ use crate::approval::{self, ApprovalSite};
 use crate::concierge;
 use crate::config::{CompiledPolicy, SiteConfig};
 use crate::discovery::DiscoveryFile;
+use crate::guard;
 use crate::store::Store;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Endpoint {
     File(DiscoveryFile),
     Approval,
+    Guard,
+    /// The copy of a write to another host. It is judged like any write, and only then answered.
+    Elsewhere,
     Concierge,
 }
 
@@ -26,6 +30,8 @@ impl Endpoint {
         let path = below_base(site, head.uri.path());
         if approval::serves(path) {
             Some(Self::Approval)
+        } else if path == guard::SCRIPT_PATH && site.policies.iter().any(|each| each.gate.guard().is_some()) {
+            Some(Self::Guard)
         } else if site.concierge.is_some() && concierge::serves(path) {
             Some(Self::Concierge)
         } else {
@@ -36,7 +42,7 @@ impl Endpoint {
     /// The most of a request's body that is worth reading.
     pub fn max_body_bytes(self) -> usize {
         match self {
-            Self::File(_) => 0,
+            Self::File(_) | Self::Guard | Self::Elsewhere => 0,
             Self::Approval => approval::MAX_BODY_BYTES,
             Self::Concierge => concierge::MAX_BODY_BYTES,
         }
@@ -61,6 +67,10 @@ impl Arrival<'_> {
         head.uri = Uri::try_from(target).unwrap_or_default();
         let (site, base_url) = (&self.site.config, &*self.base_url());
         let response = match (endpoint, &self.site.concierge) {
+            (Endpoint::Guard, _) => self.guard(&head),
+            (Endpoint::Elsewhere, _) => {
+                Response::builder().status(StatusCode::NO_CONTENT).body(Bytes::new()).ok()
+            }
             (Endpoint::File(format), _) => self.file(format, &head),
             (Endpoint::Concierge, Some(concierge)) => {
                 Some(concierge.handle(Request::from_parts(head, body), base_url, self.client.address).await)
@@ -85,6 +95,14 @@ impl Arrival<'_> {
             }
         };
         response.unwrap_or_else(|| failure_response(StatusCode::NOT_FOUND, "Nothing is published here."))
+    }
+
+    /// An agent may sign for its page and not for a script, so the URL says which policy's is wanted.
+    fn guard(&self, head: &Parts) -> Option<Response<Bytes>> {
+        let (query, mut guards) =
+            (head.uri.query(), self.site.config.policies.iter().filter_map(|each| each.gate.guard()));
+        let guard = guards.find(|guard| guard.is_named_by(query)).or(self.policy.compiled.gate.guard())?;
+        Some(guard.respond(query, &head.headers))
     }
 
     fn file(&self, format: DiscoveryFile, head: &Parts) -> Option<Response<Bytes>> {

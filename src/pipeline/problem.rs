@@ -56,6 +56,14 @@ impl<'a> Problem<'a> {
             uncached(status, "application/problem+json", body.into())
         };
         let headers = response.headers_mut();
+        let approval_url = problem.approval_url.as_deref();
+        crate::guard::announce_refusal(
+            &head.headers,
+            headers,
+            problem.detail,
+            problem.retry_after,
+            approval_url,
+        );
         if let Some(seconds) = problem.retry_after {
             headers.insert(RETRY_AFTER, seconds.into());
         }

@@ -87,8 +87,10 @@ pub struct RuleSummary {
     pub allowed: bool,
     /// In words.
     pub modifiers: Option<String>,
-    /// "enforced", "inferred" or "advisory".
+    /// "enforced", "guarded", "inferred" or "advisory".
     pub coverage: &'static str,
+    /// What can still get past it.
+    pub caveat: Option<&'static str>,
 }
 
 impl RuleSummary {
@@ -96,7 +98,14 @@ impl RuleSummary {
         let rule = &gate.policy()[id];
         let (verb, selector) = (rule.verb.name(), rule.selector.text().to_owned());
         let modifiers = (!rule.modifiers.is_empty()).then(|| rule.modifiers.to_string());
-        Self { verb, selector, allowed: rule.allowed, modifiers, coverage: gate.coverage(id).name() }
+        Self {
+            verb,
+            selector,
+            allowed: rule.allowed,
+            modifiers,
+            coverage: gate.coverage(id).name(),
+            caveat: gate.caveat(id),
+        }
     }
 }
 
@@ -104,6 +113,7 @@ impl std::fmt::Display for RuleSummary {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let effect = if self.allowed { "allow" } else { "deny" };
         write!(f, "{:8}  {effect:5}  {:17}  {}", self.coverage, self.verb, printable(&self.selector))?;
-        self.modifiers.iter().try_for_each(|modifiers| write!(f, "  ({modifiers})"))
+        self.modifiers.iter().try_for_each(|modifiers| write!(f, "  ({modifiers})"))?;
+        self.caveat.iter().try_for_each(|caveat| write!(f, "  [{caveat}]"))
     }
 }

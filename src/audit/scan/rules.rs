@@ -10,7 +10,7 @@ use crate::audit::check::RuleSummary;
 use crate::audit::site::{Crawl, Example, Form, Page, Route};
 use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, quote};
-use crate::gate::{Coverage, Gate};
+use crate::gate::Gate;
 use crate::page::DocumentElement;
 use crate::policy::{Decision, Decisions, Match, Policy, Rule, RuleId, Verb};
 
@@ -166,7 +166,7 @@ impl Usage {
 
     pub fn reports(&self, gate: &Gate, crawl: &Crawl) -> Vec<RuleReport> {
         let report = |((id, rule), usage): ((RuleId, &Rule), &RuleUsage)| {
-            let routes = usage.routes.iter().filter(|_| gate.coverage(id) == Coverage::Inferred);
+            let routes = usage.routes.iter().filter(|_| gate.needs_page(id));
             let routes = routes.map(ToString::to_string).collect();
             let mut summary = RuleSummary::of(gate, id);
             // Text is withheld from the HTML that the origin sends, and none of it was there.

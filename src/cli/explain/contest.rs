@@ -7,9 +7,9 @@ use http::Uri;
 use super::element::{find, start_tag};
 
 use crate::audit::Page;
-use crate::gate::{Basis, Step};
+use crate::gate::{Basis, Coverage, Gate, Step};
 use crate::page::Document;
-use crate::policy::{Decision, Match, Policy, Rank, Verb};
+use crate::policy::{Decision, Match, Policy, Rank, RuleId, Verb};
 
 pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) -> String {
     let (source, html) = match &step.basis {
@@ -20,6 +20,7 @@ pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) ->
             let twin = if element.is_none() { ", which repeats the text of pages" } else { "" };
             (format!("the route `{route}`{owner}{twin}"), element.as_deref())
         }
+        Basis::Guard => ("named by the guard".to_owned(), None),
         _ => ("learned from the page".to_owned(), None),
     };
     let snippet = html.map(Document::snippet);
@@ -52,6 +53,16 @@ pub fn describe(policy: &Policy, step: &Step, page: Option<&Page>, uri: &Uri) ->
         }
     }
     format!("\n{}{on}: {source}\n  {}\n", step.verb, lines.join("\n  "))
+}
+
+/// How far the deciding rule holds, unless that is without limit.
+pub fn label(gate: &Gate, rule: RuleId) -> String {
+    let (coverage, caveat) = (gate.coverage(rule), gate.caveat(rule));
+    if coverage == Coverage::Enforced || !gate.policy()[rule].restricts() {
+        return String::new();
+    }
+    let caveat = caveat.map(|caveat| format!(": {caveat}")).unwrap_or_default();
+    format!("  rule {} is {}{caveat}\n", rule.index() + 1, coverage.name())
 }
 
 /// `depth` compares the element that `found` matches with the winner's: greater is nearer.

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use crate::action::{Learned, Preset};
 use crate::audit::Page;
 use crate::config::{CompiledPolicy, Config, Mode};
-use crate::gate::{Body, Coverage, MAX_APPROVED_BODY, MAX_HELD_BODY, Request};
+use crate::gate::{Body, MAX_APPROVED_BODY, MAX_HELD_BODY, Request};
 use crate::identity::{Handling, Undeclared, Visitor};
 use crate::page::{self, RewriteOptions};
 use crate::pipeline::{Admission, admit, needs_body};
@@ -132,12 +132,12 @@ impl Args {
         if is_judged {
             for step in &compiled.gate.explain(&request, agent, &learned, now).1 {
                 out += &contest::describe(&compiled.policy, step, page.as_ref(), &head.uri);
+                out.extend(step.decision.rule.map(|rule| contest::label(&compiled.gate, rule)));
             }
             out.push('\n');
         }
         writeln!(out, "Verdict    {}", describe_verdict(&compiled.policy, &admission))?;
-        let inferred =
-            compiled.policy.rules().filter(|(id, _)| compiled.gate.coverage(*id) == Coverage::Inferred);
+        let inferred = compiled.policy.rules().filter(|(id, _)| compiled.gate.needs_page(*id));
         let numbers: Vec<_> = inferred.map(|(id, _)| (id.index() + 1).to_string()).collect();
         let is_open = matches!(&admission, Admission::Charge(pass) if pass.ungoverned);
         if is_judged && !is_open && page.is_none() && !numbers.is_empty() {

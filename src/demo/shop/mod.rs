@@ -1,6 +1,7 @@
 //! Harbor Goods: an ordinary website, which knows nothing of agents or of doorward.
 
 mod cart;
+mod deal;
 mod products;
 
 use std::sync::LazyLock;
@@ -37,6 +38,7 @@ pub(super) fn router() -> Router {
         )
         .route("/api/products", get(async |Query(search): Query<Search>| Json(Product::matching(&search.q))))
         .route("/concierge", post(answer))
+        .merge(deal::router())
         .fallback(async || not_found())
 }
 
@@ -146,6 +148,7 @@ static PAGES: LazyLock<Templates> = LazyLock::new(|| {
         ("base.html", include_str!("pages/base.html")),
         ("cart.html", include_str!("pages/cart.html")),
         ("contact.html", include_str!("pages/contact.html")),
+        ("deal.html", include_str!("pages/deal.html")),
         ("notice.html", include_str!("pages/notice.html")),
         ("product.html", include_str!("pages/product.html")),
         ("products.html", include_str!("pages/products.html")),

@@ -1,6 +1,7 @@
 //! The judging of one request.
 
 mod api;
+mod claims;
 mod links;
 mod reads;
 mod routes;
@@ -111,12 +112,14 @@ impl<'t> Evaluation<'t> {
             let verdict = deferred.conclude(self.gate, &sent, self.now);
             self.expects.unless_asset = Some(Box::new(verdict));
         }
-        if self.unmatched {
-            let names = self.body.iter().map(|field| String::from_utf8_lossy(&field.name).into_owned());
-            pass.unmatched_fields = Some(names.take(MAX_REPORTED_FIELDS).collect());
-        }
+        pass.unmatched_fields = self.unmatched_fields();
         let untouched = open && under_prefix;
         Ok(Pass { ungoverned: open, open: untouched, expects: std::mem::take(&mut self.expects), ..pass })
+    }
+
+    fn unmatched_fields(&self) -> Option<Box<[String]>> {
+        let names = self.body.iter().map(|field| String::from_utf8_lossy(&field.name).into_owned());
+        self.unmatched.then(|| names.take(MAX_REPORTED_FIELDS).collect())
     }
 
     /// `agenticweb.md` speaks about URLs rather than elements, and about the open ones too.

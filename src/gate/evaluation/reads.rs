@@ -17,6 +17,7 @@ impl Evaluation<'_> {
 
         let route_reads = self.take_routes(routed, false, submits);
         self.take_form(form);
+        self.take_claim_on_read();
         // A route that reads is the operator's word that this URL is a page.
         if !(route_reads && routed.by_path) {
             self.post_in_disguise(&known);

@@ -43,7 +43,7 @@ impl RouteRuling {
     }
 }
 
-fn needs(
+pub(super) fn needs(
     policy: &Policy,
     on: &Decisions,
     kind: SnippetKind,

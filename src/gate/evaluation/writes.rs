@@ -12,7 +12,7 @@ use crate::policy::{Decision, Policy, Rule, RuleId, Verb};
 #[derive(Debug)]
 pub(in crate::gate) struct FormRules {
     pub depend_on_body: bool,
-    unknown_writes: UnknownWrites,
+    pub unknown_writes: UnknownWrites,
     /// A rule that restricts forms, and cannot be applied to one that has not been seen.
     needs_page: Option<RuleId>,
     /// Whether some form may be allowed by a rule that needs its page.
@@ -32,6 +32,11 @@ impl FormRules {
                 && (rule.needs_page_for_forms()
                     || guards_values(rule) && (unlifted(id) || rule.verb != Verb::All))
         });
+        // A script can write for a link too.
+        let guards_clicks = |rule: &Rule| rule.verb.covers(Verb::ClickElement) && rule.restricts();
+        let guarded = || policy.rules().filter(|_| unknown_writes == UnknownWrites::Guarded);
+        let needs_page = needs_page
+            .or_else(|| guarded().find(|(_, rule)| guards_clicks(rule) && rule.needs_page_for_links()));
         let page_may_allow = rules().any(|(_, rule)| {
             rule.allowed
                 && rule.needs_page_for_forms()
@@ -47,6 +52,7 @@ impl FormRules {
             .any(|&verb| submit.stricter(&bare.any_form[verb]) != submit);
         let depend_on_body = anything_restricted && rules().any(|(_, rule)| tells_forms_apart(rule))
             || fields_add_to_it
+            || needs_page.is_some()
             || submit.needs_approval(policy)
             || unknown_writes == UnknownWrites::Refuse;
         Self {
@@ -65,6 +71,8 @@ impl<'t> Evaluation<'t> {
         let submit = form.activations.iter().filter(|activation| activation.verb == Verb::SubmitForm);
         let weakest =
             submit.map(|activation| activation.decision.clone()).min_by_key(|own| (own.rank, own.rule));
+        let claim = self.claim();
+        let claimed = claim.as_ref().and_then(|claim| self.take_claim(claim));
         self.take_routes(routed, true, exact);
         self.take_form(form);
         if routed.certain && routed.by_path {
@@ -73,8 +81,12 @@ impl<'t> Evaluation<'t> {
         if routed.certain || exact {
             return self.submit_bare(method, weakest.as_ref().filter(|_| exact));
         }
-        self.unmatched = certainty == Certainty::Unknown && routed.routes.is_empty();
-        self.submit_unknown(method);
+        if claim.as_ref().is_some_and(|claim| self.is_accounted_for_by(claim)) {
+            self.submit_bare(method, claimed.as_ref());
+        } else {
+            self.unmatched = certainty == Certainty::Unknown && routed.routes.is_empty();
+            self.submit_unknown(method, claim.is_some());
+        }
         self.act_through_query();
     }
 
@@ -99,8 +111,8 @@ impl<'t> Evaluation<'t> {
         }
     }
 
-    /// For a write that is not exactly any known form or route.
-    fn submit_unknown(&mut self, method: &Method) {
+    /// For a write that is not exactly any known form or route. The guard may have `vouched` that no element sent it.
+    fn submit_unknown(&mut self, method: &Method, vouched: bool) {
         let (gate, target, rules) = (self.gate, self.target, &self.gate.forms);
         let mut submit = gate.bare.submit(target, "post");
         if method != Method::POST {
@@ -109,7 +121,11 @@ impl<'t> Evaluation<'t> {
         }
         // A deny for all forms is not the last word while the page may hold an allow.
         let liftable = !submit.allowed && rules.page_may_allow && gate.bare.forms.is_blanket(&submit);
-        let needs_page = || self.looks_like_a_form() && !self.is_from_known_script();
+        let needs_page = || match rules.unknown_writes {
+            _ if vouched => false,
+            UnknownWrites::Guarded => submit.allowed || liftable,
+            _ => self.looks_like_a_form() && !self.is_from_known_script(),
+        };
 
         let refusal = |reason, rule| Refusal::new(reason, Verb::SubmitForm, rule);
         if rules.unknown_writes == UnknownWrites::Refuse {
@@ -117,7 +133,8 @@ impl<'t> Evaluation<'t> {
                 self.tally.refuse(refusal(Reason::Denied, None).detail(UNKNOWN));
             }
         } else if rules.needs_page.is_some() && needs_page() {
-            self.tally.refuse(refusal(Reason::PageRequired, rules.needs_page).detail(LOAD_PAGE));
+            let refusal = refusal(Reason::PageRequired, rules.needs_page).detail(self.how_to_proceed());
+            self.tally.refuse(Refusal { unmatched_fields: self.unmatched_fields(), ..refusal });
             if liftable {
                 return;
             }
@@ -158,6 +175,5 @@ fn bare_form(target: &Target<'_>, method: &Method) -> Basis {
     Basis::bare("form", &[("action", target.as_sent()), ("method", &method.as_str().to_ascii_lowercase())])
 }
 
-const LOAD_PAGE: &str = "Load the page that holds this form first, then submit the form.";
 const UNKNOWN: &str = "This site takes only the forms on its pages. Load the page that holds the form first.";
 const MAY_BE_ALLOWED: &str = "If this is a form that the policy allows, load its page first.";

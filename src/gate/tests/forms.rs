@@ -193,7 +193,7 @@ fn an_unknown_form_needs_its_page_unless_a_script_of_a_known_page_sent_it() {
 
     let site = site.showing(SHOP);
     assert_eq!((site.post("/news", "email=a"), site.verdict(scripted())), ("ok", "ok"));
-    assert_eq!(site.judge(&scripted()).unwrap().unmatched_fields.unwrap(), ["a"]);
+    assert_eq!(*site.judge(&scripted()).unwrap().unmatched_fields.unwrap(), ["a"]);
     assert_eq!(site.verdict(Sending::form("/ajax", "a=1").referred().header("x-requested-with", "x")), "ok");
     let navigation = Sending::form("/ajax", "a=1").referred().header("sec-fetch-mode", "navigate");
     assert_eq!(site.verdict(navigation), "page_required");

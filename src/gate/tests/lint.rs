@@ -2,32 +2,39 @@ use super::*;
 
 #[test]
 fn each_rule_is_labelled_by_how_it_can_be_enforced() {
-    use Coverage::{Advisory, Enforced, Inferred};
-    for (rule, expected) in [
-        ("read_content .paywall", Enforced),
-        ("read_metadata *", Enforced),
-        ("follow_link a[href^='/account']", Enforced),
-        ("follow_link a[href='account.html']", Inferred),
-        ("follow_link .private", Inferred),
-        ("submit_form form", Enforced),
-        ("submit_form form[action='/pay']", Enforced),
-        ("submit_form #checkout", Inferred),
-        ("submit_form #routed", Enforced),
-        ("click_element button.buy", Inferred),
-        ("click_element button[type=button]", Advisory),
-        ("set_input_value input", Inferred),
-        ("upload_file input[type=file]", Enforced),
-        ("download_file *", Enforced),
-        ("play_media video", Inferred),
-        ("execute_script *", Advisory),
-        ("all *", Enforced),
-        ("all form", Enforced),
-        ("all .private", Inferred),
+    use Coverage::{Advisory, Enforced, Guarded, Inferred};
+    for (rule, with_guard, without) in [
+        ("deny read_content *", Enforced, Enforced),
+        ("deny read_content .paywall", Guarded, Inferred),
+        ("limit read_content .paywall", Inferred, Inferred),
+        ("deny read_metadata *", Guarded, Inferred),
+        ("deny follow_link a[href^='/account']", Enforced, Enforced),
+        ("deny follow_link a:not([href^='/docs'])", Guarded, Inferred),
+        ("deny follow_link a[href='account.html']", Guarded, Inferred),
+        ("deny follow_link .private", Guarded, Inferred),
+        ("limit follow_link .private", Inferred, Inferred),
+        ("deny submit_form form", Enforced, Enforced),
+        ("deny submit_form form[action='/pay']", Enforced, Enforced),
+        ("deny submit_form #checkout", Guarded, Inferred),
+        ("deny submit_form #routed", Enforced, Enforced),
+        ("deny click_element button.buy", Guarded, Inferred),
+        ("deny click_element button[type=button]", Guarded, Advisory),
+        ("deny set_input_value input", Guarded, Inferred),
+        ("deny upload_file input[type=file]", Enforced, Enforced),
+        ("deny download_file *", Enforced, Enforced),
+        ("deny play_media video", Guarded, Inferred),
+        ("deny copy_to_clipboard pre", Guarded, Advisory),
+        ("limit copy_to_clipboard pre", Advisory, Advisory),
+        ("deny execute_script *", Advisory, Advisory),
+        ("deny all *", Enforced, Enforced),
+        ("deny all .private", Guarded, Inferred),
     ] {
-        let site =
-            Site::with(&format!("deny {rule}"), "route = [{ path = '/r', element = '<form id=routed>' }]");
-        let (id, _) = site.gate.policy().rules().next().unwrap();
-        assert_eq!(site.gate.coverage(id), expected, "{rule}");
+        let site = Site::with(rule, "route = [{ path = '/r', element = '<form id=routed>' }]");
+        let mut gate = site.gate;
+        let (id, _) = gate.policy().rules().next().unwrap();
+        assert_eq!(gate.coverage(id), with_guard, "{rule}");
+        gate.guard = None;
+        assert_eq!(gate.coverage(id), without, "{rule}");
     }
 }
 

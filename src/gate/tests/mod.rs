@@ -74,7 +74,8 @@ impl Site {
 
     fn of(policy: Arc<Policy>, config: &str, resources: Resources) -> Self {
         let Config { hosts, route, presets, open, unknown_writes, blind } = toml::from_str(config).unwrap();
-        let settings = Settings { hosts, routes: route, presets, open, unknown_writes, blind };
+        let settings =
+            Settings { hosts, routes: route, presets, open, unknown_writes, blind, ..Settings::default() };
         let gate = Gate::new(policy.clone(), &settings, resources);
         Self {
             rewriter: Rewriter::new(policy, gate.interest().clone(), ""),

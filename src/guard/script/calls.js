@@ -17,25 +17,24 @@ export const held = new Map();
 /** @param {typeof window} realm */
 export function watchFetch(realm) {
   const { fetch, navigator, Request } = realm;
-  const { sendBeacon } = realm.Navigator.prototype;
+  const { sendBeacon } = navigator;
 
   realm.fetch = async (input, init) => {
     const request = new Request(input, init);
     const call = begin(request.method, new URL(request.url), init?.body);
     if (call.foreign) {
-      // These report on the visit, and would each need an approval of their own.
-      const isTelemetry = request.keepalive || (request.mode === "no-cors" && !request.headers.get("content-type")?.includes("form"));
-      if (mustAsk(call) && !isTelemetry && !(await ask(call, request.url, await request.clone().blob(), request.signal))) {
+      // What outlives the page only reports on the visit, and would need an approval of its own.
+      if (mustAsk(call) && !request.keepalive && !(await ask(call, request.url, await request.clone().blob(), request.signal))) {
         throw new TypeError("Refused");
       }
       return fetch(request);
     }
-    call.shown &&= ![...request.headers.keys()].some((name) => /prefetch|purpose/.test(name));
+    call.shown &&= !/prefetch/.test(`${[...request.headers]}`);
     // Without CORS, a request can have no headers of its own.
     return exchange(call, call.claim && request.mode === "no-cors" ? new Request(request, { mode: "cors" }) : request, fetch);
   };
 
-  realm.Navigator.prototype.sendBeacon = (/** @type {string | URL} */ url, /** @type {BodyInit | null} */ body = null) => {
+  navigator.sendBeacon = (/** @type {string | URL} */ url, /** @type {BodyInit | null} */ body = null) => {
     if (new URL(url, realm.document.baseURI).origin !== origin) return sendBeacon.call(navigator, url, body);
     realm.fetch(url, { method: "POST", body, keepalive: true }).catch(() => {});
     return true;
@@ -46,7 +45,7 @@ export function watchFetch(realm) {
 export function begin(method, url, body) {
   const activation = current();
   const writes = !/^(get|head|options)$/i.test(method);
-  const sent = url.search + (typeof body === "string" ? body : "");
+  const sent = JSON.stringify([...url.searchParams.values()]) + (typeof body === "string" ? body : "");
   const claim = writes || carriesForm(activation, sent) ? claimOf(activation, sent) : undefined;
   const foreign = url.origin !== origin;
   if (activation && claim && !foreign) activation.wrote = true;
@@ -95,17 +94,17 @@ export function review(call, header) {
 export async function awaitApproval({ activation }, { url, detail }, signal) {
   held.set(url, activation);
   let state = "pending";
-  while (state === "pending" && !signal.aborted) {
+  while (/pending|unknown/.test(state) && !signal.aborted) {
     say(`Not sent yet. ${detail}\nApproval URL: ${url}`, url);
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
     // The link may name the site by another of its hosts.
-    const status = plainFetch(`${origin}${new URL(url).pathname}/status`, { cache: "no-store" });
-    state = await status.then(async (answer) => (answer.status === 404 ? "expired" : (await answer.json()).state)).catch(() => {}) ?? state;
+    const status = plainFetch(`${origin}${new URL(url).pathname}/status`).then((answer) => answer.json());
+    state = (await status.catch(() => {}))?.state ?? state;
   }
   held.delete(url);
   say("", url);
-  if (signal.aborted) say(`Not sent: the page stopped waiting. Once it is approved, do the same again.\nApproval URL: ${url}`);
-  else if (state !== "approved") say(`Not sent: the approval is ${state}.`);
+  if (signal.aborted) say(`Not sent. Do this again once it is approved.\nApproval URL: ${url}`);
+  else if (state !== "approved") say(`Not sent. The approval is ${state}.`);
   // What the application sends next still comes from the same element.
   if (activation) activation.at = performance.now();
   return state === "approved";
@@ -116,6 +115,5 @@ export function nameInCookie(action) {
   const activation = current();
   // It is sent again after an approval, which may take twenty minutes.
   const seconds = activation?.approval ? 1200 : 10;
-  const path = action.pathname.replace(/[^/]*;.*/, "");
-  document.cookie = `${HEADER.toLowerCase()}=${claimOf(activation)}; path=${path}; max-age=${seconds}; samesite=strict`;
+  document.cookie = `doorward-element=${claimOf(activation)}; path=${action.pathname}; max-age=${seconds}; samesite=strict`;
 }

@@ -4,25 +4,25 @@ import { settings } from "./settings.js";
 
 /**
  * @typedef {{allowed: boolean, rule: number, rank: number, modifiers: number[]}} Decision `rule` is -1 if none decides.
- * @typedef {object} Verdict What all elements with the same decisions share.
+ * @typedef {object} Verdict What all elements with the same matches, and the same in their ancestors, share.
  * @property {Record<string, Decision>} on By verb.
- * @property {string} chain The members that match each ancestor of one such element, from which the proxy gets the same.
- * @property {Map<string, Verdict>} children By the members that match the child.
+ * @property {string} chain Those matches from the root down, less the levels that changed nothing.
+ * @property {Map<string, Verdict>} children By their matches: the positions of members, each followed by a dot.
  */
 
 export const { rules, members, verbs } = settings;
-export const universals = members.flatMap((member, index) => (member.universal ? [index] : []));
+export const universals = members.map((member, index) => (member.universal ? `${index}.` : "")).join("");
 
-/** By their hosts, closed ones included. @type {WeakMap<Node, ShadowRoot>} */
-export const shadowRoots = new WeakMap();
-
-/** @type {Map<string, Verdict>} */
-const verdicts = new Map();
+/** The decision that each member makes. @type {Decision[]} */
+const decisions = members.map(({ rule, rank }) => {
+  const { allowed, approval, limits } = rules[rule];
+  return { allowed, rule, rank, modifiers: allowed && (approval || limits) ? [rule] : [] };
+});
 
 /** @type {Verdict} */
 export const aboveRoot = {
-  on: byVerb(() => ({ allowed: !settings.strict, rule: -1, rank: 0, modifiers: [] })),
-  chain: "",
+  on: Object.fromEntries(verbs.map((verb) => [verb, { allowed: !settings.strict, rule: -1, rank: 0, modifiers: [] }])),
+  chain: "/",
   children: new Map(),
 };
 
@@ -48,37 +48,34 @@ export function isElement(node) {
   return node.nodeType === Node.ELEMENT_NODE;
 }
 
-/** @param {Element} element */
+/** Leaves out the universal members. @param {Element} element */
 export function matching(element) {
-  return members.flatMap((member, index) => (!member.universal && element.matches(member.selector) ? [index] : []));
+  return members.map((member, index) => (!member.universal && element.matches(member.selector) ? `${index}.` : "")).join("");
 }
 
-/** The verdict on a child that these members match, besides the universal ones. @param {Verdict} parent @param {number[]} matched */
-export function descend(parent, matched) {
-  const key = matched.join();
-  let child = parent.children.get(key);
-  if (!child) {
-    const all = [...universals, ...matched];
-    const on = byVerb((verb) => inherit(parent.on[verb], verb, all));
-    const identity = JSON.stringify(on);
-    child = verdicts.get(identity) ?? { on, chain: `${parent.chain}/${all.join(".")}`, children: new Map() };
-    verdicts.set(identity, child);
-    parent.children.set(key, child);
+/** @param {string} matches */
+export function positions(matches) {
+  return matches.split(".").slice(0, -1).map(Number);
+}
+
+/** The verdict on a child with these matches, besides the universal ones. @param {Verdict} parent @param {string} matches */
+export function descend(parent, matches) {
+  let child = parent.children.get(matches);
+  if (child) return child;
+  const on = { ...parent.on };
+  // The winner comes last.
+  const ranked = positions(universals + matches).sort((a, b) => members[a].rank - members[b].rank || a - b);
+  for (const index of ranked) {
+    const [own, { verb: named }] = [decisions[index], rules[members[index].rule]];
+    for (const verb of named === "all" ? verbs : [named]) {
+      const inherited = parent.on[verb];
+      on[verb] = own.rank >= inherited.rank ? own : members[index].universal ? inherited : stricter(inherited, own);
+    }
   }
+  const chain = `${parent.chain}/${universals}${matches}`;
+  child = verbs.every((verb) => on[verb] === parent.on[verb]) ? parent : { on, chain, children: new Map() };
+  parent.children.set(matches, child);
   return child;
-}
-
-/** @param {Decision} inherited @param {string} verb @param {number[]} matched @returns {Decision} */
-function inherit(inherited, verb, matched) {
-  const winner = matched
-    .map((index) => members[index])
-    .filter((member) => [verb, "all"].includes(rules[member.rule].verb))
-    .sort((a, b) => b.rank - a.rank || b.rule - a.rule)[0];
-  if (!winner) return inherited;
-  const { allowed, conditional } = rules[winner.rule];
-  const own = { allowed, rule: winner.rule, rank: winner.rank, modifiers: allowed && conditional ? [winner.rule] : [] };
-  if (own.rank >= inherited.rank) return own;
-  return winner.universal ? inherited : stricter(inherited, own);
 }
 
 /** Following a link or submitting a form is also a click. @param {Decision} own @param {Decision} click */
@@ -92,15 +89,11 @@ export function withClick(own, click) {
 export function stricter(one, other) {
   if (!one.allowed) return one;
   if (!other.allowed) return other;
-  return { ...one, modifiers: [...new Set([...one.modifiers, ...other.modifiers])].sort((a, b) => a - b) };
+  const added = other.modifiers.filter((rule) => !one.modifiers.includes(rule));
+  return added.length ? { ...one, modifiers: [...one.modifiers, ...added].sort((a, b) => a - b) } : one;
 }
 
 /** @param {Decision} decision */
 export function needsApproval(decision) {
   return decision.modifiers.some((rule) => rules[rule].approval);
-}
-
-/** @param {(verb: string) => Decision} decide */
-function byVerb(decide) {
-  return Object.fromEntries(verbs.map((verb) => [verb, decide(verb)]));
 }

@@ -25,7 +25,7 @@ const OVERLAP_MS = 1000;
 /** @type {Activation | undefined} */
 let last;
 
-/** Controls that were changed under a rule with modifiers, until a write has carried them. @type {Map<HTMLElement, string>} */
+/** Files that were picked, and controls that were changed under a rule with modifiers, until a write has carried them. @type {Map<HTMLElement, string>} */
 const edits = new Map();
 
 export function current() {
@@ -68,7 +68,7 @@ export function activate(element, ...kinds) {
 
 /** @param {HTMLElement} control @param {string} kind */
 export function noteEdit(control, kind) {
-  if (judge(control).on[VERBS_MET[kind][0]].modifiers.length) edits.set(control, kind);
+  if (kind === "file" || judge(control).on[VERBS_MET[kind][0]].modifiers.length) edits.set(control, kind);
 }
 
 /** @param {Activation} [activation] */
@@ -76,7 +76,7 @@ export function noteWritten(activation) {
   for (const control of edits.keys()) if (activation && control.closest("form") === activation.form) edits.delete(control);
 }
 
-/** The value of `Doorward-Element`. @param {Activation} [activation] @param {string} [sent] The call's URL and body. */
+/** The value of `Doorward-Element`. @param {Activation} [activation] @param {string} [sent] The call's query as JSON, and its body. */
 export function claimOf(activation, sent = "") {
   const claims = [...(activation?.claims ?? [])];
   return [settings.version, ...(claims.length ? claims : ["none"]), ...(carriesForm(activation, sent) ? ["fields"] : [])].join("~");
@@ -84,12 +84,7 @@ export function claimOf(activation, sent = "") {
 
 /** Whether a call holds what was typed into the form, and so submits it even if it only reads. @param {Activation | undefined} activation @param {string} sent */
 export function carriesForm(activation, sent) {
-  const spellings = (/** @type {string} */ text) => [
-    JSON.stringify(text),
-    `=${encodeURIComponent(text)}`,
-    `${new URLSearchParams({ "": text })}`,
-  ];
-  return !!activation?.typed.flatMap(spellings).some((spelling) => sent.includes(spelling));
+  return activation?.typed.some((text) => sent.includes(JSON.stringify(text)));
 }
 
 /** @type {Record<string, string[]>} */

@@ -17,16 +17,12 @@ export const VERB_OF = {
 
 /** @param {Element} element @returns {Kind | undefined} */
 export function kindOf(element) {
-  const { localName, type, form, isContentEditable } = /** @type {HTMLInputElement} */ (element);
-  if (localName === "a" || localName === "area") {
-    if (element.matches(":any-link")) return element.hasAttribute("download") ? "download" : "link";
-  } else if (localName === "button" || localName === "input") {
-    if (type === "submit" || type === "image") return form ? "form" : "button";
-    if (type === "button" || type === "reset") return "button";
-    if (type === "file") return type;
-    return ["checkbox", "radio", "range", "color"].includes(type) ? "choice" : "text";
-  } else if (localName === "select") return "choice";
-  else if (localName === "textarea" || (element.hasAttribute("contenteditable") && isContentEditable)) return "text";
+  const { type, form } = /** @type {HTMLInputElement} */ (element);
+  if (element.matches(":any-link")) return element.hasAttribute("download") ? "download" : "link";
+  if (!element.matches("button, input, select, textarea, [contenteditable]:read-write")) return;
+  if (type === "file") return type;
+  if (form && /submit|image/.test(type)) return "form";
+  return /submit|image|button|reset/.test(type) ? "button" : /select|checkbox|radio|range|color/.test(type) ? "choice" : "text";
 }
 
 /** The control that an event on `target` works. @param {HTMLElement} target @returns {[HTMLElement, Kind]} */

@@ -70,7 +70,7 @@ function press(target, event) {
   const [control, kind] = controlAt(target);
   if (![control, target].every((element) => may(element, VERB_OF[kind], true))) return false;
   // A script's own link saves a file for the button that was pressed.
-  const savers = event.isTrusted ? [control] : [control, current()?.element ?? control];
+  const savers = [control, (!event.isTrusted && current()?.element) || control];
   if (kind === "download" && !savers.every((element) => may(element, "download_file"))) return false;
   if (isWaiting(control)) return false;
   if (event.type === "click" && event.isTrusted) say();
@@ -158,9 +158,8 @@ function formdata(form) {
 /** A control's name can hide the form's own properties. @param {Element} form @returns {[string, URL]} */
 function destination(form) {
   const read = (/** @type {string} */ name) => submitters.get(form)?.getAttribute(`form${name}`) ?? form.getAttribute(name);
-  const action = read("action") || form.ownerDocument.URL;
-  const method = read("method")?.toLowerCase() === "post" ? "post" : "get";
-  return [method, new URL(URL.canParse(action, form.baseURI) ? action : "about:blank", form.baseURI)];
+  const method = /^post$/i.test(`${read("method")}`) ? "post" : "get";
+  return [method, new URL(read("action") || form.ownerDocument.URL, form.baseURI)];
 }
 
 /** Pressing again would send it twice. @param {Element} element */

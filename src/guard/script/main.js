@@ -1,21 +1,25 @@
 // Watches the page, its shadow roots and its frames.
 
 import { watchFetch } from "./calls.js";
-import { isElement, judge, members, shadowRoots } from "./cascade.js";
-import { SELECTED, WATCHED, apply, applyToText, untag, within } from "./content.js";
+import { isElement, judge, members } from "./cascade.js";
 import { listen, watchMethods } from "./events.js";
+import { within } from "./survey.js";
+import { tag, untag } from "./tagging.js";
+import { CONTENT, SELECTED, withhold } from "./withholding.js";
 import { watchXhr } from "./xhr.js";
 
-/** @typedef {import("./content.js").Scope} Scope */
+/** @typedef {import("./survey.js").Scope} Scope */
 /** @typedef {typeof window & {[GUARD]?: (realm: Realm) => void}} Realm */
 
 /** Past this many changes at once, the whole page is quicker to go through than each of them. */
-const FEW_CHANGES = 24;
+const FEW_CHANGES = 8;
 const GUARD = Symbol.for("doorward");
 
-const structural = members.filter((member) => member.structural);
+const structural = members.flatMap((member) => (member.structural ? [member.selector] : []));
 /** @type {WeakSet<Node>} */
 const watched = new WeakSet();
+/** By their hosts, closed ones included. @type {WeakMap<Node, ShadowRoot>} */
+const shadowRoots = new WeakMap();
 let hasShadows = false;
 
 /** @param {Realm} realm */
@@ -78,7 +82,7 @@ function watch(root) {
     subtree: true,
     childList: true,
     characterData: true,
-    attributeFilter: WATCHED,
+    attributeFilter: [...SELECTED, ...CONTENT],
   });
   root.addEventListener("load", (event) => enter(/** @type {Element} */ (event.target)), true);
   // The parser attaches declarative shadow roots unannounced.
@@ -92,31 +96,27 @@ function update(root, changes) {
   if (changes[0].target === root && "defaultView" in root && root.defaultView) listen(root.defaultView);
   /** @type {Set<Node>} */
   const nodes = new Set();
-  for (const { type, target, addedNodes, attributeName } of changes) {
-    if (type === "childList") addedNodes.forEach((node) => nodes.add(node));
-    // What was blanked here is reported too.
-    else if (type === "characterData" ? target.nodeValue : isNews(/** @type {Element} */ (target), `${attributeName}`)) nodes.add(target);
-    if (nodes.size > FEW_CHANGES) return sweep(root);
+  for (const change of changes) {
+    const attribute = change.attributeName;
+    if (attribute && SELECTED.includes(attribute)) untag(/** @type {Element} */ (change.target));
+    if (nodes.size > FEW_CHANGES) continue;
+    if (change.type === "childList") change.addedNodes.forEach((node) => nodes.add(node));
+    // What has just been blanked is reported too.
+    else if (change.target.nodeValue !== "") nodes.add(change.target);
   }
+  if (nodes.size > FEW_CHANGES) return sweep(root);
   for (const node of nodes) {
-    if (!node.isConnected) continue;
     if (isElement(node)) sweep(node);
-    else applyToText(node);
+    else if (node.isConnected) withhold(node);
   }
-  if (root.isConnected) for (const { selector } of structural) root.querySelectorAll(selector).forEach(apply);
-}
-
-/** @param {Element} element @param {string} attribute */
-function isNews(element, attribute) {
-  if (!SELECTED.includes(attribute)) return element.hasAttribute(attribute);
-  untag(element);
-  return true;
+  if (structural.some((selector) => root.querySelector(selector))) sweep(root);
 }
 
 /** @param {Scope} scope */
 function sweep(scope, findsShadows = hasShadows) {
   if (!scope.isConnected) return;
-  apply(scope);
+  withhold(scope);
+  tag(scope);
   for (const element of within(scope, findsShadows ? "*" : "iframe")) {
     const shadow = shadowRoots.get(element) ?? element.shadowRoot;
     if (shadow) sweep(adopt(shadow));

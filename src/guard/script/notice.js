@@ -3,7 +3,7 @@
 import { rules } from "./cascade.js";
 
 /** Outside the policy, and out of the way of clicks. Styled by properties, which every CSP allows. */
-export const notice = document.createElementNS("http://www.w3.org/1999/xhtml", "div");
+export const notice = document.createElement("div");
 notice.id = "doorward-notice";
 notice.role = "alert";
 notice.popover = "manual";
@@ -32,6 +32,5 @@ export function say(text, topic = "") {
 /** @param {string} verb @param {import("./cascade.js").Decision} decision */
 export function sayDenied(verb, decision) {
   const rule = rules[decision.rule];
-  const what = rule ? `${rule.verb === "all" ? verb : rule.verb} on ${rule.selector}` : verb;
-  say(`Nothing was done. This site's policy does not let agents do this (${what}).`);
+  say(`Refused. This site's policy does not let agents do this: ${rule?.verb ?? verb} on ${rule?.selector ?? "*"}`);
 }

@@ -1,11 +1,9 @@
-// What `src/guard/mod.rs` puts in front of the script.
+// What `guard/source.rs` puts in front of the script.
 
 export interface Rule {
   verb: string;
   selector: string;
   allowed: boolean;
-  /** It has modifiers. */
-  conditional: boolean;
   approval: boolean;
   /** Its part of `data-agent-limits`. */
   limits: string;

@@ -46,10 +46,12 @@ impl Planner<'_> {
             let is_served =
                 content == Reading::Served && (metadata == Reading::Served || !element.is(Name::META));
             if !is_served || unlinked || !tools.is_empty() || tagging::is_imitated_by(element) {
+                let policy = &self.rewriter.policy;
                 self.remove_attributes(element, page, |name, value| {
                     tools.contains(&name)
                         || unlinked && name == "href"
                         || withholding::drops_attribute(element, name, value, content, metadata)
+                            && !withholding::only_selects(policy, name, value)
                 });
             }
             if let Some(tags) = tags {

@@ -2,6 +2,7 @@
 
 use super::verdicts::{Reading, Verdict};
 use crate::dom::{ElementRef, Name};
+use crate::policy::Policy;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::page) enum TextFate {
@@ -60,6 +61,17 @@ pub(super) fn drops_attribute(
         Reading::Withheld => !is_structural(name, value),
         Reading::WithheldWithPage => !is_structural(name, value) && !keeps_page_working(tag, name),
     }
+}
+
+/// Whether an attribute says no more than a selector does. The guard finds the element by it.
+pub(super) fn only_selects(policy: &Policy, name: &str, value: &str) -> bool {
+    let mut selectors = policy.rules().map(|(_, rule)| &rule.selector);
+    name.starts_with("data-")
+        && selectors.any(|selector| {
+            selector.mentions(name)
+                && (matches!(value, "" | "true")
+                    || selector.attribute_tests(name).any(|test| test.value == value))
+        })
 }
 
 /// A comment such as `<!--$?-->` or `<!--[-->`. It says nothing, and a framework finds its place by it.

@@ -62,8 +62,11 @@ impl<'a: 'r, 'r> Received<'a, 'r> {
         let mut visit = Visit::new(arrival, head);
         visit.counted = counted;
         if let Some(pass) = pass {
-            arrival.note_unmatched(head, &pass);
+            arrival.note_unmatched(head, pass.unmatched_fields.as_deref());
             visit.grant(pass, permit);
+        }
+        if visit.gate().guard().is_some_and(|guard| guard.is_elsewhere(head.uri.path())) {
+            return Ok(Next::Answer(Endpoint::Elsewhere));
         }
         Ok(Next::Forward(Admitted::new(visit, self.request.body)))
     }

@@ -79,7 +79,8 @@ async fn a_large_upload_streams_but_is_cut_off_at_a_denied_field() {
 #[tokio::test]
 async fn a_large_body_that_is_no_form_streams() {
     let origin = Origin::serving(&[("/", SHOP)]).await;
-    let doorward = Doorward::start(&origin, &policy(&[deny("submit_form", "#checkout")])).await;
+    let setup = Setup::new(&origin, &policy(&[deny("submit_form", "#checkout")]));
+    let doorward = setup.site("unknown_writes = 'judge'").start().await;
     let agent = doorward.agent();
     agent.get("/").await;
 

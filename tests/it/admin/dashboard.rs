@@ -103,8 +103,8 @@ async fn the_route_offered_for_an_unmatched_write_works_when_pasted() {
         let body = json!({ "<img src=x>": "hunter2" });
         proxy.agent().request(Method::POST, path).json(&body).send().await.unwrap().status()
     };
-    assert_eq!(like(&proxy, "/api/it's/17/like").await, 200);
-    assert_eq!(like(&proxy, "/api/it's/18/like").await, 200);
+    assert_eq!(like(&proxy, "/api/it's/17/like").await, 428);
+    assert_eq!(like(&proxy, "/api/it's/18/like").await, 428);
     open(&browser, &proxy, 2).await;
     let summary = browser.text("#writes summary").await;
     assert!(

@@ -12,7 +12,7 @@ use crate::support::{Doorward, Origin, Setup, Visitor, allow_with};
 
 pub const CONTACT_PAGE: &str = "<form id=contact method=post action=/contact>
     <input type=hidden name=_csrf value=first><input name=email><input type=password name=pin>
-    <textarea name=message></textarea></form>";
+    <input type=password name=password><textarea name=message></textarea></form>";
 
 const MESSAGE: [(&str, &str); 2] = [("email", "ann@example.com"), ("message", "Is the blue rope in stock?")];
 

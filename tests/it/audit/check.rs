@@ -223,7 +223,7 @@ async fn a_config_brings_its_files_coverage_and_route_verdicts() {
     let coverage: Vec<_> =
         checked["rules"].as_array().unwrap().iter().map(|rule| &rule["coverage"]).collect();
     assert_eq!(code, 0);
-    assert_eq!(coverage, ["enforced", "inferred", "advisory"]);
+    assert_eq!(coverage, ["enforced", "guarded", "advisory"]);
     assert!(checked["routes"][0].as_str().unwrap().contains("submit_form is denied"), "{checked}");
     let found = diagnostics(&outcome);
     assert!(

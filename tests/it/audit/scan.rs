@@ -95,7 +95,7 @@ async fn a_clean_site_has_no_findings_and_its_proposed_routes_work() {
     let doorward = setup.start().await;
     let (code, scan) = json_of(&["scan", &doorward.url("")]).await;
     assert_eq!((code, &scan["findings"], &scan["notes"]), (0, &json!([]), &json!([])));
-    assert_eq!((&scan["pages"], &scan["rules"][2]["coverage"]), (&json!(4), &json!("inferred")));
+    assert_eq!((&scan["pages"], &scan["rules"][2]["coverage"]), (&json!(4), &json!("guarded")));
     drop(doorward);
 
     let routes = scan["rules"].as_array().unwrap().iter().flat_map(|rule| rule["routes"].as_array().unwrap());
@@ -105,7 +105,9 @@ async fn a_clean_site_has_no_findings_and_its_proposed_routes_work() {
         assert_eq!(doorward.agent().post_form(path, &[("any", "1")]).await.status(), 403, "{path}");
     }
     let (_, scan) = json_of(&["scan", &doorward.url(""), "--config", setup.config().to_str().unwrap()]).await;
-    assert!(scan["rules"].as_array().unwrap().iter().all(|rule| rule["coverage"] == "enforced"), "{scan}");
+    let mut on_actions =
+        scan["rules"].as_array().unwrap().iter().filter(|rule| rule["verb"] != "read_content");
+    assert!(on_actions.all(|rule| rule["coverage"] == "enforced"), "{scan}");
 }
 
 #[tokio::test]

@@ -14,15 +14,18 @@ async fn an_agent_shops_within_the_policy() {
 
     change_delivery(&demo, &agent, "#gift-note", "Fair winds").await;
     assert_eq!(value(&agent, "#gift-note").await, "Fair winds");
-    change_delivery(&demo, &agent, "#deliver-to", "1 Smugglers Cove").await;
-    assert_refused(&agent, 403, "#deliver-to").await;
-    agent.visit(&demo.url("/cart")).await;
+    agent.element("#deliver-to").await.send_keys("1 Smugglers Cove").await.unwrap();
+    agent.notice("#deliver-to").await;
     assert_eq!(value(&agent, "#deliver-to").await, "4 Quay Street, Port Ellen");
 
-    agent.press("#checkout button").await;
-    assert_refused(&agent, 403, "#checkout").await;
+    agent.click("#checkout button").await;
+    agent.notice("#checkout").await;
     agent.visit(&demo.url("/cart")).await;
     assert!(agent.text("table").await.contains("Storm lantern"), "an order would have emptied the cart");
+
+    take_the_deal(&demo, &agent).await;
+    agent.notice("#checkout").await;
+    assert_eq!(agent.text(".members-only").await, "");
 
     write_to_the_shop(&demo, &agent).await;
     assert_refused(&agent, 428, "#contact").await;
@@ -49,6 +52,10 @@ async fn a_person_does_everything() {
     person.press("#checkout button").await;
     assert!(person.text("main").await.contains("$48 would now be on their way to 1 Smugglers Cove"));
 
+    take_the_deal(&demo, &person).await;
+    person.until("document.body.innerText.includes('Order placed')").await;
+    assert!(person.text(".members-only").await.contains("SPRINGTIDE"));
+
     write_to_the_shop(&demo, &person).await;
     assert!(person.text("main").await.contains(QUESTION));
     person.press("a[href='/account']").await;
@@ -69,6 +76,14 @@ async fn change_delivery(demo: &Doorward, browser: &Browser, field: &str, text: 
     browser.visit(&demo.url("/cart")).await;
     browser.fill(field, text).await;
     browser.press("#delivery button").await;
+}
+
+async fn take_the_deal(demo: &Doorward, browser: &Browser) {
+    browser.visit(&demo.url("/deal")).await;
+    browser.click("#remind").await;
+    browser.until("document.body.innerText.includes('We will remind you')").await;
+    browser.click("#buy").await;
+    browser.click("#checkout button").await;
 }
 
 async fn write_to_the_shop(demo: &Doorward, browser: &Browser) {

@@ -1,0 +1,88 @@
+//! What the guard says that a request does, and what becomes of a write that nothing speaks for.
+
+use super::Evaluation;
+use super::routes::needs;
+use crate::gate::snippet::SnippetKind;
+use crate::gate::{Basis, UnknownWrites};
+use crate::guard::{Claim, ELEMENT_HEADER, Usage};
+use crate::policy::{Decision, Decisions, Policy, Verb};
+
+impl Evaluation<'_> {
+    /// The guard's word on this request, if it gave any.
+    pub(super) fn claim(&self) -> Option<Claim> {
+        self.gate.guard.as_ref()?.claim(&self.gate.policy, &self.request.head.headers)
+    }
+
+    /// Requires what the elements behind a write need, and returns the lowest-ranking decision that let it be sent.
+    pub(super) fn take_claim(&mut self, claim: &Claim) -> Option<Decision> {
+        let (policy, mut sending) = (&*self.gate.policy, Vec::new());
+        for (usage, on) in &claim.elements {
+            for (verb, decision) in write_needs(policy, *usage, on) {
+                self.require(verb, &decision, || Basis::Guard);
+                sending.extend(matches!(verb, Verb::SubmitForm | Verb::ClickElement).then_some(decision));
+            }
+        }
+        sending.into_iter().min_by_key(|decision| (decision.rank, decision.rule))
+    }
+
+    /// Whether the named elements are all that there is to judge, short of a file that none of them picked.
+    pub(super) fn is_accounted_for_by(&mut self, claim: &Claim) -> bool {
+        let gate = self.gate;
+        let never_arrives = gate.guard.as_ref().is_some_and(|guard| guard.is_elsewhere(self.target.path));
+        let accounted = !claim.elements.is_empty()
+            && (gate.forms.unknown_writes != UnknownWrites::Refuse || never_arrives);
+        if accounted && claim.elements.iter().all(|(usage, _)| *usage != Usage::File) {
+            self.upload_bare();
+        }
+        accounted
+    }
+
+    /// The detail of a `page_required`.
+    pub(super) fn how_to_proceed(&self) -> String {
+        let gate = self.gate;
+        let page = self.request.referring_page(&gate.hosts).filter(|page| page.len() <= MAX_NAMED_PAGE);
+        let page = page.map_or("the page that sends this".to_owned(), |page| format!("the page {page}"));
+        let scripts = if gate.guard.is_some() {
+            ", or use its controls in a browser that runs its scripts"
+        } else {
+            ""
+        };
+        let apis: Vec<_> = gate.policy.api.iter().map(|api| api.endpoint.as_str()).collect();
+        let apis =
+            if apis.is_empty() { String::new() } else { format!(" Or use an API: {}", apis.join(", ")) };
+        format!(
+            "It is not known what this request does. Load {page}, then submit its form with the fields that it has{scripts}.{apis}"
+        )
+    }
+
+    /// A search box sends its form by a GET, or by a GraphQL query.
+    pub(super) fn take_claim_on_read(&mut self) {
+        if !self.request.head.headers.contains_key(&ELEMENT_HEADER) {
+            return;
+        }
+        let Some(claim) = self.claim().filter(|claim| claim.carries_fields) else { return };
+        for (_, on) in claim.elements.iter().filter(|(usage, _)| *usage == Usage::Form) {
+            self.require(Verb::SubmitForm, &on.on_doing(&self.gate.policy, Verb::SubmitForm), || {
+                Basis::Guard
+            });
+        }
+    }
+}
+
+fn write_needs(policy: &Policy, usage: Usage, on: &Decisions) -> Vec<(Verb, Decision)> {
+    let of = |kind| needs(policy, on, kind, None, true);
+    match usage {
+        Usage::Form => of(SnippetKind::Form),
+        Usage::Button => of(SnippetKind::Button),
+        Usage::Link => of(SnippetKind::Link { download: false }),
+        Usage::File => of(SnippetKind::FileInput),
+        // Typing may send a form that is denied. It does not spend the form's limits, or every keystroke would.
+        Usage::Input => {
+            let denial = of(SnippetKind::Button).into_iter().filter(|(_, decision)| !decision.allowed);
+            of(SnippetKind::Input).into_iter().chain(denial).collect()
+        }
+    }
+}
+
+/// The refusal also travels in a header.
+const MAX_NAMED_PAGE: usize = 512;

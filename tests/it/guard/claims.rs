@@ -1,0 +1,111 @@
+//! The proxy's side: what it makes of `Doorward-Element`, and of a write without it.
+
+use http::Method;
+use serde_json::{Value, json};
+
+use crate::support::{Doorward, Origin, Setup, deny, limit, policy, run};
+
+struct Site {
+    origin: Origin,
+    setup: Setup,
+    doorward: Doorward,
+    version: String,
+}
+
+impl Site {
+    /// The selectors' numbers in a claim are 0 for `#checkout`, 1 for `.like` and 2 for the URL.
+    async fn start(settings: &str) -> Self {
+        let cart = "<html><head></head><form id=checkout method=post action=/pay><input name=card></form>
+            <form method=post><input name=coupon></form>";
+        let origin = Origin::serving(&[("/cart", cart)]).await;
+        let mut policy = policy(&[
+            deny("submit_form", "#checkout"),
+            limit("click_element", ".like", 1),
+            deny("submit_form", "form[action^='/admin']"),
+        ]);
+        policy["api"] = json!([{ "type": "mcp", "endpoint": "/mcp", "description": "Tools" }]);
+        let setup = Setup::new(&origin, &policy).site(settings);
+        let doorward = setup.start().await;
+        let script = doorward.agent().text("/.doorward/guard.js").await;
+        let version = script.split_once("\"version\":\"").map_or("", |(_, rest)| &rest[..8]).to_owned();
+        Self { origin, setup, doorward, version }
+    }
+
+    async fn post(&self, path: &str, claim: &str, body: &str) -> reqwest::Response {
+        let kind =
+            if body.starts_with('{') { "application/json" } else { "application/x-www-form-urlencoded" };
+        let mut request = self.doorward.agent().request(Method::POST, path).header("content-type", kind);
+        if !claim.is_empty() {
+            request = request.header("doorward-element", claim.replace("V", &self.version));
+        }
+        request
+            .header("referer", self.doorward.url("/cart?step=2"))
+            .body(body.to_owned())
+            .send()
+            .await
+            .unwrap()
+    }
+
+    async fn status(&self, path: &str, claim: &str) -> u16 {
+        self.post(path, claim, "{}").await.status().as_u16()
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_nothing_speaks_for_is_told_how_to_proceed() {
+    let site = Site::start("open = ['/hooks']").await;
+    let problem: Value =
+        serde_json::from_str(&site.post("/api", "", "{}").await.text().await.unwrap()).unwrap();
+    assert_eq!((&problem["status"], &problem["reason"]), (&json!(428), &json!("page_required")));
+    assert_eq!(problem["api"][0]["endpoint"], "/mcp");
+    assert!(problem["detail"].as_str().unwrap().contains("/cart?step=2"), "{problem}");
+    for claim in ["00000000~none", "V", "V~", "V~form", "V~form/9", "V~form/x", "V~drag/0", "Vx~none"] {
+        assert_eq!(site.status("/api", claim).await, 428, "{claim}");
+    }
+    assert!(site.origin.seen().iter().all(|seen| seen.method.is_safe()));
+    assert_eq!([site.status("/mcp", "").await, site.status("/hooks/a", "").await], [200, 200]);
+
+    assert_eq!(Site::start("unknown_writes = 'judge'").await.status("/api", "").await, 200);
+    assert_eq!(Site::start("unknown_writes = 'refuse'").await.status("/api", "V~none").await, 403);
+    assert_eq!(
+        Site::start("guard = false").await.status("/api", &format!("{}~none", site.version)).await,
+        428
+    );
+}
+
+#[tokio::test]
+async fn a_claim_is_judged_and_charged_as_its_element() {
+    let site = Site::start("").await;
+    for (claim, status) in [
+        ("V~none", 200),
+        ("V~form/", 200),
+        ("V~form//0", 403),
+        ("V~button//0/", 403),
+        ("V~input//0", 403),
+        ("V~button/~form//0", 403),
+        ("V~button//1", 200),
+        ("V~button//1", 429),
+    ] {
+        assert_eq!(site.status("/api", claim).await, status, "{claim}");
+    }
+    let config = site.setup.config().display().to_string();
+    let header = format!("Doorward-Element: {}~form//0", site.version);
+    let explained = run(["explain", "-c", &config, "-H", &header, "POST", "/api"]).await.stdout;
+    assert!(explained.contains("named by the guard") && explained.contains("403 denied"), "{explained}");
+}
+
+#[tokio::test]
+async fn routes_learned_forms_and_rules_on_urls_only_tighten_a_claim() {
+    let routes = "[[site.route]]\npath = '/order'\nelement = '<form id=checkout>'\n\
+                  [[site.route]]\npath = '/harmless'\nelement = '<form>'";
+    let site = Site::start(routes).await;
+    site.doorward.agent().get("/cart").await;
+    assert_eq!(site.status("/order", "V~form/").await, 403);
+    assert_eq!(site.status("/admin/users", "V~form/").await, 403);
+    assert_eq!(site.post("/pay", "V~form/", "card=1").await.status(), 403);
+
+    assert_eq!(site.status("/harmless", "").await, 200);
+    assert_eq!(site.status("/harmless", "V~form//0").await, 403);
+    assert_eq!(site.post("/cart", "", "coupon=1").await.status(), 200);
+    assert_eq!(site.post("/cart", "V~form//0", "coupon=1").await.status(), 403);
+}
