@@ -50,6 +50,8 @@ mod approval;
 mod concierge;
 pub mod telemetry;
 
+mod challenge;
+
 // Wiring.
 mod config;
 mod pipeline;

@@ -17,6 +17,7 @@ use super::{Address, HealthCheck, Timeouts, Upstream};
 use crate::acme::AcmeSettings;
 use crate::action::{HostPattern, Preset, Route};
 use crate::approval::Approver;
+use crate::challenge::ChallengeSettings;
 use crate::concierge;
 use crate::discovery::Cors;
 use crate::fetch::DnsServer;
@@ -101,6 +102,7 @@ pub struct SiteTable {
     pub tls: Option<TlsSource>,
     pub route: Vec<Route>,
     pub treatment: Vec<TreatmentSettings>,
+    pub challenge: Option<ChallengeSettings>,
     pub concierge: Option<concierge::Settings>,
 }
 

@@ -10,6 +10,7 @@ use super::compiled_policy::Binding;
 use super::file::SiteTable;
 use super::{Advertise, CompiledPolicy, Dialect, HealthCheck, Inputs, Mode, Tls, Upstream};
 use crate::approval::Approver;
+use crate::challenge::ChallengeSettings;
 use crate::diagnostic::{Report, Source};
 use crate::discovery::{Audience, Discovery, DiscoveryFile, RobotsAddition};
 use crate::identity::{Agent, Catalogue, Category, Handling, TreatmentSettings, Treatments, Trust};
@@ -36,6 +37,8 @@ pub struct SiteConfig {
     /// The site's own policy, then those of [`Treatments::policy_files`].
     pub policies: Vec<CompiledPolicy>,
     pub robots: Option<RobotsAddition>,
+    /// Also set where only a treatment challenges.
+    pub challenge: Option<ChallengeSettings>,
     pub concierge: Option<concierge::Settings>,
 }
 
@@ -116,6 +119,8 @@ impl SiteConfig {
             table.concierge.as_ref().map(|settings| settings.resolve(around.base, around.state_dir));
         let concierge = concierge.transpose().map_err(|fault| anyhow!("[site.concierge]: {fault}"))?;
         let treatments = Treatments::new(&table.treatment, around.treatments, around.catalogue, around.base)?;
+        let challenge = (table.challenge.or_else(|| treatments.challenge_anyone().then(Default::default)))
+            .map(|settings| settings.keeping_key_in(around.state_dir));
         let discovery_dir = table.discovery_dir.as_ref().map(|folder| around.locate_discovery_dir(folder));
 
         let own_hosts: Vec<_> =
@@ -149,7 +154,10 @@ impl SiteConfig {
             publish: table.publish.unwrap_or(has_files),
             base_path: &base_path,
         };
-        ensure!(table.policy.is_some() || !treatments.is_empty(), "a site needs a `policy`, or treatments");
+        ensure!(
+            table.policy.is_some() || !treatments.is_empty() || challenge.is_some(),
+            "a site needs a `policy`, a treatment or a challenge"
+        );
         let mut read = |path: &Path| Source::read(&around.inputs.locate(path));
         let own_policy = table.policy.map(|path| read(&around.base.join(path))).transpose()?;
         let mut sources = vec![own_policy.unwrap_or_else(|| Source::new("no policy", NO_RULES))];
@@ -181,6 +189,7 @@ impl SiteConfig {
             treatments,
             policies,
             robots,
+            challenge,
             concierge,
         })
     }

@@ -1,6 +1,8 @@
 //! How a site treats each visitor.
 
-use super::SiteConfig;
+use anyhow::ensure;
+
+use super::{Backend, SiteConfig};
 use crate::action::Target;
 use crate::identity::{Agent, Catalogue, Handling, Treatment, Visitor};
 
@@ -17,7 +19,7 @@ impl SiteConfig {
     }
 
     /// The same visitor, except that undeclared automation is an agent where a treatment governs,
-    /// refuses or limits it. Call this before [`admit`](crate::pipeline::admit).
+    /// refuses or limits it. Call this before `admit`.
     pub fn enlist(&self, visitor: Visitor, path: &str) -> Visitor {
         let Visitor::Undeclared(found) = &visitor else { return visitor };
         match self.treatment(&visitor, path) {
@@ -34,6 +36,17 @@ impl SiteConfig {
             anyhow::bail!(
                 "a treatment favours {name} when it is verified, and a signature made for any other site \
                  would verify it here; set `hosts` for this site"
+            );
+        }
+        if let Some(challenge) = &self.challenge {
+            ensure!(
+                !matches!(self.backend, Backend::ForwardAuth(_)),
+                "forward-auth cannot challenge, since a verdict can neither show a page nor set a cookie in \
+                 every proxy; give this site an `upstream`, or take the challenge out"
+            );
+            ensure!(
+                challenge.when.is_some() || self.treatments.challenge_anyone(),
+                "[site.challenge] challenges nobody; set `when` to \"overloaded\" or \"always\""
             );
         }
         Ok(())

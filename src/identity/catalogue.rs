@@ -50,7 +50,9 @@ impl Catalogue {
         for agent in agents {
             let is_new = !this.by_name.contains_key(&agent.name.0.to_ascii_lowercase());
             let index = this.add_agent(agent)?;
-            let has_no_tokens = agent.tokens.as_ref().map_or(is_new, Vec::is_empty);
+            // Whoever publishes a feed also sends a name, and may share the feed with other products.
+            let has_feed = agent.ranges.iter().flatten().any(|source| matches!(source, RangeSource::Feed(_)));
+            let has_no_tokens = agent.tokens.as_ref().map_or(is_new && !has_feed, Vec::is_empty);
             if has_no_tokens && agent.ranges.is_some() {
                 this.known_by_address.push(index);
             }

@@ -20,7 +20,7 @@ pub struct AgentSettings {
     pub(super) name: Name,
     pub(super) operator: Option<String>,
     pub(super) category: Option<Kind>,
-    /// For a new agent, its name. With none but that, it is also known by its `ranges` alone.
+    /// For a new agent, its name. Without any, it is known by its `ranges` alone.
     pub(super) tokens: Option<Vec<Token>>,
     pub(super) ranges: Option<Vec<RangeSource>>,
     /// Whether the agent never comes from outside `ranges`. True by default.

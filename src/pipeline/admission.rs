@@ -5,6 +5,7 @@ use http::request::Parts;
 use jiff::Timestamp;
 
 use super::Endpoint;
+use super::challenge::needs_pass;
 use crate::action::Learned;
 use crate::config::SiteConfig;
 use crate::gate::{Body, Pass, Reason, Refusal, Request};
@@ -16,6 +17,8 @@ pub enum Admission {
     /// It goes to the origin, and the policy has no say in what comes back.
     Relay,
     Answer(Endpoint),
+    /// The same as `Relay`, for a visitor whose pass has pages left.
+    Challenge,
     Refuse(Refusal),
     /// It goes to the origin once the pass's budgets and approval are spent.
     Charge(Pass),
@@ -44,6 +47,7 @@ pub fn admit(
             Admission::Refuse(site_is_closed(agent, &request.head.method))
         }
         (Some(endpoint), _) => Admission::Answer(endpoint),
+        (None, None) if needs_pass(site, visitor, request.head, || false) => Admission::Challenge,
         (None, _) => admit_to_origin(site, visitor, request, learned, now),
     }
 }

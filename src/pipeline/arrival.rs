@@ -28,6 +28,8 @@ pub struct Arrival<'a> {
     host: Option<HeaderValue>,
     pub visitor: Visitor,
     pub time: Timestamp,
+    /// The pass that a browser without cookies put in the URL.
+    pub ticket: Option<String>,
     pub(super) treatment: Treatment<'a>,
     pub(super) scrutiny: Scrutiny,
     /// Once it has been counted.
@@ -98,6 +100,7 @@ impl Snapshot {
             treatment,
             scrutiny,
             verdict: OnceLock::new(),
+            ticket: None,
         })
     }
 }
@@ -120,6 +123,7 @@ impl<'a> Arrival<'a> {
             treatment,
             scrutiny,
             verdict: OnceLock::new(),
+            ticket: None,
         }
     }
 

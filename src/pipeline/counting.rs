@@ -48,7 +48,7 @@ impl Arrival<'_> {
         self.verdict.get().copied()
     }
 
-    fn note_verdict(&self, decision: &'static str, request_id: Option<RequestId>) {
+    pub(super) fn note_verdict(&self, decision: &'static str, request_id: Option<RequestId>) {
         let is_shadow = self.scrutiny == Scrutiny::Shadow;
         let _ = self.verdict.set(AccessVerdict { decision, is_shadow, request_id });
     }

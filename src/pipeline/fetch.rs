@@ -65,7 +65,9 @@ impl Fetch<'_> {
         let next = Received::new(arrival, head, Body::Absent, arrival.time).admit().await;
         let admitted = match next.map_err(FetchError::Refused)? {
             Next::Relay => return Ok(origin.get(url, headers, MAX_FETCHED_BYTES).await?),
-            Next::Answer(_) => return Err(anyhow!("This is one of doorward's own addresses.").into()),
+            Next::Answer(_) | Next::Respond(_) => {
+                return Err(anyhow!("This is one of doorward's own addresses.").into());
+            }
             Next::Forward(admitted) => admitted,
         };
         for (name, value) in admitted.changes() {

@@ -11,6 +11,7 @@ mod admission;
 mod arrival;
 mod balancer;
 mod certificates;
+mod challenge;
 mod copy;
 mod counting;
 mod disposition;

@@ -8,11 +8,10 @@ use jiff::Timestamp;
 
 use super::{Arrival, failure_response};
 use crate::approval::{self, ApprovalSite};
-use crate::concierge;
 use crate::config::{CompiledPolicy, SiteConfig};
 use crate::discovery::DiscoveryFile;
-use crate::guard;
 use crate::store::Store;
+use crate::{challenge, concierge, guard};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Endpoint {
@@ -21,6 +20,7 @@ pub enum Endpoint {
     Guard,
     /// The copy of a write to another host. It is judged like any write, and only then answered.
     Elsewhere,
+    Challenge,
     Concierge,
 }
 
@@ -32,6 +32,8 @@ impl Endpoint {
             Some(Self::Approval)
         } else if path == guard::SCRIPT_PATH && site.policies.iter().any(|each| each.gate.guard().is_some()) {
             Some(Self::Guard)
+        } else if site.challenge.is_some() && path == challenge::PATH {
+            Some(Self::Challenge)
         } else if site.concierge.is_some() && concierge::serves(path) {
             Some(Self::Concierge)
         } else {
@@ -42,7 +44,7 @@ impl Endpoint {
     /// The most of a request's body that is worth reading.
     pub fn max_body_bytes(self) -> usize {
         match self {
-            Self::File(_) | Self::Guard | Self::Elsewhere => 0,
+            Self::File(_) | Self::Guard | Self::Elsewhere | Self::Challenge => 0,
             Self::Approval => approval::MAX_BODY_BYTES,
             Self::Concierge => concierge::MAX_BODY_BYTES,
         }
@@ -75,6 +77,7 @@ impl Arrival<'_> {
             (Endpoint::Concierge, Some(concierge)) => {
                 Some(concierge.handle(Request::from_parts(head, body), base_url, self.client.address).await)
             }
+            (Endpoint::Challenge, _) => self.answer_challenge(&head).await,
             (Endpoint::Concierge, None) => None,
             (Endpoint::Approval, _) => {
                 let approval_site = ApprovalSite {
@@ -125,6 +128,6 @@ impl Arrival<'_> {
 }
 
 /// A proxy in front may or may not have taken the base path off.
-fn below_base<'p>(site: &SiteConfig, path: &'p str) -> &'p str {
+pub(super) fn below_base<'p>(site: &SiteConfig, path: &'p str) -> &'p str {
     path.strip_prefix(&site.base_path).filter(|rest| rest.starts_with('/')).unwrap_or(path)
 }

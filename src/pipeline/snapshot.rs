@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::reload::brief;
 use super::{Balancer, OriginClient};
+use crate::challenge::Challenger;
 use crate::concierge::Concierge;
 use crate::config::{self, Backend, CompiledPolicy, Config, Mode};
 use crate::identity::{Treatment, Visitor};
@@ -43,6 +44,7 @@ impl Snapshot {
 pub struct Site {
     pub config: Arc<config::SiteConfig>,
     pub telemetry: Arc<SiteTelemetry>,
+    pub(super) challenger: Option<Arc<Challenger>>,
     pub(super) concierge: Option<Concierge>,
     states: Vec<(Arc<PolicyState>, Recorder)>,
     pub balancer: Balancer,
@@ -79,7 +81,12 @@ impl Site {
         if config.health_check.is_none() {
             balancer.servers().iter().for_each(|server| server.forget_checks());
         }
+        let challenger = config.challenge.as_ref().map(|settings| {
+            let running = old.and_then(|old| old.challenger.clone());
+            running.map_or_else(|| Challenger::new(settings, store).map(Arc::new), Ok)
+        });
         Ok(Self {
+            challenger: challenger.transpose()?,
             states: config.policies.iter().map(state).collect(),
             concierge: concierge.transpose()?,
             origins: balancer.servers().iter().map(|_| OnceLock::new()).collect(),

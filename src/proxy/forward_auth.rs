@@ -131,7 +131,7 @@ async fn give_verdict(
     match Received::question(arrival, original).admit().await {
         Err(refusal) => return client.answer(in_dialect(dialect, arrival.refuse(original, &refusal))).await,
         Ok(Next::Forward(admitted)) => response.headers_mut().extend(admitted.settle_unseen().notices()),
-        Ok(Next::Relay | Next::Answer(_)) => {}
+        Ok(Next::Relay | Next::Answer(_) | Next::Respond(_)) => {}
     }
     name_visitor(arrival, &mut response);
     client.answer(response).await

@@ -16,6 +16,7 @@ use super::request_log::RequestLog;
 use super::response::{self, Response};
 use super::worker::Worker;
 use super::{forward_auth, inbound, request_body};
+use crate::challenge::split_ticket;
 use crate::config::{Backend, Dialect, Timeouts};
 use crate::gate::Body;
 use crate::pipeline::{Admitted, Arrival, Balancer, Endpoint, Next, Received, Snapshot};
@@ -77,6 +78,12 @@ async fn receive(worker: &Worker, peer: &Peer, client: &mut Downstream) -> Resul
         return Box::pin(forward_auth::answer(worker, peer, snapshot, client, question)).await;
     }
     let mut context = Context::new(worker, peer, snapshot, client.head())?;
+    if context.arrival.site.config.challenge.is_some()
+        && let Some((target, ticket)) = split_ticket(&client.head().uri)
+    {
+        client.session.req_header_mut().set_uri(target);
+        (client.verbatim_target, context.arrival.ticket) = (None, Some(ticket));
+    }
     let mut _memory = None;
     if context.arrival.has_signed_body(client.head()) {
         _memory = Some(Box::pin(request_body::hold_for_verdict(&context, client)).await?);
@@ -112,6 +119,7 @@ async fn admit_and_serve(context: &Context<'_>, client: &mut Downstream) -> Resu
             let (exchange, head) = Exchange::start(context, client, &[]).await?;
             exchange.relay(client, head, BytesMut::new()).await
         }
+        Next::Respond(response) => client.answer(*response).await,
         Next::Answer(endpoint) => Box::pin(answer(context, client, endpoint)).await,
         Next::Forward(admitted) => Box::pin(forward(context, client, admitted, memory)).await,
     }

@@ -8,6 +8,7 @@ mod actions;
 mod admin;
 mod approval;
 mod audit;
+mod challenge;
 mod concierge;
 mod demo;
 mod deploy;

@@ -72,7 +72,7 @@ impl<'a> Replay<'a> {
                 due.sort_by_key(|budget| budget.key);
                 due.dedup_by_key(|budget| budget.key);
             }
-            Admission::Relay | Admission::Answer(_) => {}
+            Admission::Relay | Admission::Challenge | Admission::Answer(_) => {}
         }
         match self.limits.spend(agent, &due, treatment.ceiling, time) {
             Ok(()) => Verdict::Allowed,

@@ -114,9 +114,11 @@ impl Args {
         let admission = admit(site, &visitor, &request, &learned, now);
 
         let Some(agent) = visitor.agent() else {
-            return Ok(
-                out + "Visitor    not an agent\nVerdict    allowed: only agents are held to the policy\n"
-            );
+            let verdict = match admission {
+                Admission::Challenge => CHALLENGED,
+                _ => "allowed: only agents are held to the policy",
+            };
+            return Ok(format!("{out}Visitor    not an agent\nVerdict    {verdict}\n"));
         };
         writeln!(out, "Visitor    {}: {}, {}", agent.name, agent.category.name(), agent.trust.name())?;
         let ceiling = treatment.ceiling.map(|ceiling| ceiling.limit).map_or_else(String::new, |limit| {
@@ -216,6 +218,7 @@ impl Args {
 fn describe_verdict(policy: &Policy, admission: &Admission) -> String {
     let pass = match admission {
         Admission::Relay => return "allowed: the policy does not apply".to_owned(),
+        Admission::Challenge => return CHALLENGED.to_owned(),
         Admission::Answer(_) => return "allowed: doorward answers this itself".to_owned(),
         Admission::Charge(pass) => pass,
         Admission::Refuse(refusal) => {
@@ -256,3 +259,5 @@ fn parse_header(text: &str) -> anyhow::Result<(HeaderName, HeaderValue)> {
     let (name, value) = text.split_once(':').context("expected `Name: value`")?;
     Ok((name.trim().parse()?, value.trim().parse()?))
 }
+
+const CHALLENGED: &str = "403 challenge, unless it has a pass";

@@ -1,5 +1,7 @@
 //! A request that nobody has judged yet.
 
+use bytes::Bytes;
+use http::Response;
 use http::request::Parts;
 use jiff::Timestamp;
 
@@ -22,6 +24,8 @@ pub enum Next<'a> {
     /// To the origin and back, with nothing to charge or change.
     Relay,
     Answer(Endpoint),
+    /// The challenge, or word that a pass is spent.
+    Respond(Box<Response<Bytes>>),
     Forward(Admitted<'a>),
 }
 
@@ -40,16 +44,23 @@ impl<'a: 'r, 'r> Received<'a, 'r> {
     pub async fn admit(self) -> Result<Next<'a>, Refusal> {
         let (arrival, head) = (self.arrival, self.request.head);
         let (admission, permit) = self.judge_and_charge().await;
+        let needs_pass = match admission {
+            Admission::Relay => arrival.needs_pass_under_load(head),
+            _ => matches!(admission, Admission::Challenge),
+        };
+        if needs_pass && let Err(response) = Box::pin(arrival.charge_pass(head)).await {
+            return Ok(Next::Respond(response));
+        }
         let (pass, counted) = match admission {
             Admission::Answer(endpoint) => {
                 arrival.count_allowed(head, None, &[]);
                 return Ok(Next::Answer(endpoint));
             }
-            Admission::Relay if !PageRequest::changes_ungoverned(arrival, head) => {
+            Admission::Relay | Admission::Challenge if !PageRequest::changes_ungoverned(arrival, head) => {
                 arrival.count_allowed(head, None, &[]);
                 return Ok(Next::Relay);
             }
-            Admission::Relay => (None, false),
+            Admission::Relay | Admission::Challenge => (None, false),
             Admission::Charge(pass) => (Some(pass), false),
             Admission::Refuse(refusal) => {
                 arrival.enforce(head, refusal)?;

@@ -26,6 +26,7 @@ pub struct Options<'a> {
     pub user_agent: Option<&'a str>,
     /// Parses pages as a browser without scripts does. `execute` still works.
     pub no_scripts: bool,
+    pub no_cookies: bool,
     pub dark: bool,
 }
 
@@ -52,7 +53,9 @@ impl Browser {
         let chrome = json!({
             "binary": find_program(&["chromium", "chromium-browser", "google-chrome"]),
             "args": args,
-            "prefs": { "profile.managed_default_content_settings.javascript": scripts },
+            "prefs": { "profile.managed_default_content_settings.javascript": scripts,
+                "profile.default_content_setting_values.cookies": if options.no_cookies { 2 } else { 1 },
+            },
         });
         let client = ClientBuilder::new(HttpConnector::new())
             .capabilities([("goog:chromeOptions".to_owned(), chrome)].into_iter().collect())

@@ -138,7 +138,7 @@ async fn agents_lists_each_entry_with_its_proof() {
         |name| text.lines().find(|row| row.starts_with(name)).unwrap().split_whitespace().collect::<Vec<_>>();
     assert_eq!(row("GPTBot "), ["GPTBot", "OpenAI", "training-crawler", "ranges"]);
     assert_eq!(row("ExaUser "), ["ExaUser", "Exa", "assistant", "signature"]);
-    assert_eq!(row("Googlebot "), ["Googlebot", "Google", "not-ai", "-"]);
+    assert_eq!(row("Googlebot "), ["Googlebot", "Google", "not-ai", "ranges,", "reverse", "DNS"]);
 
     let setup =
         site(&[]).top("[[agent]]\nname = 'Ours'\nranges = ['https://me:secret@feeds.example/a?key=secret']");

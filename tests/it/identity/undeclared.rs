@@ -79,7 +79,8 @@ async fn the_dashboard_shows_the_evidence_what_governing_would_change_and_how() 
 #[tokio::test]
 async fn explain_gives_the_evidence() {
     let origin = mirror().await;
-    let config = behind_proxy(&origin).top("[[treatment]]\ncategory = 'tool'\naction = 'refuse'").config();
+    let setup = behind_proxy(&origin).top("[[treatment]]\ncategory = 'tool'\naction = 'refuse'");
+    let config = setup.config();
     for (name, expected) in [(ROBOT, ["robot", "a word such as bot"]), (TOOL, ["HTTP library", "403"])] {
         let said = run(["explain", "GET", "/", "-A", name, "--config", config.to_str().unwrap()]).await;
         assert!(expected.iter().all(|text| said.stdout.contains(text)), "{said:?}");
