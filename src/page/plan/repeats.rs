@@ -185,11 +185,17 @@ impl Planner<'_> {
             |range: Range<usize>| element.source().start + range.start..element.source().start + range.end;
         let is_functional =
             || element.is(Name::META) && withholding::is_functional_meta(|name| element.attr(name));
+        // Most long values are of these kinds, which hold no data.
+        let may_hold_data = |name: &[u8], value: &[u8]| match (name, value) {
+            (b"class" | b"d" | b"id" | b"src" | b"srcset" | b"style", _) => false,
+            (b"href", [b'/' | b'#' | b'h', ..]) => false,
+            _ => value.len() >= MIN_LETTERS,
+        };
+        if !element.raw_attributes().any(|attribute| may_hold_data(attribute.raw_name(), attribute.raw_value())) {
+            return;
+        }
         tokenizer::attributes(tag, tokenizer::name_end(tag, 0).unwrap_or(tag.len()), |name, value| {
-            // The commonest long values, which hold no data.
-            if value.len() < MIN_LETTERS
-                || matches!(&tag[name.clone()], b"class" | b"d" | b"src" | b"srcset" | b"style")
-            {
+            if !may_hold_data(&tag[name.clone()], &tag[value.clone()]) {
                 return;
             }
             let attribute = AttributeSource { name, value: Some(value.clone()) };
@@ -240,6 +246,8 @@ fn differences(offset: usize, source: &[u8], masked: &[u8]) -> impl Iterator<Ite
     let mut end = 0;
     std::iter::from_fn(move || {
         let pairs = |from: usize| source[from..].iter().zip(&masked[from..]);
+        // Little of a long script differs.
+        end += 64 * source[end..].chunks_exact(64).zip(masked[end..].chunks_exact(64)).take_while(|(old, new)| old == new).count();
         let start = end + pairs(end).position(|(old, new)| old != new)?;
         end = start + pairs(start).take_while(|&(old, new)| old != new || *new == b' ').count();
         let text = String::from_utf8_lossy(&masked[start..end]);
