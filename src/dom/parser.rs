@@ -188,16 +188,21 @@ impl<'p> Parser<'p> {
         let (attributes, first) = (&mut tree.attributes, place_of_tag(&tree.text, start));
         let (known, mut attribute_names) = (attributes.len(), 0);
         let moved = |range: Range<usize>| narrow(range.start - start + first..range.end - start + first);
-        let found = tokenizer::attributes(bytes, name_end, |name, value| {
-            attribute_names |= name_bit(&bytes[name.clone()]);
-            if attributes.len() - known <= MAX_ATTRIBUTES {
-                attributes.push(Attribute {
-                    name: moved(name),
-                    value: moved(value),
-                    decoded: OnceCell::new(),
-                });
-            }
-        });
+        let found = tokenizer::attributes(
+            bytes,
+            name_end,
+            #[inline(always)]
+            |name, value| {
+                attribute_names |= name_bit(&bytes[name.clone()]);
+                if attributes.len() - known <= MAX_ATTRIBUTES {
+                    attributes.push(Attribute {
+                        name: moved(name),
+                        value: moved(value),
+                        decoded: OnceCell::new(),
+                    });
+                }
+            },
+        );
         let Some(TagEnd { end, self_closing }) = found else {
             attributes.truncate(known);
             return Ok(None);

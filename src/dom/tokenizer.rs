@@ -83,28 +83,30 @@ pub fn attributes(
     mut each: impl FnMut(Range<usize>, Range<usize>),
 ) -> Option<TagEnd> {
     loop {
-        match *text.get(at..)?.first_chunk::<2>().unwrap_or(&[*text.get(at)?, b' ']) {
-            [b'>', _] => return Some(TagEnd { end: at + 1, self_closing: false }),
-            [b' ', b'a'..=b'z'] => at += 1,
-            [b'/', b'>'] => return Some(TagEnd { end: at + 2, self_closing: true }),
-            [byte, _] if ends_name(byte) => {
-                at += 1;
-                continue;
-            }
-            _ => {}
+        let byte = *text.get(at)?;
+        if byte == b'>' {
+            return Some(TagEnd { end: at + 1, self_closing: false });
+        } else if byte == b' ' && text.get(at + 1).is_some_and(u8::is_ascii_lowercase) {
+            at += 1;
+        } else if text[at..].starts_with(b"/>") {
+            return Some(TagEnd { end: at + 2, self_closing: true });
+        } else if ends_name(byte) {
+            at += 1;
+            continue;
         }
         let ends = |block| is_space(block) | is(block, b'/') | is(block, b'>') | is(block, b'=');
         let name = at..scan::find(text, at + 1, ends)?;
-        let value_start = if text[name.end..].starts_with(b"=\"") {
-            name.end + 1
-        } else {
-            at = after_spaces(text, name.end)?;
-            if text[at] != b'=' {
-                each(name.clone(), name.end..name.end);
-                continue;
-            }
-            after_spaces(text, at + 1)?
-        };
+        if text[name.end..].starts_with(b"=\"") {
+            at = scan::find_byte(text, name.end + 2, b'"')? + 1;
+            each(name.clone(), name.end + 2..at - 1);
+            continue;
+        }
+        at = after_spaces(text, name.end)?;
+        if text[at] != b'=' {
+            each(name.clone(), name.end..name.end);
+            continue;
+        }
+        let value_start = after_spaces(text, at + 1)?;
         if let quote @ (b'"' | b'\'') = text[value_start] {
             at = scan::find_byte(text, value_start + 1, quote)? + 1;
             each(name, value_start + 1..at - 1);

@@ -21,7 +21,7 @@ impl Proposal<'_> {
         !self.form.purpose.is_sensitive()
     }
 
-    /// Whether its selector needs the full parser.
+    /// Whether its selector depends on what follows the form, which a streamed page cannot wait for.
     pub fn is_costly(&self) -> bool {
         Selector::parse(self.selector).is_ok_and(|selector| selector.looks_ahead())
     }

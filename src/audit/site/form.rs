@@ -68,7 +68,7 @@ fn selectors(form: DocumentElement<'_>, controls: &[DocumentElement<'_>]) -> Vec
         form.attr("action").into_iter().partition(|action| action.contains('?'));
     selectors.extend(own_path.into_iter().filter_map(action_selector));
     selectors.extend(stable("name").map(|name| format!("form[name={}]", css_string(name))));
-    // Ahead of `:has()`, which sends every new page through the full parser.
+    // Ahead of `:has()`, which a streamed page cannot wait for.
     selectors
         .extend(stable("role").filter(|role| *role == "search").map(|_| "form[role='search']".to_owned()));
     // In `<table><form><tr>` the form is empty, and its controls follow it in its parent.

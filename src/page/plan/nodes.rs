@@ -108,7 +108,9 @@ impl Planner<'_> {
             TextFate::KeptUnlessRepeating => self.watch(source),
             TextFate::Removed => self.edits.push(Edit::remove(source)),
             TextFate::Withheld => {
-                self.passages.add(&self.decode(page, source.clone()));
+                // Most texts are only indentation.
+                let is_blank = page.get(source.clone()).trim_ascii_start().is_empty();
+                self.passages.add(&if is_blank { " ".into() } else { self.decode(page, source.clone()) });
                 self.edits.push(Edit::remove(source));
             }
         }

@@ -171,7 +171,7 @@ impl Planner<'_> {
     fn exempt_shown(&mut self, page: Window, watched: &[Watched]) {
         let removals = self.edits.iter().map(|edit| edit.range.clone()).filter(|range| !range.is_empty());
         let mut hidden: Vec<_> = removals.chain(watched.iter().map(|watched| watched.text.clone())).collect();
-        hidden.sort_unstable_by_key(|range| range.start);
+        hidden.sort_by_key(|range| range.start);
         let (mut html, mut from) = (std::mem::take(&mut self.repeats.sent), page.start);
         for range in hidden.into_iter().chain([page.end()..page.end()]) {
             html.extend_from_slice(page.get(from..range.start));
@@ -191,7 +191,10 @@ impl Planner<'_> {
             (b"href", [b'/' | b'#' | b'h', ..]) => false,
             _ => value.len() >= MIN_LETTERS,
         };
-        if !element.raw_attributes().any(|attribute| may_hold_data(attribute.raw_name(), attribute.raw_value())) {
+        if !element
+            .raw_attributes()
+            .any(|attribute| may_hold_data(attribute.raw_name(), attribute.raw_value()))
+        {
             return;
         }
         tokenizer::attributes(tag, tokenizer::name_end(tag, 0).unwrap_or(tag.len()), |name, value| {
@@ -247,7 +250,12 @@ fn differences(offset: usize, source: &[u8], masked: &[u8]) -> impl Iterator<Ite
     std::iter::from_fn(move || {
         let pairs = |from: usize| source[from..].iter().zip(&masked[from..]);
         // Little of a long script differs.
-        end += 64 * source[end..].chunks_exact(64).zip(masked[end..].chunks_exact(64)).take_while(|(old, new)| old == new).count();
+        end += 64
+            * source[end..]
+                .chunks_exact(64)
+                .zip(masked[end..].chunks_exact(64))
+                .take_while(|(old, new)| old == new)
+                .count();
         let start = end + pairs(end).position(|(old, new)| old != new)?;
         end = start + pairs(start).take_while(|&(old, new)| old != new || *new == b' ').count();
         let text = String::from_utf8_lossy(&masked[start..end]);

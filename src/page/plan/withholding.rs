@@ -120,11 +120,21 @@ fn is_setting(name: &str) -> bool {
 fn is_structural(name: &str, value: &str) -> bool {
     match name {
         "href" | "xlink:href" => {
-            let scheme = value.trim_start().split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
-            !matches!(scheme.as_deref(), Some("data" | "javascript" | "mailto" | "sms" | "tel"))
+            let scheme = value.trim_start().split_once(':').map_or("", |(scheme, _)| scheme);
+            !["data", "javascript", "mailto", "sms", "tel"]
+                .iter()
+                .any(|known| scheme.eq_ignore_ascii_case(known))
         }
         "style" => !value.contains(['"', '\'']) && !value.to_ascii_lowercase().contains("url("),
-        _ => STRUCTURAL.binary_search(&name).is_ok() || name.starts_with("xmlns"),
+        "accept" | "accept-charset" | "action" | "align" | "aria-controls" | "aria-describedby"
+        | "aria-expanded" | "aria-hidden" | "aria-labelledby" | "async" | "autocomplete" | "charset"
+        | "checked" | "class" | "cols" | "colspan" | "controls" | "defer" | "dir" | "disabled"
+        | "encoding" | "enctype" | "for" | "form" | "formaction" | "formenctype" | "formmethod"
+        | "height" | "hidden" | "http-equiv" | "id" | "itemprop" | "itemscope" | "itemtype" | "lang"
+        | "method" | "multiple" | "name" | "open" | "property" | "readonly" | "rel" | "required" | "role"
+        | "rows" | "rowspan" | "selected" | "shadowrootmode" | "slot" | "tabindex" | "target" | "type"
+        | "width" => true,
+        _ => name.starts_with("xmlns"),
     }
 }
 
@@ -158,60 +168,3 @@ fn is_data(script: ElementRef) -> bool {
 fn script_type(script: ElementRef<'_>) -> Option<&str> {
     Some(script.attr("type")?.split(';').next()?.trim())
 }
-
-/// In order.
-const STRUCTURAL: [&str; 53] = [
-    "accept",
-    "accept-charset",
-    "action",
-    "align",
-    "aria-controls",
-    "aria-describedby",
-    "aria-expanded",
-    "aria-hidden",
-    "aria-labelledby",
-    "async",
-    "autocomplete",
-    "charset",
-    "checked",
-    "class",
-    "cols",
-    "colspan",
-    "controls",
-    "defer",
-    "dir",
-    "disabled",
-    "encoding",
-    "enctype",
-    "for",
-    "form",
-    "formaction",
-    "formenctype",
-    "formmethod",
-    "height",
-    "hidden",
-    "http-equiv",
-    "id",
-    "itemprop",
-    "itemscope",
-    "itemtype",
-    "lang",
-    "method",
-    "multiple",
-    "name",
-    "open",
-    "property",
-    "readonly",
-    "rel",
-    "required",
-    "role",
-    "rows",
-    "rowspan",
-    "selected",
-    "shadowrootmode",
-    "slot",
-    "tabindex",
-    "target",
-    "type",
-    "width",
-];
