@@ -75,6 +75,16 @@ impl Upstream {
         }
     }
 
+    /// Whether bytes from it cross no network.
+    pub fn is_on_this_host(&self) -> bool {
+        match self {
+            Self::Tcp { host, .. } => {
+                host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+            }
+            Self::Unix(_) => true,
+        }
+    }
+
     /// What to send as `Host` for a request that has none.
     pub fn authority(&self) -> String {
         match self {

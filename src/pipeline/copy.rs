@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::admission::asks_for_robots_txt;
 use super::{Arrival, OriginPage, Scrutiny};
-use crate::config::Advertise;
+use crate::config::{Advertise, Upstream};
 use crate::file_kind::FileKind;
 use crate::guard::{self, Guard};
 use crate::header::members;
@@ -31,6 +31,8 @@ pub struct PageRequest {
     url: String,
     pub format: PageFormat,
     wanted: Coding,
+    /// Inflating a page costs more than reading it whole from this host.
+    asks_uncompressed: bool,
     /// Whether the unrewritten page would give something away.
     pub withholds: bool,
     /// The narrow read rules whose elements go too.
@@ -89,6 +91,10 @@ impl PageRequest {
             url: [arrival.scheme, "://", arrival.host(), target].concat(),
             format: if markdown { PageFormat::Markdown } else { PageFormat::Html },
             wanted: Coding::negotiate(codings.map_or(b"", HeaderValue::as_bytes)),
+            asks_uncompressed: purpose == Purpose::Govern
+                && codings.is_some()
+                && may_ask_for_page(head)
+                && arrival.site.config.backend.upstreams().iter().all(Upstream::is_on_this_host),
             withholds: purpose == Purpose::Govern
                 && policy.rewriter.may_withhold(Withhold::Denied { spent: &[] }),
             spent: Vec::new(),
@@ -128,12 +134,13 @@ impl PageRequest {
         );
 
         let is_readable = |coding: &str| Coding::from_header(coding.as_bytes()).is_some();
-        let codings = without(headers, ACCEPT_ENCODING, |coding| !is_readable(coding), "identity;q=0.1");
         // Without the header, any coding would be acceptable.
-        let unstated = || {
-            (!headers.contains_key(ACCEPT_ENCODING)).then_some(const { HeaderValue::from_static("identity") })
-        };
-        changes.extend(codings.or_else(unstated).map(|codings| (ACCEPT_ENCODING, Some(codings))));
+        let codings =
+            match self.asks_uncompressed && !self.names_a_file || !headers.contains_key(ACCEPT_ENCODING) {
+                true => Some(const { HeaderValue::from_static("identity") }),
+                false => without(headers, ACCEPT_ENCODING, |coding| !is_readable(coding), "identity;q=0.1"),
+            };
+        changes.extend(codings.map(|codings| (ACCEPT_ENCODING, Some(codings))));
 
         let is_text = |kind: &str| {
             ["text/markdown", "text/x-markdown", "text/plain"]
@@ -204,6 +211,15 @@ impl PageRequest {
             HeaderValue::from_static(if forbids_storing { "private, no-store" } else { "private, no-cache" }),
         );
     }
+}
+
+/// Anything else is passed on as it comes, so the origin had better compress it.
+fn may_ask_for_page(head: &Parts) -> bool {
+    let admits_page = |kinds: &str| {
+        ["html", "markdown"].iter().any(|kind| kinds.contains(kind)) || kinds.starts_with("*/*")
+    };
+    head.method == Method::GET
+        && head.headers.get(ACCEPT).is_none_or(|kinds| kinds.to_str().is_ok_and(admits_page))
 }
 
 fn amends_robots_txt(arrival: &Arrival<'_>, head: &Parts) -> bool {

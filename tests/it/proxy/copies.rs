@@ -68,6 +68,19 @@ async fn ranges_validators_and_unknown_codings_are_not_asked_for() {
 }
 
 #[tokio::test]
+async fn an_origin_on_this_host_is_asked_to_compress_all_but_pages() {
+    let (origin, proxy) = Scripted::behind(&guarded(), "").await;
+    for (target, kinds, coding) in
+        [("/", "*/*", "identity"), ("/app.js", "*/*", "gzip"), ("/api", "application/json, */*", "gzip")]
+    {
+        let request = proxy.agent().request(Method::GET, target).header("accept", kinds);
+        let (_, asked) =
+            tokio::join!(request.header("accept-encoding", "gzip").send(), origin.reply(html("", PAGE)));
+        assert!(asked.to_lowercase().contains(&format!("accept-encoding: {coding}\r")), "{asked}");
+    }
+}
+
+#[tokio::test]
 async fn files_keep_their_ranges_and_validators() {
     let (origin, proxy) = Scripted::behind(&guarded(), "").await;
     let request = proxy.agent().request(Method::GET, "/film.mp4").header("range", "bytes=2-3");
