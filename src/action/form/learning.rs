@@ -71,6 +71,9 @@ impl FormLearner<'_> {
         let subject = Subject::new(SubjectKind::Form(signature), restricts, Some(rules));
         let SubjectKind::Form(signature) = &subject.kind else { return subject };
 
+        if signature.data_fields().nth(1).is_some() {
+            facts.add(&subject, signature.layout_key(), 0);
+        }
         for input in signature.data_fields().filter(|_| restricts) {
             facts.add(&subject, name_key(input.name), 0);
         }

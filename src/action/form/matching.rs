@@ -42,6 +42,10 @@ impl Known<'_> {
             .filter(|known| seen.insert(known.subject.id))
             .filter_map(|known| self.fit(&known, false, &sent))
             .filter(|fit| fit.has_most(2, |input| sent.has(input.name)))
+            .filter(|fit| {
+                let alike = self.tables.get(fit.form.signature.layout_key());
+                !alike.filter_map(|known| self.fit(&known, false, &sent)).any(|other| other.supersedes(fit))
+            })
             .collect();
         forms.extend(elsewhere.iter().map(|fit| &fit.form));
         FormMatch::of(!exact.is_empty(), &forms, &sent)
@@ -144,8 +148,12 @@ impl Fit<'_> {
             && is_subset(&theirs.values, &own.values);
         let more =
             self.complete != other.complete || own.names != theirs.names || own.values != theirs.values;
-        at_least
-            && (more || !other.current || self.seen.saturating_sub(other.seen) > SUPERSEDED_AFTER_SECONDS)
+        at_least && (more || self.supersedes(other))
+    }
+
+    /// Whether `other`, if it has the same fields, is this form before a change of the policy or the site.
+    fn supersedes(&self, other: &Self) -> bool {
+        self.current && (!other.current || self.seen.saturating_sub(other.seen) > SUPERSEDED_AFTER_SECONDS)
     }
 
     /// Whether over half of its fields are given, and at least `minimum`.

@@ -55,6 +55,11 @@ impl FormSignature {
         self.inputs.chunk_by(|a, b| a.name == b.name).filter_map(move |named| named.iter().rfind(is_data))
     }
 
+    /// The key under which forms with these very fields are found, whatever the policy says of them.
+    pub fn layout_key(&self) -> Digest {
+        self.data_fields().fold(Digest::of("layout"), |key, input| key.with(input.name))
+    }
+
     /// Whether the policy has a say in changing this field. Then its served values are kept.
     pub fn guards(&self, name: Digest) -> bool {
         let is_ruled = |input: &Input| input.decision.as_ref().is_some_and(StoredDecision::is_ruled);

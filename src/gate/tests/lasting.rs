@@ -96,6 +96,15 @@ fn no_edit_leaves_an_allow_that_the_page_would_not_give() {
 }
 
 #[test]
+fn a_form_that_an_edit_allows_is_no_longer_refused_by_its_fields_once_it_is_served() {
+    let html = "<form id=ask class=x method=post><input name=email><input name=text></form>";
+    let site =
+        Site::new("deny submit_form .x").showing(html).edited("deny submit_form .x; allow submit_form #ask");
+    assert_eq!(site.post("/api", "email=a&text=b"), "submit_form");
+    assert_eq!(site.showing(html).post("/api", "email=a&text=b"), "page_required");
+}
+
+#[test]
 fn sites_share_one_budget_and_a_flood_costs_only_its_own_oldest() {
     let budget = Arc::new(MemoryBudget::new(100_000, 200_000));
     let site = || Site {

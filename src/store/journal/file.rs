@@ -155,3 +155,53 @@ const FRAME_BYTES: u64 = 16;
 /// Above what the largest page gives.
 const MAX_RECORD_BYTES: u64 = 256 << 20;
 const SLACK_BYTES: u64 = 4 << 20;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Follows the journal, then appends `record`. Returns what was new.
+    fn take_turn(journal: &mut JournalFile, record: &str) -> String {
+        let mut read = Vec::new();
+        let turn = |journal: &mut JournalFile| {
+            journal.follow(|record| read.extend(record))?;
+            journal.append(&frame(|framed| framed.extend(record.bytes())))
+        };
+        journal.locked(turn).unwrap();
+        String::from_utf8(read).unwrap()
+    }
+
+    #[test]
+    fn each_process_reads_each_record_of_the_others_once_even_across_a_snapshot() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || JournalFile::open(folder.path()).unwrap();
+        let ((mut old, secret), (mut new, same_secret)) = (open(), open());
+        assert_eq!(secret, same_secret);
+        assert_eq!(
+            [take_turn(&mut old, "a"), take_turn(&mut new, "b"), take_turn(&mut old, "c")],
+            ["", "a", "b"]
+        );
+
+        old.locked(|old| old.replace([frame(|framed| framed.extend(b"ABC"))].into_iter())).unwrap();
+        assert_eq!(
+            [take_turn(&mut old, "d"), take_turn(&mut new, "e"), take_turn(&mut old, "f")],
+            ["", "cd", "e"]
+        );
+        assert_eq!(take_turn(&mut open().0, ""), "ABCdef");
+    }
+
+    #[test]
+    fn a_file_that_is_cut_anywhere_keeps_its_whole_records_and_takes_new_ones() {
+        let folder = tempfile::tempdir().unwrap();
+        let (open, path) = (|| JournalFile::open(folder.path()).unwrap().0, folder.path().join("journal"));
+        let mut journal = open();
+        assert_eq!([take_turn(&mut journal, "a"), take_turn(&mut journal, "b")], ["", ""]);
+        let whole = fs::read(&path).unwrap();
+        for length in 0..whole.len() {
+            fs::write(&path, &whole[..length]).unwrap();
+            let kept = if length as u64 > HEADER_BYTES + FRAME_BYTES { "a" } else { "" };
+            assert_eq!(take_turn(&mut open(), "c"), kept);
+            assert_eq!(take_turn(&mut open(), ""), format!("{kept}c"));
+        }
+    }
+}
