@@ -5,6 +5,7 @@ mod chart;
 mod faults;
 mod guard;
 mod lab;
+mod learned;
 mod links;
 mod load;
 mod origin;
@@ -37,6 +38,7 @@ fn main() -> Result<()> {
     match mode.unwrap_or(Mode::Table) {
         Mode::Table => table::run(&Lab::new(options)?),
         Mode::Width => width::run(&Lab::new(options)?),
+        Mode::Learned => learned::run(&Lab::new(options)?),
         Mode::Faults => faults::run(&Lab::new(options)?),
         Mode::Links => links::run(&Lab::new(options)?),
         Mode::Guard => guard::run(),
@@ -61,6 +63,8 @@ enum Mode {
     Table,
     /// What each feature costs, on small and large inputs
     Width,
+    /// Long crawls; fails if a denied link is forgotten or memory is over its target
+    Learned,
     /// Failing origins and misbehaving agents under load; fails on a leak, an outage or too much memory
     Faults,
     /// Memory under slow readers, and transfers at a round trip of 50 ms
