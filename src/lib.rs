@@ -61,5 +61,6 @@ mod admin;
 mod audit;
 mod demo;
 mod proxy;
+mod record;
 
 pub mod cli;

@@ -10,5 +10,7 @@ mod words;
 pub use check::Checker;
 pub use init::{InitSettings, init};
 pub use scan::{Scan, ScanSettings};
-pub use site::{ClientSettings, CrawlSettings, Page, block_on, parse_address};
+pub use site::{
+    ClientSettings, CrawlSettings, Page, block_on, names_a_record, parse_address, shortest_snippet,
+};
 pub use words::printable;

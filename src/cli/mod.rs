@@ -9,6 +9,7 @@ mod healthcheck;
 mod init;
 mod manual;
 mod output;
+mod record;
 mod report;
 mod rewrite;
 mod scan;
@@ -25,6 +26,7 @@ enum Command {
     Serve(Box<serve::Args>),
     Demo(demo::Args),
     Init(init::Args),
+    Record(record::Args),
     Check(check::Args),
     Scan(scan::Args),
     Explain(explain::Args),
@@ -54,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Serve(args) => args.run(),
         Command::Demo(args) => args.run(),
         Command::Init(args) => args.run(),
+        Command::Record(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Scan(args) => args.run(),
         Command::Explain(args) => args.run(),

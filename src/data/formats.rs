@@ -28,7 +28,9 @@ impl PageOfData {
             || answer.contains_key("x-inertia")
             || !pairs().all(|pair| is_own(&pair));
         // Nuxt's only parameter is the id of its build.
-        let kept: Vec<_> = pairs().filter(is_own).filter(|_| !path.ends_with(NUXT)).collect();
+        let names_format = |pair: &&str| matches!(*pair, "format=json" | "_format=json");
+        let kept: Vec<_> =
+            pairs().filter(|pair| is_own(pair) && !names_format(pair) && !path.ends_with(NUXT)).collect();
         let path = page.unwrap_or_else(|| path.strip_suffix(".json").unwrap_or(path).to_owned());
         let path = if path.is_empty() { "/" } else { &path };
         let target = if kept.is_empty() { path.to_owned() } else { format!("{path}?{}", kept.join("&")) };

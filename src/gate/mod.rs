@@ -45,7 +45,7 @@ use crate::discovery::{Resource, Resources};
 use crate::guard::Guard;
 use crate::header::without_port;
 use crate::identity::Agent;
-use crate::policy::Policy;
+use crate::policy::{Policy, Verb};
 use bare::BareElements;
 use evaluation::{Evaluation, FormRules, RouteRuling};
 use open::Open;
@@ -83,7 +83,7 @@ impl Gate {
         let has_guard = !(settings.blind || settings.unguarded);
         Self {
             open: Open::new(&policy, &settings.open, &hosts),
-            rulings: routes.iter().map(|(route, _)| RouteRuling::new(route, &policy)).collect(),
+            rulings: routes.iter().map(|(route, _)| RouteRuling::new(route, &policy, settings)).collect(),
             read_rules: ReadRules::new(&policy),
             forms: FormRules::new(&policy, &bare, settings),
             guard: has_guard.then(|| Guard::new(&policy, &settings.base_path)).flatten().map(Arc::new),
@@ -128,6 +128,7 @@ impl Gate {
             || self.interest.forms && is_read(&request.head.method)
             || self.interest.postbacks() && !self.interest.forms && request.is_urlencoded();
         self.routes.depend_on_body(&target)
+            || self.bare.any_form[Verb::SubmitForm].restricts() && request.may_be_graphql()
             || self.resources_at(request, &target).any(|resource| resource.needs_confirmation)
             || reads_fields && !self.open.has(&target)
     }

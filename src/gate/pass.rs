@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Reason, Refusal, Submission};
+use crate::action::AnswerPart;
 use crate::policy::{RuleId, Verb};
 
 /// The verdict on a request that may go to the origin.
@@ -27,6 +28,11 @@ pub struct Pass {
 }
 
 impl Pass {
+    /// The parts of the answer that must be masked, and the rules that deny them.
+    pub(crate) fn withheld_parts(&self) -> (&[AnswerPart], &[RuleId]) {
+        (&self.expects.withheld_parts, &self.expects.withheld_by)
+    }
+
     /// The refusal that stands until a person approves.
     pub(crate) fn awaits_approval(&self) -> Option<Refusal> {
         self.approval.as_ref().map(|needed| Refusal::new(Reason::ApprovalRequired, needed.verb, needed.rule))
@@ -44,4 +50,7 @@ pub(super) struct Expects {
     pub html_only: bool,
     /// It has already been judged as a download.
     pub download: bool,
+    /// What routes say fills a withheld element, and the rules that deny it.
+    pub withheld_parts: Vec<AnswerPart>,
+    pub withheld_by: Vec<RuleId>,
 }

@@ -24,6 +24,8 @@ pub struct Refusal {
     pub approval: Option<Box<str>>,
     /// The field names of a write that nothing accounts for.
     pub(crate) unmatched_fields: Option<Box<[String]>>,
+    /// It named a GraphQL query by its hash alone, and would be judged by the query's text.
+    pub(crate) wants_graphql_text: bool,
 }
 
 impl Refusal {
@@ -38,6 +40,7 @@ impl Refusal {
             quotas: None,
             approval: None,
             unmatched_fields: None,
+            wants_graphql_text: false,
         }
     }
 

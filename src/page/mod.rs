@@ -10,6 +10,7 @@
 mod charset;
 mod coding;
 mod crawlable;
+mod data;
 mod document;
 mod edit;
 mod gzip;
@@ -30,6 +31,7 @@ mod weighted_cache;
 pub(crate) use charset::text;
 pub use coding::Coding;
 pub(crate) use crawlable::{is_marked_as_action, looks_like_action};
+pub(crate) use data::Data;
 pub(crate) use document::decide_snippet;
 pub use document::{Document, DocumentElement};
 pub use input::StreamEvent;
@@ -60,6 +62,9 @@ pub enum PageError {
     /// The recipe's URL does not parse, which a malformed `Host` causes.
     #[error("the page's URL is invalid: {0}")]
     Url(#[from] url::ParseError),
+    /// A route names a part of it, which cannot be found.
+    #[error("the answer is not JSON, though a route names a part of it")]
+    NotJson,
     /// Its compression is broken, or reading or sending it failed.
     #[error("the page cannot be decoded or was cut off: {0}")]
     Io(#[from] std::io::Error),

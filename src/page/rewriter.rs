@@ -28,6 +28,7 @@ pub struct Rewriter {
     /// Goes before them in an agent's HTML copy.
     pub(super) guard_tag: Arc<str>,
     guards_reading: bool,
+    pub(super) guards_text: bool,
     /// Whatever no rule allows is withheld.
     hides_root: bool,
 }
@@ -59,6 +60,7 @@ impl Rewriter {
         let spent: Vec<_> = limited.map(|(id, _)| id).collect();
         let mut rewriter = Self {
             guards_reading: false,
+            guards_text: false,
             hides_root: !Decision::above_root(&policy).child(&policy, Verb::ReadContent, &html).allowed,
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             interest,
@@ -67,6 +69,8 @@ impl Rewriter {
             policy,
         };
         rewriter.guards_reading = rewriter.can_withhold(Withhold::Denied { spent: &spent }, READS);
+        rewriter.guards_text =
+            rewriter.can_withhold(Withhold::Denied { spent: &spent }, &[Verb::ReadContent]);
         rewriter
     }
 

@@ -28,7 +28,7 @@ const MAX_HELD_BYTES: usize = 1 << 20;
 
 /// The next part of a copy.
 pub struct Piece {
-    /// In the recipe's wanted coding.
+    /// In the coding that is wanted.
     pub bytes: Bytes,
     /// To be recorded before the bytes are sent.
     pub actions: Option<Arc<PageActions>>,
@@ -148,13 +148,15 @@ impl<'r> Stream<'r> {
     ) -> Self {
         let encoding = charset::edited_in(charset);
         let matcher = rewriter.policy.matcher().for_start_tags();
+        let mut planner = Planner::new(rewriter, matcher, options, encoding);
+        planner.waits_for_buttons = true;
         Self {
             rewriter,
             options,
             charset,
             transcoder: Transcoder::new(charset),
             parser: Some(Parser::new(Syntax { encoding, xml: options.is_xhtml() })),
-            planner: Planner::new(rewriter, matcher, options, encoding),
+            planner,
             held: Vec::new(),
             sent: 0,
             opening: Vec::new(),
@@ -200,6 +202,13 @@ impl<'r> Stream<'r> {
             let (end, piece) = (window.end(), self.piece()?);
             return Ok((self.release(end, false), piece));
         };
+        if !parser.tree().fresh.is_empty() {
+            if self.patience == Patience::Everything {
+                return Ok((Vec::new(), self.piece()?));
+            }
+            self.planner.waits_for_buttons = false;
+            self.planner.follow(parser, window, false)?;
+        }
         self.planner.prune(parser);
         let finished = match parser.unfinished_text() {
             Some((parent, end)) if self.planner.passes_text(parser.tree(), parent) => end,
@@ -219,6 +228,10 @@ impl<'r> Stream<'r> {
             }
         };
         let end = awaited.map_or(finished, |start| start.min(finished));
+        // What is awaited may be the value of an attribute that goes whole.
+        let straddling =
+            self.planner.edits.iter().find(|edit| edit.range.start < end && end < edit.range.end);
+        let end = straddling.map_or(end, |edit| edit.range.start);
         if window.end() - end > MAX_PAGE_BYTES {
             return Err(PageError::TooLarge);
         }

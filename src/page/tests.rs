@@ -9,6 +9,7 @@ use super::*;
 use crate::action::Interest;
 use crate::diagnostic::Source;
 use crate::dom::tests::{Dice, cases};
+use crate::dom::{Parser, Syntax};
 use crate::policy::Policy;
 
 fn rewriter(rules: &Value, strict: bool) -> Rewriter {
@@ -54,22 +55,36 @@ fn ordinary_elements_get_what_matching_each_would_give() {
 }
 
 #[test]
-fn a_stream_does_not_depend_on_where_it_was_cut() {
-    let mut as_whole = 0;
+fn a_stream_is_the_whole_pages_copy_wherever_it_was_cut() {
     for seed in 0..cases() / 3 {
         let mut dice = Dice::new(seed);
         let (rules, html) = (dice.rules(), dice.page());
         let rewriter = rewriter(&rules, dice.one_in(8));
         let (copy, _) = streamed(&rewriter, html.as_bytes(), html.len());
         for size in [1, 2 + dice.below(40)] {
-            assert_eq!(
-                streamed(&rewriter, html.as_bytes(), size).0,
-                copy,
-                "seed {seed}, size {size}: {rules}\n{html}"
-            );
+            let cut = streamed(&rewriter, html.as_bytes(), size).0;
+            assert_eq!(cut, copy, "seed {seed}, size {size}: {rules}\n{html}");
         }
-        // Misnested tags can move what has already been sent.
-        as_whole += u64::from(copy == whole(&rewriter, &html).body);
+        // What has been sent cannot follow a tag that moves it. Without those tags, nothing may differ.
+        if copy != whole(&rewriter, &html).body {
+            let html = without_rearranging_tags(html);
+            let copy = streamed(&rewriter, html.as_bytes(), 64).0;
+            assert_eq!(copy, whole(&rewriter, &html).body, "seed {seed}: {rules}\n{html}");
+        }
     }
-    assert!(as_whole > cases() / 3 * 9 / 10, "only {as_whole} streams equal the whole page's copy");
+}
+
+/// Takes out each token that gives earlier nodes other ancestors, siblings or attributes.
+fn without_rearranging_tags(mut page: String) -> String {
+    let mut parser = Parser::new(Syntax { encoding: encoding_rs::UTF_8, xml: false });
+    loop {
+        let start = parser.unfinished_from();
+        let has_more = parser.step(0, page.as_bytes(), true).unwrap();
+        if parser.tree().rearrangements > 0 {
+            page.replace_range(start..parser.unfinished_from(), "");
+            return without_rearranging_tags(page);
+        } else if !has_more {
+            return page;
+        }
+    }
 }

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 use super::admission::asks_for_robots_txt;
 use super::{Arrival, OriginPage, Scrutiny};
+use crate::action::AnswerPart;
 use crate::config::{Advertise, Upstream};
 use crate::file_kind::FileKind;
 use crate::guard::{self, Guard};
@@ -37,6 +38,10 @@ pub struct PageRequest {
     pub withholds: bool,
     /// The narrow read rules whose elements go too.
     pub(super) spent: Vec<RuleId>,
+    /// Whether data could repeat a page's withheld text. It cannot once it has proved to have no page.
+    pub(super) may_mask: bool,
+    /// What routes say fills a withheld element.
+    pub(super) parts: Vec<AnswerPart>,
     /// Whether the path's extension promises something else. A broken promise gets a 502, never the page.
     pub(super) names_a_file: bool,
     pub(super) amends_robots_txt: bool,
@@ -98,6 +103,8 @@ impl PageRequest {
             withholds: purpose == Purpose::Govern
                 && policy.rewriter.may_withhold(Withhold::Denied { spent: &[] }),
             spent: Vec::new(),
+            may_mask: purpose == Purpose::Govern && policy.rewriter.may_withhold_text(),
+            parts: Vec::new(),
             names_a_file: FileKind::of(head.uri.path()).is_some(),
             amends_robots_txt: amends_robots_txt(arrival, head),
             site_is_closed: arrival.treatment.handling == Handling::Refuse,
@@ -109,6 +116,10 @@ impl PageRequest {
     /// Whether a visitor who is outside the policy may get something other than the origin's bytes.
     pub(super) fn changes_ungoverned(arrival: &Arrival<'_>, head: &Parts) -> bool {
         Purpose::of(arrival, false) != Purpose::Untouched || amends_robots_txt(arrival, head)
+    }
+
+    pub(super) fn path(&self) -> &str {
+        self.url.split('?').next().unwrap_or_default()
     }
 
     pub fn is_for_agent(&self) -> bool {
@@ -123,7 +134,8 @@ impl PageRequest {
             return changes;
         }
         let several_ranges = headers.get_all(RANGE).iter().any(|ranges| ranges.as_bytes().contains(&b','));
-        let conditions = match (self.names_a_file, several_ranges, head.method.is_safe()) {
+        let may_be_masked = !self.parts.is_empty() || self.may_mask && head.uri.path().ends_with(".json");
+        let conditions = match (self.names_a_file && !may_be_masked, several_ranges, head.method.is_safe()) {
             (true, false, _) => &[][..],
             // On a write, the other two guard against overwriting.
             (true, true, _) | (false, _, false) => &CONDITIONS[..3],

@@ -4,6 +4,8 @@ use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
 use super::copy::{PageRequest, Purpose};
+use crate::action::essence;
+use crate::data::DataFormat;
 use crate::header::has_body;
 use crate::page::{self, Coding, PageError};
 
@@ -14,6 +16,8 @@ pub enum Disposition {
     /// The same, and learned on its way.
     Learn(OriginPage),
     Rewrite(OriginPage),
+    /// Data that may repeat what a page withholds, or of which a route withholds a part.
+    Mask(OriginData),
     /// The head of a copy, for a response that has no body.
     Describe,
     /// Without its body: no rule refuses OPTIONS, and some origins answer it as if it were GET.
@@ -35,6 +39,23 @@ pub struct OriginPage {
     pub coding: Coding,
     /// One that is not labelled as a page is left alone unless it has something to withhold.
     pub is_labelled: bool,
+}
+
+impl OriginPage {
+    /// `None` if its coding cannot be read.
+    pub(super) fn of(headers: &HeaderMap) -> Option<Self> {
+        let content_type = content_type(headers);
+        let is_labelled =
+            headers.contains_key(CONTENT_TYPE) && content_type.to_str().is_ok_and(page::is_html);
+        Some(Self { content_type, coding: coding(headers)?, is_labelled })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OriginData {
+    pub(super) described: OriginPage,
+    /// `None` if only a route takes it for data.
+    pub(super) format: Option<DataFormat>,
 }
 
 /// The part of a response that has arrived.
@@ -77,7 +98,14 @@ pub fn disposition(request: &PageRequest, response: ResponseStart<'_>) -> Dispos
         Purpose::Govern | Purpose::Advertise => {}
     }
     let bodiless = request.method == Method::HEAD || !has_body(status);
+    let format = data_format(request, headers).filter(|_| request.may_mask);
+    let has_parts =
+        !request.parts.is_empty() && (status.is_success() || data_format(request, headers).is_some());
+    let is_data = !bodiless && content != Content::Page && (format.is_some() || has_parts);
     match (content, origin_page) {
+        (Content::Other | Content::Fragment, _) if is_data => Disposition::Fail("data in pieces"),
+        (_, None) if is_data => Disposition::Fail("an unknown content coding"),
+        (_, Some(described)) if is_data => Disposition::Mask(OriginData { described, format }),
         (Content::Fragment, _) if request.purpose == Purpose::Govern => Disposition::Fail("a part of a page"),
         (Content::Page, _) if bodiless => Disposition::Describe,
         _ if bodiless => Disposition::Relay,
@@ -161,6 +189,11 @@ impl Content {
             _ => Self::Fragment,
         }
     }
+}
+
+fn data_format(request: &PageRequest, headers: &HeaderMap) -> Option<DataFormat> {
+    let label = headers.get_all(CONTENT_TYPE).iter().next_back().map(|label| essence(label.as_bytes()));
+    DataFormat::of(&label.unwrap_or_default(), request.path())
 }
 
 /// The origin's coding, if it is one that can be read.

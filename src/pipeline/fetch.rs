@@ -10,7 +10,7 @@ use http::{HeaderMap, Response};
 use jiff::Timestamp;
 use url::Url;
 
-use super::disposition::{Disposition, Fallback, ResponseStart, disposition, fallback};
+use super::disposition::{Disposition, Fallback, OriginData, ResponseStart, disposition, fallback};
 use super::origin_client::{MAX_REDIRECTS, local_part, redirect_target};
 use super::{AGENT_HEADER, Arrival, Next, Received, Reviewed, Scrutiny, Site, TRUST_HEADER, X_FORWARDED_FOR};
 use crate::gate::{Body, Refusal};
@@ -61,7 +61,7 @@ impl Fetch<'_> {
         head: &Parts,
         url: &Url,
     ) -> Result<Response<Bytes>, FetchError> {
-        let (origin, mut headers) = (arrival.site.origin()?, self.introduced()?);
+        let (origin, mut headers) = (arrival.site.origin()?, introduced(self.agent, self.headers.clone())?);
         let next = Received::new(arrival, head, Body::Absent, arrival.time).admit().await;
         let admitted = match next.map_err(FetchError::Refused)? {
             Next::Relay => return Ok(origin.get(url, headers, MAX_FETCHED_BYTES).await?),
@@ -87,16 +87,16 @@ impl Fetch<'_> {
         head.headers.insert(HOST, url.authority().try_into()?);
         Ok(head)
     }
+}
 
-    fn introduced(&self) -> anyhow::Result<HeaderMap> {
-        let mut headers = self.headers.clone();
-        headers.insert(AGENT_HEADER.parse::<http::HeaderName>()?, (*self.agent.name).try_into()?);
-        headers.insert(TRUST_HEADER.parse::<http::HeaderName>()?, self.agent.trust.name().try_into()?);
-        if let Some(address) = self.agent.address {
-            headers.insert(&X_FORWARDED_FOR, address.to_string().try_into()?);
-        }
-        Ok(headers)
+/// With what tells the origin who is asking.
+pub(super) fn introduced(agent: &Agent, mut headers: HeaderMap) -> anyhow::Result<HeaderMap> {
+    headers.insert(AGENT_HEADER.parse::<http::HeaderName>()?, (*agent.name).try_into()?);
+    headers.insert(TRUST_HEADER.parse::<http::HeaderName>()?, agent.trust.name().try_into()?);
+    if let Some(address) = agent.address {
+        headers.insert(&X_FORWARDED_FOR, address.to_string().try_into()?);
     }
+    Ok(headers)
 }
 
 async fn agents_copy(
@@ -109,6 +109,9 @@ async fn agents_copy(
     let origin_page = match disposition(reviewed.page(), whole) {
         Disposition::Relay | Disposition::Learn(_) => return Ok(Response::from_parts(head, body)),
         Disposition::Rewrite(origin_page) => origin_page,
+        Disposition::Mask(data) => {
+            return masked(arrival, reviewed, Response::from_parts(head, body), data).await;
+        }
         Disposition::Amend(file) => return arrival.robots_txt(file.as_ref(), &body),
         Disposition::Describe | Disposition::Truncate | Disposition::Undecided { .. } => {
             return Ok(Response::from_parts(head, Bytes::new()));
@@ -134,6 +137,30 @@ async fn agents_copy(
         }
         Err(error) => Err(error.into()),
     }
+}
+
+async fn masked(
+    arrival: &Arrival<'_>,
+    mut reviewed: Reviewed<'_>,
+    mut response: Response<Bytes>,
+    data: OriginData,
+) -> anyhow::Result<Response<Bytes>> {
+    let Some(masking) = reviewed.prepare_to_mask(response.status(), response.headers(), data).await? else {
+        return Box::pin(agents_copy(arrival, reviewed, response)).await;
+    };
+    let copy = loop {
+        let (job, request, body) = (masking.clone(), reviewed.page().clone(), response.body().clone());
+        let outcome = tokio::task::spawn_blocking(move || job.apply(&request, &body)).await?;
+        if let ControlFlow::Break(outcome) = reviewed.accept_masked(&masking, outcome, Timestamp::now()).await
+        {
+            break outcome?;
+        }
+    };
+    if copy.withheld {
+        reviewed.page().describe(response.headers_mut(), Some(&copy));
+        *response.body_mut() = copy.body.clone();
+    }
+    Ok(response)
 }
 
 const MAX_FETCHED_BYTES: usize = 4 << 20;

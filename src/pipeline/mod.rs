@@ -14,6 +14,7 @@ mod certificates;
 mod challenge;
 mod copy;
 mod counting;
+mod data;
 mod disposition;
 mod fetch;
 mod origin_client;
@@ -36,7 +37,7 @@ pub use arrival::{
 };
 pub use balancer::{Balancer, Server};
 pub use copy::{HeaderChange, PageRequest};
-pub use disposition::{Disposition, Fallback, OriginPage, ResponseStart, disposition, fallback};
+pub use disposition::{Disposition, Fallback, OriginData, OriginPage, ResponseStart, disposition, fallback};
 pub use fetch::{Fetch, FetchError};
 pub use origin_client::{MAX_REDIRECTS, OriginClient, on_same_host, redirect_target};
 pub use own::Endpoint;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 use bytes::Bytes;
 use http::uri::Authority;
-use http::{HeaderMap, HeaderValue, Response, header};
+use http::{HeaderMap, HeaderValue, Method, Response, header};
 use url::{Position, Url};
 
 use super::{X_FORWARDED_HOST, X_FORWARDED_PROTO};
@@ -21,7 +21,7 @@ pub struct OriginClient {
 }
 
 impl OriginClient {
-    pub(super) fn new(site: &SiteConfig, upstream: &Upstream) -> anyhow::Result<Self> {
+    pub fn new(site: &SiteConfig, upstream: &Upstream) -> anyhow::Result<Self> {
         let (client, address) = match upstream {
             Upstream::Tcp { tls: true, .. } => (http_client(), upstream.to_string()),
             Upstream::Tcp { .. } => (plain_http_client(), upstream.to_string()),
@@ -35,26 +35,49 @@ impl OriginClient {
         Ok(Self { client, address, host: site.upstream_host.clone() })
     }
 
-    /// Asks the upstream for a public URL, whose host only ever becomes a header. It follows no redirect.
-    pub async fn get(
+    /// A request for a public URL, whose host only ever becomes a header. It follows no redirect.
+    pub fn request(
         &self,
+        method: Method,
         url: &Url,
         mut headers: HeaderMap,
-        max_bytes: usize,
-    ) -> anyhow::Result<Response<Bytes>> {
+    ) -> anyhow::Result<reqwest::RequestBuilder> {
         let public_host = &url[Position::BeforeHost..Position::AfterPort];
         headers.insert(header::HOST, self.host.as_ref().map_or(public_host, Authority::as_str).try_into()?);
         headers.insert(&X_FORWARDED_HOST, public_host.try_into()?);
         headers.insert(&X_FORWARDED_PROTO, url.scheme().try_into()?);
         headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static("text/html, */*;q=0.8"));
         headers.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
-        let request = self.client.get([&self.address, local_part(url)].concat()).headers(headers);
+        Ok(self.client.request(method, [&self.address, local_part(url)].concat()).headers(headers))
+    }
+
+    pub async fn get(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        max_bytes: usize,
+    ) -> anyhow::Result<Response<Bytes>> {
+        self.get_if(url, headers, max_bytes, |_| true).await
+    }
+
+    /// The same, without the body unless the answer's headers show that it `is_wanted`.
+    pub(super) async fn get_if(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        max_bytes: usize,
+        is_wanted: impl FnOnce(&HeaderMap) -> bool,
+    ) -> anyhow::Result<Response<Bytes>> {
+        let request = self.request(Method::GET, url, headers)?;
         let sent = request.send().await.map_err(reqwest::Error::without_url);
         let mut answer = sent.context("The origin did not answer")?;
 
         let mut response = Response::new(());
         (*response.status_mut(), *response.headers_mut()) =
             (answer.status(), std::mem::take(answer.headers_mut()));
+        if !is_wanted(response.headers()) {
+            return Ok(response.map(|()| Bytes::new()));
+        }
         let body = read_body(answer, max_bytes).await.context("The origin's answer cannot be read")?;
         Ok(response.map(|()| body.into()))
     }

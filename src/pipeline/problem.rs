@@ -37,6 +37,9 @@ pub(super) struct Problem<'a> {
     api: &'a [Api],
     #[serde(skip_serializing_if = "Option::is_none")]
     concierge: Option<Cow<'static, str>>,
+    /// What a GraphQL client looks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    errors: Option<serde_json::Value>,
 }
 
 impl<'a> Problem<'a> {
@@ -97,6 +100,10 @@ impl<'a> Problem<'a> {
             retry_after: refusal.retry_after.map(seconds),
             approval_url: refusal.approval.as_ref().map(|id| approval::url(&arrival.base_url(), id)),
             api: &policy.api,
+            errors: refusal.wants_graphql_text.then(|| {
+                let extensions = serde_json::json!({ "code": "PERSISTED_QUERY_NOT_SUPPORTED" });
+                serde_json::json!([{ "message": "PersistedQueryNotSupported", "extensions": extensions }])
+            }),
             concierge: site.concierge.as_ref().map(|_| url("/agent.txt")),
         }
     }

@@ -47,6 +47,7 @@ pub struct Site {
     pub(super) challenger: Option<Arc<Challenger>>,
     pub(super) concierge: Option<Concierge>,
     states: Vec<(Arc<PolicyState>, Recorder)>,
+    pub(super) pageless_urls: super::data::PagelessUrls,
     pub balancer: Balancer,
     /// In the order of the balancer's servers.
     origins: Vec<OnceLock<Result<OriginClient, String>>>,
@@ -91,6 +92,7 @@ impl Site {
             concierge: concierge.transpose()?,
             origins: balancer.servers().iter().map(|_| OnceLock::new()).collect(),
             balancer,
+            pageless_urls: Default::default(),
             telemetry,
             config,
         })

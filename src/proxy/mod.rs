@@ -46,6 +46,7 @@ mod page_copy;
 mod page_hold;
 mod page_stream;
 
+mod data;
 mod downstream;
 mod request_log;
 

@@ -77,7 +77,7 @@ impl StreamRewriter {
             let _ = turn.after(|| pieces.blocking_send(outcome.map(|()| None)));
         });
         let began = Instant::now();
-        let input = RewriterInput { sender, unsent, last_read: began, ended: false };
+        let input = RewriterInput { sender, unsent, ended: false };
         Self { input, output, began, next_reminder: Some(began + HOLD_BACK) }
     }
 
@@ -111,7 +111,6 @@ fn received(output: Option<Result<Option<Piece>, PageError>>) -> Result<Option<P
 struct RewriterInput {
     sender: mpsc::Sender<StreamEvent>,
     unsent: BytesMut,
-    last_read: Instant,
     ended: bool,
 }
 
@@ -124,7 +123,6 @@ impl RewriterInput {
         };
         if self.unsent.is_empty() {
             exchange.read(client, &mut self.unsent).await?;
-            self.last_read = Instant::now();
         }
         self.ended = self.unsent.is_empty();
         slot.send(if self.ended {
@@ -137,7 +135,7 @@ impl RewriterInput {
 
     /// Tells the rewriter that the client is waiting. True once it knows that the page is overdue.
     fn hurry(&self, began: Instant) -> bool {
-        let overdue = self.last_read.elapsed() >= HOLD_BACK || began.elapsed() >= MAX_HOLD_BACK;
+        let overdue = began.elapsed() >= MAX_HOLD_BACK;
         self.sender.try_send(if overdue { StreamEvent::Overdue } else { StreamEvent::Late }).is_ok()
             && overdue
     }
@@ -145,8 +143,8 @@ impl RewriterInput {
 
 /// How long output waits for the rest of a form, or for text that a script, comment or attribute may repeat.
 const HOLD_BACK: Duration = Duration::from_secs(1);
-/// Prose is lost if it cannot wait, so it waits up to this long while the origin keeps sending.
-const MAX_HOLD_BACK: Duration = Duration::from_secs(5);
+/// A script's sentences are masked if they cannot wait for the end of the page, so they wait this long.
+const MAX_HOLD_BACK: Duration = Duration::from_secs(20);
 
 #[cfg(test)]
 mod tests {

@@ -11,7 +11,7 @@ use super::exchange::Exchange;
 use super::failure::{Failure, OriginFault};
 use super::page_hold::PATIENCE;
 use super::request::Context;
-use super::{hop, page_copy};
+use super::{data, hop, page_copy};
 use crate::header::has_body;
 use crate::page::{AgentCopy, MAX_PAGE_BYTES};
 use crate::pipeline::{Disposition, OriginPage, PageRequest, ResponseStart, Reviewed, Settled, disposition};
@@ -43,6 +43,9 @@ pub async fn deliver(
         Disposition::Relay => response.relay(client, reviewed).await,
         Disposition::Learn(page) => page_copy::observe(context, client, response, page, reviewed).await,
         Disposition::Rewrite(page) => page_copy::deliver(context, client, response, page, reviewed).await,
+        Disposition::Mask(answer) => {
+            Box::pin(data::deliver(context, client, response, answer, reviewed)).await
+        }
         Disposition::Describe => {
             response.exchange.finish();
             let head = described(response.head, reviewed.page(), None);

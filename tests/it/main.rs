@@ -10,6 +10,7 @@ mod approval;
 mod audit;
 mod challenge;
 mod concierge;
+mod data;
 mod demo;
 mod deploy;
 mod discovery;

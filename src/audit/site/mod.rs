@@ -22,4 +22,4 @@ pub use form::{Form, FormIdentity};
 pub use listings::text_at;
 pub use page::Page;
 pub use purpose::Purpose;
-pub use route::{Example, Route};
+pub use route::{Example, Route, names_a_record, shortest_snippet};

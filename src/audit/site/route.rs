@@ -53,7 +53,6 @@ impl Example {
         target: &Url,
     ) -> Option<Self> {
         let any_record = |value: &str, any: &str| if names_a_record(value) { any } else { value }.to_owned();
-        let lineage = [element].into_iter().chain(element.ancestors());
         (target.origin() == page.url.origin()).then(|| Self {
             verb,
             method,
@@ -67,29 +66,45 @@ impl Example {
                 .query_pairs()
                 .map(|(name, value)| (name.into_owned(), any_record(&value, "*")))
                 .collect(),
-            lineage: lineage
-                .take(MAX_ANCESTORS)
-                .map(|element| element.start_tag(|_, value| value.len() <= MAX_VALUE_BYTES))
-                .collect(),
+            lineage: lineage_of(element),
         })
     }
 
     /// The route with the shortest snippet on which `rule` has its say, if any is.
     pub fn route(&self, policy: &Policy, rule: RuleId) -> Option<Route> {
-        let tags: Vec<_> = self.lineage.iter().map(|tag| markup(tag, &policy[rule].selector)).collect();
-        let (own, ancestors) = tags.split_first()?;
-        let with_one = ancestors.iter().map(|ancestor| format!("{ancestor}{own}"));
-        let with_all = (2..=tags.len()).map(|depth| tags[..depth].iter().rev().map(String::as_str).collect());
-        let element = [own.clone()].into_iter().chain(with_one).chain(with_all).find(|snippet| {
-            let decision = decide_snippet(policy, snippet).on_doing(policy, self.verb);
-            decision.rule == Some(rule) || decision.modifiers.contains(&rule)
-        })?;
+        let element = snippet_of(&self.lineage, policy, rule, self.verb)?;
         Some(Route { method: self.method, path: self.path.clone(), fields: self.fields.clone(), element })
     }
 }
 
+/// The shortest snippet for `element` on which `rule` has its say about `verb`, if any is.
+pub fn shortest_snippet(
+    element: DocumentElement<'_>,
+    policy: &Policy,
+    rule: RuleId,
+    verb: Verb,
+) -> Option<String> {
+    snippet_of(&lineage_of(element), policy, rule, verb)
+}
+
+fn lineage_of(element: DocumentElement<'_>) -> Vec<StartTag> {
+    let lineage = [element].into_iter().chain(element.ancestors()).take(MAX_ANCESTORS);
+    lineage.map(|element| element.start_tag(|_, value| value.len() <= MAX_VALUE_BYTES)).collect()
+}
+
+fn snippet_of(lineage: &[StartTag], policy: &Policy, rule: RuleId, verb: Verb) -> Option<String> {
+    let tags: Vec<_> = lineage.iter().map(|tag| markup(tag, &policy[rule].selector)).collect();
+    let (own, ancestors) = tags.split_first()?;
+    let with_one = ancestors.iter().map(|ancestor| format!("{ancestor}{own}"));
+    let with_all = (2..=tags.len()).map(|depth| tags[..depth].iter().rev().map(String::as_str).collect());
+    [own.clone()].into_iter().chain(with_one).chain(with_all).find(|snippet| {
+        let decision = decide_snippet(policy, snippet).on_doing(policy, verb);
+        decision.rule == Some(rule) || decision.modifiers.contains(&rule)
+    })
+}
+
 /// A number, a hash or a UUID.
-fn names_a_record(text: &str) -> bool {
+pub fn names_a_record(text: &str) -> bool {
     let is_number = !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
     is_number || text.len() >= MIN_HASH_BYTES && text.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-')
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod claims;
+mod graphql;
 mod links;
 mod reads;
 mod routes;
@@ -68,7 +69,8 @@ impl<'t> Evaluation<'t> {
             unmatched: false,
         };
         // What is denied whatever the body holds is better told so.
-        match (evaluation.judge(agent), body) {
+        let verdict = evaluation.judge(agent);
+        match (evaluation.ask_for_persisted_query(verdict), body) {
             (Err(refusal), _) if refusal.reason == Reason::Denied => Err(refusal),
             (_, Err(&error)) => Err(error.into()),
             (verdict, Ok(_)) => verdict,
@@ -83,7 +85,7 @@ impl<'t> Evaluation<'t> {
             return Ok(Pass { ungoverned: true, ..Pass::default() });
         }
         let writes = methods.iter().any(|method| !is_read(method) && method != http::Method::OPTIONS);
-        self.apply_resources(agent, writes)?;
+        self.apply_resources(agent, writes && !self.is_graphql_query())?;
 
         let under_prefix = self.gate.open.has(self.target);
         let is_listed = |method| self.gate.open.lists(method, self.request.host, self.target);

@@ -2,8 +2,8 @@
 
 use super::Evaluation;
 use crate::action::{Route, Routed, Snippet, key_of};
-use crate::gate::Basis;
 use crate::gate::snippet::SnippetKind;
+use crate::gate::{Basis, Settings};
 use crate::page::{Document, DocumentElement, decide_snippet};
 use crate::policy::{Decision, Decisions, Policy, Verb};
 
@@ -11,6 +11,8 @@ use crate::policy::{Decision, Decisions, Policy, Verb};
 #[derive(Debug)]
 pub(in crate::gate) struct RouteRuling {
     pub elements: Vec<ElementRuling>,
+    /// Whether the answer will be seen, so that a part of it can be withheld and the rest served.
+    sees_answer: bool,
 }
 
 #[derive(Debug)]
@@ -23,7 +25,7 @@ pub(in crate::gate) struct ElementRuling {
 }
 
 impl RouteRuling {
-    pub fn new(route: &Route, policy: &Policy) -> Self {
+    pub fn new(route: &Route, policy: &Policy, settings: &Settings) -> Self {
         let element = |snippet: &Snippet| {
             let (document, decisions) =
                 (Document::snippet(&snippet.html), decide_snippet(policy, &snippet.html));
@@ -39,7 +41,7 @@ impl RouteRuling {
                 controls: document.elements().filter_map(control).collect(),
             }
         };
-        Self { elements: route.elements.iter().map(element).collect() }
+        Self { elements: route.elements.iter().map(element).collect(), sees_answer: !settings.blind }
     }
 }
 
@@ -91,13 +93,19 @@ impl Evaluation<'_> {
             if route.is_twin() {
                 self.require(Verb::ReadContent, &gate.read_rules.twin, || basis(None));
             }
+            let mut parts = route.parts(routed.graphql.as_ref());
+            let can_mask = !parts.is_empty() && gate.rulings[position].sees_answer;
             for (index, (element, ruling)) in
                 route.elements.iter().zip(&gate.rulings[position].elements).enumerate()
             {
                 for (verb, decision) in &ruling.needs[usize::from(writes)] {
                     let blanket = gate.is_blanket(*verb, decision);
                     let typed = *verb == Verb::FollowLink && !decision.allowed && !follows;
-                    if !(blanket && (index > 0 || typed)) {
+                    let applies = !(blanket && (index > 0 || typed));
+                    if applies && can_mask && (!decision.allowed || decision.needs_approval(&gate.policy)) {
+                        self.expects.withheld_parts.append(&mut parts);
+                        self.expects.withheld_by.extend(decision.rule.filter(|_| !decision.allowed));
+                    } else if applies {
                         self.require(*verb, decision, || basis(Some(element)));
                     }
                     reads |= *verb == Verb::ReadContent && routed.certain;

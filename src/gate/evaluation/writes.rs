@@ -71,7 +71,8 @@ impl<'t> Evaluation<'t> {
         let submit = form.activations.iter().filter(|activation| activation.verb == Verb::SubmitForm);
         let weakest =
             submit.map(|activation| activation.decision.clone()).min_by_key(|own| (own.rank, own.rule));
-        let claim = self.claim();
+        let is_query = method == Method::POST && self.is_graphql_query();
+        let claim = self.claim().filter(|_| !is_query);
         let claimed = claim.as_ref().and_then(|claim| self.take_claim(claim));
         self.take_routes(routed, true, exact);
         self.take_form(form);
@@ -80,6 +81,10 @@ impl<'t> Evaluation<'t> {
         }
         if routed.certain || exact {
             return self.submit_bare(method, weakest.as_ref().filter(|_| exact));
+        }
+        if is_query && certainty == Certainty::Unknown {
+            self.submit_bare(method, None);
+            return self.read(&Routed::default(), false, false);
         }
         if claim.as_ref().is_some_and(|claim| self.is_accounted_for_by(claim)) {
             self.submit_bare(method, claimed.as_ref());

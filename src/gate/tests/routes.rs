@@ -140,9 +140,7 @@ fn twins_are_closed_only_while_pages_withhold_text() {
     let config = "presets = ['wordpress', 'mediawiki', 'Next.js', 'forgejo']";
     let twins = || {
         let urls = ["/feed/", "/?feed=rss2", "/?rest_route=/wp/v2/posts/1", "/wiki/A?action=raw", "/a/b.rss"];
-        urls.map(|url| Sending::new("GET", url))
-            .into_iter()
-            .chain([Sending::new("GET", "/a").header("rsc", "1")])
+        urls.into_iter().map(|url| Sending::new("GET", url))
     };
     for (rules, expected) in [
         ("deny read_content .paywall", "read_content"),

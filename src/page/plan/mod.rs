@@ -35,6 +35,8 @@ pub(super) struct Plan {
     /// Whether any element is withheld, by a rule or otherwise.
     pub withheld: bool,
     pub withheld_by: Vec<RuleId>,
+    /// The text that was withheld.
+    pub passages: Passages,
 }
 
 impl Plan {
@@ -63,6 +65,9 @@ pub(super) struct Planner<'r> {
     pub repeats: Repeats<'r>,
     pub edits: Vec<Edit>,
     pub narrow_reads: Vec<RuleId>,
+    /// Whether [`Self::follow`] may leave nodes fresh.
+    pub waits_for_buttons: bool,
+    tool_form: Option<NodeId>,
     lexer: Option<Lexer>,
     head: Head,
     withheld: bool,
@@ -99,6 +104,8 @@ impl<'r> Planner<'r> {
             repeats: Repeats::new(options.withhold),
             edits: Vec::new(),
             narrow_reads: Vec::new(),
+            waits_for_buttons: false,
+            tool_form: None,
             lexer: None,
             head: Head::Awaited,
             withheld: false,
@@ -128,14 +135,20 @@ impl<'r> Planner<'r> {
         }
         self.finish(window);
         self.sort_edits();
-        let Self { edits, narrow_reads, withheld, withheld_by, mut learner, .. } = self;
-        Ok((Plan { edits, elements: learner.take(), narrow_reads, withheld, withheld_by }, tree))
+        let Self { edits, narrow_reads, withheld, withheld_by, passages, mut learner, .. } = self;
+        Ok((Plan { edits, elements: learner.take(), narrow_reads, withheld, withheld_by, passages }, tree))
     }
 
     /// Plans for each node as soon as the parser has made it. `last` says that the page ends with the window.
     pub fn follow(&mut self, parser: &mut Parser, page: Window, last: bool) -> Result<(), PageError> {
         loop {
             let has_more = parser.step(page.start, page.bytes, last)?;
+            if self.waits_for_buttons && (has_more || !last) && self.is_in_tool_form(parser) {
+                match has_more {
+                    true => continue,
+                    false => return Ok(()),
+                }
+            }
             let tree = parser.tree();
             self.visit(tree, page)?;
             if self.watch_repeats {
@@ -146,6 +159,15 @@ impl<'r> Planner<'r> {
                 return Ok(());
             }
         }
+    }
+
+    /// Which WebMCP tools a form keeps depends on its buttons, so it stays fresh until it has them all.
+    fn is_in_tool_form(&mut self, parser: &mut Parser) -> bool {
+        let tree = parser.tree();
+        let latest = tree.fresh.last().and_then(|&id| tree.element(id));
+        let opened = latest.filter(|form| form.is(Name::FORM) && form.has("toolname")).map(|form| form.id);
+        self.tool_form = self.tool_form.or(opened).filter(|form| parser.open_nodes().contains(form));
+        self.tool_form.is_some()
     }
 
     /// Lets go of what the parser has finished with, unless a selector may look back at it.

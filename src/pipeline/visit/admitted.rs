@@ -21,7 +21,9 @@ impl<'a> Admitted<'a> {
         let request = gate::Request { body, ..visit.request() };
         let watcher = visit.pass.as_ref().and_then(|pass| visit.gate().watch(&request, pass)).map(Box::new);
         let is_open = visit.pass.as_ref().is_some_and(|pass| pass.open);
-        Self { page: PageRequest::new(visit.arrival, &visit.head, is_open), visit, watcher }
+        let mut page = PageRequest::new(visit.arrival, &visit.head, is_open);
+        page.parts.extend(visit.pass.iter().flat_map(|pass| pass.withheld_parts().0).cloned());
+        Self { page, visit, watcher }
     }
 
     /// What the origin is asked differently, so that its answer can be read.

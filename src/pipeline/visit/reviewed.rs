@@ -4,14 +4,15 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use http::header::CACHE_CONTROL;
-use http::{HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
 use super::Visit;
 use crate::action::PageActions;
 use crate::page::{AgentCopy, PageError, PageFormat, Piece};
-use crate::pipeline::{PageRequest, Scrutiny};
+use crate::pipeline::data::Masking;
+use crate::pipeline::{OriginData, PageRequest, Scrutiny};
 use crate::policy::RuleId;
 use crate::store::Permit;
 
@@ -60,6 +61,41 @@ impl<'a> Reviewed<'a> {
         }
         self.visit.learn(&copy.actions, now).await;
         ControlFlow::Break(Ok(copy))
+    }
+
+    /// `None` if nothing in the answer can be withheld, which gives it another disposition.
+    pub async fn prepare_to_mask(
+        &mut self,
+        status: StatusCode,
+        headers: &HeaderMap,
+        data: OriginData,
+    ) -> anyhow::Result<Option<Masking>> {
+        let masking =
+            Masking::prepare(self.visit.arrival, (&self.visit.head, &self.page), (status, headers), data)
+                .await?;
+        match masking {
+            Some(_) => self.page.format = PageFormat::Html,
+            None => self.page.may_mask = false,
+        }
+        Ok(masking)
+    }
+
+    /// As [`Self::accept`], for data. It costs what its page would, and its page is learned.
+    pub async fn accept_masked(
+        &mut self,
+        masking: &Masking,
+        outcome: Result<Arc<AgentCopy>, PageError>,
+        now: Timestamp,
+    ) -> ControlFlow<Result<Arc<AgentCopy>, PageError>> {
+        let outcome =
+            if masking.has_page() { self.accept(outcome, now).await } else { ControlFlow::Break(outcome) };
+        if matches!(&outcome, ControlFlow::Break(Ok(copy)) if copy.withheld)
+            && self.visit.arrival.is_counted_agent()
+        {
+            let rules = self.visit.pass.as_ref().map_or(&[][..], |pass| pass.withheld_parts().1);
+            self.visit.arrival.policy.recorder.withheld(rules);
+        }
+        outcome
     }
 
     /// Which narrow read rules a streamed page needs shows too late, so all are charged and the rest given back.

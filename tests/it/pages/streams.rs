@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use doorward::page::{Coding, Piece};
 
 use super::*;
-use crate::support::deny;
+use crate::support::{allow, deny};
 
 /// What has been sent after each of `parts` has arrived, and at the end. `.` stands for `Late`, `…` for `Overdue`.
 fn progress(rules: &[Value], parts: &[&'static str]) -> Vec<String> {
@@ -86,6 +86,29 @@ fn an_overdue_page_loses_its_sentences_and_keeps_its_code() {
         a\nb\nc // two words\nsay(\"It's in the old mill, 2 km on.\", 'one')</script>";
     let masked = script.replace("It's in the old mill, 2 km on", "  '                 ,        ");
     assert_eq!(progress(&[deny("read_content", "p")], &[script, "…"]).concat(), masked);
+}
+
+#[test]
+fn a_tool_is_revoked_for_a_button_that_arrives_later() {
+    let parts = [
+        "<body><form toolname=t toolautosubmit>",
+        "<button>a</button>",
+        "<button class=pay>b</button>",
+        "</form>",
+    ];
+    for rules in
+        [vec![deny("submit_form", ".pay")], vec![deny("submit_form", "form"), allow("submit_form", ".pay")]]
+    {
+        let streamed = progress(&rules, &parts).concat();
+        assert!(streamed.starts_with("<body><form toolname=t") && !streamed.contains("auto"), "{streamed}");
+        assert_eq!(streamed, copy(&rules, &parts.concat()));
+    }
+}
+
+#[test]
+fn an_attribute_that_goes_is_not_waited_at() {
+    let sent = progress(&[deny("read_content", "p")], &["<body><p data-text='Some words to wait for'>", "a"]);
+    assert_eq!(sent.concat(), "<body><p>");
 }
 
 #[test]

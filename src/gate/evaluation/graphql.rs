@@ -1,0 +1,46 @@
+//! What holds for GraphQL without a route.
+
+use http::Method;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+
+use super::Evaluation;
+use crate::action::{BodyFormat, Graphql, MAX_HELD_BODY, essence};
+use crate::gate::{Pass, Reason, Refusal, Request};
+use crate::policy::Verb;
+
+impl Evaluation<'_> {
+    /// Whether it is a POST that only reads.
+    pub(super) fn is_graphql_query(&self) -> bool {
+        self.request.is_posted_like_graphql()
+            && Graphql::of(self.target.parameters.iter().chain(self.body)).is_read()
+    }
+
+    /// A query that is named by its hash could be anything. Its client sends the text if asked in this way.
+    pub(super) fn ask_for_persisted_query(&self, verdict: Result<Pass, Refusal>) -> Result<Pass, Refusal> {
+        let mut fields = self.target.parameters.iter().chain(self.body);
+        let is_held = verdict.as_ref().map_or(true, |pass| pass.approval.is_some());
+        let has_extensions = is_held && fields.any(|field| field.key.starts_with(b"extensions"));
+        if !has_extensions || !Graphql::of(self.target.parameters.iter().chain(self.body)).has_bare_hash {
+            return verdict;
+        }
+        let refusal = Refusal::new(Reason::BodyUnreadable, Verb::SubmitForm, None);
+        Err(Refusal { wants_graphql_text: true, ..refusal }.detail("Send the query's text with its hash."))
+    }
+}
+
+impl Request<'_> {
+    /// Whether its body could be a GraphQL query, and is known to be short enough to find out.
+    pub(in crate::gate) fn may_be_graphql(&self) -> bool {
+        let length =
+            self.head.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+        self.is_posted_like_graphql() && length.is_some_and(|length: usize| length <= MAX_HELD_BODY)
+    }
+
+    fn is_posted_like_graphql(&self) -> bool {
+        let headers = &self.head.headers;
+        let is_raw = || {
+            headers.get(CONTENT_TYPE).is_some_and(|kind| essence(kind.as_bytes()) == "application/graphql")
+        };
+        self.head.method == Method::POST && (BodyFormat::of(headers) == BodyFormat::Json || is_raw())
+    }
+}

@@ -1,0 +1,130 @@
+//! A page's text is not to be had from its URL in another format.
+
+use axum::Router;
+use axum::extract::Request;
+use axum::response::{Html, IntoResponse, Response};
+use http::StatusCode;
+use serde_json::json;
+
+use super::*;
+use crate::support::{Doorward, Origin, deny, limit, policy};
+
+fn data() -> String {
+    json!({ "title": "The hidden valley", "body": PAID }).to_string()
+}
+
+/// A site that sends `/posts/1` as each framework would, with the paid text only for a member.
+async fn answer(request: Request) -> Response {
+    let header = |name: &str| request.headers().get(name).map_or("", |value| value.to_str().unwrap());
+    let typed = |kind: &'static str| ([("content-type", kind), ("etag", "\"1\"")], data());
+    let json = typed("application/json");
+    match (request.uri().path(), request.uri().query().unwrap_or_default()) {
+        _ if header("cookie") != "member=1" => Html("<h1>Sign in</h1>").into_response(),
+        (path, _) if path.ends_with(".json") && !header("range").is_empty() => {
+            (StatusCode::PARTIAL_CONTENT, json).into_response()
+        }
+        (path, _) if path.ends_with(".json") || path.starts_with("/api/") => json.into_response(),
+        (path, _) if path.starts_with("/stock/") => json.into_response(),
+        (path, _) if path.ends_with(".data") => typed("text/x-script").into_response(),
+        (_, query) if query.starts_with("_data=") => json.into_response(),
+        _ if header("x-inertia") == "true" => ([("x-inertia", "true")], json).into_response(),
+        _ if header("accept") == "application/json" && header("x-plain").is_empty() => {
+            ([("vary", "Accept")], json).into_response()
+        }
+        _ if header("accept") == "application/json" => json.into_response(),
+        ("/moved", _) => axum::response::Redirect::permanent("/posts/1").into_response(),
+        ("/broken", _) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        ("/posts/1", _) | ("/", "p=1") => Html(format!(
+            "<!doctype html><h1>The hidden valley</h1><p class=paywall>{PAID}</p><a class=buy href=/buy>Buy</a>"
+        ))
+        .into_response(),
+        _ => Html("<!doctype html><h1>Free</h1>").into_response(),
+    }
+}
+
+async fn start(rules: &[Value]) -> (Origin, Doorward) {
+    let origin = Origin::start(Router::new().fallback(answer)).await;
+    let proxy = Doorward::start(&origin, &policy(rules)).await;
+    (origin, proxy)
+}
+
+async fn ask(visitor: &Visitor, request: &str, headers: &[(&str, &str)]) -> reqwest::Response {
+    let (method, target) = request.split_once(' ').unwrap();
+    let request = visitor.request(method.parse().unwrap(), target).header("cookie", "member=1");
+    headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().await.unwrap()
+}
+
+const AS_JSON: (&str, &str) = ("accept", "application/json");
+
+#[tokio::test]
+async fn each_format_is_masked_by_what_its_page_withholds() {
+    let (_origin, proxy) = start(&[deny("read_content", ".paywall")]).await;
+    let masked = data().replace(&PAID[..PAID.len() - 1], &blank()[1..]);
+    for (request, headers) in [
+        ("GET /posts/1", &[AS_JSON][..]),
+        ("GET /posts/1?a=b", &[AS_JSON, ("x-plain", "1")]),
+        ("GET /?p=1", &[AS_JSON]),
+        ("POST /posts/1", &[AS_JSON]),
+        ("GET /posts/1", &[("x-inertia", "true")]),
+        ("POST /posts/1", &[("x-inertia", "true")]),
+        ("GET /posts/1.json", &[]),
+        ("GET /_next/data/build/posts/1.json", &[("range", "bytes=0-")]),
+        ("GET /posts/1/_payload.json?build", &[]),
+        ("GET /posts/1/__data.json?x-sveltekit-invalidated=01", &[]),
+        ("GET /moved/__data.json", &[]),
+        ("GET /posts/1.data?_routes=post", &[]),
+        ("GET /posts/1?_data=routes/post", &[]),
+    ] {
+        let answer = ask(&proxy.agent(), request, headers).await;
+        assert_eq!((answer.status().as_u16(), answer.headers().get("etag")), (200, None), "{request}");
+        assert!(answer.headers()["cache-control"].to_str().unwrap().contains("private"), "{request}");
+        assert_eq!(answer.text().await.unwrap(), masked, "{request} {headers:?}");
+        assert_eq!(ask(&proxy.person(), request, headers).await.text().await.unwrap(), data());
+    }
+    let count = async |labels| proxy.metric("doorward_requests_total", labels).await;
+    assert_eq!((count(&[]).await, count(&["decision=\"allowed\""]).await), (13.0, 13.0));
+}
+
+#[tokio::test]
+async fn data_that_repeats_nothing_is_the_origins_and_an_api_is_not_asked_twice() {
+    let (origin, proxy) = start(&[deny("read_content", ".paywall")]).await;
+    let free = ask(&proxy.agent(), "GET /free/__data.json", &[]).await;
+    assert_eq!(free.headers()["etag"], "\"1\"");
+    assert_eq!(free.text().await.unwrap(), data());
+
+    let before = origin.seen().len();
+    let requests = [
+        "GET /api/posts",
+        "POST /stock/1",
+        "GET /stock/delete",
+        "GET /stock/1?take=1",
+        "GET /stock/2",
+        "GET /stock/3",
+    ];
+    for request in requests {
+        assert_eq!(ask(&proxy.agent(), request, &[AS_JSON]).await.text().await.unwrap(), data());
+    }
+    let seen: Vec<_> =
+        origin.seen()[before..].iter().map(|seen| format!("{} {}", seen.method, seen.target)).collect();
+    assert_eq!(seen, [&requests[..4], &["GET /stock/1"], &requests[4..]].concat());
+}
+
+#[tokio::test]
+async fn data_whose_page_cannot_be_read_is_not_served() {
+    let (origin, proxy) =
+        start(&[deny("read_content", ".paywall"), deny("follow_link", "a[href='/closed']")]).await;
+    for request in ["GET /broken/__data.json", "GET /_next/data/build/closed.json"] {
+        assert_eq!(ask(&proxy.agent(), request, &[]).await.status(), 502);
+    }
+    assert!(origin.seen().iter().all(|seen| seen.target != "/closed"));
+}
+
+#[tokio::test]
+async fn data_is_metered_and_learned_as_its_page_is() {
+    let (_origin, proxy) = start(&[limit("read_content", ".paywall", 1), deny("follow_link", ".buy")]).await;
+    for is_shown in [true, false] {
+        let text = ask(&proxy.agent(), "GET /posts/1.data", &[]).await.text().await.unwrap();
+        assert_eq!((text.contains("zanzibar"), text.contains("valley")), (is_shown, true));
+    }
+    assert_eq!(ask(&proxy.agent(), "GET /buy", &[]).await.status(), 403);
+}
