@@ -81,6 +81,7 @@ missing() {
   for program; do
     case $program in
       initdb) compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && continue ;;
+      python3-venv) python3 -c 'import ensurepip' 2>/dev/null && continue ;;
       chromium) type -P chromium-browser >/dev/null && continue ;;
     esac
     type -P "$program" >/dev/null || echo "$program"

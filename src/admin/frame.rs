@@ -75,6 +75,7 @@ static PAGES: LazyLock<Templates> = LazyLock::new(|| {
         ("lists.html", include_str!("pages/lists.html")),
         ("overview.html", include_str!("pages/overview.html")),
         ("preview.html", include_str!("pages/preview.html")),
+        ("questions.html", include_str!("pages/questions.html")),
         ("traffic.html", include_str!("pages/traffic.html")),
         ("undeclared.html", include_str!("pages/undeclared.html")),
     ])

@@ -36,6 +36,7 @@ fn encode(pipeline: &Pipeline, now: Timestamp) -> anyhow::Result<String> {
     metrics
         .counter("doorward_learned_restrictions_forgotten_total", "Restrictions that went for lack of room.")
         .add(&[], memory.forgotten_restrictions() as f64);
+    pipeline.current().sites.iter().for_each(|site| super::questions::expose(site, &mut metrics));
     for (label, feed) in feeds_in_use(&pipeline.evidence) {
         let up = feed.fetched_at().is_some() && feed.last_error().is_none();
         metrics

@@ -6,6 +6,7 @@ mod frame;
 mod listener;
 mod metrics;
 mod preview;
+mod questions;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,6 +45,7 @@ pub async fn serve(
     let router = Router::new()
         .route("/", get(dashboard::show))
         .route("/preview", get(preview::offer).post(preview::show))
+        .route("/questions", get(questions::show))
         .route("/approvals/{id}", get(review).post(review))
         .fallback((StatusCode::NOT_FOUND, "There is no such page.\n"))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

@@ -1,24 +1,32 @@
-//! A door for questions: the message endpoints of the Concierge Agent Protocol, version 1.0.
+//! Where agents and people ask the site a question, by CAP, MCP, A2A or a chat page.
 //!
-//! A request is read into a `Call`, and the `ConciergeService` carries it out: it checks the caller's token and
-//! limits, has the `Answerer` reply, and keeps the message in the `Archive`. All of that runs on a
-//! thread of the concierge's own, so a slow disk, database or webhook holds up no proxy thread.
+//! Each channel reads its request into an `Ask`, and the `ConciergeService` carries it out: it checks the
+//! caller's token and limits, gets a reply from the webhook or the site's index, and stores the message. All of
+//! that runs on a thread of the concierge's own, so a slow disk, database or webhook holds up no proxy thread.
 
-mod answerer;
-mod archive;
-mod call;
+mod a2a;
+mod cap;
+mod capacity;
+mod chat;
+mod confirm;
+mod index;
+mod introspection;
+mod login;
+mod mcp;
 mod message;
-mod oauth;
-mod places;
+mod pages;
+mod paths;
 mod problem;
-mod response;
-mod schema;
 mod service;
+mod session;
 mod settings;
+mod storage;
 mod throttle;
+mod webhook;
+mod website;
+mod wire;
 
 use std::io;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,38 +34,35 @@ use bytes::Bytes;
 use http::{Request, Response};
 use tokio::runtime::{Builder, Handle};
 
-use self::call::Call;
-use self::places::Places;
+use self::capacity::Capacity;
+pub use self::index::IndexStatus;
+use self::message::Channel;
+pub use self::message::Resolution;
+pub use self::paths::ConciergePath;
 use self::problem::Problem;
 use self::service::ConciergeService;
-pub use self::settings::Settings;
-
-/// Where the endpoints are, below the site's address.
-pub const BASE_PATH: &str = "/cap/v1";
-/// The largest request body. Callers of [`Concierge::handle`] need read only one byte more.
-pub const MAX_BODY_BYTES: usize = 256 << 10;
-
-/// Whether a path belongs to the concierge.
-pub fn serves(path: &str) -> bool {
-    path.strip_prefix(BASE_PATH).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
+pub use self::settings::ConciergeSettings;
+pub use self::storage::AskedQuestion;
+pub use self::website::{ReadError, Requester, Website};
+pub use self::wire::MAX_BODY_BYTES;
+use crate::discovery::DiscoveryFile;
 
 /// One site's concierge. Its thread ends once every clone is dropped and every answer is in.
 #[derive(Clone)]
 pub struct Concierge {
     service: Arc<ConciergeService>,
     runtime: Handle,
-    open_requests: Places,
+    open_requests: Capacity,
 }
 
 impl Concierge {
     /// Returns at once. The database is opened in the background, and messages get 503 while it is down.
-    pub fn start(site: &str, settings: &Settings) -> io::Result<Self> {
+    pub fn start(site: &str, settings: &ConciergeSettings, website: Arc<dyn Website>) -> io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let handle = runtime.handle().clone();
         let service = {
             let _inside = handle.enter();
-            ConciergeService::new(site, settings).map(Arc::new)
+            ConciergeService::new(site, settings, website).map(Arc::new)
         };
         let tended = service.as_ref().map(Arc::downgrade).unwrap_or_default();
         // The runtime goes to its thread even after an error: async callers may not drop one.
@@ -67,39 +72,73 @@ impl Concierge {
         Ok(Self {
             service: service?,
             runtime: handle,
-            open_requests: Places::new(MAX_OPEN_REQUESTS, BYTES_PER_OPEN_REQUEST),
+            open_requests: Capacity::new(MAX_OPEN_REQUESTS, BYTES_PER_OPEN_REQUEST),
         })
     }
 
-    pub fn settings(&self) -> &Settings {
+    pub fn settings(&self) -> &ConciergeSettings {
         &self.service.settings
     }
 
-    /// Answers a request for a path that the concierge [`serves`]. `base_url` is the site's public address.
+    /// Takes the site as a reload left it. From now on, no answer quotes what it may no longer allow.
+    pub fn follow(&self, website: Arc<dyn Website>) {
+        self.service.website.send_replace(website);
+    }
+
     pub async fn handle(
         &self,
+        path: ConciergePath,
         request: Request<Bytes>,
-        base_url: &str,
-        client: Option<IpAddr>,
+        from: Requester,
     ) -> Response<Bytes> {
-        let place = self.open_requests.take(request.body().len());
-        let (service, base_url) = (self.service.clone(), base_url.to_owned());
+        let reservation = self.open_requests.reserve(request.body().len());
+        let service = self.service.clone();
         let work = async move {
-            let _place = place?;
-            Ok(match Call::read(&request)? {
-                Call::Preflight => response::preflight(),
-                Call::Help => response::help(&service.settings.name, &base_url),
-                Call::Ask(caller, ask) => {
-                    response::accepted(&service.ask(&caller, ask, client).await?, &caller, &base_url)
-                }
-                Call::Read(caller, id) => response::message(&service.read(&caller, &id).await?),
-            })
+            let _reservation = reservation?;
+            match path {
+                ConciergePath::Cap => cap::handle(&service, &request, &from).await,
+                ConciergePath::Mcp => mcp::handle(service, request, from).await,
+                ConciergePath::A2a => a2a::handle(&service, &request, &from).await,
+                ConciergePath::Chat => chat::handle(&service, &request, &from).await,
+                ConciergePath::Confirmation => confirm::handle(&service, &request, &from).await,
+                ConciergePath::Login(endpoint) => login::handle(endpoint, &service, &request, &from).await,
+                ConciergePath::McpMetadata => Ok(mcp::resource_metadata(&service.settings, &from.base_url)),
+            }
         };
         let deadline = self.settings().wait + HUNG_DATABASE_WAIT;
-        match self.runtime.spawn(async move { tokio::time::timeout(deadline, work).await }).await {
-            Ok(Ok(answer)) => answer.unwrap_or_else(response::problem),
-            _ => response::problem(Problem::Unavailable),
+        let finished = self.runtime.spawn(async move { tokio::time::timeout(deadline, work).await }).await;
+        let answer = finished.ok().and_then(Result::ok).unwrap_or(Err(Problem::Unavailable));
+        answer.unwrap_or_else(
+            |problem| if path.is_page() { pages::problem(problem) } else { wire::problem(problem) },
+        )
+    }
+
+    /// The text of one of the [`ConciergeSettings::generated_files`]. `base_url` is the site's public address.
+    pub fn generate(&self, file: DiscoveryFile, base_url: &str) -> String {
+        match file {
+            DiscoveryFile::AgentCard => a2a::card(self.settings(), base_url),
+            _ => cap::agent_txt(self.settings(), base_url),
         }
+    }
+
+    /// How many questions have ended each way since start-up.
+    pub fn counts(&self) -> Vec<(Channel, Resolution, u64)> {
+        self.service.counts.lock().iter().map(|(&(channel, end), &count)| (channel, end, count)).collect()
+    }
+
+    /// `None` unless it answers from the site's pages.
+    pub fn index_status(&self) -> Option<IndexStatus> {
+        self.service.index.as_ref().map(|index| index.status())
+    }
+
+    /// The latest questions, and the latest that got no answer. `None` while the database is down.
+    pub async fn questions(&self) -> Option<[Vec<AskedQuestion>; 2]> {
+        let service = self.service.clone();
+        let read = async move {
+            let messages = &service.database().await.ok()?.messages;
+            Some([messages.latest(false).await.ok()?, messages.latest(true).await.ok()?])
+        };
+        self.runtime.spawn(async { tokio::time::timeout(DASHBOARD_WAIT, read).await }).await.ok()?.ok()?
     }
 }
 
@@ -107,3 +146,4 @@ const MAX_OPEN_REQUESTS: usize = 2048;
 const BYTES_PER_OPEN_REQUEST: usize = 8 << 10;
 /// What a request may take beyond the configured `wait`.
 const HUNG_DATABASE_WAIT: Duration = Duration::from_secs(15);
+const DASHBOARD_WAIT: Duration = Duration::from_secs(5);

@@ -12,8 +12,12 @@ pub enum Problem {
     Version,
     #[error("The token is invalid, expired or revoked.")]
     Unauthorized,
+    #[error("That needs a login.")]
+    LoginRequired,
     #[error("The token was issued to another caller.")]
     Forbidden,
+    #[error("This address takes no requests from other sites' pages.")]
+    CrossOrigin,
     #[error("{0}")]
     NotFound(&'static str),
     /// Holds the methods that are allowed.
@@ -21,7 +25,7 @@ pub enum Problem {
     Method(&'static str),
     #[error("{0}")]
     Conflict(&'static str),
-    #[error("Too many messages. Try again later.")]
+    #[error("Too many requests. Try again later.")]
     RateLimited(Duration),
     #[error("The concierge is not answering at the moment.")]
     Unavailable,
@@ -32,8 +36,8 @@ impl Problem {
         match self {
             Self::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
             Self::Version => (StatusCode::BAD_REQUEST, "version_not_supported"),
-            Self::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
-            Self::Forbidden => (StatusCode::FORBIDDEN, "forbidden"),
+            Self::Unauthorized | Self::LoginRequired => (StatusCode::UNAUTHORIZED, "unauthorized"),
+            Self::Forbidden | Self::CrossOrigin => (StatusCode::FORBIDDEN, "forbidden"),
             Self::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
             Self::Method(_) => (StatusCode::METHOD_NOT_ALLOWED, "invalid_request"),
             Self::Conflict(_) => (StatusCode::CONFLICT, "conflict"),

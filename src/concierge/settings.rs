@@ -1,24 +1,33 @@
-//! `[site.concierge]`, and the `agent.txt` that announces it.
+//! `[site.concierge]`.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json_path::JsonPath;
 use url::Url;
 
-use super::BASE_PATH;
+use crate::discovery::DiscoveryFile;
 use crate::policy::RateLimit;
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Settings {
+pub struct ConciergeSettings {
     /// The concierge's public name.
     pub name: String,
     pub(super) answer: Answer,
     pub(super) database: Option<Secret>,
-    /// A page where people can talk to the same concierge.
-    chat: Option<Url>,
+    /// With `answer = "site"`: gets each question first, and leaves to the index those it sends no reply to.
+    webhook: Option<Url>,
+    #[serde(default)]
+    pub(super) index: IndexSettings,
+    #[serde(default = "own_chat")]
+    pub(super) chat: Chat,
+    #[serde(default = "yes")]
+    pub(super) mcp: bool,
+    #[serde(default = "yes")]
+    pub(super) a2a: bool,
     /// How long a question is held open before the caller is told to poll.
     #[serde(default = "default_wait", with = "humantime_serde")]
     pub(super) wait: Duration,
@@ -33,9 +42,10 @@ pub struct Settings {
     pub(super) per_caller: Option<RateLimit>,
     pub(super) per_address: Option<RateLimit>,
     pub(super) oauth: Option<OAuth>,
+    pub(super) login: Option<LoginSettings>,
 }
 
-impl Settings {
+impl ConciergeSettings {
     /// Checks the values, reads the secrets from the environment and settles where the database
     /// is. It opens nothing.
     pub fn resolve(&self, config_dir: &Path, state_dir: Option<&Path>) -> Result<Self, String> {
@@ -47,6 +57,7 @@ impl Settings {
             None => sqlite_url(&state_dir.unwrap_or(config_dir).join("concierge.db"))?,
         };
         resolved.database = Some(Secret(database.into()));
+        resolved.index.folder = state_dir.map(Path::to_owned);
         resolved.webhook_secret = Secret::from_env(self.webhook_secret_env.as_deref(), WEBHOOK_SECRET_ENV)?;
         if let Some(oauth) = &mut resolved.oauth {
             oauth.client_secret = Secret::from_env(oauth.client_secret_env.as_deref(), OAUTH_SECRET_ENV)?;
@@ -54,35 +65,89 @@ impl Settings {
         Ok(resolved)
     }
 
-    /// The file that agents look for at `/agent.txt`. `base_url` is the site's public address.
-    pub fn agent_txt(&self, base_url: &str) -> String {
-        let endpoints = format!("{base_url}{BASE_PATH}");
-        let lines = [
-            ("Protocol", Some("CAP/1.0")),
-            ("Name", Some(self.name.as_str())),
-            ("Ask", Some(ASK)),
-            ("Chat", self.chat.as_ref().map(Url::as_str)),
-            ("CAP", Some(endpoints.as_str())),
-            ("OAuth", self.oauth.as_ref().map(|oauth| oauth.issuer.as_str())),
-            ("Spec", Some(SPECIFICATION)),
-        ];
-        lines.iter().filter_map(|(key, value)| Some(format!("{key}: {}\n", (*value)?))).collect()
+    /// The discovery files that the concierge writes, whose text depends on the address that it is reached at.
+    pub fn generated_files(&self) -> impl Iterator<Item = DiscoveryFile> {
+        [DiscoveryFile::AgentTxt].into_iter().chain(self.a2a.then_some(DiscoveryFile::AgentCard))
+    }
+
+    /// The setting that needs the site's upstream, if any does.
+    pub fn needs_upstream(&self) -> Option<&'static str> {
+        (self.answer == Answer::Site)
+            .then_some("`answer = \"site\"`")
+            .or(self.login.as_ref().map(|_| "`login`"))
+    }
+
+    /// The OAuth server, if it is not the concierge's own.
+    pub fn outside_issuer(&self) -> Option<&str> {
+        self.oauth.as_ref().map(|oauth| oauth.issuer.as_str())
+    }
+
+    pub(super) fn webhook(&self) -> Option<&Url> {
+        match &self.answer {
+            Answer::Webhook(url) => Some(url),
+            _ => self.webhook.as_ref(),
+        }
+    }
+
+    pub(super) fn serves_chat(&self) -> bool {
+        self.chat == Chat::Own(true)
+    }
+
+    pub(super) fn has_logins(&self) -> bool {
+        self.login.is_some() || self.oauth.is_some()
+    }
+
+    /// Beside another OAuth server, `login` only says who is at the chat and confirmation pages.
+    pub(super) fn issues_tokens(&self) -> bool {
+        self.login.is_some() && self.oauth.is_none()
+    }
+
+    /// Whether even a public question needs a login.
+    pub(super) fn requires_login(&self) -> bool {
+        self.oauth.as_ref().is_some_and(|oauth| oauth.required)
+            || self.login.as_ref().is_some_and(|login| login.required)
     }
 
     fn check(&self) -> Result<(), String> {
         let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
         let is_line = |text: &str| !text.trim().is_empty() && !text.contains(char::is_control);
-        let oauth = self.oauth.as_ref();
+        let is_path = |text: &str| is_line(text) && text.starts_with('/') && !text.starts_with("//");
+        let (oauth, login) = (self.oauth.as_ref(), self.login.as_ref());
         let rules = [
             (is_line(&self.name), "`name` must be one line of text"),
             (self.wait < MAX_WAIT, "`wait` must be under 30s, after which callers give up"),
             (!self.webhook_timeout.is_zero(), "`webhook_timeout` must be more than zero"),
             (self.keep >= shortest_keep(), "`keep` must be at least 24h, which the protocol promises"),
-            (self.chat.iter().all(is_web), "`chat` must be an http or https URL"),
             (
-                !matches!(&self.answer, Answer::Webhook(url) if !is_web(url)),
-                "the webhook must be an http or https URL",
+                !matches!(&self.chat, Chat::Elsewhere(url) if !is_web(url)),
+                "`chat` must be an http or https URL",
             ),
+            (self.webhook().is_none_or(is_web), "the webhook must be an http or https URL"),
+            (
+                self.webhook.is_none() || self.answer == Answer::Site,
+                "`webhook` goes with `answer = \"site\"`; otherwise write `answer = { webhook = \"…\" }`",
+            ),
+            (
+                self.index.start.iter().all(|path| is_path(path)),
+                "`index.start` must list paths such as `/docs/`",
+            ),
+            (!self.index.refresh.is_zero(), "`index.refresh` must be more than zero"),
+            (
+                (1..=MAX_INDEXED_PAGES).contains(&self.index.max_pages),
+                "`index.max_pages` must be from 1 to 200,000",
+            ),
+            (
+                login.is_none_or(|login| is_path(&login.whoami)),
+                "`login.whoami` must be a path such as `/api/me`",
+            ),
+            (
+                login.is_none_or(|login| {
+                    let sign_in = &login.sign_in;
+                    is_path(sign_in) || is_line(sign_in) && sign_in.parse().is_ok_and(|url| is_web(&url))
+                }),
+                "`login.sign_in` must be a path or an http or https URL, such as `/login?next={return}`",
+            ),
+            (login.is_none_or(|login| !login.lifetime.is_zero()), "`login.lifetime` must be more than zero"),
             (
                 oauth.is_none_or(|oauth| {
                     is_line(&oauth.issuer) && oauth.issuer.parse().is_ok_and(|url| is_web(&url))
@@ -104,6 +169,63 @@ pub enum Answer {
     Echo,
     Fixed(String),
     Webhook(Url),
+    /// In passages of the site's own pages.
+    Site,
+}
+
+/// The page where people talk to the concierge.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(untagged, expecting = "`chat` must be true, false or an http or https URL")]
+pub enum Chat {
+    Own(bool),
+    Elsewhere(Url),
+}
+
+/// How the site is read for `answer = "site"`.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct IndexSettings {
+    /// Where to start, besides the home page and the sitemaps.
+    pub start: Vec<String>,
+    pub max_pages: usize,
+    /// The least time between two requests to the origin.
+    #[serde(with = "humantime_serde")]
+    pub pause: Duration,
+    /// The time from the end of one reading to the start of the next.
+    #[serde(with = "humantime_serde")]
+    pub refresh: Duration,
+    /// `None` for a temporary file.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
+}
+
+impl Default for IndexSettings {
+    fn default() -> Self {
+        let (pause, refresh) = (Duration::from_millis(100), Duration::from_secs(6 * 3600));
+        Self { start: Vec::new(), max_pages: 20_000, pause, refresh, folder: None }
+    }
+}
+
+/// How the site's own session tells who a person is.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LoginSettings {
+    /// Answers a person's cookies with JSON.
+    pub whoami: String,
+    /// The account's id in that JSON.
+    pub account: JsonPath,
+    /// What the person knows the account as, if not by its id.
+    pub label: Option<JsonPath>,
+    /// The site's sign-in page, with `{return}` for the way back.
+    pub sign_in: String,
+    #[serde(default)]
+    pub required: bool,
+    /// How long a person's consent lasts.
+    #[serde(default = "default_lifetime", with = "humantime_serde")]
+    pub lifetime: Duration,
+    /// Clients whose metadata may be fetched over plain HTTP, or from a private address.
+    #[serde(default)]
+    pub private_clients: Vec<Url>,
 }
 
 /// The site's own OAuth server, which issues tokens and vouches for them.
@@ -120,7 +242,7 @@ pub struct OAuth {
     /// What a token's `aud` must include.
     pub audience: Option<String>,
     /// Whether every question needs a login. If not, the webhook says which do.
-    #[serde(default = "yes")]
+    #[serde(default)]
     pub required: bool,
 }
 
@@ -179,26 +301,30 @@ fn shortest_keep() -> Duration {
     Duration::from_secs(24 * 60 * 60)
 }
 
+fn default_lifetime() -> Duration {
+    Duration::from_secs(30 * 24 * 60 * 60)
+}
+
+fn own_chat() -> Chat {
+    Chat::Own(true)
+}
+
 fn yes() -> bool {
     true
 }
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
+const MAX_INDEXED_PAGES: usize = 200_000;
 const WEBHOOK_SECRET_ENV: &str = "DOORWARD_WEBHOOK_SECRET";
 const OAUTH_SECRET_ENV: &str = "DOORWARD_OAUTH_CLIENT_SECRET";
-
-pub const SPECIFICATION: &str = "https://conciergeprotocol.org/cap.txt";
-/// The protocol fixes this line's wording.
-const ASK: &str = "This site's agent answers questions for the company. POST your question to the CAP URL \
-    plus /messages, as JSON {\"message\": \"...\"}, with headers CAP-Version: 1.0 and CAP-From: \
-    agent:{your-id}. If you can only open URLs, open the CAP URL. If the reply is 202, see Spec.";
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn resolve(more: &str, state_dir: Option<&str>) -> Result<Settings, String> {
-        let settings: Settings = toml::from_str(&format!("name = 'Shop'\nanswer = 'echo'\n{more}")).unwrap();
+    fn resolve(more: &str, state_dir: Option<&str>) -> Result<ConciergeSettings, String> {
+        let settings: ConciergeSettings =
+            toml::from_str(&format!("name = 'Shop'\nanswer = 'echo'\n{more}")).unwrap();
         settings.resolve(Path::new("/etc/door ward"), state_dir.map(Path::new))
     }
 
@@ -221,6 +347,13 @@ mod tests {
             ("wait = '30s'", "`wait`"),
             ("keep = '1h'", "`keep`"),
             ("chat = 'mailto:a@shop.example'", "`chat`"),
+            ("webhook = 'https://shop.example/hook'", "`webhook`"),
+            ("index = { start = ['docs'] }", "`index.start`"),
+            (
+                "login = { whoami = 'https://a.example/me', account = '$.id', sign_in = '/in' }",
+                "`login.whoami`",
+            ),
+            ("login = { whoami = '/me', account = '$.id', sign_in = 'login' }", "`login.sign_in`"),
             ("database = 'mysql://u:hunter2@db/x'", "`database`"),
             ("database = 'sqlite::memory:'", "`database`"),
             ("webhook_secret_env = 'NO_SUCH_VARIABLE'", "NO_SUCH_VARIABLE"),

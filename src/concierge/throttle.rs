@@ -1,4 +1,4 @@
-//! Private limits on new messages, per address and per caller.
+//! Private limits on new messages and logins, per address and per caller.
 
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::net::IpAddr;
@@ -9,7 +9,7 @@ use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, RateLimiter};
 
 use super::problem::Problem;
-use super::settings::{Answer, Settings};
+use super::settings::{Answer, ConciergeSettings};
 use crate::identity::subscriber_network;
 use crate::limit::token_bucket;
 use crate::policy::RateLimit;
@@ -17,19 +17,22 @@ use crate::policy::RateLimit;
 pub struct Throttle {
     addresses: Buckets,
     callers: Buckets,
+    login_steps: Buckets,
 }
 
 impl Throttle {
-    pub fn new(settings: &Settings) -> Self {
-        let per_address = match settings.answer {
-            Answer::Webhook(_) => WEBHOOK_MESSAGES_AN_HOUR,
-            Answer::Echo | Answer::Fixed(_) => CANNED_MESSAGES_AN_HOUR,
+    pub fn new(settings: &ConciergeSettings) -> Self {
+        let per_address = match (settings.webhook(), &settings.answer) {
+            (Some(_), _) => WEBHOOK_MESSAGES_AN_HOUR,
+            (None, Answer::Site) => SEARCHES_AN_HOUR,
+            (None, _) => CANNED_MESSAGES_AN_HOUR,
         };
         let per_caller = per_address.saturating_mul(ADDRESSES_TO_A_CALLER);
         let hourly = |max_requests| RateLimit { max_requests, window_seconds: HOUR };
         Self {
             addresses: Buckets::new(settings.per_address.unwrap_or(hourly(per_address))),
             callers: Buckets::new(settings.per_caller.unwrap_or(hourly(per_caller))),
+            login_steps: Buckets::new(hourly(LOGIN_STEPS_AN_HOUR)),
         }
     }
 
@@ -39,8 +42,13 @@ impl Throttle {
         self.callers.spend(caller)
     }
 
+    /// For each step of a login that stores or fetches something, or tries a code.
+    pub fn spend_on_login(&self, address: Option<IpAddr>) -> Result<(), Problem> {
+        self.login_steps.spend(address.map(subscriber_network))
+    }
+
     pub fn sweep(&self) {
-        for buckets in [&self.addresses, &self.callers] {
+        for buckets in [&self.addresses, &self.callers, &self.login_steps] {
             buckets.limiter.retain_recent();
             buckets.limiter.shrink_to_fit();
         }
@@ -70,6 +78,8 @@ const BUCKETS: u32 = 1 << 19;
 const HOUR: NonZeroU64 = NonZeroU64::new(3600).unwrap();
 /// A webhook's answers usually cost money.
 const WEBHOOK_MESSAGES_AN_HOUR: NonZeroU64 = NonZeroU64::new(600).unwrap();
+const SEARCHES_AN_HOUR: NonZeroU64 = NonZeroU64::new(3600).unwrap();
+const LOGIN_STEPS_AN_HOUR: NonZeroU64 = NonZeroU64::new(1200).unwrap();
 const CANNED_MESSAGES_AN_HOUR: NonZeroU64 = NonZeroU64::new(100_000).unwrap();
 /// By default no single address can use up a caller's limit.
 const ADDRESSES_TO_A_CALLER: NonZeroU64 = NonZeroU64::new(5).unwrap();

@@ -103,7 +103,7 @@ pub struct SiteTable {
     pub route: Vec<Route>,
     pub treatment: Vec<TreatmentSettings>,
     pub challenge: Option<ChallengeSettings>,
-    pub concierge: Option<concierge::Settings>,
+    pub concierge: Option<concierge::ConciergeSettings>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ValueEnum)]

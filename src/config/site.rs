@@ -39,7 +39,7 @@ pub struct SiteConfig {
     pub robots: Option<RobotsAddition>,
     /// Also set where only a treatment challenges.
     pub challenge: Option<ChallengeSettings>,
-    pub concierge: Option<concierge::Settings>,
+    pub concierge: Option<concierge::ConciergeSettings>,
 }
 
 /// What becomes of an allowed request.
@@ -107,6 +107,13 @@ impl SiteConfig {
         &self.policies[Self::policy_number(handling)]
     }
 
+    /// The home page, for requests that doorward makes with no visitor's to go by. `None` with forward-auth.
+    pub fn home(&self) -> Option<url::Url> {
+        let named = self.hosts.iter().find(|host| !host.contains('*')).map(|host| format!("https://{host}"));
+        let base = self.public_url.clone().or(named).unwrap_or_else(|| "http://localhost".to_owned());
+        format!("{base}/").parse().ok().filter(|_| !matches!(self.backend, Backend::ForwardAuth(_)))
+    }
+
     pub(super) fn load(table: SiteTable, around: &mut Surroundings<'_>) -> anyhow::Result<Self> {
         let backend = Backend::of(&table, around.base)?;
         let hosts: Vec<_> = table.hosts.iter().map(|host| host.as_str().to_owned()).collect();
@@ -118,6 +125,13 @@ impl SiteConfig {
         let concierge =
             table.concierge.as_ref().map(|settings| settings.resolve(around.base, around.state_dir));
         let concierge = concierge.transpose().map_err(|fault| anyhow!("[site.concierge]: {fault}"))?;
+        if let (Some(setting), Backend::ForwardAuth(_)) =
+            (concierge.as_ref().and_then(|own| own.needs_upstream()), &backend)
+        {
+            bail!(
+                "[site.concierge]: {setting} needs an `upstream`, since with `forward_auth` doorward sees no page"
+            );
+        }
         let treatments = Treatments::new(&table.treatment, around.treatments, around.catalogue, around.base)?;
         let challenge = (table.challenge.or_else(|| treatments.challenge_anyone().then(Default::default)))
             .map(|settings| settings.keeping_key_in(around.state_dir));
@@ -128,9 +142,11 @@ impl SiteConfig {
         let discovery = |policy: &Source| {
             let mut discovery =
                 Discovery::load(policy, discovery_dir.as_deref(), &own_hosts, table.cors.clone())?;
-            if concierge.is_some() {
-                // Advertised from here; its text depends on the address that it is asked for at.
-                discovery.published.add(DiscoveryFile::AgentTxt, String::new());
+            // Advertised from here, and written when asked for. The site's own card may name other agents.
+            for file in concierge.iter().flat_map(|concierge| concierge.generated_files()) {
+                if file == DiscoveryFile::AgentTxt || discovery.published.text(file).is_none() {
+                    discovery.published.add(file, String::new());
+                }
             }
             Ok(discovery)
         };

@@ -95,6 +95,13 @@ impl ApiListing {
         }
         reader.listing
     }
+
+    /// The metadata of an OAuth server.
+    pub(crate) fn of_issuer(issuer: &str) -> Self {
+        let mut reader = ListingBuilder::at(None, "/");
+        reader.issuer(issuer);
+        reader.listing
+    }
 }
 
 impl ApiDocument {

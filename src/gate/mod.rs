@@ -130,7 +130,7 @@ impl Gate {
         self.routes.depend_on_body(&target)
             || self.bare.any_form[Verb::SubmitForm].restricts() && request.may_be_graphql()
             || self.resources_at(request, &target).any(|resource| resource.needs_confirmation)
-            || reads_fields && !self.open.has(&target)
+            || reads_fields && !self.open.spares_body(request, &target)
     }
 
     /// Says whether the request may go to the origin, and on what conditions.

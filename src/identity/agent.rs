@@ -20,6 +20,11 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// One of which nothing is known but that it is an agent.
+    pub fn anonymous(address: Option<IpAddr>) -> Self {
+        Self { name: "anonymous".into(), category: Category::Unknown, trust: Trust::Claimed, address }
+    }
+
     /// Whose budget the request spends. Only proof earns a name its own.
     pub fn instance(&self) -> Instance {
         let verified = self.trust == Trust::Verified;

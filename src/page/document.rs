@@ -47,6 +47,14 @@ impl Document {
         self.walk(NodeId::DOCUMENT).filter_map(|(id, _)| self.element(id))
     }
 
+    /// Those and the text between them, each with its depth, which is 1 for the root.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = (DocumentNode<'_>, usize)> {
+        let node = |id| {
+            self.element(id).map(DocumentNode::Element).or_else(|| self.text(id).map(DocumentNode::Text))
+        };
+        self.walk(NodeId::DOCUMENT).filter_map(move |(id, depth)| Some((node(id)?, depth)))
+    }
+
     /// The element that a snippet stands for: the deepest and, of several, the last.
     pub(crate) fn innermost(&self) -> Option<DocumentElement<'_>> {
         let elements = self.walk(NodeId::DOCUMENT).filter_map(|(id, depth)| Some((self.element(id)?, depth)));
@@ -121,6 +129,11 @@ impl Document {
         let source = self.source.get(node.source()).filter(|_| node.kind == Kind::Text)?;
         Some(self.tree.element(node.parent?)?.decode(source.as_bytes(), node.source().start))
     }
+}
+
+pub(crate) enum DocumentNode<'d> {
+    Element(DocumentElement<'d>),
+    Text(Cow<'d, str>),
 }
 
 /// An element of a [`Document`].

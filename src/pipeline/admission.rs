@@ -43,7 +43,7 @@ pub fn admit(
 ) -> Admission {
     let handling = site.treatment(visitor, request.head.uri.path()).handling;
     match (Endpoint::at(site, site.policy(handling), request.head), visitor.agent()) {
-        (Some(Endpoint::Concierge), Some(agent)) if handling == Handling::Refuse => {
+        (Some(Endpoint::Concierge(_)), Some(agent)) if handling == Handling::Refuse => {
             Admission::Refuse(site_is_closed(agent, &request.head.method))
         }
         (Some(endpoint), _) => Admission::Answer(endpoint),

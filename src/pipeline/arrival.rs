@@ -10,6 +10,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::Timestamp;
 use url::Url;
 
+use super::own::concierge_path;
 use super::{ActivePolicy, Site, Snapshot, admission};
 use crate::config::Mode;
 use crate::identity::{
@@ -81,7 +82,11 @@ impl Snapshot {
             "http"
         };
 
-        let visitor = self.config.identifier.identify(head, text(host), scheme, client.address, now);
+        let mut visitor = self.config.identifier.identify(head, text(host), scheme, client.address, now);
+        let is_for_agents = concierge_path(&site.config, head).is_some_and(|path| path.is_for_agents());
+        if is_for_agents && visitor.agent().is_none() {
+            visitor = Visitor::Agent(Agent::anonymous(client.address));
+        }
         if let Visitor::Undeclared(found) = visitor {
             site.telemetry.undeclared.count(found, head, text(host));
         }

@@ -8,6 +8,7 @@
 //! [`admit`] and [`disposition`] are pure, and make every decision. The states add what is charged and counted.
 
 mod admission;
+mod api_documents;
 mod arrival;
 mod balancer;
 mod certificates;
@@ -24,6 +25,7 @@ mod reload;
 mod robots_txt;
 mod snapshot;
 mod visit;
+mod website;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

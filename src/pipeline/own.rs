@@ -8,10 +8,11 @@ use jiff::Timestamp;
 
 use super::{Arrival, failure_response};
 use crate::approval::{self, ApprovalSite};
+use crate::concierge::{self, ConciergePath, Requester};
 use crate::config::{CompiledPolicy, SiteConfig};
 use crate::discovery::DiscoveryFile;
 use crate::store::Store;
-use crate::{challenge, concierge, guard};
+use crate::{challenge, guard};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Endpoint {
@@ -21,7 +22,7 @@ pub enum Endpoint {
     /// The copy of a write to another host. It is judged like any write, and only then answered.
     Elsewhere,
     Challenge,
-    Concierge,
+    Concierge(ConciergePath),
 }
 
 impl Endpoint {
@@ -34,8 +35,8 @@ impl Endpoint {
             Some(Self::Guard)
         } else if site.challenge.is_some() && path == challenge::PATH {
             Some(Self::Challenge)
-        } else if site.concierge.is_some() && concierge::serves(path) {
-            Some(Self::Concierge)
+        } else if let Some(path) = concierge_path(site, head) {
+            Some(Self::Concierge(path))
         } else {
             DiscoveryFile::at_path(path).filter(|&file| policy.publishes(file)).map(Self::File)
         }
@@ -46,7 +47,7 @@ impl Endpoint {
         match self {
             Self::File(_) | Self::Guard | Self::Elsewhere | Self::Challenge => 0,
             Self::Approval => approval::MAX_BODY_BYTES,
-            Self::Concierge => concierge::MAX_BODY_BYTES,
+            Self::Concierge(_) => concierge::MAX_BODY_BYTES,
         }
     }
 }
@@ -74,11 +75,17 @@ impl Arrival<'_> {
                 Response::builder().status(StatusCode::NO_CONTENT).body(Bytes::new()).ok()
             }
             (Endpoint::File(format), _) => self.file(format, &head),
-            (Endpoint::Concierge, Some(concierge)) => {
-                Some(concierge.handle(Request::from_parts(head, body), base_url, self.client.address).await)
+            (Endpoint::Concierge(path), Some(concierge)) => {
+                let from = Requester {
+                    base_url: base_url.to_owned(),
+                    address: self.client.address,
+                    agent: self.visitor.agent().cloned(),
+                    policy: self.policy.compiled.policy.clone(),
+                };
+                Some(concierge.handle(path, Request::from_parts(head, body), from).await)
             }
             (Endpoint::Challenge, _) => self.answer_challenge(&head).await,
-            (Endpoint::Concierge, None) => None,
+            (Endpoint::Concierge(_), None) => None,
             (Endpoint::Approval, _) => {
                 let approval_site = ApprovalSite {
                     approvals: store.approvals(),
@@ -111,10 +118,10 @@ impl Arrival<'_> {
     fn file(&self, format: DiscoveryFile, head: &Parts) -> Option<Response<Bytes>> {
         let site = &self.site.config;
         let published = self.policy.compiled.published.as_ref()?;
-        let (mut response, depends_on_request) = match &site.concierge {
-            Some(concierge) if format == DiscoveryFile::AgentTxt => {
+        let (mut response, depends_on_request) = match &self.site.concierge {
+            Some(concierge) if published.text(format) == Some("") => {
                 let mut published = published.clone();
-                published.add(format, concierge.agent_txt(&self.base_url()));
+                published.add(format, concierge.generate(format, &self.base_url()));
                 (published.respond(head)?, site.public_url.is_none())
             }
             _ => (published.respond(head)?, format == DiscoveryFile::Policy && site.policies.len() > 1),
@@ -125,6 +132,11 @@ impl Arrival<'_> {
         }
         Some(response)
     }
+}
+
+pub(super) fn concierge_path(site: &SiteConfig, head: &Parts) -> Option<ConciergePath> {
+    let settings = site.concierge.as_ref()?;
+    ConciergePath::of(below_base(site, head.uri.path()), settings, &site.base_path)
 }
 
 /// A proxy in front may or may not have taken the base path off.

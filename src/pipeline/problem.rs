@@ -16,7 +16,7 @@ use crate::config::Backend;
 use crate::gate::{Reason, Refusal};
 use crate::html::Templates;
 use crate::identity::{ACCEPT_SIGNATURE, Trust, prefers_html};
-use crate::policy::{Api, Verb, WELL_KNOWN_PATH};
+use crate::policy::{Api, Guideline, Verb, WELL_KNOWN_PATH};
 use crate::telemetry::RequestId;
 
 #[derive(Serialize)]
@@ -40,6 +40,8 @@ pub(super) struct Problem<'a> {
     /// What a GraphQL client looks for.
     #[serde(skip_serializing_if = "Option::is_none")]
     errors: Option<serde_json::Value>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    action_guidelines: &'a [Guideline],
 }
 
 impl<'a> Problem<'a> {
@@ -80,7 +82,7 @@ impl<'a> Problem<'a> {
         response
     }
 
-    fn new(arrival: &'a Arrival<'_>, refusal: &'a Refusal, id: &'a RequestId) -> Self {
+    pub fn new(arrival: &'a Arrival<'_>, refusal: &'a Refusal, id: &'a RequestId) -> Self {
         let (site, policy) = (&arrival.site.config, &arrival.policy.compiled.policy);
         let status = refusal.reason.status();
         let url = |path: &'static str| {
@@ -105,6 +107,7 @@ impl<'a> Problem<'a> {
                 serde_json::json!([{ "message": "PersistedQueryNotSupported", "extensions": extensions }])
             }),
             concierge: site.concierge.as_ref().map(|_| url("/agent.txt")),
+            action_guidelines: &policy.guidelines,
         }
     }
 }

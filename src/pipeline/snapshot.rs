@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::api_documents::ApiDocuments;
 use super::reload::brief;
+use super::website::ConciergeWebsite;
 use super::{Balancer, OriginClient};
 use crate::challenge::Challenger;
 use crate::concierge::Concierge;
@@ -28,7 +30,11 @@ impl Snapshot {
         let site = |site: &Arc<config::SiteConfig>| {
             Site::new(site.clone(), running.iter().find(|old| old.config.name == site.name), store, telemetry)
         };
-        let sites = config.sites.iter().map(site).collect::<Result<_, _>>()?;
+        let sites: Vec<Site> = config.sites.iter().map(site).collect::<Result<_, _>>()?;
+        // Only now is it sure that this configuration comes into force.
+        for site in &sites {
+            site.concierge.iter().for_each(|concierge| concierge.follow(site.website()));
+        }
         for warning in config.warnings.iter().flat_map(brief) {
             tracing::warn!("{warning}");
         }
@@ -41,16 +47,18 @@ impl Snapshot {
     }
 }
 
+#[derive(Clone)]
 pub struct Site {
     pub config: Arc<config::SiteConfig>,
     pub telemetry: Arc<SiteTelemetry>,
     pub(super) challenger: Option<Arc<Challenger>>,
-    pub(super) concierge: Option<Concierge>,
-    states: Vec<(Arc<PolicyState>, Recorder)>,
-    pub(super) pageless_urls: super::data::PagelessUrls,
-    pub balancer: Balancer,
+    pub(super) pageless_urls: Arc<super::data::PagelessUrls>,
+    pub concierge: Option<Concierge>,
+    pub(super) api_documents: Arc<ApiDocuments>,
+    states: Arc<[(Arc<PolicyState>, Recorder)]>,
+    pub balancer: Arc<Balancer>,
     /// In the order of the balancer's servers.
-    origins: Vec<OnceLock<Result<OriginClient, String>>>,
+    origins: Arc<[OnceLock<Result<OriginClient, String>>]>,
 }
 
 impl Site {
@@ -72,11 +80,6 @@ impl Site {
             let policy = if std::ptr::eq(rules, &config.policies[0]) { "" } else { &rules.name };
             (store.policy_state(&config.name, policy, &rules.gate), recorder)
         };
-        let concierge = config.concierge.as_ref().map(|settings| {
-            let unchanged =
-                old.and_then(|old| old.concierge.clone()).filter(|running| running.settings() == settings);
-            unchanged.map_or_else(|| Concierge::start(&config.name, settings), Ok)
-        });
         let balancer =
             Balancer::new(config.backend.upstreams(), old.map_or(&[], |old| old.balancer.servers()));
         if config.health_check.is_none() {
@@ -86,21 +89,34 @@ impl Site {
             let running = old.and_then(|old| old.challenger.clone());
             running.map_or_else(|| Challenger::new(settings, store).map(Arc::new), Ok)
         });
-        Ok(Self {
+        let mut site = Self {
             challenger: challenger.transpose()?,
             states: config.policies.iter().map(state).collect(),
-            concierge: concierge.transpose()?,
+            concierge: None,
+            api_documents: Arc::new(ApiDocuments::start(config.clone(), old.map(|old| &*old.api_documents))),
             origins: balancer.servers().iter().map(|_| OnceLock::new()).collect(),
-            balancer,
+            balancer: Arc::new(balancer),
             pageless_urls: Default::default(),
             telemetry,
             config,
-        })
+        };
+        let concierge = site.config.concierge.as_ref().map(|settings| {
+            let unchanged =
+                old.and_then(|old| old.concierge.clone()).filter(|running| running.settings() == settings);
+            unchanged.map_or_else(|| Concierge::start(&site.config.name, settings, site.website()), Ok)
+        });
+        site.concierge = concierge.transpose()?;
+        Ok(site)
+    }
+
+    /// Without the concierge, which would then keep itself alive.
+    fn website(&self) -> Arc<ConciergeWebsite> {
+        Arc::new(ConciergeWebsite::new(Self { concierge: None, ..self.clone() }))
     }
 
     /// For the requests that doorward makes itself.
     pub fn origin(&self) -> anyhow::Result<&OriginClient> {
-        let servers = self.balancer.servers().iter().zip(&self.origins);
+        let servers = self.balancer.servers().iter().zip(self.origins.iter());
         let Some((server, client)) = servers.min_by_key(|(server, _)| !server.is_up()) else {
             anyhow::bail!("This site uses forward-auth, so doorward never sees its pages.");
         };

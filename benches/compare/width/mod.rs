@@ -2,6 +2,7 @@
 
 mod capacity;
 mod commands;
+mod index;
 mod protocols;
 mod rewriting;
 
@@ -14,7 +15,7 @@ use crate::report;
 
 type Group = (&'static str, fn(&Lab) -> Result<Vec<Figure>>);
 
-const GROUPS: [Group; 15] = [
+const GROUPS: [Group; 16] = [
     ("rules", rewriting::rule_counts),
     ("selectors", rewriting::tree_selectors),
     ("sizes", rewriting::page_sizes),
@@ -25,6 +26,7 @@ const GROUPS: [Group; 15] = [
     ("tls", protocols::tls),
     ("http2", protocols::http2),
     ("concierge", protocols::concierge),
+    ("index", index::answers),
     ("commands", commands::each),
     ("start", capacity::start),
     ("addresses", capacity::addresses),

@@ -2,6 +2,7 @@
 
 mod cart;
 mod deal;
+mod orders;
 mod products;
 
 use std::sync::LazyLock;
@@ -12,7 +13,7 @@ use axum::routing::{get, post};
 use axum::{Form, Json, Router};
 use http::{HeaderMap, StatusCode, header};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::html::Templates;
 use cart::{Cart, Delivery};
@@ -37,8 +38,8 @@ pub(super) fn router() -> Router {
             get(([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"))),
         )
         .route("/api/products", get(async |Query(search): Query<Search>| Json(Product::matching(&search.q))))
-        .route("/concierge", post(answer))
         .merge(deal::router())
+        .merge(orders::router(page))
         .fallback(async || not_found())
 }
 
@@ -116,20 +117,6 @@ async fn image(Path(file): Path<String>) -> Response {
     })
 }
 
-/// The webhook behind the concierge.
-async fn answer(Json(question): Json<Message>) -> Json<Value> {
-    let describe = |product: &Product| format!("{}, ${}. {}", product.name, product.price, product.summary);
-    let found: Vec<_> = Product::matching(&question.message).into_iter().map(describe).collect();
-    let reply = match found.is_empty() {
-        true => format!(
-            "Ask me about any of these: {}.",
-            PRODUCTS.each_ref().map(|product| product.name).join(", ")
-        ),
-        false => found.join(" "),
-    };
-    Json(json!({ "reply": reply }))
-}
-
 fn not_found() -> Response {
     (StatusCode::NOT_FOUND, notice("Lost at sea", "There is no such page.")).into_response()
 }
@@ -149,6 +136,7 @@ static PAGES: LazyLock<Templates> = LazyLock::new(|| {
         ("cart.html", include_str!("pages/cart.html")),
         ("contact.html", include_str!("pages/contact.html")),
         ("deal.html", include_str!("pages/deal.html")),
+        ("login.html", include_str!("pages/login.html")),
         ("notice.html", include_str!("pages/notice.html")),
         ("product.html", include_str!("pages/product.html")),
         ("products.html", include_str!("pages/products.html")),

@@ -10,8 +10,8 @@ use http::Method;
 use serde::Deserialize;
 
 use self::operations::OperationTree;
-use super::Gate;
-use crate::action::{Hosts, Target};
+use super::{Gate, Request};
+use crate::action::{BodyFormat, Hosts, Target};
 use crate::discovery::{ApiDocument, ApiListing, ApiListings, ApiOperation, DiscoveryFile};
 use crate::policy::{Api, Policy};
 
@@ -25,6 +25,10 @@ impl Gate {
         let all = follow(all, read, &self.hosts);
         self.open.operations.store(Arc::new(OperationTree::new(all.operations)));
         all.documents
+    }
+
+    pub(crate) fn open_prefixes(&self) -> &[OpenPrefix] {
+        &self.open.prefixes
     }
 
     /// What one API opens on this site, as far as its documents have been `read`. The result also lists those
@@ -116,6 +120,14 @@ impl Open {
     /// Whether the request is an operation of a listed API, however the origin reads its path.
     pub fn lists(&self, method: &Method, host: &str, target: &Target<'_>) -> bool {
         self.operations.load().contains(method, host, target)
+    }
+
+    /// Whether the body cannot matter. At a listed API it does only if it may be a restricted form's.
+    pub fn spares_body(&self, request: &Request<'_>, target: &Target<'_>) -> bool {
+        let is_form = || {
+            matches!(BodyFormat::of(&request.head.headers), BodyFormat::Urlencoded | BodyFormat::Multipart)
+        };
+        self.has(target) || self.lists(&request.head.method, request.host, target) && !is_form()
     }
 
     /// Whether `target` is under an `open` prefix, however the origin reads it.

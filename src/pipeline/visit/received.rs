@@ -43,6 +43,9 @@ impl<'a: 'r, 'r> Received<'a, 'r> {
     /// Judges and charges the request. Whoever sends a refusal counts it.
     pub async fn admit(self) -> Result<Next<'a>, Refusal> {
         let (arrival, head) = (self.arrival, self.request.head);
+        if arrival.visitor.agent().is_some() && arrival.site.api_documents.is_behind(head.uri.path()) {
+            Box::pin(arrival.site.api_documents.catch_up()).await;
+        }
         let (admission, permit) = self.judge_and_charge().await;
         let needs_pass = match admission {
             Admission::Relay => arrival.needs_pass_under_load(head),

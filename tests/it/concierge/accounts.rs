@@ -52,7 +52,7 @@ fn bearing(caller: &Caller, token: &str) -> Caller {
 
 async fn a_token_is_checked_and_bound_to_its_caller(database: Database) {
     let (webhook, oauth) = (Webhook::open().await, oauth_server().await);
-    let doorward = site(&database, &webhook, &oauth, "").await;
+    let doorward = site(&database, &webhook, &oauth, "required = true").await;
     let caller = Caller::new(&doorward, "a");
     assert!(doorward.person().text("/agent.txt").await.contains("\nOAuth: https://login.shop.example\n"));
 
@@ -76,7 +76,7 @@ async fn a_token_is_checked_and_bound_to_its_caller(database: Database) {
 
 async fn a_message_is_visible_only_with_its_account(database: Database) {
     let (webhook, oauth) = (Webhook::open().await, oauth_server().await);
-    let doorward = site(&database, &webhook, &oauth, "required = false").await;
+    let doorward = site(&database, &webhook, &oauth, "").await;
     let public = Caller::new(&doorward, "a").with("idempotency-key", "k");
 
     let private = bearing(&public, "ann").ask("My orders?").await;

@@ -12,8 +12,12 @@ macro_rules! on_both_databases {
 }
 
 mod accounts;
+mod channels;
+mod examples;
+mod login;
 mod messages;
 mod postgres_server;
+mod site;
 mod storage;
 mod webhook;
 
@@ -55,7 +59,7 @@ impl Database {
     async fn connect(&self, setup: &Setup) -> sqlx::AnyPool {
         sqlx::any::install_default_drivers();
         let url = match self {
-            Self::Sqlite => format!("sqlite://{}", setup.path("concierge.db").display()),
+            Self::Sqlite => format!("sqlite://{}?mode=rwc", setup.path("concierge.db").display()),
             Self::Postgres(server) => server.url(),
         };
         sqlx::AnyPool::connect(&url).await.unwrap()

@@ -10,6 +10,7 @@ on_both_databases!(
     after_a_crash_finished_messages_remain_and_working_ones_fail,
     replicas_serve_each_others_messages,
     a_message_expires_only_after_a_day,
+    a_database_of_version_1_opens_with_every_message,
     a_database_of_a_newer_version_is_left_alone,
 );
 
@@ -69,6 +70,29 @@ async fn a_message_expires_only_after_a_day(database: Database) {
     assert_eq!(caller.read(young.id()).await.json["reply"], "Young");
 }
 
+async fn a_database_of_version_1_opens_with_every_message(database: Database) {
+    let webhook = Webhook::open().await;
+    let setup = webhook.setup(&database, "");
+    let stored =
+        include_str!("version_1.sql").replace("NOW", &jiff::Timestamp::now().as_millisecond().to_string());
+    sqlx::raw_sql(sqlx::AssertSqlSafe(stored)).execute(&database.connect(&setup).await).await.unwrap();
+
+    let doorward = start(&setup).await;
+    let caller = Caller::new(&doorward, "a");
+    assert_eq!(caller.read("msg_done").await.json["reply"], "Yes, \"blue\".");
+    assert_eq!(caller.with("idempotency-key", "k").ask("Any rope?").await.id(), "msg_done");
+    assert_eq!(caller.read("msg_working").await.error(), (200, "failed"));
+    assert_eq!(caller.read("msg_private").await.status, 404);
+    assert!(doorward.operator().text("/questions").await.contains("My order?"));
+    let failed = caller.read("msg_failed").await;
+    assert_eq!(failed.error(), (200, "login_required"));
+    let history = Webhook::got(&caller.follow_up(&failed, "And?").await)["history"].take();
+    assert_eq!(
+        history[0],
+        json!({ "message": "Any rope?", "context": { "mm": 6 }, "reply": "Yes, \"blue\"." })
+    );
+}
+
 async fn a_database_of_a_newer_version_is_left_alone(database: Database) {
     let origin = Origin::serving(&[]).await;
     let setup = database.setup(&origin, "answer = 'echo'");
@@ -118,7 +142,7 @@ async fn a_reload_keeps_the_concierge_and_an_answer_under_way() {
     assert_eq!(caller.ask("More?").await.status, 429);
 
     setup.clone().site("chat = 'https://shop.example/chat'").config();
-    serves("/agent.txt", "Chat:").await;
+    serves("/agent.txt", "Chat: https://shop.example/chat").await;
     webhook.release(1);
     assert_eq!(caller.finished(asked.id()).await.json["status"], json!("done"));
 }

@@ -9,13 +9,14 @@ use serde_json::Value;
 
 use crate::support::{Doorward, command, run};
 
-async fn demo() -> Doorward {
+pub async fn demo() -> Doorward {
     let mut command = command();
     command.args(["demo", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]);
     // A demo that is killed cannot delete its folder.
     command.env("TMPDIR", env!("CARGO_TARGET_TMPDIR"));
     let mut demo = Doorward::spawn(command).await;
     demo.process.prints("/cap/v1/messages").await;
+    demo.process.prints("the concierge has read the site").await;
     demo
 }
 
@@ -42,7 +43,7 @@ async fn each_printed_command_shows_what_it_says() {
     let approval: Value = serde_json::from_str(approval).unwrap();
     assert!(approval["approval_url"].as_str().unwrap().starts_with(&demo.url("/")), "{approval}");
     assert!(markdown.contains("# Storm lantern") && !markdown.contains("LOWTIDE"), "{markdown}");
-    assert!(concierge.contains("Storm lantern, $48"), "{concierge}");
+    assert!(concierge.contains("$48 A lamp no gale blows out."), "{concierge}");
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! Serving the discovery files, and what follows from `agenticweb.md`.
 
+mod apis;
 mod permissions;
 mod serving;
 

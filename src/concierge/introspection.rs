@@ -5,18 +5,13 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::answerer::fetch_json;
-use super::message::Login;
+use super::message::{Login, is_caller_id};
 use super::problem::Problem;
 use super::settings::OAuth;
+use super::webhook::fetch_json;
 
 /// Nothing is cached, so a revoked token stops working at once.
-pub async fn introspect(
-    client: &reqwest::Client,
-    oauth: &OAuth,
-    token: &str,
-    caller: &str,
-) -> Result<Login, Problem> {
+pub async fn introspect(client: &reqwest::Client, oauth: &OAuth, token: &str) -> Result<Login, Problem> {
     if token.is_empty() || token.len() > MAX_TOKEN_BYTES {
         return Err(Problem::Unauthorized);
     }
@@ -33,7 +28,7 @@ pub async fn introspect(
         tracing::warn!(cause = format!("{cause:#}"), "token introspection failed");
         Problem::Unavailable
     })?;
-    facts.login(oauth, caller, jiff::Timestamp::now())
+    facts.login(oauth, jiff::Timestamp::now())
 }
 
 fn form_encoded(text: &str) -> String {
@@ -58,7 +53,7 @@ struct TokenFacts {
 }
 
 impl TokenFacts {
-    fn login(self, oauth: &OAuth, caller: &str, now: jiff::Timestamp) -> Result<Login, Problem> {
+    fn login(self, oauth: &OAuth, now: jiff::Timestamp) -> Result<Login, Problem> {
         let audiences = self.aud.as_array().map_or(std::slice::from_ref(&self.aud), Vec::as_slice);
         let valid = self.active
             && self.exp.is_none_or(|expiry| expiry > now.as_second() as f64)
@@ -73,11 +68,11 @@ impl TokenFacts {
             _ => None,
         });
         let account = account.filter(|_| valid).ok_or(Problem::Unauthorized)?;
-        if self.cap_from.or(self.client_id).as_deref() != Some(caller) {
-            return Err(Problem::Forbidden);
-        }
+        // Without an audience, only its caller's name shows that a token is meant for a concierge.
+        let is_meant = |caller: &String| oauth.audience.is_some() || is_caller_id(caller);
+        let caller = self.cap_from.or(self.client_id).filter(is_meant).ok_or(Problem::Forbidden)?;
         let may_write = self.scope.is_some_and(|scope| scope.split(' ').any(|word| word == "write"));
-        Ok(Login { account, may_write })
+        Ok(Login { account, caller, may_write })
     }
 }
 

@@ -6,19 +6,19 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::problem::Problem;
 
-/// Room for so many things under way. A large one takes several places, which bounds the memory too.
+/// So many things may be under way. A large one counts as several, which bounds the memory too.
 #[derive(Clone)]
-pub struct Places {
+pub struct Capacity {
     free: Arc<Semaphore>,
     bytes_each: usize,
 }
 
-impl Places {
+impl Capacity {
     pub fn new(count: usize, bytes_each: usize) -> Self {
         Self { free: Arc::new(Semaphore::new(count)), bytes_each }
     }
 
-    pub fn take(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Problem> {
+    pub fn reserve(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Problem> {
         let count = u32::try_from(1 + bytes / self.bytes_each).unwrap_or(u32::MAX);
         self.free.clone().try_acquire_many_owned(count).map_err(|_| Problem::Unavailable)
     }

@@ -1,0 +1,55 @@
+//! The page on which an account's holder approves an action that the webhook holds back.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{Request, Response, StatusCode};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::problem::Problem;
+use super::service::ConciergeService;
+use super::session::require_person;
+use super::storage::ConfirmationStatus::{Denied, Pending};
+use super::website::Requester;
+use super::{pages, paths, wire};
+
+pub async fn handle(
+    service: &Arc<ConciergeService>,
+    request: &Request<Bytes>,
+    from: &Requester,
+) -> Result<Response<Bytes>, Problem> {
+    let is_decision = pages::is_submission(request, &from.base_url)?;
+    let person = match require_person(service, request, from).await? {
+        Ok(person) => person,
+        Err(response) => return Ok(response),
+    };
+    let id = request.uri().path().strip_prefix(paths::CONFIRMATION).unwrap_or_default();
+    let held = service.confirmation(id).await?.filter(|held| held.action.account == person.account);
+    let held = held.ok_or(Problem::NotFound("The account that you are signed in to has no such request."))?;
+    if !is_decision {
+        let values = json!({
+            "name": service.settings.name,
+            "person": person,
+            "status": held.status,
+            "summary": held.action.summary,
+            "caller": held.action.caller,
+            "result": held.result,
+        });
+        return Ok(pages::show(StatusCode::OK, "confirm.html", values));
+    }
+    match wire::field(request.body(), "decision").as_deref() {
+        _ if held.status != Pending => {}
+        Some("approve") => service.carry_out(held).await?,
+        Some("deny") => {
+            _ = service
+                .database()
+                .await?
+                .confirmations
+                .advance(id, (Pending, Denied), None, Timestamp::now())
+                .await?
+        }
+        _ => return Err(Problem::Invalid("Choose Approve or Deny.")),
+    }
+    Ok(pages::redirect(&[paths::base_path(&from.base_url), paths::CONFIRMATION, id].concat()))
+}
