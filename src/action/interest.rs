@@ -48,6 +48,10 @@ impl Interest {
             Verb::DownloadFile => rule.selector.needs_page("a", &["href", "download"]),
             _ => rule.needs_page_for_links(),
         };
+        // A script can write for a link, so the forms that are beyond doubt must be known.
+        let doubts_writes = |rule: &Rule| {
+            rule.verb.covers(Verb::ClickElement) && rule.restricts() && rule.needs_page_for_links()
+        };
         let bare_link = policy.matcher().matches_bare("a", &[("href", UNMENTIONED_URL)]);
         let descend = |outer: Decisions, matches| outer.child(policy, matches);
         let rules = RulesByKind {
@@ -63,7 +67,7 @@ impl Interest {
             links: policy.strict()
                 || restricted(Rule::governs_links) && any(&|rule| rule.governs_links() && needs_page(rule)),
             plain_links: any(&|rule| rule.governs_links() && rule.restricts() && depends_on_place(rule)),
-            forms: restricted(Rule::governs_forms),
+            forms: restricted(Rule::governs_forms) || any(&doubts_writes),
             media: restricted(Rule::governs_media),
             hosts: Hosts::default(),
             rules: Arc::new(rules),
