@@ -31,6 +31,8 @@ pub mod action;
 
 pub mod limit;
 
+mod capacity;
+
 pub mod discovery;
 
 pub mod data;

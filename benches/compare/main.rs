@@ -10,6 +10,7 @@ mod links;
 mod load;
 mod origin;
 mod pages;
+mod people_first;
 mod process;
 mod report;
 mod soak;
@@ -39,6 +40,7 @@ fn main() -> Result<()> {
         Mode::Table => table::run(&Lab::new(options)?),
         Mode::Width => width::run(&Lab::new(options)?),
         Mode::Learned => learned::run(&Lab::new(options)?),
+        Mode::PeopleFirst => people_first::run(&Lab::new(options)?),
         Mode::Faults => faults::run(&Lab::new(options)?),
         Mode::Links => links::run(&Lab::new(options)?),
         Mode::Guard => guard::run(),
@@ -65,6 +67,8 @@ enum Mode {
     Width,
     /// Long crawls; fails if a denied link is forgotten or memory is over its target
     Learned,
+    /// How long a person waits at a small origin that 300 addresses crowd
+    PeopleFirst,
     /// Failing origins and misbehaving agents under load; fails on a leak, an outage or too much memory
     Faults,
     /// Memory under slow readers, and transfers at a round trip of 50 ms

@@ -65,8 +65,16 @@ pub(super) struct Frame<'a> {
 }
 
 pub(super) fn respond(template: &str, values: impl Serialize) -> Response {
-    PAGES.respond(StatusCode::OK, template, values).map(Body::from)
+    respond_with_script(template, values, None)
 }
+
+pub(super) fn respond_with_script(template: &str, values: impl Serialize, script: Option<&str>) -> Response {
+    let mut page = PAGES.respond(StatusCode::OK, template, values);
+    script.into_iter().for_each(|script| crate::html::allow_script(&mut page, script));
+    page.map(Body::from)
+}
+
+pub(super) const LIVE_SCRIPT: &str = include_str!("pages/live.js");
 
 static PAGES: LazyLock<Templates> = LazyLock::new(|| {
     Templates::new(&[
@@ -74,6 +82,8 @@ static PAGES: LazyLock<Templates> = LazyLock::new(|| {
         ("base.html", include_str!("pages/base.html")),
         ("lists.html", include_str!("pages/lists.html")),
         ("overview.html", include_str!("pages/overview.html")),
+        ("live.js", LIVE_SCRIPT),
+        ("people_first.html", include_str!("pages/people_first.html")),
         ("preview.html", include_str!("pages/preview.html")),
         ("questions.html", include_str!("pages/questions.html")),
         ("traffic.html", include_str!("pages/traffic.html")),

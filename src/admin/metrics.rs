@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use crate::acme;
 use crate::identity::{Evidence, Feed};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Site};
 use crate::telemetry::Exposition;
 
 pub(super) async fn show(State(pipeline): State<Arc<Pipeline>>) -> impl IntoResponse {
@@ -29,6 +29,7 @@ fn encode(pipeline: &Pipeline, now: Timestamp) -> anyhow::Result<String> {
             learned.add(&labels, active.state.learned().len() as f64);
         }
     }
+    pipeline.current().sites.iter().for_each(|site| expose_queue(site, &mut metrics));
     let memory = pipeline.store.learned_memory();
     metrics
         .gauge("doorward_learned_bytes", "Memory that what is learned takes, on all sites.")
@@ -92,6 +93,30 @@ fn expose_edge(pipeline: &Pipeline, metrics: &mut Exposition) {
     metrics
         .counter("doorward_access_log_lines_dropped_total", "Lines lost to a blocked or failing output.")
         .add(&[], pipeline.access_log.as_ref().map_or(0, |log| log.dropped()) as f64);
+}
+
+fn expose_queue(site: &Site, metrics: &mut Exposition) {
+    let Some(queue) = site.people_first() else { return };
+    let labels = [("site", site.config.name.as_str())];
+    for (name, help, value) in [
+        ("doorward_queue_limit", "How many agents' requests may be at the origin at once.", queue.limit),
+        ("doorward_queue_in_flight", "Agents' requests at the origin.", queue.in_flight),
+        ("doorward_queue_length", "Agents' requests that wait for the origin.", queue.queued),
+        (
+            "doorward_queue_congested",
+            "1 while agents are held back, having slowed the origin.",
+            queue.congested.into(),
+        ),
+    ] {
+        metrics.gauge(name, help).add(&labels, value as f64);
+    }
+    for (name, help, value) in [
+        ("doorward_queue_waits_total", "Agents' requests that had to wait.", queue.waits as f64),
+        ("doorward_queue_wait_seconds_total", "The time that they waited.", queue.seconds_waited),
+        ("doorward_queue_refused_total", "Those that got 503 for waiting too long.", queue.refused as f64),
+    ] {
+        metrics.counter(name, help).add(&labels, value);
+    }
 }
 
 /// Those that have been fetched or tried, by label. The rest are not down: nothing has needed them.

@@ -19,6 +19,8 @@ pub struct CompiledPolicy {
     pub policy: Arc<Policy>,
     pub gate: Gate,
     pub rewriter: Arc<Rewriter>,
+    /// Differs whenever the same page could get another copy.
+    pub copy_digest: u64,
     /// `None` with `publish = false`.
     pub published: Option<Published>,
     /// The `Link` header that advertises the published files.
@@ -57,7 +59,9 @@ impl CompiledPolicy {
         let published = binding.publish.then_some(discovery.published);
         let markup = published.as_ref().map(|files| files.link_markup(binding.base_path)).unwrap_or_default();
         let guard_tag = gate.guard().map(|guard| guard.tag()).unwrap_or_default();
+        let shapes_copies = [env!("CARGO_PKG_VERSION"), &source.text, &markup, &guard_tag].join("\0");
         Ok(Self {
+            copy_digest: xxhash_rust::xxh3::xxh3_64(shapes_copies.as_bytes()),
             name: Path::new(&source.name).file_name().unwrap_or_default().to_string_lossy().into_owned(),
             rewriter: Arc::new(
                 Rewriter::new(policy.clone(), gate.interest().clone(), &markup).with_guard(&guard_tag),

@@ -88,6 +88,7 @@ pub struct SiteTable {
     pub discovery_dir: Option<PathBuf>,
     pub cors: Cors,
     pub robots_txt: bool,
+    pub people_first: Option<bool>,
     #[serde(deserialize_with = "one_or_more")]
     pub presets: Vec<Preset>,
     #[serde(deserialize_with = "one_or_more")]

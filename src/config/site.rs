@@ -26,6 +26,7 @@ pub struct SiteConfig {
     pub mode: Mode,
     pub advertise: Advertise,
     pub markdown: bool,
+    pub people_first: bool,
     /// Without a trailing slash.
     pub public_url: Option<String>,
     /// The path of `public_url`, usually empty.
@@ -196,6 +197,7 @@ impl SiteConfig {
             mode: table.mode.unwrap_or(Mode::Enforce),
             advertise: table.advertise,
             markdown: table.markdown.unwrap_or(true),
+            people_first: table.people_first.unwrap_or(true),
             public_url: public_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
             base_path,
             approver: table.approval,

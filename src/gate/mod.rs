@@ -11,12 +11,15 @@ mod lint;
 mod open;
 mod pass;
 mod read_rules;
+mod referer;
 mod refusal;
 mod request;
 mod response;
+mod secret_names;
 mod settings;
 mod snippet;
 mod submission;
+mod subresource;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -31,10 +34,11 @@ pub(crate) use open::OpenPrefix;
 pub use pass::Pass;
 pub use refusal::{Reason, Refusal};
 pub use request::Request;
-pub(crate) use response::{Settlement, is_open_stream};
+pub(crate) use response::{Settlement, is_asset_response, is_open_stream};
 pub use settings::Settings;
 pub(crate) use settings::UnknownWrites;
 pub(crate) use submission::{MAX_APPROVED_BODY, Submission};
+pub(crate) use subresource::is_for_asset;
 pub(crate) use trace::{Basis, Step};
 pub(crate) use watcher::Watcher;
 
@@ -143,6 +147,7 @@ impl Gate {
     ) -> Result<Pass, Refusal> {
         let fields = request.body.fields(&request.head.headers);
         Evaluation::run(self, request, fields.as_deref(), agent, learned, now, None)
+            .map(|pass| pass.defer_charges_if_for_asset(request))
     }
 
     /// Judges as [`Self::judge`] does, and also gives every decision that went into the verdict.

@@ -86,6 +86,10 @@ pub enum Reason {
     BodyTooLarge,
     /// A body that must be judged is malformed or encoded.
     BodyUnreadable,
+    /// A prefetch would use up a limit. Nobody asked for the page, so this counts as no refusal.
+    PrefetchDeclined,
+    /// The origin is short of capacity, and the request has waited long enough.
+    Overloaded,
 }
 
 impl Reason {
@@ -101,6 +105,8 @@ impl Reason {
             Self::PageRequired => "page_required",
             Self::BodyTooLarge => "body_too_large",
             Self::BodyUnreadable => "body_unreadable",
+            Self::PrefetchDeclined => "prefetch_declined",
+            Self::Overloaded => "overloaded",
         }
     }
 
@@ -108,7 +114,8 @@ impl Reason {
     pub fn status(self) -> StatusCode {
         match self {
             Self::Denied | Self::Impostor | Self::OutsideWindow => StatusCode::FORBIDDEN,
-            Self::RateLimited | Self::TooConcurrent => StatusCode::TOO_MANY_REQUESTS,
+            Self::RateLimited | Self::TooConcurrent | Self::PrefetchDeclined => StatusCode::TOO_MANY_REQUESTS,
+            Self::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
             Self::ApprovalRequired | Self::PageRequired => StatusCode::PRECONDITION_REQUIRED,
             Self::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::BodyUnreadable => StatusCode::BAD_REQUEST,

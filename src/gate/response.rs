@@ -102,6 +102,11 @@ impl Pass {
     }
 }
 
+pub fn is_asset_response(headers: &HeaderMap) -> bool {
+    let label = headers.get(CONTENT_TYPE).filter(|label| !label.as_bytes().starts_with(b"text/html"));
+    label.is_some_and(|label| is_asset_type(&essence(label.as_bytes())))
+}
+
 /// A WebSocket or a feed of events.
 pub fn is_open_stream(status: StatusCode, headers: &HeaderMap) -> bool {
     let label = headers.get(CONTENT_TYPE).and_then(|label| label.as_bytes().get(..EVENTS.len()));

@@ -1,8 +1,11 @@
 //! A request as a person is asked to approve it.
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
 use http::Method;
 use serde::{Deserialize, Serialize};
 
+use super::secret_names::sounds_secret;
 use super::{Body, Reason, Refusal, Request};
 use crate::action::{BodyFormat, Field, FieldKind, Routes};
 use crate::policy::{RuleId, Verb};
@@ -52,11 +55,12 @@ impl Sent<'_> {
             Body::Start(_) => return Err(too_large_to_approve(verb, rule)),
         };
         let target = self.request.target();
+        let charset = charset_of(target.parameters.iter().chain(self.body));
         let shown = |fields: &[Field]| -> Vec<_> {
             fields
                 .iter()
                 .filter(|field| field.kind != FieldKind::Possible)
-                .map(|field| self.show(field))
+                .map(|field| self.show(field, charset))
                 .collect()
         };
         let mut fields = shown(&target.parameters);
@@ -97,9 +101,9 @@ impl Sent<'_> {
         }))
     }
 
-    fn show(&self, field: &Field) -> ShownField {
-        let name = String::from_utf8_lossy(&field.name).into_owned();
-        let text = String::from_utf8_lossy(&field.value);
+    fn show(&self, field: &Field, charset: &'static Encoding) -> ShownField {
+        let name = charset.decode_without_bom_handling(&field.name).0.into_owned();
+        let text = charset.decode_without_bom_handling(&field.value).0;
         let secret = field.is_token()
             || sounds_secret(&name)
             || self.passwords.iter().any(|known| known.key == field.key);
@@ -161,28 +165,11 @@ impl Fingerprint<'_> {
     }
 }
 
-fn sounds_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let joined = name.replace(['_', '-'], "");
-    SECRET_PARTS.iter().any(|part| joined.contains(part))
-        || name
-            .split(|character: char| !character.is_ascii_alphabetic())
-            .any(|word| SECRET_WORDS.contains(&word))
+/// A form is sent in the charset of its page, and does not say which that is.
+fn charset_of<'f>(fields: impl Iterator<Item = &'f Field>) -> &'static Encoding {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    for part in fields.flat_map(|field| [&*field.name, b" ", &*field.value, b" "]) {
+        detector.feed(part, false);
+    }
+    detector.guess(None, Utf8Detection::Allow)
 }
-
-const SECRET_PARTS: [&str; 12] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "token",
-    "apikey",
-    "cardn",
-    "creditcard",
-    "ccnum",
-    "cvc",
-    "cvv",
-    "securitycode",
-];
-/// Too short to look for inside other words.
-const SECRET_WORDS: [&str; 9] = ["pass", "pwd", "pw", "pin", "otp", "totp", "ssn", "card", "csc"];

@@ -1,7 +1,9 @@
 //! The look and the safety rules shared by every page that doorward itself shows.
 //!
-//! Pages have no scripts and load nothing from elsewhere, and every value in them is escaped.
+//! Pages load nothing from elsewhere, run no script but their own, and every value in them is escaped.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use http::header::{self, HeaderName, HeaderValue};
 use http::{Response, StatusCode};
@@ -48,6 +50,16 @@ impl Templates {
         response.headers_mut().extend(page_headers());
         response
     }
+}
+
+/// Lets a page run the `script` that its template includes, ask its own origin, and send a form that may
+/// redirect anywhere.
+pub fn allow_script(page: &mut Response<Bytes>, script: &str) {
+    let digest =
+        BASE64_STANDARD.encode(ring::digest::digest(&ring::digest::SHA256, script.trim_end().as_bytes()));
+    let policy = CONTENT_SECURITY_POLICY
+        .replace("form-action 'self'", &format!("connect-src 'self'; script-src 'sha256-{digest}'"));
+    page.headers_mut().extend(policy.try_into().ok().map(|policy| (header::CONTENT_SECURITY_POLICY, policy)));
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -24,8 +24,8 @@ mod undeclared;
 mod visitor;
 
 pub(crate) use accept::{prefers_html, prefers_markdown};
-pub(crate) use agent::subscriber_network;
 pub use agent::{Agent, Category, Trust};
+pub(crate) use agent::{Instance, subscriber_network};
 pub use agent_list::AgentList;
 pub use catalogue::{Catalogue, Entry};
 pub(crate) use client::PeerKind;

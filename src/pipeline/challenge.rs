@@ -1,8 +1,11 @@
 //! The challenge's place in a request's path.
 
+use std::time::Instant;
+
 use bytes::Bytes;
 use http::Response;
 use http::request::Parts;
+use jiff::Timestamp;
 
 use super::own::below_base;
 use super::{Arrival, Scrutiny};
@@ -29,8 +32,19 @@ impl Arrival<'_> {
     /// Whether a request that [`admit`](super::admit) relays needs a pass all the same, because of the load.
     pub(super) fn needs_pass_under_load(&self, head: &Parts) -> bool {
         let Some(challenger) = &self.site.challenger else { return false };
-        let is_overloaded = || challenger.trigger.holds(false, self.time);
+        let is_overloaded =
+            || challenger.trigger.holds(self.site.capacity.is_overloaded(Instant::now()), self.time);
         self.visitor.agent().is_none() && needs_pass(&self.site.config, &self.visitor, head, is_overloaded)
+    }
+
+    /// The origin has begun its answer to someone who is not governed, which shows whether it is overloaded.
+    pub fn note_relayed(&self, head: &Parts) {
+        let is_watched =
+            self.site.config.challenge.as_ref().is_some_and(|it| it.when == Some(When::Overloaded));
+        if is_watched && is_page_request(head, true) {
+            let latency = Timestamp::now().duration_since(self.time).unsigned_abs();
+            self.site.capacity.observe_person(latency, Instant::now());
+        }
     }
 
     /// Charges a page to the visitor's pass. `Err` is what the visitor gets in the page's place.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::header::{
-    ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, COOKIE,
+    ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, ETAG,
     IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE, LINK, RANGE, VARY,
 };
 use http::request::Parts;
@@ -11,10 +11,12 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use smallvec::SmallVec;
 
 use super::admission::asks_for_robots_txt;
+use super::validator::{Revalidation, Variant};
 use super::{Arrival, OriginPage, Scrutiny};
 use crate::action::AnswerPart;
 use crate::config::{Advertise, Upstream};
 use crate::file_kind::FileKind;
+use crate::gate::is_for_asset;
 use crate::guard::{self, Guard};
 use crate::header::members;
 use crate::identity::{Handling, prefers_markdown};
@@ -47,6 +49,11 @@ pub struct PageRequest {
     pub(super) amends_robots_txt: bool,
     /// To this visitor.
     pub(super) site_is_closed: bool,
+    /// `None` unless the copy is to have a validator.
+    variant: Option<Variant>,
+    /// Whether a rule meters some part of pages.
+    may_be_metered: bool,
+    pub(super) revalidation: Option<Box<Revalidation>>,
     link: Option<HeaderValue>,
     /// That which the copy loads.
     guard: Option<Arc<Guard>>,
@@ -90,12 +97,24 @@ impl PageRequest {
             purpose == Purpose::Govern && arrival.site.config.markdown && prefers_markdown(&head.headers);
         // Plain HTML is the cheapest to learn from.
         let codings = head.headers.get(ACCEPT_ENCODING).filter(|_| purpose != Purpose::Learn);
+        let wanted = Coding::negotiate(codings.map_or(b"", HeaderValue::as_bytes));
+        let is_read = matches!(head.method, Method::GET | Method::HEAD) && !amends_robots_txt(arrival, head);
+        let variant = (purpose == Purpose::Govern && is_read)
+            .then(|| Variant::new(policy.copy_digest, markdown, wanted));
+        // After a 304 there would be no page to learn from.
+        let (interest, learned) = (policy.gate.interest(), arrival.policy.state.learned());
+        let revalidation = variant.and_then(|variant| variant.revalidation(&head.headers));
         Self {
             purpose,
+            variant,
+            may_be_metered: !policy.gate.narrow_read_rules().is_empty(),
+            revalidation: revalidation
+                .filter(|_| interest.is_empty() || learned.knows_page(interest, target))
+                .map(Box::new),
             method: head.method.clone(),
             url: [arrival.scheme, "://", arrival.host(), target].concat(),
             format: if markdown { PageFormat::Markdown } else { PageFormat::Html },
-            wanted: Coding::negotiate(codings.map_or(b"", HeaderValue::as_bytes)),
+            wanted,
             asks_uncompressed: purpose == Purpose::Govern
                 && codings.is_some()
                 && may_ask_for_page(head)
@@ -139,11 +158,16 @@ impl PageRequest {
             (true, false, _) => &[][..],
             // On a write, the other two guard against overwriting.
             (true, true, _) | (false, _, false) => &CONDITIONS[..3],
+            (false, _, true) if is_for_asset(head) => &CONDITIONS[..3],
             (false, _, true) => &CONDITIONS[..],
         };
-        changes.extend(
-            conditions.iter().filter(|&name| headers.contains_key(name)).map(|name| (name.clone(), None)),
-        );
+        let condition = self.revalidation.as_ref().map(|revalidation| revalidation.condition.clone());
+        let conditions = if condition.is_some() { &CONDITIONS[..] } else { conditions };
+        let is_dropped = |name: &&HeaderName| {
+            headers.contains_key(*name) && condition.as_ref().is_none_or(|(own, _)| own != *name)
+        };
+        changes.extend(conditions.iter().filter(is_dropped).map(|name| (name.clone(), None)));
+        changes.extend(condition.map(|(name, validator)| (name, Some(validator))));
 
         let is_readable = |coding: &str| Coding::from_header(coding.as_bytes()).is_some();
         // Without the header, any coding would be acceptable.
@@ -187,12 +211,17 @@ impl PageRequest {
 
     /// Turns the origin's headers into those of the `copy`, which is `None` while its length is unknown.
     pub fn describe(&self, headers: &mut HeaderMap, copy: Option<&AgentCopy>) {
+        // What a meter lets through changes while the page does not.
+        let is_metered =
+            !self.spent.is_empty() || copy.map_or(self.may_be_metered, |copy| !copy.narrow_reads.is_empty());
+        let tag = self.variant.filter(|_| !is_metered).and_then(|variant| variant.tag(headers));
         let stale = |name: &&HeaderName| {
             describes_the_original(name) || self.is_for_agent() && instructs_shared_caches(name)
         };
         let stale: SmallVec<[HeaderName; 8]> = headers.keys().filter(stale).cloned().collect();
         stale.into_iter().for_each(|name| drop(headers.remove(name)));
 
+        headers.extend(tag.map(|tag| (ETAG, tag)));
         if let Some(copy) = copy {
             headers.insert(CONTENT_LENGTH, copy.body.len().into());
         }
@@ -222,6 +251,14 @@ impl PageRequest {
             CACHE_CONTROL,
             HeaderValue::from_static(if forbids_storing { "private, no-store" } else { "private, no-cache" }),
         );
+    }
+
+    /// Turns the origin's 304 into one for the copy that the agent holds.
+    pub fn describe_unchanged(&self, headers: &mut HeaderMap) {
+        self.describe(headers, None);
+        headers.remove(CONTENT_ENCODING);
+        headers.remove(CONTENT_TYPE);
+        headers.extend(self.revalidation.as_ref().map(|revalidation| (ETAG, revalidation.tag.clone())));
     }
 }
 

@@ -12,8 +12,8 @@ use crate::telemetry::{AccessVerdict, RecordedRequest, RequestId};
 
 impl Arrival<'_> {
     /// Counts a refusal, and gives the response that tells of it.
-    pub fn refuse(&self, head: &Parts, refusal: &Refusal) -> Response<Bytes> {
-        Problem::respond(self, head, refusal, self.count_refused(head, refusal))
+    pub fn refuse(&self, head: &Parts, body: &[u8], refusal: &Refusal) -> Response<Bytes> {
+        Problem::respond(self, head, body, refusal, self.count_refused(head, refusal))
     }
 
     /// Shadow mode counts a refusal in place of making it.

@@ -20,6 +20,8 @@ pub enum Disposition {
     Mask(OriginData),
     /// The head of a copy, for a response that has no body.
     Describe,
+    /// The copy that the agent holds is still good.
+    Unchanged,
     /// Without its body: no rule refuses OPTIONS, and some origins answer it as if it were GET.
     Truncate,
     /// `robots.txt`, which gains the site's own lines. `None` if the origin has no such file.
@@ -93,6 +95,9 @@ pub fn disposition(request: &PageRequest, response: ResponseStart<'_>) -> Dispos
             return origin_page
                 .filter(|page| page.is_labelled)
                 .map_or(Disposition::Relay, Disposition::Learn);
+        }
+        Purpose::Govern if status == StatusCode::NOT_MODIFIED && request.revalidation.is_some() => {
+            return Disposition::Unchanged;
         }
         Purpose::Govern if request.method == Method::OPTIONS => return Disposition::Truncate,
         Purpose::Govern | Purpose::Advertise => {}

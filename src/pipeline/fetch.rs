@@ -62,14 +62,15 @@ impl Fetch<'_> {
         url: &Url,
     ) -> Result<Response<Bytes>, FetchError> {
         let (origin, mut headers) = (arrival.site.origin()?, introduced(self.agent, self.headers.clone())?);
-        let next = Received::new(arrival, head, Body::Absent, arrival.time).admit().await;
-        let admitted = match next.map_err(FetchError::Refused)? {
+        let next = Received::new(arrival, head, Body::Absent, arrival.time).admit_by_what_is_known().await;
+        let mut admitted = match next.map_err(FetchError::Refused)? {
             Next::Relay => return Ok(origin.get(url, headers, MAX_FETCHED_BYTES).await?),
             Next::Answer(_) | Next::Respond(_) => {
                 return Err(anyhow!("This is one of doorward's own addresses.").into());
             }
             Next::Forward(admitted) => admitted,
         };
+        admitted.wait_for_origin().await.map_err(FetchError::Refused)?;
         for (name, value) in admitted.changes() {
             match value {
                 Some(value) => headers.insert(name, value),
@@ -113,7 +114,10 @@ async fn agents_copy(
             return masked(arrival, reviewed, Response::from_parts(head, body), data).await;
         }
         Disposition::Amend(file) => return arrival.robots_txt(file.as_ref(), &body),
-        Disposition::Describe | Disposition::Truncate | Disposition::Undecided { .. } => {
+        Disposition::Describe
+        | Disposition::Unchanged
+        | Disposition::Truncate
+        | Disposition::Undecided { .. } => {
             return Ok(Response::from_parts(head, Bytes::new()));
         }
         Disposition::Fail(cause) => anyhow::bail!("The origin sent {cause}."),

@@ -20,10 +20,14 @@ mod disposition;
 mod fetch;
 mod origin_client;
 mod own;
+mod people_first;
 mod problem;
+mod recovery;
 mod reload;
+mod resend;
 mod robots_txt;
 mod snapshot;
+mod validator;
 mod visit;
 mod website;
 
@@ -43,6 +47,7 @@ pub use disposition::{Disposition, Fallback, OriginData, OriginPage, ResponseSta
 pub use fetch::{Fetch, FetchError};
 pub use origin_client::{MAX_REDIRECTS, OriginClient, on_same_host, redirect_target};
 pub use own::Endpoint;
+pub use people_first::CapacityReport;
 pub use problem::failure_response;
 pub use reload::Reloader;
 pub use snapshot::{ActivePolicy, Site, Snapshot};

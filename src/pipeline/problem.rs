@@ -11,10 +11,11 @@ use http::{HeaderName, HeaderValue, Response, StatusCode};
 use serde::Serialize;
 
 use super::Arrival;
+use super::resend::Resend;
 use crate::approval::{self, Approver};
 use crate::config::Backend;
 use crate::gate::{Reason, Refusal};
-use crate::html::Templates;
+use crate::html::{self, Templates};
 use crate::identity::{ACCEPT_SIGNATURE, Trust, prefers_html};
 use crate::policy::{Api, Guideline, Verb, WELL_KNOWN_PATH};
 use crate::telemetry::RequestId;
@@ -46,13 +47,19 @@ pub(super) struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     /// In the form that the request prefers.
-    pub fn respond(arrival: &Arrival<'_>, head: &Parts, refusal: &Refusal, id: RequestId) -> Response<Bytes> {
+    pub fn respond(
+        arrival: &Arrival<'_>,
+        head: &Parts,
+        body: &[u8],
+        refusal: &Refusal,
+        id: RequestId,
+    ) -> Response<Bytes> {
         let (status, problem) = (refusal.reason.status(), Problem::new(arrival, refusal, &id));
         // nginx carries the problem in a header.
         let needs_json =
             matches!(arrival.site.config.backend, Backend::ForwardAuth(proxy) if proxy.is_nginx());
         let mut response = if prefers_html(&head.headers) && !needs_json {
-            PAGE.respond(status, "refusal.html", &problem)
+            problem.page(status, head, body)
         } else {
             let mut body = Vec::with_capacity(512);
             // Strings and numbers always serialise.
@@ -80,6 +87,21 @@ impl<'a> Problem<'a> {
         }
         headers.extend(refusal.quotas.iter().flat_map(|quotas| quotas.headers()));
         response
+    }
+
+    fn page(&self, status: StatusCode, head: &Parts, body: &[u8]) -> Response<Bytes> {
+        #[derive(Serialize)]
+        struct Page<'p> {
+            #[serde(flatten)]
+            problem: &'p Problem<'p>,
+            resend: Option<Resend>,
+        }
+        let resend = self.approval_url.as_ref().and_then(|_| Resend::of(head, body));
+        let mut page = PAGE.respond(status, "refusal.html", Page { problem: self, resend });
+        if self.approval_url.is_some() {
+            html::allow_script(&mut page, RESEND_SCRIPT);
+        }
+        page
     }
 
     pub fn new(arrival: &'a Arrival<'_>, refusal: &'a Refusal, id: &'a RequestId) -> Self {
@@ -141,6 +163,8 @@ fn explanation(reason: Reason, approver: Approver) -> &'static str {
             "The site's operator must approve this. Send the same request again once they have."
         }
         (Reason::PageRequired, _) => "Load the page that holds this form first, then submit it.",
+        (Reason::PrefetchDeclined, _) => "Prefetches are declined, so that they do not use up the limit.",
+        (Reason::Overloaded, _) => "This site is busy, and serves people first. Try again later.",
         (Reason::BodyTooLarge, _) => {
             "This body must be checked against the policy, and is too large for that."
         }
@@ -148,8 +172,10 @@ fn explanation(reason: Reason, approver: Approver) -> &'static str {
     }
 }
 
-static PAGE: LazyLock<Templates> =
-    LazyLock::new(|| Templates::new(&[("refusal.html", include_str!("refusal.html"))]));
+static PAGE: LazyLock<Templates> = LazyLock::new(|| {
+    Templates::new(&[("refusal.html", include_str!("refusal.html")), ("resend.js", RESEND_SCRIPT)])
+});
+const RESEND_SCRIPT: &str = include_str!("resend.js");
 
 /// With those that the connection adds.
 const USUAL_HEADERS: usize = 10;

@@ -1,8 +1,12 @@
 //! A configuration joined to the state that it works on.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
+use super::CapacityReport;
 use super::api_documents::ApiDocuments;
+use super::people_first::OriginCapacity;
+use super::recovery::Recoveries;
 use super::reload::brief;
 use super::website::ConciergeWebsite;
 use super::{Balancer, OriginClient};
@@ -56,6 +60,8 @@ pub struct Site {
     pub concierge: Option<Concierge>,
     pub(super) api_documents: Arc<ApiDocuments>,
     states: Arc<[(Arc<PolicyState>, Recorder)]>,
+    pub(super) capacity: Arc<OriginCapacity>,
+    pub(super) recoveries: Arc<Recoveries>,
     pub balancer: Arc<Balancer>,
     /// In the order of the balancer's servers.
     origins: Arc<[OnceLock<Result<OriginClient, String>>]>,
@@ -95,6 +101,9 @@ impl Site {
             concierge: None,
             api_documents: Arc::new(ApiDocuments::start(config.clone(), old.map(|old| &*old.api_documents))),
             origins: balancer.servers().iter().map(|_| OnceLock::new()).collect(),
+            capacity: old
+                .map_or_else(|| OriginCapacity::new(Instant::now()).into(), |old| old.capacity.clone()),
+            recoveries: Arc::default(),
             balancer: Arc::new(balancer),
             pageless_urls: Default::default(),
             telemetry,
@@ -123,6 +132,14 @@ impl Site {
         let client = client
             .get_or_init(|| OriginClient::new(&self.config, &server.upstream).map_err(|e| format!("{e:#}")));
         client.as_ref().map_err(|fault| anyhow::anyhow!("{fault}"))
+    }
+
+    /// `None` unless agents are made to wait for the origin.
+    pub fn people_first(&self) -> Option<CapacityReport> {
+        let config = &self.config;
+        let is_on =
+            config.people_first && config.mode == Mode::Enforce && !config.backend.upstreams().is_empty();
+        is_on.then(|| self.capacity.report(Instant::now()))
     }
 
     /// The site's own policy first.

@@ -238,6 +238,12 @@ enum Stream {
     Ending,
 }
 
+/// Ends when a client leaves whose request has not gone to the origin yet.
+pub async fn departure(context: &Context<'_>, client: &mut Downstream) -> Failure {
+    let awaited = if client.session.is_body_done() { Awaited::Departure } else { Awaited::Nothing };
+    Upload::new(context).next_piece(client, awaited).await.err().unwrap_or(Failure::ClientGone)
+}
+
 /// The direction from the client to the origin.
 struct Upload<'a> {
     /// How long the client may be silent.

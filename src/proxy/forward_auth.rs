@@ -129,7 +129,9 @@ async fn give_verdict(
     }
     let mut response = Response::new(Bytes::new());
     match Received::question(arrival, original).admit().await {
-        Err(refusal) => return client.answer(in_dialect(dialect, arrival.refuse(original, &refusal))).await,
+        Err(refusal) => {
+            return client.answer(in_dialect(dialect, arrival.refuse(original, &[], &refusal))).await;
+        }
         Ok(Next::Forward(admitted)) => response.headers_mut().extend(admitted.settle_unseen().notices()),
         Ok(Next::Relay | Next::Answer(_) | Next::Respond(_)) => {}
     }

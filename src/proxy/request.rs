@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use pingora::http::ResponseHeader;
 
 use super::downstream::Downstream;
-use super::exchange::{Exchange, Progress};
+use super::exchange::{self, Exchange, Progress};
 use super::failure::Failure;
 use super::memory::MemoryReservation;
 use super::peer::Peer;
@@ -99,7 +99,7 @@ async fn receive(worker: &Worker, peer: &Peer, client: &mut Downstream) -> Resul
 pub async fn attend(context: &Context<'_>, client: &mut Downstream) -> Result<(), Failure> {
     match admit_and_serve(context, client).await {
         Err(Failure::Refused(refusal)) => {
-            client.answer(context.arrival.refuse(client.head(), &refusal)).await
+            client.answer(context.arrival.refuse(client.head(), &client.held, &refusal)).await
         }
         outcome => outcome.inspect_err(|failure| failure.record(context.arrival.site)),
     }
@@ -117,6 +117,7 @@ async fn admit_and_serve(context: &Context<'_>, client: &mut Downstream) -> Resu
     match Received::new(&context.arrival, client.head(), body, now).admit().await? {
         Next::Relay => {
             let (exchange, head) = Exchange::start(context, client, &[]).await?;
+            context.arrival.note_relayed(client.head());
             exchange.relay(client, head, BytesMut::new()).await
         }
         Next::Respond(response) => client.answer(*response).await,
@@ -132,6 +133,15 @@ async fn forward<'a>(
     mut admitted: Admitted<'a>,
     memory: Option<MemoryReservation<'_>>,
 ) -> Result<(), Failure> {
+    let waited = tokio::select! {
+        biased;
+        waited = admitted.wait_for_origin() => waited.map_err(Failure::from),
+        failure = exchange::departure(context, client) => Err(failure),
+    };
+    if let Err(failure) = waited {
+        admitted.undo(Timestamp::now()).await;
+        return Err(failure);
+    }
     let asked = Instant::now();
     let (exchange, head) = match ask_origin(context, client, &mut admitted).await {
         Ok(answer) => answer,
@@ -147,6 +157,8 @@ async fn forward<'a>(
     drop(memory);
     if context.arrival.visitor.agent().is_some() {
         context.arrival.site.telemetry.origin_answered(asked.elapsed());
+    } else {
+        context.arrival.note_relayed(client.head());
     }
     let reviewed = admitted.review(head.status, &head.headers, Timestamp::now()).await?;
     response::deliver(context, client, Response { exchange, head, body: BytesMut::new() }, reviewed).await

@@ -51,6 +51,12 @@ pub async fn deliver(
             let head = described(response.head, reviewed.page(), None);
             send(client, head, Bytes::new(), reviewed.settle()).await
         }
+        Disposition::Unchanged => {
+            response.exchange.finish();
+            let mut head = http::response::Parts::from(*response.head);
+            reviewed.page().describe_unchanged(&mut head.headers);
+            send(client, Box::new(head.into()), Bytes::new(), reviewed.settle()).await
+        }
         Disposition::Truncate => response.truncate(client, reviewed).await,
         Disposition::Amend(file) => Box::pin(response.amend(context, client, file, reviewed)).await,
         Disposition::Undecided { .. } => response.relay_on_trust(context, client, reviewed).await,

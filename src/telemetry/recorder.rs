@@ -41,10 +41,16 @@ impl Recorder {
     /// Returns the id under which the refusal is logged.
     pub fn refused(&self, visit: &RecordedRequest<'_>, refusal: &Refusal) -> RequestId {
         let id = RequestId::random();
-        if let Some(hits) = refusal.rule.and_then(|rule| self.hits(rule)) {
-            hits.refused.fetch_add(1, Relaxed);
+        if refusal.reason == Reason::PrefetchDeclined {
+            self.site.prefetches_declined.fetch_add(1, Relaxed);
+            return id;
         }
-        let outcome = self.outcome(visit, Some(refusal.verb), Some(refusal.reason));
+        let hits = refusal.rule.and_then(|rule| self.hits(rule));
+        if let Some(hits) = hits {
+            hits.refused[usize::from(self.shadow)].fetch_add(1, Relaxed);
+        }
+        let rule = hits.filter(|_| self.shadow).map(RuleHits::id);
+        let outcome = Outcome { rule, ..self.outcome(visit, Some(refusal.verb), Some(refusal.reason)) };
         if self.count(visit, outcome, true) {
             self.log(visit, outcome, id, refusal.rule, refusal.detail.as_deref());
             let refused = RefusedRequest {
@@ -90,6 +96,10 @@ impl Recorder {
         self.hits.get(rule.index()).map(Arc::as_ref)
     }
 
+    pub(crate) fn is_shadow(&self) -> bool {
+        self.shadow
+    }
+
     fn outcome(&self, visit: &RecordedRequest<'_>, verb: Option<Verb>, refusal: Option<Reason>) -> Outcome {
         Outcome {
             category: visit.agent.category,
@@ -97,6 +107,7 @@ impl Recorder {
             verb,
             refusal,
             shadow: self.shadow,
+            rule: None,
         }
     }
 
@@ -177,18 +188,29 @@ impl RecordedRequest<'_> {
 /// The requests that one rule has decided or limited.
 #[derive(Debug, Default)]
 pub struct RuleHits {
+    id: u64,
     allowed: AtomicU64,
-    refused: AtomicU64,
+    /// When enforcing, and in shadow mode.
+    refused: [AtomicU64; 2],
     withheld: AtomicU64,
 }
 
 impl RuleHits {
+    pub(super) fn new(id: u64) -> Self {
+        Self { id, ..Self::default() }
+    }
+
+    /// Stands for the rule for as long as the process runs, wherever it moves in its file.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
     pub fn allowed(&self) -> u64 {
         self.allowed.load(Relaxed)
     }
 
-    pub fn refused(&self) -> u64 {
-        self.refused.load(Relaxed)
+    pub fn refused(&self, in_shadow_mode: bool) -> u64 {
+        self.refused[usize::from(in_shadow_mode)].load(Relaxed)
     }
 
     pub fn withheld(&self) -> u64 {

@@ -1,11 +1,14 @@
 //! Everything counted about one site.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts};
@@ -24,7 +27,9 @@ pub struct SiteTelemetry {
     people: PeopleCounter,
     pub(super) agents: Tally,
     pub(crate) undeclared: UndeclaredTraffic,
-    rules: Mutex<BTreeMap<RuleLabels, Weak<RuleHits>>>,
+    /// Rules may share their labels, and are then in the order of their file.
+    rules: Mutex<BTreeMap<RuleLabels, Vec<Weak<RuleHits>>>>,
+    pub(super) prefetches_declined: AtomicU64,
     pub(super) unmatched_writes: AtomicU64,
     memo_hits: AtomicU64,
     streamed_pages: AtomicU64,
@@ -49,6 +54,7 @@ impl SiteTelemetry {
             agents: Tally::default(),
             undeclared: UndeclaredTraffic::default(),
             rules: Mutex::default(),
+            prefetches_declined: AtomicU64::new(0),
             unmatched_writes: AtomicU64::new(0),
             memo_hits: AtomicU64::new(0),
             streamed_pages: AtomicU64::new(0),
@@ -123,13 +129,17 @@ impl SiteTelemetry {
         rules: impl Iterator<Item = &'a Rule>,
     ) -> Vec<Arc<RuleHits>> {
         let mut known = self.rules.lock();
-        known.retain(|_, hits| hits.strong_count() > 0);
+        known.retain(|_, twins| twins.iter().any(|hits| hits.strong_count() > 0));
+        let mut seen = BTreeMap::<RuleLabels, usize>::new();
         let hits_of = |rule: &Rule| {
             let (policy, selector) = (policy.to_owned(), rule.selector.text().to_owned());
             let labels = RuleLabels { policy, verb: rule.verb, selector, allows: rule.allowed };
-            let slot = known.entry(labels).or_default();
-            let hits = slot.upgrade().unwrap_or_default();
-            *slot = Arc::downgrade(&hits);
+            let twin = *seen.entry(labels.clone()).and_modify(|twin| *twin += 1).or_default();
+            let id = FixedState::default().hash_one((&labels, twin));
+            let twins = known.entry(labels).or_default();
+            twins.resize(twins.len().max(twin + 1), Weak::new());
+            let hits = twins[twin].upgrade().unwrap_or_else(|| RuleHits::new(id).into());
+            twins[twin] = Arc::downgrade(&hits);
             hits
         };
         rules.map(hits_of).collect()
@@ -145,6 +155,12 @@ impl SiteTelemetry {
         metrics
             .counter("doorward_unmatched_writes_total", "Agents' writes that matched no form or route.")
             .add(&[site], read(&self.unmatched_writes));
+        metrics
+            .counter(
+                "doorward_prefetches_declined_total",
+                "Agents' prefetches that would have used up a limit.",
+            )
+            .add(&[site], read(&self.prefetches_declined));
         metrics
             .counter("doorward_memo_hits_total", "Pages whose agent's copy was already made.")
             .add(&[site], read(&self.memo_hits));
@@ -167,7 +183,12 @@ impl SiteTelemetry {
             .counter("doorward_people_requests_total", "Requests that were not an agent's.")
             .add(&[site], self.people.total() as f64);
         let mut requests = metrics.counter("doorward_requests_total", "Agents' requests, by verdict.");
-        for (series, count) in self.agents.totals() {
+        let mut totals = HashMap::<_, u64>::default();
+        for (mut series, count) in self.agents.totals() {
+            series.outcome.rule = None;
+            *totals.entry(series).or_default() += count;
+        }
+        for (series, count) in totals {
             let outcome = series.outcome;
             let labels = [
                 site,
@@ -185,11 +206,16 @@ impl SiteTelemetry {
     fn expose_rules(&self, metrics: &mut Exposition) {
         let mut family =
             metrics.counter("doorward_rule_hits_total", "Requests that a rule decided or limited.");
-        for (rule, hits) in self.rules.lock().iter() {
-            let Some(hits) = hits.upgrade() else { continue };
-            for (result, count) in
-                [("allowed", hits.allowed()), ("refused", hits.refused()), ("withheld", hits.withheld())]
-            {
+        for (rule, twins) in self.rules.lock().iter() {
+            let twins: Vec<_> = twins.iter().filter_map(Weak::upgrade).collect();
+            let sum = |count: fn(&RuleHits) -> u64| twins.iter().map(|hits| count(hits)).sum::<u64>();
+            let refused = sum(|hits| hits.refused(false) + hits.refused(true));
+            let results = [
+                ("allowed", sum(RuleHits::allowed)),
+                ("refused", refused),
+                ("withheld", sum(RuleHits::withheld)),
+            ];
+            for (result, count) in results.into_iter().filter(|_| !twins.is_empty()) {
                 let labels = [
                     ("site", self.name.as_str()),
                     ("policy", &rule.policy),
@@ -235,7 +261,7 @@ impl OriginFailure {
     }
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct RuleLabels {
     policy: String,
     verb: Verb,

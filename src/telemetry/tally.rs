@@ -78,6 +78,8 @@ pub struct Outcome {
     pub refusal: Option<Reason>,
     /// Whether the verdict was only recorded.
     pub shadow: bool,
+    /// In shadow mode, the [`RuleHits::id`](super::RuleHits::id) of the rule that would refuse.
+    pub rule: Option<u64>,
 }
 
 impl Outcome {

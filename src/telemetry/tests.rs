@@ -84,7 +84,7 @@ fn a_reload_keeps_what_stays_and_drops_what_goes() {
 
     let (new, rules) = recorder(&telemetry.site("shop").unwrap(), &[r#"[name="a\\b"]"#]);
     drop((old, shop, blog));
-    assert_eq!(new.hits(rules[0]).unwrap().refused(), 1);
+    assert_eq!(new.hits(rules[0]).unwrap().refused(false), 1);
     assert_eq!(samples(&telemetry, r#"selector="[name=\"a\\\\b\"]",result="refused"} 1"#).len(), 1);
     assert!(samples(&telemetry, "#gone").is_empty() && samples(&telemetry, "blog").is_empty());
 }

@@ -21,4 +21,5 @@ mod identity;
 mod layers;
 mod pages;
 mod proxy;
+mod request_path;
 mod store;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::traffic::ranked;
+use super::traffic::{ranked, verdict};
 use crate::telemetry::{Interval, Series};
 
 #[derive(Serialize)]
@@ -16,8 +16,8 @@ pub(super) struct Chart {
 }
 
 impl Chart {
-    pub(super) fn of(history: &[Interval], split: Split) -> Self {
-        let ranking = ranked(history, |series| Some(split.layer_of(series)));
+    pub(super) fn of(history: &[Interval], split: Split, shadow: bool) -> Self {
+        let ranking = ranked(history, |series| Some(split.layer_of(series, shadow)));
         let mut layers: Vec<_> =
             ranking.iter().take(MAX_LAYERS).map(|(name, _)| (*name).to_owned()).collect();
         if ranking.len() > MAX_LAYERS {
@@ -26,7 +26,7 @@ impl Chart {
         let bar = |interval: &Interval| {
             let mut counts = vec![0; layers.len()];
             for (series, count) in &interval.agents {
-                let layer = layers.iter().position(|name| name == split.layer_of(series));
+                let layer = layers.iter().position(|name| name == split.layer_of(series, shadow));
                 counts[layer.unwrap_or(MAX_LAYERS - 1)] += count;
             }
             let start = Timestamp::from_second(interval.start).unwrap_or_default();
@@ -57,11 +57,11 @@ pub(super) enum Split {
 }
 
 impl Split {
-    fn layer_of(self, series: &Series) -> &str {
+    fn layer_of(self, series: &Series, shadow: bool) -> &str {
         match self {
             Self::Agent => &series.agent,
             Self::Trust => series.outcome.trust.name(),
-            Self::Verdict => series.outcome.decision(),
+            Self::Verdict => verdict(series, shadow),
         }
     }
 }
@@ -89,9 +89,10 @@ mod tests {
     #[test]
     fn the_quietest_agents_share_a_layer() {
         let (category, trust) = (Category::Assistant, Trust::Claimed);
-        let outcome = Outcome { category, trust, verb: None, refusal: None, shadow: false };
+        let outcome = Outcome { category, trust, verb: None, refusal: None, shadow: false, rule: None };
         let agents = (1..=9).map(|count| (Series { agent: format!("Bot{count}").into(), outcome }, count));
-        let chart = Chart::of(&[Interval { agents: agents.collect(), ..Interval::default() }], Split::Agent);
+        let chart =
+            Chart::of(&[Interval { agents: agents.collect(), ..Interval::default() }], Split::Agent, false);
         assert_eq!(chart.layers, ["Bot9", "Bot8", "Bot7", "Bot6", "Bot5", "Bot4", "others"]);
         assert_eq!(chart.bars[0].counts, [9, 8, 7, 6, 5, 4, 3 + 2 + 1]);
     }

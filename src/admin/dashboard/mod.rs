@@ -7,6 +7,7 @@ mod undeclared;
 
 use std::sync::Arc;
 
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
@@ -15,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::{self, Chosen, Frame};
 use super::metrics::feeds_in_use;
-use crate::config::Backend;
-use crate::pipeline::Pipeline;
+use crate::config::{Backend, Mode};
+use crate::pipeline::{CapacityReport, Pipeline};
 use crate::store::Approval;
 use crate::telemetry::Period;
 use chart::{Chart, Split};
@@ -27,12 +28,16 @@ use undeclared::UndeclaredPanel;
 pub(super) async fn show(
     State(pipeline): State<Arc<Pipeline>>,
     chosen: Chosen,
-    Query(view): Query<View>,
+    view: Result<Query<View>, QueryRejection>,
 ) -> Response {
+    // The tabs show what a mistyped choice has become.
+    let view = view.map(|Query(view)| view).unwrap_or_default();
     let now = Timestamp::now();
     let approvals = pipeline.store.approvals().pending(&chosen.site().config.name, now).await;
-    let render =
-        move || Ok(frame::respond("overview.html", Overview::new(&pipeline, &chosen, view, approvals, now)));
+    let render = move || {
+        let overview = Overview::new(&pipeline, &chosen, view, approvals, now);
+        Ok(frame::respond_with_script("overview.html", overview, view.live.then_some(frame::LIVE_SCRIPT)))
+    };
     super::off_thread(render).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
 }
 
@@ -55,6 +60,7 @@ struct Overview<'a> {
     redis_down: bool,
     traffic: Traffic,
     chart: Chart,
+    capacity: Option<CapacityReport>,
     undeclared: UndeclaredPanel,
     approvals: Vec<ApprovalRow>,
     policies: Vec<PolicyTable>,
@@ -86,8 +92,9 @@ impl<'a> Overview<'a> {
             reload_fault: pipeline.telemetry.reload_fault(),
             redis_down: pipeline.store.health().is_some_and(|redis| !redis.up),
             undeclared: UndeclaredPanel::new(site, now),
-            traffic: Traffic::of(&history),
-            chart: Chart::of(&history, view.split),
+            traffic: Traffic::of(&history, site),
+            capacity: site.people_first(),
+            chart: Chart::of(&history, view.split, site.config.mode == Mode::Shadow),
             approvals: approvals.into_iter().map(|approval| ApprovalRow::new(approval, now)).collect(),
             policies: site.policies().map(PolicyTable::new).collect(),
             refusals: refusals.into_iter().map(|row| RefusalRow::new(row, now)).collect(),

@@ -54,7 +54,7 @@ impl RuleRow {
             coverage: active.compiled.gate.coverage(id).name(),
             caveat: active.compiled.gate.caveat(id),
             allowed: hits.map_or(0, RuleHits::allowed),
-            refused: hits.map_or(0, RuleHits::refused),
+            refused: hits.map_or(0, |hits| hits.refused(active.recorder.is_shadow())),
             withheld: hits.map_or(0, RuleHits::withheld),
         }
     }

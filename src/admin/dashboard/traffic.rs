@@ -6,8 +6,10 @@ use std::hash::Hash;
 use foldhash::HashMap;
 use serde::Serialize;
 
+use crate::config::Mode;
 use crate::gate::Reason;
 use crate::identity::{Category, Trust};
+use crate::pipeline::Site;
 use crate::policy::Verb;
 use crate::telemetry::{Interval, Series};
 
@@ -21,12 +23,14 @@ pub(super) struct Traffic {
 }
 
 impl Traffic {
-    pub(super) fn of(history: &[Interval]) -> Self {
+    /// Only the refusals of the site's present mode count as such.
+    pub(super) fn of(history: &[Interval], site: &Site) -> Self {
+        let shadow = site.config.mode == Mode::Shadow;
         let mut all_agents = Requests::default();
         let mut by_agent = HashMap::<_, Requests>::default();
         for (series, count) in counts(history) {
-            all_agents.add(series, count);
-            by_agent.entry((&*series.agent, series.outcome.category)).or_default().add(series, count);
+            all_agents.add(series, count, shadow);
+            by_agent.entry((&*series.agent, series.outcome.category)).or_default().add(series, count, shadow);
         }
         let rows = by_agent.into_iter().map(|((name, category), requests)| AgentRow {
             name: name.to_owned(),
@@ -38,22 +42,37 @@ impl Traffic {
 
         let would_refuse = ranked(history, |Series { agent, outcome }| {
             let reason = outcome.refusal.filter(|_| outcome.shadow).map(Reason::name)?;
-            Some((&**agent, outcome.verb, reason))
+            Some((&**agent, outcome.verb, reason, outcome.rule))
         });
-        let would_refuse = would_refuse.into_iter().map(|((agent, verb, reason), count)| ShadowRow {
+        let would_refuse = would_refuse.into_iter().map(|((agent, verb, reason, rule), count)| ShadowRow {
             agent: agent.to_owned(),
             verb,
             reason,
+            rule: rule.map(|id| describe_rule(site, id)),
             count,
         });
         Self {
             people: history.iter().map(|interval| interval.people).sum(),
             all_agents,
             agents,
-            verdicts: ranked(history, |series| Some(series.outcome.decision())),
+            verdicts: ranked(history, |series| Some(verdict(series, shadow))),
             would_refuse: would_refuse.collect(),
         }
     }
+}
+
+/// What shadow mode only noted was allowed, to a site that now enforces.
+pub(super) fn verdict(series: &Series, shadow: bool) -> &'static str {
+    if series.outcome.shadow && !shadow { "allowed" } else { series.outcome.decision() }
+}
+
+fn describe_rule(site: &Site, id: u64) -> String {
+    let found = site.policies().find_map(|active| {
+        let mut rules = active.compiled.policy.rules();
+        rules.find(|(rule, _)| active.recorder.hits(*rule).is_some_and(|hits| hits.id() == id))
+    });
+    found
+        .map_or("a rule that has been removed".to_owned(), |(id, rule)| format!("{}. {rule}", id.index() + 1))
 }
 
 /// The requests under each key, most first.
@@ -84,9 +103,9 @@ struct Requests {
 }
 
 impl Requests {
-    fn add(&mut self, series: &Series, count: u64) {
+    fn add(&mut self, series: &Series, count: u64, shadow: bool) {
         self.total += count;
-        if series.outcome.refusal.is_some() {
+        if series.outcome.refusal.is_some() && series.outcome.shadow == shadow {
             self.refused += count;
         }
         *match series.outcome.trust {
@@ -109,5 +128,6 @@ struct ShadowRow {
     agent: String,
     verb: Option<Verb>,
     reason: &'static str,
+    rule: Option<String>,
     count: u64,
 }

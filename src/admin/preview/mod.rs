@@ -1,9 +1,11 @@
 //! One page of a site, as a person and as an agent sees it.
 
 mod assets;
+mod links;
 
 use anyhow::{Context, bail, ensure};
 use axum::Form;
+use axum::extract::Query;
 use axum::response::Response;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, header};
@@ -17,8 +19,12 @@ use crate::page;
 use crate::pipeline::{Fetch, FetchError, MAX_REDIRECTS, OriginClient, Scrutiny, Site, redirect_target};
 use assets::Assets;
 
-pub(super) async fn offer(chosen: Chosen) -> Response {
-    respond(Preview { frame: chosen.frame(), path: "/", views: None, fault: None })
+/// The empty form, or the page that a link inside a preview leads to.
+pub(super) async fn offer(chosen: Chosen, Query(link): Query<links::Followed>) -> Response {
+    match link.path() {
+        Some(path) => show(chosen, Form(Wanted { path })).await,
+        None => respond(Preview { frame: chosen.frame(), path: "/", views: None, fault: None }),
+    }
 }
 
 /// A POST, so that a link on another site cannot make doorward fetch anything.
@@ -85,11 +91,12 @@ impl Views {
             views.markdown = markdown.filter(|copy| !page::is_html(content_type(copy))).as_ref().map(text);
         }
         let assets = Assets::fetch(origin, &url, &text(&page)).await?;
+        let site = site.config.name.clone();
         super::off_thread(move || {
-            views.person = assets.embed(&text(&page))?;
-            if let Some(copy) = copy {
-                views.agent =
-                    format!("{}<style>{}</style>", assets.embed(&text(&copy))?, include_str!("marks.css"));
+            let shown = |page| assets.embed(&links::redirect(&text(page), &url, &site)?);
+            views.person = shown(&page)?;
+            if let Some(copy) = &copy {
+                views.agent = format!("{}<style>{}</style>", shown(copy)?, include_str!("marks.css"));
             }
             Ok(views)
         })

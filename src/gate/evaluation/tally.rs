@@ -74,9 +74,9 @@ impl Tally {
         let browsing = browsing.map(|(rule, verb, _)| (rule, verb));
         let browsing = browsing.or(self.meter.map(|rule| (rule, Verb::ReadContent)));
         if let Some((rule, verb)) = browsing.filter(|_| sent.request.is_prefetch()) {
-            let declined =
-                Refusal::new(Reason::RateLimited, verb, Some(rule)).retry_after(Duration::from_secs(1));
-            return Err(declined.detail("Prefetches are declined, so that they do not use up the limit."));
+            return Err(
+                Refusal::new(Reason::PrefetchDeclined, verb, Some(rule)).retry_after(Duration::from_secs(1))
+            );
         }
 
         let by_rule = conditions().find(|(_, _, modifiers)| modifiers.human_in_the_loop);

@@ -84,7 +84,10 @@ fn a_prefetch_is_declined_under_a_limit() {
     let prefetch = |target| Sending::new("GET", target).header("sec-purpose", "prefetch;prerender");
     for rule in ["limit read_content *", "limit follow_link *"] {
         let site = Site::new(rule);
-        assert_eq!((site.verdict(prefetch("/x")), site.verdict(prefetch("/x.js"))), ("rate_limited", "ok"));
+        assert_eq!(
+            (site.verdict(prefetch("/x")), site.verdict(prefetch("/x.js"))),
+            ("prefetch_declined", "ok")
+        );
     }
     assert_eq!(Site::new("limit submit_form *").verdict(prefetch("/x")), "ok");
 }

@@ -1,12 +1,15 @@
 //! A request that may go to the origin.
 
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
 use super::{Reviewed, Settled, Visit};
-use crate::gate::{self, Body, Pass, Refusal, Settlement, Watcher};
-use crate::pipeline::{HeaderChange, PageRequest, Scrutiny};
+use crate::gate::{self, Body, Pass, Reason, Refusal, Settlement, Watcher};
+use crate::pipeline::people_first::{Overloaded, RETRY_AFTER, Turn};
+use crate::pipeline::{Arrival, HeaderChange, PageRequest, Scrutiny};
+use crate::policy::Verb;
 use crate::store::Applicant;
 
 pub struct Admitted<'a> {
@@ -14,6 +17,7 @@ pub struct Admitted<'a> {
     page: PageRequest,
     /// For an upload of which only the start has been judged.
     watcher: Option<Box<Watcher>>,
+    turn: Option<Turn<'a>>,
 }
 
 impl<'a> Admitted<'a> {
@@ -23,7 +27,22 @@ impl<'a> Admitted<'a> {
         let is_open = visit.pass.as_ref().is_some_and(|pass| pass.open);
         let mut page = PageRequest::new(visit.arrival, &visit.head, is_open);
         page.parts.extend(visit.pass.iter().flat_map(|pass| pass.withheld_parts().0).cloned());
-        Self { page, visit, watcher }
+        Self { page, visit, watcher, turn: None }
+    }
+
+    /// People first: a governed request waits while the origin is short of capacity.
+    pub async fn wait_for_origin(&mut self) -> Result<(), Refusal> {
+        let Arrival { site, visitor, scrutiny, .. } = self.visit.arrival;
+        let (Some(agent), Some(pass)) = (visitor.agent(), &self.visit.pass) else { return Ok(()) };
+        if !site.config.people_first || *scrutiny == Scrutiny::Shadow {
+            return Ok(());
+        }
+        let verb = pass.verb.unwrap_or(Verb::ReadContent);
+        let overloaded = |Overloaded| Refusal::new(Reason::Overloaded, verb, None).retry_after(RETRY_AFTER);
+        self.turn = Some(
+            site.capacity.turn(agent).await.map_err(overloaded).inspect_err(|_| self.visit.counted = true)?,
+        );
+        Ok(())
     }
 
     /// What the origin is asked differently, so that its answer can be read.
@@ -70,7 +89,15 @@ impl<'a> Admitted<'a> {
         headers: &HeaderMap,
         now: Timestamp,
     ) -> Result<Reviewed<'a>, Refusal> {
-        let Self { mut visit, page, .. } = self;
+        let Self { mut visit, page, turn, .. } = self;
+        // Only pages and calls show the origin's pace: a file is quick on a crowded one, and an upload slow on any.
+        let is_timed = !(gate::is_asset_response(headers)
+            || visit
+                .head
+                .headers
+                .get(CONTENT_TYPE)
+                .is_some_and(|label| label.as_bytes().starts_with(b"multipart/")));
+        turn.filter(|_| is_timed).into_iter().for_each(Turn::answered);
         let learned = visit.arrival.policy.state.learned();
         let settlement = visit.pass.as_ref().map_or(Ok(Settlement::Keep), |pass| {
             visit.gate().judge_response(&visit.request(), pass, status, headers, learned, now)

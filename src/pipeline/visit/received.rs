@@ -42,6 +42,13 @@ impl<'a: 'r, 'r> Received<'a, 'r> {
 
     /// Judges and charges the request. Whoever sends a refusal counts it.
     pub async fn admit(self) -> Result<Next<'a>, Refusal> {
+        if self.missing_page().is_some() {
+            Box::pin(self.recover_page()).await;
+        }
+        self.admit_by_what_is_known().await
+    }
+
+    pub(in crate::pipeline) async fn admit_by_what_is_known(self) -> Result<Next<'a>, Refusal> {
         let (arrival, head) = (self.arrival, self.request.head);
         if arrival.visitor.agent().is_some() && arrival.site.api_documents.is_behind(head.uri.path()) {
             Box::pin(arrival.site.api_documents.catch_up()).await;
@@ -83,6 +90,31 @@ impl<'a: 'r, 'r> Received<'a, 'r> {
             return Ok(Next::Answer(Endpoint::Elsewhere));
         }
         Ok(Next::Forward(Admitted::new(visit, self.request.body)))
+    }
+
+    /// Shadow mode has none, since it sends the origin nothing of its own.
+    fn missing_page(&self) -> Option<&'r str> {
+        let Arrival { policy, visitor, scrutiny, .. } = self.arrival;
+        visitor.agent().filter(|_| *scrutiny == Scrutiny::Enforce)?;
+        policy.compiled.gate.missing_page(&self.request, policy.state.learned())
+    }
+
+    async fn recover_page(&self) {
+        let (head, state) = (self.request.head, self.arrival.policy.state);
+        // Another replica may know the page.
+        if let Some(applicant) = self.arrival.applicant(head, self.now) {
+            state.reserve(applicant, None, state.learned_position()).await;
+        }
+        let could_change = match self.judge() {
+            Admission::Charge(pass) => !pass.ungoverned,
+            Admission::Refuse(refusal) => {
+                refusal.rule.is_some() || refusal.reason == gate::Reason::PageRequired
+            }
+            _ => false,
+        };
+        if let Some(path) = self.missing_page().filter(|_| could_change) {
+            self.arrival.recover(head, path).await;
+        }
     }
 
     async fn judge_and_charge(&self) -> (Admission, Permit) {

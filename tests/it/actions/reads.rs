@@ -88,7 +88,7 @@ async fn a_spent_narrow_read_rule_withholds_only_its_elements() {
 
     assert!(agent.text("/free").await.contains("Free text"));
     let prefetch = agent.request(Method::GET, "/story").header("purpose", "Prefetch");
-    assert_eq!(refusal(prefetch.send().await.unwrap()).await, "429 rate_limited read_content");
+    assert_eq!(refusal(prefetch.send().await.unwrap()).await, "429 prefetch_declined read_content");
     assert!(agent.text("/story").await.contains("The whole story"));
     let again = agent.text("/story").await;
     assert!(again.contains("Teaser") && !again.contains("The whole story"), "{again}");

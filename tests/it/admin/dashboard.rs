@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::shop;
 use crate::browser::{Browser, Options};
-use crate::support::{Doorward, deny, eventually, policy};
+use crate::support::{Doorward, Origin, Setup, deny, eventually, limit, policy};
 
 async fn open(browser: &Browser, proxy: &Doorward, requests: u32) {
     let counted = async || proxy.metric("doorward_requests_total", &[]).await == f64::from(requests);
@@ -123,4 +123,37 @@ async fn a_mistyped_address_is_explained() {
     let proxy = setup.start().await;
     assert_eq!(proxy.operator().get("/?site=gone").await.status(), 404);
     assert!(proxy.operator().text("/?period=year").await.contains("24h"));
+}
+
+#[tokio::test]
+async fn each_mode_and_each_rule_has_its_own_figures() {
+    let origin = Origin::serving(&[]).await;
+    let rules = [
+        deny("follow_link", "a[href='/a']"),
+        deny("follow_link", "a[href='/b']"),
+        limit("read_content", "*", 100),
+        limit("read_content", "*", 200),
+    ];
+    let setup = Setup::new(&origin, &policy(&rules));
+    let (proxy, browser) =
+        tokio::join!(async { setup.clone().site("mode = 'shadow'").start().await }, Browser::person());
+    let (agent, dashboard) = (proxy.agent(), format!("http://{}/?period=5m", proxy.admin_address));
+    for target in ["/a", "/a", "/a", "/a", "/b", "/b", "/b", "/c"] {
+        agent.get(target).await;
+    }
+    browser.visit(&dashboard).await;
+    assert_eq!(browser.text("#refused .stat").await, "7");
+    assert!(browser.text("#shadow tbody tr:nth-child(1)").await.ends_with("a[href='/a'] 4"));
+    assert!(browser.text("#shadow tbody tr:nth-child(2)").await.ends_with("a[href='/b'] 3"));
+    let allowed_by = async |rule: u8| browser.text(&format!(".rules tbody tr:nth-child({rule}) .num")).await;
+    assert_eq!([allowed_by(3).await, allowed_by(4).await], ["0", "1"]);
+
+    setup.config();
+    eventually("it enforces", async || proxy.operator().text("/").await.contains("enforcing")).await;
+    browser.visit(&dashboard.replace("period=5m", "live=true")).await;
+    browser.execute("scrollTo(0, 300)", Vec::new()).await.unwrap();
+    assert_eq!(agent.get("/a").await.status(), 403);
+    let refused = "return document.querySelector('#refused .stat').textContent";
+    eventually("it refreshes", async || browser.execute(refused, Vec::new()).await.unwrap() == "1").await;
+    assert_eq!(browser.execute("return scrollY", Vec::new()).await.unwrap(), 300);
 }

@@ -81,3 +81,20 @@ async fn what_cannot_be_shown_is_explained() {
         assert!(page.contains(expected), "{path}");
     }
 }
+
+#[tokio::test]
+async fn a_link_inside_it_leads_to_the_preview_of_its_page() {
+    let origin =
+        Origin::serving(&[("/", "<a href='/next?a=1&amp;b=2'>Next</a>"), ("/next", "<h1>Next page")]).await;
+    let policy = shop_policy();
+    let (proxy, browser) = tokio::join!(Doorward::start(&origin, &policy), Browser::person());
+    proxy.operator().get("/preview?path=/next&key=guess").await;
+    assert!(origin.seen().is_empty());
+
+    browser.visit(&format!("http://{}/preview", proxy.admin_address)).await;
+    browser.press("button.primary").await;
+    browser.element("#person").await.enter_frame().await.unwrap();
+    let _ = browser.element("a").await.click().await;
+    browser.switch_to_window(browser.window().await.unwrap()).await.unwrap();
+    browser.element("[name=path][value='/next?a=1&b=2']").await;
+}

@@ -1,5 +1,6 @@
 //! `human_in_the_loop`: the refusal, the page, and the one request that an approval lets through.
 
+mod binding;
 mod expiry;
 mod page;
 mod spending;
