@@ -59,7 +59,9 @@ pub fn allow_script(page: &mut Response<Bytes>, script: &str) {
         BASE64_STANDARD.encode(ring::digest::digest(&ring::digest::SHA256, script.trim_end().as_bytes()));
     let policy = CONTENT_SECURITY_POLICY
         .replace("form-action 'self'", &format!("connect-src 'self'; script-src 'sha256-{digest}'"));
-    page.headers_mut().extend(policy.try_into().ok().map(|policy| (header::CONTENT_SECURITY_POLICY, policy)));
+    if let Ok(policy) = policy.try_into() {
+        page.headers_mut().insert(header::CONTENT_SECURITY_POLICY, policy);
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

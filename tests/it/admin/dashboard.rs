@@ -87,7 +87,10 @@ async fn it_shows_shadow_verdicts_for_one_site_of_many_in_the_dark_on_a_phone() 
     browser.press(".top button").await;
     browser.press("#periods a[href*='1h']").await;
     assert_eq!(browser.text("h1").await, "blog & <news>");
-    assert_eq!(words(&browser, "#shadow tbody").await, "ChatGPT-User follow_link denied 1");
+    assert_eq!(
+        words(&browser, "#shadow tbody").await,
+        "ChatGPT-User follow_link denied 3. deny follow_link a[href^='/account'] 1"
+    );
     let background = browser.element("body").await.css_value("background-color").await.unwrap();
     assert_eq!(background, "rgba(14, 17, 24, 1)");
     let fits = "return document.documentElement.scrollWidth <= innerWidth";
