@@ -43,7 +43,9 @@ pub async fn handle(
     let challenge = service.settings.has_logins().then(|| challenge(&from.base_url)).flatten();
     let ask_to_log_in = |problem| {
         let mut response = wire::problem(problem);
-        response.headers_mut().extend(challenge.clone().map(|challenge| (WWW_AUTHENTICATE, challenge)));
+        if let Some(challenge) = challenge.clone() {
+            response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
+        }
         response
     };
     let owner = match service.identify(from.caller(Channel::Mcp), wire::bearer_token(request.headers())).await

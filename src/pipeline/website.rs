@@ -13,7 +13,7 @@ use super::{ActivePolicy, Admission, Arrival, Fetch, FetchError, Scrutiny, Site,
 use crate::action::Hosts;
 use crate::concierge::{ReadError, Website};
 use crate::config::Mode;
-use crate::gate::{Body, Request};
+use crate::gate::{Body, Reason, Request};
 use crate::identity::{Agent, Visitor};
 use crate::policy::{Policy, RuleId};
 use crate::telemetry::RequestId;
@@ -58,7 +58,7 @@ impl ConciergeWebsite {
         let admission =
             admit(&self.site.config, &visitor, &request, policy.state.learned(), Timestamp::now());
         let is_meter = |&rule: &RuleId| meters(&policy.compiled.policy, rule);
-        let is_metered = matches!(admission, Admission::Charge(pass) if pass.charges.iter().any(is_meter));
+        let is_metered = matches!(admission, Admission::Charge(pass) if pass.rules.iter().chain(&pass.charges).any(is_meter));
         let is_uncacheable =
             policy.compiled.gate.resource(&request).is_some_and(|resource| resource.no_store);
         Ok(is_metered
@@ -69,10 +69,12 @@ impl ConciergeWebsite {
 
 /// A limit on every page paces an agent, unless it is so low as to ration what the site has to say.
 fn meters(policy: &Policy, rule: RuleId) -> bool {
-    policy[rule].modifiers.rate_limit.is_some_and(|limit| {
+    let modifiers = &policy[rule].modifiers;
+    let rations = modifiers.rate_limit.is_some_and(|limit| {
         !policy.is_page_wide(rule)
             || limit.window_seconds.get() / limit.max_requests.get() > SLOWEST_PACE_SECONDS
-    })
+    });
+    rations || modifiers.time_window.is_some()
 }
 
 #[async_trait]
@@ -100,6 +102,9 @@ impl Website for ConciergeWebsite {
         let fetch =
             Fetch { agent: &self.anonymous, scrutiny: Scrutiny::Unmetered, headers: &accepting("text/html") };
         fetch.get(&self.site, url).await.map_err(|error| match error {
+            FetchError::Refused(refusal) if refusal.reason == Reason::Overloaded => {
+                ReadError::Failed(anyhow::anyhow!("The origin is overloaded."))
+            }
             FetchError::Refused(refusal) => {
                 ReadError::Refused(format!("an agent is refused it, as `{}`", refusal.reason.name()))
             }

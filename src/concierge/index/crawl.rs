@@ -35,12 +35,23 @@ pub struct Crawler<'c> {
     /// The pages that stay in the index, and the digests of their text.
     kept: HashSet<String>,
     digests: HashSet<String>,
+    has_failed: bool,
 }
 
 impl<'c> Crawler<'c> {
     pub fn new(website: &'c dyn Website, store: &'c IndexStore, settings: &'c IndexSettings) -> Self {
         let [queued, closed, kept, digests] = Default::default();
-        Self { website, store, settings, queues: Default::default(), queued, closed, kept, digests }
+        Self {
+            website,
+            store,
+            settings,
+            queues: Default::default(),
+            queued,
+            closed,
+            kept,
+            digests,
+            has_failed: false,
+        }
     }
 
     /// Brings the index up to date, and says what it lacks. An error leaves the pages that were not reached.
@@ -103,6 +114,12 @@ impl<'c> Crawler<'c> {
                 sleep(self.settings.pause * PAUSES_AFTER_A_FAILURE).await;
                 self.find_home().await?;
                 self.kept.insert(target.to_owned());
+                // Its links are not known now, and the pages behind them must not be taken for gone.
+                if !std::mem::replace(&mut self.has_failed, true) {
+                    for known in self.store.targets().await? {
+                        self.enqueue(&on_site(home, &known)?);
+                    }
+                }
                 return Ok(None);
             }
         };

@@ -100,11 +100,13 @@ impl IndexStore {
         Ok(())
     }
 
+    pub async fn targets(&self) -> Result<Vec<String>, Error> {
+        sqlx::query_scalar("SELECT target FROM pages").fetch_all(&self.pool).await
+    }
+
     /// Removes the pages that a whole reading of the site did not come by.
     pub async fn retain(&self, is_kept: impl Fn(&str) -> bool) -> Result<(), Error> {
-        let targets: Vec<String> =
-            sqlx::query_scalar("SELECT target FROM pages").fetch_all(&self.pool).await?;
-        for target in targets.iter().filter(|target| !is_kept(target)) {
+        for target in self.targets().await?.iter().filter(|target| !is_kept(target)) {
             self.remove(target).await?;
         }
         self.recount().await
@@ -138,10 +140,13 @@ impl IndexStore {
         // Ids are used again, so the two steps must see one state.
         let mut transaction = self.pool.begin().await?;
         let best = sqlx::query_as(
-            "SELECT rowid, -bm25(texts, 8, 4, 1) AS score FROM texts WHERE texts MATCH $1 ORDER BY score DESC LIMIT $2",
+            "SELECT id, score FROM
+            (SELECT rowid AS id, -bm25(texts, 8, 4, 1) AS score FROM texts WHERE texts MATCH $1 LIMIT $2)
+            ORDER BY score DESC LIMIT $3",
         );
-        let best: Vec<(i64, f64)> =
-            best.bind(query.candidates()).bind(limit as i64).fetch_all(&mut *transaction).await?;
+        // If only common words are asked for, the pages nearest to the home page are the ones ranked.
+        let best = best.bind(query.candidates()).bind(COMMON).bind(limit as i64);
+        let best: Vec<(i64, f64)> = best.fetch_all(&mut *transaction).await?;
         for (id, score) in best {
             let marked = sqlx::query_as(
                 "SELECT target, sections, highlight(texts, 0, $1, $2), highlight(texts, 1, $1, $2), highlight(texts, 2, $1, $2)

@@ -83,8 +83,9 @@ pub async fn authorization_page(
         let policy = policy
             .unwrap_or_default()
             .replace("form-action 'self'", &format!("form-action 'self' {}:", back.scheme()));
-        page.headers_mut()
-            .extend(HeaderValue::try_from(policy).map(|policy| (CONTENT_SECURITY_POLICY, policy)));
+        if let Ok(policy) = HeaderValue::try_from(policy) {
+            page.headers_mut().insert(CONTENT_SECURITY_POLICY, policy);
+        }
         return Ok(page);
     }
     let outcome = match decision(request, &wanted, person)? {
