@@ -66,3 +66,5 @@ mod proxy;
 mod record;
 
 pub mod cli;
+
+pub use audit::access_log::report_on;

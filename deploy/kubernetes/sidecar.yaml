@@ -12,7 +12,8 @@ data:
     threads = 2
     # The ingress controller reaches the pod from a private address.
     trusted_proxies = ["private"]
-    # With more than one replica, share limits and approvals:
+    # access_log = "-"
+    # With more than one replica, share limits, approvals and what is learned:
     # redis = "redis://redis:6379"
 
     [[site]]
@@ -91,6 +92,7 @@ spec:
         - name: doorward-config
           configMap: { name: site-doorward }
         - name: doorward-state
+          # It outlives the container and not the pod. Redis or a claim keeps the state across a rollout.
           emptyDir: {}
 ---
 apiVersion: v1

@@ -17,6 +17,11 @@ tests:
       - { series: 'doorward_rewrites_total{site="shop", result="failed"}', values: 3x400 }
       - { series: 'doorward_feed_up{feed="GPTBot"}', values: 1x400 }
       - { series: doorward_log_lines_dropped_total, values: 7x400 }
+      - { series: doorward_access_log_lines_dropped_total, values: 7x400 }
+      - { series: 'doorward_upstream_up{site="shop", upstream="a"}', values: 1x400 }
+      - { series: 'doorward_certificate_expiry_timestamp_seconds{host="a"}', values: 2592000x400 }
+      - { series: 'doorward_requests_total{site="shop", decision="overloaded"}', values: 5x400 }
+      - { series: doorward_learned_restrictions_forgotten_total, values: 0x400 }
     promql_expr_test:
       - { expr: ALERTS, eval_time: 390m, exp_samples: [] }
 
@@ -32,6 +37,10 @@ tests:
       - { series: 'doorward_rewrites_total{site="shop", result="failed"}', values: 0+1x400 }
       - { series: 'doorward_feed_up{feed="GPTBot"}', values: 0x400 }
       - { series: doorward_log_lines_dropped_total, values: 0+7x400 }
+      - { series: 'doorward_upstream_up{site="shop", upstream="a"}', values: 0x400 }
+      - { series: 'doorward_certificate_expiry_timestamp_seconds{host="a"}', values: 500000x400 }
+      - { series: 'doorward_requests_total{site="blog", decision="overloaded"}', values: 0+5x400 }
+      - { series: doorward_learned_restrictions_forgotten_total, values: 0+1x400 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 390m
@@ -43,3 +52,7 @@ tests:
           - { labels: '{alertname="DoorwardRewritesFailing"}', value: 1 }
           - { labels: '{alertname="DoorwardFeedFailing"}', value: 1 }
           - { labels: '{alertname="DoorwardLogDropping"}', value: 1 }
+          - { labels: '{alertname="DoorwardUpstreamDown"}', value: 1 }
+          - { labels: '{alertname="DoorwardCertificateExpiring"}', value: 1 }
+          - { labels: '{alertname="DoorwardAgentsTurnedAway"}', value: 1 }
+          - { labels: '{alertname="DoorwardRestrictionsForgotten"}', value: 1 }

@@ -21,6 +21,33 @@ groups:
         annotations:
           summary: Over 5% of requests to {{ $labels.site }} fail at the origin.
 
+      - alert: DoorwardUpstreamDown
+        expr: doorward_upstream_up == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.upstream }} of {{ $labels.site }} takes no connections, or fails its health check."
+
+      - alert: DoorwardCertificateExpiring
+        expr: doorward_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 1h
+        labels: { severity: critical }
+        annotations:
+          summary: The certificate of {{ $labels.host }} is missing, or ends within a week.
+
+      - alert: DoorwardAgentsTurnedAway
+        expr: sum by (site) (rate(doorward_requests_total{decision="overloaded"}[5m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.site }} is short of capacity, so agents get 503 while people go first."
+
+      - alert: DoorwardRestrictionsForgotten
+        expr: increase(doorward_learned_restrictions_forgotten_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has no room for all that pages restrict, so a denied link may pass."
+
       - alert: DoorwardReloadFailed
         expr: doorward_last_reload_successful == 0
         for: 5m
@@ -50,7 +77,7 @@ groups:
           summary: "{{ $labels.feed }} cannot be fetched, so its agents may go unverified."
 
       - alert: DoorwardLogDropping
-        expr: rate(doorward_log_lines_dropped_total[10m]) > 0
+        expr: rate(doorward_log_lines_dropped_total[10m]) > 0 or rate(doorward_access_log_lines_dropped_total[10m]) > 0
         for: 30m
         labels: { severity: info }
         annotations:

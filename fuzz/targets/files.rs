@@ -2,7 +2,7 @@
 #![no_main]
 
 use doorward::diagnostic::{Diagnostic, Report, Source};
-use doorward::discovery::{ApiDocument, ApiFormat, DiscoveryFile, Document, Robots};
+use doorward::discovery::{ApiDocument, ApiFormat, DiscoveryFile, Document, Robots, UrlList};
 use doorward::policy::Selector;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -29,5 +29,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (robots, crlf) = (Robots::parse(&file.text), Robots::parse(&file.text.replace('\n', "\r\n")));
     assert_eq!(robots.allows("GPTBot", "/a/b?c"), crlf.allows("GPTBot", "/a/b?c"));
 
+    let _ = UrlList::parse(&file.text, &"https://a.example/".parse().unwrap());
     let _ = Selector::parse(&file.text);
 });

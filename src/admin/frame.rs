@@ -87,6 +87,7 @@ static PAGES: LazyLock<Templates> = LazyLock::new(|| {
         ("preview.html", include_str!("pages/preview.html")),
         ("questions.html", include_str!("pages/questions.html")),
         ("traffic.html", include_str!("pages/traffic.html")),
+        ("usage.html", include_str!("pages/usage.html")),
         ("undeclared.html", include_str!("pages/undeclared.html")),
     ])
 });

@@ -2,6 +2,7 @@
 
 pub mod access_log;
 mod check;
+pub mod explain;
 mod init;
 mod scan;
 mod site;
@@ -10,7 +11,5 @@ mod words;
 pub use check::Checker;
 pub use init::{InitSettings, init};
 pub use scan::{Scan, ScanSettings};
-pub use site::{
-    ClientSettings, CrawlSettings, Page, block_on, names_a_record, parse_address, shortest_snippet,
-};
+pub use site::{ClientSettings, CrawlSettings, block_on, names_a_record, parse_address, shortest_snippet};
 pub use words::printable;

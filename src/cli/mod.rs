@@ -7,6 +7,7 @@ mod demo;
 mod explain;
 mod healthcheck;
 mod init;
+mod judging;
 mod manual;
 mod output;
 mod record;
@@ -15,6 +16,7 @@ mod rewrite;
 mod scan;
 mod serve;
 mod site;
+mod test;
 
 use std::process::ExitCode;
 
@@ -30,6 +32,7 @@ enum Command {
     Check(check::Args),
     Scan(scan::Args),
     Explain(explain::Args),
+    Test(test::Args),
     Rewrite(rewrite::Args),
     Report(report::Args),
     Agents(agents::Args),
@@ -60,6 +63,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => args.run(),
         Command::Scan(args) => args.run(),
         Command::Explain(args) => args.run(),
+        Command::Test(args) => args.run(),
         Command::Rewrite(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Agents(args) => args.run(),

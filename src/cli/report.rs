@@ -5,37 +5,28 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressFinish};
 
+use super::judging::JudgingArgs;
 use super::output::Column::{Left, Right};
 use super::output::{OutputFormat, table};
-use crate::action::Preset;
 use crate::audit::access_log::{LogReader, Summary};
-use crate::config::Config;
-use crate::fetch::restore_saved_feeds;
+use crate::audit::printable;
 use crate::identity::{AddressHeader, ClientAddresses, Evidence, Identifier, Trust, TrustedProxy};
 
-/// Show which agents visit, and what a policy would have refused, from an access log
+/// Show which agents visit, what they cost, and what a policy would have refused, from an access log
 #[derive(clap::Args)]
+#[command(group = JudgingArgs::rules_file(false))]
 pub struct Args {
-    /// Logs in the combined format of nginx and Apache, plain or gzipped; - is standard input
+    /// Logs of nginx, Apache, Caddy, Traefik, AWS, doorward and others, plain or gzipped; - is standard input
     #[arg(value_name = "ACCESS_LOG", required = true)]
     logs: Vec<PathBuf>,
 
-    /// An agent-permissions.json to judge the agents' requests by
-    #[arg(long, env = "DOORWARD_POLICY", value_name = "FILE")]
-    policy: Option<PathBuf>,
+    #[command(flatten)]
+    judging: JudgingArgs,
 
-    /// A config file, for its agents, treatments, routes and policies
-    #[arg(long, short, env = "DOORWARD_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-
-    /// The routes of a known application, such as wordpress
-    #[arg(long, env = "DOORWARD_PRESET", value_name = "NAME", value_delimiter = ',')]
-    preset: Vec<Preset>,
-
-    /// For lines from this proxy, take the client from the X-Forwarded-For field after the user agent
+    /// For lines from this proxy, take the client from the logged X-Forwarded-For
     #[arg(long, env = "DOORWARD_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',')]
     trusted_proxy: Vec<TrustedProxy>,
 
@@ -47,14 +38,14 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let listed = ClientAddresses::new(&self.trusted_proxy, &AddressHeader::default());
-        let summary = if self.policy.is_some() || self.config.is_some() {
-            let config = Config::for_judging(self.config.as_deref(), self.policy.as_deref(), &self.preset)?;
-            restore_saved_feeds(config.identifier.range_feeds(), config.process.fetch.state_dir.as_deref());
+        let robots = self.judging.robots()?;
+        let summary = if self.judging.has_rules() {
+            let config = self.judging.config()?;
             let clients = if self.trusted_proxy.is_empty() { &config.client_addresses } else { &listed };
-            read(&self.logs, LogReader::new(&config.identifier, clients, Some(&config)))?
+            read(&self.logs, LogReader::new(&config.identifier, clients, Some(&config), robots.as_deref()))?
         } else {
             let identifier = Identifier::new(&[], &[], Path::new(""), &Evidence::default())?;
-            read(&self.logs, LogReader::new(&identifier, &listed, None))?
+            read(&self.logs, LogReader::new(&identifier, &listed, None, robots.as_deref()))?
         };
         self.format.print(&summary, text)?;
         Ok(ExitCode::SUCCESS)
@@ -70,13 +61,7 @@ fn read(logs: &[PathBuf], mut reader: LogReader) -> anyhow::Result<Summary> {
         let read = open(path).and_then(|log| reader.read(&name, progress.wrap_read(log)));
         read.with_context(|| format!("cannot read {name}"))?;
     }
-    match reader.finish() {
-        Summary { requests: 0, first_unreadable: Some(place), .. } => bail!(
-            "{place}: no line is in the combined log format, which is \
-             `ADDRESS - USER [TIME] \"REQUEST\" STATUS BYTES \"REFERER\" \"USER AGENT\"`"
-        ),
-        summary => Ok(summary),
-    }
+    reader.finish()
 }
 
 fn open(path: &Path) -> io::Result<Box<dyn Read>> {
@@ -84,19 +69,28 @@ fn open(path: &Path) -> io::Result<Box<dyn Read>> {
 }
 
 fn text(summary: &Summary) -> String {
+    let sent = format!(" and were sent {} of {}", HumanBytes(summary.agent_bytes), HumanBytes(summary.bytes));
+    let sent = if summary.gaps.has_bytes { sent } else { String::new() };
     let mut parts = vec![format!(
-        "Agents made {} of {} requests ({}) and were sent {} of {}.\n",
+        "Agents made {} of {} requests ({}){sent}.\n",
         HumanCount(summary.agent_requests),
         HumanCount(summary.requests),
         share(summary.agent_requests, summary.requests),
-        HumanBytes(summary.agent_bytes),
-        HumanBytes(summary.bytes),
     )];
     if let (Some(from), Some(to)) = (summary.from, summary.to) {
         parts[0] += &format!("The first was at {from} and the last at {to}.\n");
-        parts.push(agents(summary));
-        parts.push(refusals(summary));
+        parts.extend([agents(summary), pages(summary), robots(summary), refusals(summary)]);
     }
+    parts.push(undeclared(summary));
+    if !summary.logged_refusals.is_empty() {
+        let reasons =
+            summary.logged_refusals.iter().map(|(reason, &n)| format!("{} {}", count(n), printable(reason)));
+        parts.push(format!(
+            "The log itself records these refusals: {}.\n",
+            Vec::from_iter(reasons).join(", ")
+        ));
+    }
+    parts.extend(summary.gaps.caveats.iter().map(|caveat| format!("Note: {caveat}\n")));
     if summary.unjudged > 0 {
         parts.push(format!(
             "Not judged, being malformed or for another host: {}.\n",
@@ -109,27 +103,72 @@ fn text(summary: &Summary) -> String {
             HumanCount(summary.unreadable_lines)
         ));
     }
+    parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }
 
 fn agents(summary: &Summary) -> String {
     let columns = [Left("AGENT"), Left("CATEGORY")].into_iter();
-    let columns = columns.chain(["REQUESTS", "SENT", "ADDRESSES", "VERIFIED", "IMPOSTOR"].map(Right));
+    let columns =
+        columns.chain(["REQUESTS", "SENT", "ORIGIN TIME", "ADDRESSES", "VERIFIED", "IMPOSTOR"].map(Right));
     let columns: Vec<_> = columns.chain(summary.refused.map(|_| Right("REFUSED"))).collect();
     let rows = summary.agents.iter().map(|agent| {
         let with = |trust: Trust| agent.trust.get(trust.name()).map_or("-".to_owned(), |&n| count(n));
         [
             agent.name.to_string(),
             agent.category.name().to_owned(),
-            count(agent.requests),
-            HumanBytes(agent.bytes).to_string(),
-            count(agent.addresses),
+            count(agent.cost.requests),
+            known(summary.gaps.has_bytes, HumanBytes(agent.cost.bytes)),
+            known(summary.gaps.has_origin_time, format!("{:.1} s", agent.cost.origin_seconds)),
+            known(agent.addresses > 0, count(agent.addresses)),
             with(Trust::Verified),
             with(Trust::Impostor),
             agent.refused.map(count).unwrap_or_default(),
         ]
     });
     table(&columns, rows)
+}
+
+fn pages(summary: &Summary) -> String {
+    let rows = summary.pages.iter().take(SHOWN_PAGES).map(|page| {
+        [count(page.reads), known(summary.gaps.has_bytes, HumanBytes(page.bytes)), shortened(&page.path)]
+    });
+    if summary.pages.is_empty() {
+        String::new()
+    } else {
+        table(&[Right("READS"), Right("SENT"), Left("PAGE")], rows)
+    }
+}
+
+fn robots(summary: &Summary) -> String {
+    let rows = summary.agents.iter().filter_map(|agent| {
+        let example = shortened(agent.cost.against_robots_example.as_ref()?);
+        Some([count(agent.cost.against_robots), agent.name.to_string(), example])
+    });
+    match summary.against_robots {
+        None => "Add --robots FILE to see who ignores robots.txt.\n".to_owned(),
+        Some(0) => "No agent asked for what robots.txt closes to it.\n".to_owned(),
+        Some(_) => table(&[Right("AGAINST ROBOTS.TXT"), Left("AGENT"), Left("EXAMPLE")], rows),
+    }
+}
+
+fn undeclared(summary: &Summary) -> String {
+    let columns = [Left("UNDECLARED"), Left("SIGNAL"), Right("REQUESTS"), Right("SENT"), Left("EXAMPLE")];
+    let is_refused = summary.undeclared.iter().any(|row| row.refused > Some(0));
+    let columns: Vec<_> = columns.into_iter().chain(is_refused.then_some(Right("REFUSED"))).collect();
+    let rows = summary.undeclared.iter().map(|row| {
+        let (sent, refused) =
+            (known(row.bytes > 0, HumanBytes(row.bytes)), row.refused.map(count).unwrap_or_default());
+        [
+            row.category.name().to_owned(),
+            row.signal.to_owned(),
+            count(row.requests),
+            sent,
+            shortened(&row.example),
+            refused,
+        ]
+    });
+    if summary.undeclared.is_empty() { String::new() } else { table(&columns, rows) }
 }
 
 fn refusals(summary: &Summary) -> String {
@@ -147,10 +186,18 @@ fn refusals(summary: &Summary) -> String {
         summary.refusals.iter().any(|other| (&other.site, &other.policy) != (&first.site, &first.policy));
     let rows = summary.refusals.iter().map(|refusal| {
         let source = if several { format!(" ({}, {})", refusal.site, refusal.policy) } else { String::new() };
-        let example = refusal.example.chars().take(MAX_EXAMPLE_CHARS).collect();
+        let example = shortened(&refusal.example);
         [count(refusal.requests), refusal.reason.to_owned(), format!("{}{source}", refusal.rule), example]
     });
     format!("{verdict}\n{}", table(&[Right("REFUSED"), Left("REASON"), Left("RULE"), Left("EXAMPLE")], rows))
+}
+
+fn known(is_known: bool, figure: impl ToString) -> String {
+    if is_known { figure.to_string() } else { "-".to_owned() }
+}
+
+fn shortened(text: &str) -> String {
+    text.chars().take(MAX_EXAMPLE_CHARS).collect()
 }
 
 fn count(number: u64) -> String {
@@ -162,3 +209,4 @@ fn share(part: u64, whole: u64) -> String {
 }
 
 const MAX_EXAMPLE_CHARS: usize = 60;
+const SHOWN_PAGES: usize = 10;

@@ -89,6 +89,7 @@ pub struct SiteTable {
     pub cors: Cors,
     pub robots_txt: bool,
     pub people_first: Option<bool>,
+    pub enforce_robots: bool,
     #[serde(deserialize_with = "one_or_more")]
     pub presets: Vec<Preset>,
     #[serde(deserialize_with = "one_or_more")]

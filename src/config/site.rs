@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail, ensure};
+use arc_swap::ArcSwapOption;
 use http::uri::Authority;
 
 use super::compiled_policy::Binding;
@@ -12,7 +13,7 @@ use super::{Advertise, CompiledPolicy, Dialect, HealthCheck, Inputs, Mode, Tls, 
 use crate::approval::Approver;
 use crate::challenge::ChallengeSettings;
 use crate::diagnostic::{Report, Source};
-use crate::discovery::{Audience, Discovery, DiscoveryFile, RobotsAddition};
+use crate::discovery::{Audience, Discovery, DiscoveryFile, Robots, RobotsAddition};
 use crate::identity::{Agent, Catalogue, Category, Handling, TreatmentSettings, Treatments, Trust};
 use crate::{concierge, gate};
 
@@ -40,6 +41,9 @@ pub struct SiteConfig {
     pub robots: Option<RobotsAddition>,
     /// Also set where only a treatment challenges.
     pub challenge: Option<ChallengeSettings>,
+    pub enforce_robots: bool,
+    /// The `robots.txt` that agents get, once it has been read.
+    pub origin_robots: ArcSwapOption<Robots>,
     pub concierge: Option<concierge::ConciergeSettings>,
 }
 
@@ -120,6 +124,10 @@ impl SiteConfig {
         let hosts: Vec<_> = table.hosts.iter().map(|host| host.as_str().to_owned()).collect();
         let name = table.name.clone().or(hosts.first().cloned()).unwrap_or_else(|| "default".to_owned());
         ensure!(!name.trim().is_empty(), "a site's `name` cannot be empty");
+        ensure!(
+            !table.enforce_robots || !matches!(backend, Backend::ForwardAuth(_)),
+            "`enforce_robots` needs an `upstream` to read robots.txt from"
+        );
         let public_url = table.public_url.as_ref().map(|url| &url.0);
         let base_path = public_url.map_or("", |url| url.path().trim_end_matches('/')).to_owned();
 
@@ -208,6 +216,8 @@ impl SiteConfig {
             policies,
             robots,
             challenge,
+            enforce_robots: table.enforce_robots,
+            origin_robots: ArcSwapOption::empty(),
             concierge,
         })
     }
@@ -228,19 +238,25 @@ fn tell_apart(policies: &mut [CompiledPolicy]) {
 /// The catalogue's tokens, by how the site treats the genuine agent.
 fn audience(catalogue: &Catalogue, treatments: &Treatments) -> Audience {
     let mut audience = Audience::default();
-    for (number, entry) in catalogue.entries().iter().enumerate() {
-        let Some(category) = entry.category else { continue };
-        let genuine = Agent { name: entry.name.clone(), category, trust: Trust::Verified, address: None };
+    let listed = catalogue.entries().iter().enumerate().filter_map(|(number, entry)| {
+        Some((entry.name.clone(), entry.category?, Vec::from_iter(catalogue.tokens_of(number))))
+    });
+    let opt_outs = TRAINING_OPT_OUTS.map(|token| (token.into(), Category::TrainingCrawler, vec![token]));
+    for (name, category, own_tokens) in listed.chain(opt_outs) {
+        let genuine = Agent { name, category, trust: Trust::Verified, address: None };
         let tokens = match treatments.of(&genuine).handling {
             Handling::Exempt => continue,
             Handling::Refuse if treatments.refuse_everywhere(&genuine) => &mut audience.refused,
             _ if category == Category::TrainingCrawler => &mut audience.training_crawlers,
             _ => &mut audience.others,
         };
-        tokens.extend(catalogue.tokens_of(number).map(str::to_owned));
+        tokens.extend(own_tokens.into_iter().map(str::to_owned));
     }
     audience
 }
+
+/// Google and Apple train on what their search crawlers fetch, unless robots.txt closes it to these names.
+const TRAINING_OPT_OUTS: [&str; 2] = ["Google-Extended", "Applebot-Extended"];
 
 /// The policy of a site that has only treatments.
 const NO_RULES: &str = r#"{

@@ -35,7 +35,7 @@ pub(crate) use resources::Resource;
 pub use resources::Resources;
 pub use robots::Robots;
 pub(crate) use robots::{Audience, RobotsAddition};
-pub(crate) use url_list::UrlList;
+pub use url_list::UrlList;
 
 use crate::diagnostic::{Report, Source};
 

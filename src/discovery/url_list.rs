@@ -2,6 +2,7 @@
 
 use url::Url;
 
+/// The URLs in one list, by what they are.
 #[derive(Debug, Default)]
 pub struct UrlList {
     /// The entries of an index.
@@ -13,6 +14,7 @@ pub struct UrlList {
 }
 
 impl UrlList {
+    /// What is no URL is skipped. `base` is the list's own.
     pub fn parse(text: &str, base: &Url) -> Self {
         let mut list = Self::default();
         if !text.trim_start().starts_with('<') {

@@ -68,7 +68,17 @@ pub(super) fn admit_to_origin(
         Handling::Refuse => Admission::Refuse(site_is_closed(agent, &request.head.method)),
         handling @ (Handling::Govern | Handling::Policy(_)) => {
             let verdict = site.policy(handling).gate.judge(request, agent, learned, now);
-            verdict.map_or_else(Admission::Refuse, Admission::Charge)
+            match verdict {
+                Ok(pass)
+                    if site.enforce_robots
+                        && !pass.ungoverned
+                        && ignores_robots(site, agent, request.head) =>
+                {
+                    let verb = pass.verb.unwrap_or(Verb::ReadContent);
+                    Admission::Refuse(Refusal::new(Reason::Denied, verb, None).detail(CLOSED_BY_ROBOTS))
+                }
+                verdict => verdict.map_or_else(Admission::Refuse, Admission::Charge),
+            }
         }
     }
 }
@@ -80,6 +90,12 @@ pub fn needs_body(site: &SiteConfig, visitor: &Visitor, head: &Parts, host: &str
     matches!(handling, Handling::Govern | Handling::Policy(_))
         && policy.gate.needs_body(&Request { head, host, body: Body::Absent })
         && Endpoint::at(site, policy, head).is_none()
+}
+
+/// Whether the site's `robots.txt`, if it is known, closes the request's URL to the agent.
+pub(super) fn ignores_robots(site: &SiteConfig, agent: &Agent, head: &Parts) -> bool {
+    let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
+    site.origin_robots.load().as_ref().is_some_and(|robots| robots.closes(&agent.name, target))
 }
 
 pub(super) fn asks_for_robots_txt(head: &Parts) -> bool {
@@ -95,3 +111,5 @@ fn site_is_closed(agent: &Agent, method: &Method) -> Refusal {
         _ => Refusal::new(Reason::Denied, verb, None).detail("This site is closed to this agent."),
     }
 }
+
+pub const CLOSED_BY_ROBOTS: &str = "The site's robots.txt closes this URL to this agent.";

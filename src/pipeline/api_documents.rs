@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
 use bytes::Bytes;
-use http::header::ACCEPT;
-use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use http::{Response, StatusCode};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
-use url::{Position, Url};
+use url::Position;
 
-use super::{MAX_REDIRECTS, OriginClient, failure_response, redirect_target};
+use super::failure_response;
+use super::origin_client::fetch_file;
 use crate::config::SiteConfig;
 use crate::discovery::{ApiDocument, ApiListing, ApiListings, DiscoveryFile};
 
@@ -160,8 +160,7 @@ impl DocumentState {
 
     /// From the first server that answers. With forward-auth there is none, and so no document.
     async fn fetch(&self, document: &ApiDocument) -> anyhow::Result<Response<Bytes>> {
-        let mut outcome = Ok(failure_response(StatusCode::NOT_FOUND, ""));
-        let Some(home) = self.site.home() else { return outcome };
+        let Some(home) = self.site.home() else { return Ok(failure_response(StatusCode::NOT_FOUND, "")) };
         let url = match document
             .host
             .as_deref()
@@ -170,31 +169,12 @@ impl DocumentState {
             Some(host) => format!("https://{host}{}", document.target),
             None => [&home[..Position::BeforePath], &document.target].concat(),
         };
-        for upstream in self.site.backend.upstreams() {
-            outcome = follow(&OriginClient::new(&self.site, upstream)?, url.parse()?).await;
-            if outcome.is_ok() {
-                break;
-            }
-        }
-        outcome
+        fetch_file(&self.site, &url.parse()?, "application/json, */*;q=0.5").await
     }
-}
-
-async fn follow(origin: &OriginClient, mut url: Url) -> anyhow::Result<Response<Bytes>> {
-    for _ in 0..MAX_REDIRECTS {
-        let headers =
-            HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.5"))]);
-        let response = origin.get(&url, headers, MAX_DOCUMENT_BYTES).await?;
-        match redirect_target(&url, &response) {
-            Ok(Some(target)) => url = target,
-            _ => return Ok(response),
-        }
-    }
-    Err(anyhow!("the origin redirects more than {MAX_REDIRECTS} times"))
 }
 
 /// What the files that doorward serves name. Of the concierge's own, only an outside OAuth server is not doorward's.
-fn published_listings(site: &SiteConfig) -> ApiListings {
+pub fn published_listings(site: &SiteConfig) -> ApiListings {
     let published = site.policies.first().and_then(|policy| policy.published.as_ref());
     let listing = |file| {
         let (document, text) = (ApiDocument::of_file(file)?, published?.text(file)?);
@@ -208,7 +188,6 @@ fn published_listings(site: &SiteConfig) -> ApiListings {
 }
 
 const ORIGIN_FILES: [DiscoveryFile; 2] = [DiscoveryFile::AgentTxt, DiscoveryFile::AgentsJson];
-const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 const MAX_WAIT: Duration = Duration::from_secs(3);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const REFRESH: Duration = Duration::from_secs(300);

@@ -1,14 +1,17 @@
 //! Each request's verdict, in the metrics and the log.
 
-use bytes::Bytes;
-use http::Response;
-use http::request::Parts;
+use std::time::Duration;
 
+use bytes::Bytes;
+use http::request::Parts;
+use http::{Method, Response, StatusCode};
+
+use super::admission::ignores_robots;
 use super::problem::Problem;
 use super::{Arrival, Scrutiny};
 use crate::gate::Refusal;
 use crate::policy::{RuleId, Verb};
-use crate::telemetry::{AccessVerdict, RecordedRequest, RequestId};
+use crate::telemetry::{AccessVerdict, RecordedRequest, RequestId, Served};
 
 impl Arrival<'_> {
     /// Counts a refusal, and gives the response that tells of it.
@@ -51,6 +54,26 @@ impl Arrival<'_> {
     pub(super) fn note_verdict(&self, decision: &'static str, request_id: Option<RequestId>) {
         let is_shadow = self.scrutiny == Scrutiny::Shadow;
         let _ = self.verdict.set(AccessVerdict { decision, is_shadow, request_id });
+    }
+
+    /// Counts what an agent's request cost, once it is answered.
+    pub fn count_served(
+        &self,
+        head: &Parts,
+        status: Option<StatusCode>,
+        bytes: usize,
+        origin_time: Duration,
+    ) {
+        let Some(request) = self.recorded(head) else { return };
+        let served = Served {
+            is_get: head.method == Method::GET,
+            path: request.printable_path(),
+            status: status.map_or(0, |status| status.as_u16()),
+            bytes: bytes as u64,
+            origin_time,
+            against_robots: ignores_robots(&self.site.config, request.agent, head),
+        };
+        self.site.telemetry.usage.add(&request.agent.name, &served);
     }
 
     pub(super) fn note_unmatched(&self, head: &Parts, fields: Option<&[String]>) {

@@ -19,6 +19,7 @@ mod data;
 mod disposition;
 mod fetch;
 mod origin_client;
+mod origin_robots;
 mod own;
 mod people_first;
 mod problem;
@@ -36,7 +37,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arc_swap::ArcSwap;
 
-pub use admission::{Admission, admit, needs_body};
+pub use admission::{Admission, CLOSED_BY_ROBOTS, admit, needs_body};
+pub use api_documents::published_listings;
 pub use arrival::{
     AGENT_HEADER, Arrival, Scrutiny, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO,
     is_authority,
@@ -46,6 +48,7 @@ pub use copy::{HeaderChange, PageRequest};
 pub use disposition::{Disposition, Fallback, OriginData, OriginPage, ResponseStart, disposition, fallback};
 pub use fetch::{Fetch, FetchError};
 pub use origin_client::{MAX_REDIRECTS, OriginClient, on_same_host, redirect_target};
+pub use origin_robots::refresh_robots;
 pub use own::Endpoint;
 pub use people_first::CapacityReport;
 pub use problem::failure_response;

@@ -83,6 +83,34 @@ impl OriginClient {
     }
 }
 
+/// One of the site's own files, from the first server that answers and through redirects on its host.
+pub(super) async fn fetch_file(
+    site: &SiteConfig,
+    url: &Url,
+    accept: &'static str,
+) -> anyhow::Result<Response<Bytes>> {
+    let follow = async |origin: OriginClient| {
+        let mut url = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(accept))]);
+            let response = origin.get(&url, headers, MAX_FILE_BYTES).await?;
+            match redirect_target(&url, &response) {
+                Ok(Some(target)) => url = target,
+                _ => return Ok(response),
+            }
+        }
+        anyhow::bail!("the origin redirects more than {MAX_REDIRECTS} times")
+    };
+    let mut outcome = Err(anyhow::anyhow!("the site has no upstream"));
+    for upstream in site.backend.upstreams() {
+        outcome = follow(OriginClient::new(site, upstream)?).await;
+        if outcome.is_ok() {
+            break;
+        }
+    }
+    outcome
+}
+
 /// Where a response redirects to from `url`: `None` if it does not, and an error if that leaves the host.
 pub fn redirect_target<B>(url: &Url, response: &Response<B>) -> anyhow::Result<Option<Url>> {
     let location = response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
@@ -105,3 +133,4 @@ pub(super) fn local_part(url: &Url) -> &str {
 
 pub const MAX_REDIRECTS: usize = 5;
 const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_FILE_BYTES: usize = 16 << 20;

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::CapacityReport;
 use super::api_documents::ApiDocuments;
+use super::origin_robots::RobotsWatch;
 use super::people_first::OriginCapacity;
 use super::recovery::Recoveries;
 use super::reload::brief;
@@ -62,6 +63,7 @@ pub struct Site {
     states: Arc<[(Arc<PolicyState>, Recorder)]>,
     pub(super) capacity: Arc<OriginCapacity>,
     pub(super) recoveries: Arc<Recoveries>,
+    _robots: Option<Arc<RobotsWatch>>,
     pub balancer: Arc<Balancer>,
     /// In the order of the balancer's servers.
     origins: Arc<[OnceLock<Result<OriginClient, String>>]>,
@@ -97,6 +99,7 @@ impl Site {
         });
         let mut site = Self {
             challenger: challenger.transpose()?,
+            _robots: RobotsWatch::start(&config, old.map(|old| &*old.config), &telemetry).map(Arc::new),
             states: config.policies.iter().map(state).collect(),
             concierge: None,
             api_documents: Arc::new(ApiDocuments::start(config.clone(), old.map(|old| &*old.api_documents))),

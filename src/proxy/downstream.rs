@@ -27,6 +27,8 @@ pub struct Downstream {
     /// Released just before the response ends, or the agent's next request could find them still held.
     pub permits: SmallVec<[Permit; 1]>,
     pub log: RequestLog,
+    /// Until the head of its response. A person's request that is only relayed is not timed.
+    pub origin_time: Duration,
     expectation: Expectation,
 }
 
@@ -42,6 +44,7 @@ impl Downstream {
             held: BytesMut::new(),
             permits: SmallVec::new(),
             log: RequestLog::default(),
+            origin_time: Duration::ZERO,
             expectation: if waits { Expectation::Waiting } else { Expectation::None },
         })
     }

@@ -92,6 +92,9 @@ async fn receive(worker: &Worker, peer: &Peer, client: &mut Downstream) -> Resul
     }
     let outcome = attend(&context, client).await;
     client.log.note_arrival(&context.arrival, None);
+    if context.arrival.visitor.agent().is_some() {
+        context.arrival.count_served(client.head(), client.status(), client.bytes_sent(), client.origin_time);
+    }
     outcome
 }
 
@@ -116,7 +119,9 @@ async fn admit_and_serve(context: &Context<'_>, client: &mut Downstream) -> Resu
     // The rarer ways are boxed, so that a person or a refusal does not pay for their size.
     match Received::new(&context.arrival, client.head(), body, now).admit().await? {
         Next::Relay => {
+            let asked = context.arrival.visitor.agent().map(|_| Instant::now());
             let (exchange, head) = Exchange::start(context, client, &[]).await?;
+            client.origin_time = asked.map(|asked| asked.elapsed()).unwrap_or_default();
             context.arrival.note_relayed(client.head());
             exchange.relay(client, head, BytesMut::new()).await
         }
@@ -143,7 +148,9 @@ async fn forward<'a>(
         return Err(failure);
     }
     let asked = Instant::now();
-    let (exchange, head) = match ask_origin(context, client, &mut admitted).await {
+    let answer = ask_origin(context, client, &mut admitted).await;
+    client.origin_time = asked.elapsed();
+    let (exchange, head) = match answer {
         Ok(answer) => answer,
         Err(failure) => {
             match failure {
@@ -156,7 +163,7 @@ async fn forward<'a>(
     };
     drop(memory);
     if context.arrival.visitor.agent().is_some() {
-        context.arrival.site.telemetry.origin_answered(asked.elapsed());
+        context.arrival.site.telemetry.origin_answered(client.origin_time);
     } else {
         context.arrival.note_relayed(client.head());
     }

@@ -14,6 +14,7 @@ mod request_id;
 mod site;
 mod tally;
 mod undeclared;
+mod usage;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -32,6 +33,7 @@ pub use site::SiteTelemetry;
 pub(crate) use site::{OriginFailure, PageWork};
 pub(crate) use tally::{Outcome, Series};
 pub(crate) use undeclared::{ChallengeResult, SampledRequest};
+pub(crate) use usage::{Cost, PageReads, Served, TopPages};
 
 /// What the process has counted. It outlives reloads.
 #[derive(Default)]

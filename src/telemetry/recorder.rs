@@ -178,7 +178,7 @@ impl RecordedRequest<'_> {
     }
 
     /// Without the places where secrets travel: the query, `;jsessionid=` and doorward's own links.
-    fn printable_path(&self) -> &str {
+    pub(crate) fn printable_path(&self) -> &str {
         // They may lie below a base path.
         let path = self.path.split_inclusive(OWN_PAGES).next().unwrap_or_default();
         clip(path, MAX_TEXT_BYTES).split(['?', ';', '#']).next().unwrap_or_default()

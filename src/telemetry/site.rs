@@ -18,6 +18,7 @@ use super::people::PeopleCounter;
 use super::recent::Recent;
 use super::tally::Tally;
 use super::undeclared::UndeclaredTraffic;
+use super::usage::SiteUsage;
 use super::{Exposition, Interval, Period, RefusedRequest, RuleHits, UnmatchedWrite};
 use crate::policy::{Rule, Verb};
 
@@ -26,6 +27,7 @@ pub struct SiteTelemetry {
     pub(super) name: String,
     people: PeopleCounter,
     pub(super) agents: Tally,
+    pub(crate) usage: SiteUsage,
     pub(crate) undeclared: UndeclaredTraffic,
     /// Rules may share their labels, and are then in the order of their file.
     rules: Mutex<BTreeMap<RuleLabels, Vec<Weak<RuleHits>>>>,
@@ -52,6 +54,7 @@ impl SiteTelemetry {
             name: name.to_owned(),
             people: PeopleCounter::new(),
             agents: Tally::default(),
+            usage: SiteUsage::default(),
             undeclared: UndeclaredTraffic::default(),
             rules: Mutex::default(),
             prefetches_declined: AtomicU64::new(0),
@@ -148,6 +151,7 @@ impl SiteTelemetry {
     pub(super) fn expose(&self, metrics: &mut Exposition) {
         self.expose_requests(metrics);
         self.expose_rules(metrics);
+        self.usage.expose(&self.name, metrics);
         self.undeclared.expose(&self.name, metrics);
 
         let site = ("site", self.name.as_str());

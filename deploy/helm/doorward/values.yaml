@@ -1,12 +1,18 @@
-# Required: the site behind doorward, such as http://shop:3000.
+# Required: the site behind doorward, such as http://shop:3000, or a list of its servers.
 upstream: ""
-# Required: agent-permissions.json, as text (--set-file policy=FILE) or as YAML.
+# A path that doorward asks each server of a list for, such as /healthz.
+healthCheck: ""
+# agent-permissions.json, as text (--set-file policy=FILE) or as YAML. Required, unless there are treatments.
 policy: null
 # enforce, or shadow to count what would be refused and change nothing.
 mode: enforce
 # Peers whose X-Forwarded-For is believed. The default is [private] for a ClusterIP service, which
 # an ingress controller reaches, and nobody for a service that visitors reach themselves.
 trustedProxies: null
+# Whether those peers, such as a TCP load balancer, send the PROXY protocol.
+proxyProtocol: false
+# json or combined logs every request to standard output.
+accessLog: ""
 # Worker threads per replica. doorward's own default is every core of the node.
 threads: 2
 

@@ -4,6 +4,7 @@ mod chart;
 mod rows;
 mod traffic;
 mod undeclared;
+mod usage;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ use chart::{Chart, Split};
 use rows::{ApprovalRow, FeedRow, PolicyTable, RefusalRow, WriteRow};
 use traffic::Traffic;
 use undeclared::UndeclaredPanel;
+use usage::UsagePanel;
 
 pub(super) async fn show(
     State(pipeline): State<Arc<Pipeline>>,
@@ -34,6 +36,7 @@ pub(super) async fn show(
     let view = view.map(|Query(view)| view).unwrap_or_default();
     let now = Timestamp::now();
     let approvals = pipeline.store.approvals().pending(&chosen.site().config.name, now).await;
+    usage::read_robots_if_unknown(chosen.site()).await;
     let render = move || {
         let overview = Overview::new(&pipeline, &chosen, view, approvals, now);
         Ok(frame::respond_with_script("overview.html", overview, view.live.then_some(frame::LIVE_SCRIPT)))
@@ -60,6 +63,7 @@ struct Overview<'a> {
     redis_down: bool,
     traffic: Traffic,
     chart: Chart,
+    usage: UsagePanel,
     capacity: Option<CapacityReport>,
     undeclared: UndeclaredPanel,
     approvals: Vec<ApprovalRow>,
@@ -94,6 +98,7 @@ impl<'a> Overview<'a> {
             undeclared: UndeclaredPanel::new(site, now),
             traffic: Traffic::of(&history, site),
             capacity: site.people_first(),
+            usage: UsagePanel::new(site),
             chart: Chart::of(&history, view.split, site.config.mode == Mode::Shadow),
             approvals: approvals.into_iter().map(|approval| ApprovalRow::new(approval, now)).collect(),
             policies: site.policies().map(PolicyTable::new).collect(),

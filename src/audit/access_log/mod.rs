@@ -1,38 +1,62 @@
-//! From a web server's access log: which agents visit, and what doorward would have refused them.
+//! From a web server's access log: which agents visit, what they cost, and what doorward would have refused them.
 
-mod line;
+mod caveats;
+mod combined;
+mod entry;
+mod formats;
 mod replay;
 mod summary;
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::net::IpAddr;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use http::HeaderMap;
 use jiff::Timestamp;
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 pub use summary::Summary;
 
-use self::line::Line;
+use self::caveats::Gaps;
+use self::entry::{Entry, Field};
+use self::formats::LineParser;
 use self::replay::Replay;
 use crate::config::Config;
-use crate::identity::{ClientAddresses, Identifier};
+use crate::discovery::Robots;
+use crate::identity::{Agent, Category, ClientAddresses, Identifier, Signal, Undeclared, Visitor};
+use crate::telemetry::Served;
 
 /// Reads any number of logs into one [`Summary`].
 pub struct LogReader<'a> {
     identifier: &'a Identifier,
     clients: &'a ClientAddresses,
     replay: Option<Replay<'a>>,
+    robots: Option<&'a Robots>,
     /// Reused for each line's `X-Forwarded-For`.
     forwarded: HeaderMap,
     summary: Summary,
+    gaps: Gaps,
 }
 
 impl<'a> LogReader<'a> {
     /// Without a `config`, agents are counted and not judged.
-    pub fn new(identifier: &'a Identifier, clients: &'a ClientAddresses, config: Option<&'a Config>) -> Self {
-        let summary = Summary::new(config.is_some());
-        Self { identifier, clients, replay: config.map(Replay::new), forwarded: HeaderMap::new(), summary }
+    pub fn new(
+        identifier: &'a Identifier,
+        clients: &'a ClientAddresses,
+        config: Option<&'a Config>,
+        robots: Option<&'a Robots>,
+    ) -> Self {
+        let (summary, replay) = (Summary::new(config.is_some(), robots.is_some()), config.map(Replay::new));
+        Self {
+            identifier,
+            clients,
+            replay,
+            robots,
+            forwarded: HeaderMap::new(),
+            summary,
+            gaps: Gaps::default(),
+        }
     }
 
     /// Reads one log, which may be gzipped.
@@ -44,15 +68,16 @@ impl<'a> LogReader<'a> {
         self.read_lines(name, log)
     }
 
-    pub fn finish(mut self) -> Summary {
-        self.summary.rank();
-        self.summary
+    /// An error if the logs cannot tell which agents visit.
+    pub fn finish(self) -> anyhow::Result<Summary> {
+        let caveats = self.gaps.caveats(&self.summary)?;
+        Ok(self.summary.finish(caveats))
     }
 
     fn read_lines(&mut self, name: &str, log: impl Read) -> io::Result<()> {
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(log);
         let mut log = BufReader::with_capacity(MAX_LINE_BYTES, text);
-        let mut buffer = Vec::new();
+        let (mut buffer, mut parser) = (Vec::new(), LineParser::default());
         for number in 1.. {
             buffer.clear();
             match (&mut log).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut buffer)? {
@@ -60,8 +85,9 @@ impl<'a> LogReader<'a> {
                 MAX_LINE_BYTES if !buffer.ends_with(b"\n") => drop(log.skip_until(b'\n')?),
                 _ => {}
             }
-            let text = buffer.trim_ascii();
-            if !text.is_empty() && Line::parse(text).and_then(|line| self.count(&line)).is_none() {
+            let line = buffer.trim_ascii();
+            let is_request = !line.is_empty() && !parser.take_directive(line);
+            if is_request && parser.parse(line).and_then(|entry| self.count(&entry)).is_none() {
                 self.summary.count_unreadable(name, number);
             }
         }
@@ -69,24 +95,71 @@ impl<'a> LogReader<'a> {
     }
 
     /// `None` if a field that is needed does not parse.
-    fn count(&mut self, line: &Line) -> Option<()> {
-        let user_agent = line.user_agent();
-        // People are told apart first, so that their address and time are never parsed.
-        if self.identifier.identify_name(&user_agent, None, Timestamp::UNIX_EPOCH).agent().cloned().is_none()
-        {
-            self.summary.count_other(line.bytes_sent);
-            return Some(());
-        }
+    fn count(&mut self, entry: &Entry<'_>) -> Option<()> {
+        self.gaps.note_request(entry);
+        let bytes = entry.parse(Field::Bytes).unwrap_or(0);
         self.forwarded.clear();
-        if let Some(value) = line.forwarded_for().and_then(|value| value.try_into().ok()) {
+        if let Some(value) = entry.bytes(Field::ForwardedFor).and_then(|value| value.try_into().ok()) {
             self.forwarded.insert(self.clients.header(), value);
         }
-        let (address, time) = (self.clients.resolve(line.address(), &self.forwarded).address, line.time()?);
-        let agent = self.identifier.identify_name(&user_agent, address, time).agent().cloned()?;
-        let verdict = self.replay.as_mut().map(|replay| replay.judge(line, &agent, time));
-        self.summary.count_agent(line, &agent, time, verdict);
+        let client = self.clients.resolve(entry.address(), &self.forwarded);
+        let time = entry.time();
+        let visitor = self.identify(entry, client.address, time.unwrap_or(Timestamp::UNIX_EPOCH));
+        let is_person = matches!(visitor, Visitor::Person | Visitor::Service { .. });
+        let time = time
+            .or(is_person.then_some(Timestamp::UNIX_EPOCH))
+            .or_else(|| self.gaps.note_unreadable_time())?;
+        self.summary.count_request(bytes);
+        let mut judge = || self.replay.as_mut().map(|replay| replay.judge(entry, &visitor, time));
+        match &visitor {
+            Visitor::Agent(agent) => {
+                let (verdict, (method, target)) = (judge(), entry.request().unwrap_or_default());
+                let target = String::from_utf8_lossy(&target);
+                let served = Served {
+                    is_get: method == b"GET",
+                    path: target.split(['?', ';']).next().unwrap_or_default(),
+                    status: entry.parse(Field::Status).unwrap_or(200),
+                    bytes,
+                    origin_time: entry.origin_time().unwrap_or_default(),
+                    against_robots: self.robots.is_some_and(|robots| robots.closes(&agent.name, &target)),
+                };
+                self.gaps.note_agent(entry, client);
+                self.summary.count_agent(entry, agent, &served, time, verdict);
+            }
+            Visitor::Undeclared(undeclared) => {
+                self.summary.count_undeclared(entry, undeclared.signal, bytes, judge())
+            }
+            Visitor::Person | Visitor::Service { .. } => {}
+        }
         Some(())
     }
+
+    /// doorward's own log says who it was, from more than a `User-Agent`.
+    fn identify(&self, entry: &Entry<'_>, address: Option<IpAddr>, time: Timestamp) -> Visitor {
+        let signal =
+            entry.text(Field::Signal).and_then(|name| Signal::EVERY.into_iter().find(|s| s.name() == name));
+        let agent = || {
+            let category =
+                named(entry, Field::Category).filter(|category: &Category| !category.is_undeclared())?;
+            let (name, trust) = (entry.text(Field::Agent)?.into(), named(entry, Field::Trust)?);
+            Some(Visitor::Agent(Agent { name, category, trust, address }))
+        };
+        let logged = signal.map(|signal| Visitor::Undeclared(Undeclared { signal, address })).or_else(agent);
+        let user_agent = entry.bytes(Field::UserAgent).unwrap_or_default();
+        logged.unwrap_or_else(|| self.identifier.identify_name(user_agent, address, time))
+    }
+}
+
+/// The JSON that `doorward report` prints for one log, with no policy.
+pub fn report_on(log: &[u8], identifier: &Identifier) -> anyhow::Result<serde_json::Value> {
+    let clients = ClientAddresses::new(&[], &Default::default());
+    let mut reader = LogReader::new(identifier, &clients, None, None);
+    reader.read("log", log)?;
+    Ok(serde_json::to_value(reader.finish()?)?)
+}
+
+fn named<T: DeserializeOwned>(entry: &Entry<'_>, field: Field) -> Option<T> {
+    T::deserialize(IntoDeserializer::<value::Error>::into_deserializer(entry.text(field)?)).ok()
 }
 
 /// The rest of a longer line is skipped.

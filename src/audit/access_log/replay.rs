@@ -12,13 +12,13 @@ use http::request::Parts;
 use jiff::{SignedDuration, Timestamp};
 use smallvec::SmallVec;
 
-use super::line::Line;
+use super::entry::{Entry, Field};
 use crate::action::Learned;
 use crate::config::{CompiledPolicy, Config, SiteConfig};
 use crate::gate::{self, Body, Reason};
-use crate::identity::{Agent, Ceiling, Handling, Visitor};
+use crate::identity::{Agent, Ceiling, Handling, Trust, Visitor};
 use crate::limit::{Budget, Ledger, smooth_rate};
-use crate::pipeline::{Admission, admit};
+use crate::pipeline::{Admission, CLOSED_BY_ROBOTS, admit};
 use crate::policy::RuleId;
 
 pub struct Replay<'a> {
@@ -45,14 +45,15 @@ impl<'a> Replay<'a> {
         }
     }
 
-    pub fn judge(&mut self, line: &Line, agent: &Agent, time: Timestamp) -> Verdict<'a> {
-        let referer = line.referer().and_then(|referer| http::Uri::try_from(&*referer).ok());
-        let Some((site_number, host)) = self.site_of(line, referer.as_ref()) else {
+    pub fn judge(&mut self, entry: &Entry<'_>, visitor: &Visitor, time: Timestamp) -> Verdict<'a> {
+        let referer = entry.bytes(Field::Referer).and_then(|referer| http::Uri::try_from(referer).ok());
+        let Some((site_number, host)) = self.site_of(entry, referer.as_ref()) else {
             return Verdict::Unjudged;
         };
-        let Some(head) = head_of(line) else { return Verdict::Unjudged };
+        let Some(head) = head_of(entry) else { return Verdict::Unjudged };
         let site = &self.config.sites[site_number];
-        let visitor = Visitor::Agent(agent.clone());
+        let visitor = site.enlist(visitor.clone(), head.uri.path());
+        let Some(agent) = visitor.agent() else { return Verdict::Allowed };
         let treatment = site.treatment(&visitor, head.uri.path());
         let policy = site.policy(treatment.handling);
         let refuse = |reason, cause| Verdict::Refused(Grounds { site: &site.name, policy, reason, cause });
@@ -63,9 +64,14 @@ impl<'a> Replay<'a> {
             Admission::Refuse(refusal) if treatment.handling == Handling::Refuse => {
                 return refuse(refusal.reason, Cause::Treatment);
             }
+            Admission::Refuse(refusal) if refusal.detail.as_deref() == Some(CLOSED_BY_ROBOTS) => {
+                return refuse(refusal.reason, Cause::Robots);
+            }
             Admission::Refuse(refusal) => {
                 return refuse(refusal.reason, refusal.rule.map_or(Cause::NoRule, Cause::Rule));
             }
+            // Agents whose address the log lacks would all share one budget.
+            Admission::Charge(_) if agent.address.is_none() && agent.trust != Trust::Verified => {}
             Admission::Charge(pass) => {
                 let budgets = &self.budgets[site_number][SiteConfig::policy_number(treatment.handling)];
                 due.extend(pass.charges.iter().filter_map(|rule| budgets[rule.index()]));
@@ -82,11 +88,11 @@ impl<'a> Replay<'a> {
 
     /// Most logs name no host. They are taken for the first site's, and any `Referer` for that site's
     /// own unless it has `hosts`.
-    fn site_of<'h>(&self, line: &Line<'h>, referer: Option<&'h http::Uri>) -> Option<(usize, &'h str)>
+    fn site_of<'h>(&self, entry: &'h Entry<'_>, referer: Option<&'h http::Uri>) -> Option<(usize, &'h str)>
     where
         'a: 'h,
     {
-        if let Some(host) = line.host() {
+        if let Some(host) = entry.host() {
             return Some((self.config.site_number(host)?, host));
         }
         let configured = self.config.sites.first()?.hosts.first().map(String::as_str);
@@ -97,10 +103,10 @@ impl<'a> Replay<'a> {
     }
 }
 
-fn head_of(line: &Line) -> Option<Parts> {
-    let (method, target) = line.request()?;
+fn head_of(entry: &Entry<'_>) -> Option<Parts> {
+    let (method, target) = entry.request()?;
     let (mut head, ()) = http::Request::builder().method(method).uri(&*target).body(()).ok()?.into_parts();
-    if let Some(referer) = line.referer().and_then(|referer| (*referer).try_into().ok()) {
+    if let Some(referer) = entry.bytes(Field::Referer).and_then(|referer| referer.try_into().ok()) {
         head.headers.insert(REFERER, referer);
     }
     Some(head)
@@ -126,6 +132,7 @@ pub enum Cause {
     /// `strict`, or the site's settings.
     NoRule,
     Treatment,
+    Robots,
     Ceiling,
 }
 

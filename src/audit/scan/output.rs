@@ -49,7 +49,7 @@ impl fmt::Display for Scan {
         let mut routes = self.rules.iter().flat_map(|report| &report.routes).peekable();
         if routes.peek().is_some() {
             let unless = if self.routes_known { "" } else { ", unless it has them already" };
-            writeln!(f, "\nFor inferred rules to hold from the first request, add to the config{unless}:")?;
+            writeln!(f, "\nFor rules on forms and links to be enforced, add to the config{unless}:")?;
         }
         for route in routes {
             writeln!(f)?;

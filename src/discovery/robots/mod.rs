@@ -8,12 +8,17 @@ use std::borrow::Cow;
 
 pub use addition::{Audience, RobotsAddition};
 
+use foldhash::HashMap;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
+
+use super::format::DiscoveryFile;
 
 /// What a `robots.txt` says.
 #[derive(Debug, Default)]
 pub struct Robots {
     groups: Vec<Group>,
+    /// The places of the groups that name each product token.
+    by_token: HashMap<String, Vec<usize>>,
     sitemaps: Vec<String>,
 }
 
@@ -21,26 +26,39 @@ impl Robots {
     /// Lines that mean nothing are skipped, as crawlers skip them.
     pub fn parse(text: &str) -> Self {
         let (mut groups, mut sitemaps) = (Vec::<Group>::new(), Vec::new());
+        let mut by_token = HashMap::<_, Vec<_>>::default();
         for (key, value) in lines(text).filter_map(key_and_value) {
             if key.eq_ignore_ascii_case("user-agent") {
                 if groups.last().is_none_or(Group::has_rules) {
                     groups.push(Group::default());
                 }
-                groups.last_mut().into_iter().for_each(|group| group.agents.push(product_token(value)));
+                let (places, place) = (by_token.entry(product_token(value)).or_default(), groups.len() - 1);
+                places.extend((places.last() != Some(&place)).then_some(place));
             } else if key.eq_ignore_ascii_case("sitemap") {
                 sitemaps.push(value.to_owned());
             } else if let Some(group) = groups.last_mut() {
-                group.records.push(Record { key: key.to_owned(), value: value.to_owned() });
+                let record = Record { key: key.to_owned(), value: value.to_owned() };
+                group.rules.extend(
+                    record.rule().map(|(allows, pattern)| (allows, normalised(pattern).into_owned())),
+                );
+                group.records.push(record);
             }
         }
-        Self { groups, sitemaps }
+        Self { groups, by_token, sitemaps }
     }
 
     /// Whether the crawler with this product token may fetch a percent-encoded path and query.
     pub fn allows(&self, token: &str, target: &str) -> bool {
-        let rules = self.records_for(token).filter_map(Record::rule);
-        let matching = rules.filter(|(_, pattern)| !pattern.is_empty() && matches(pattern, target));
-        matching.max_by_key(|(allows, pattern)| (pattern.len(), *allows)).is_none_or(|(allows, _)| allows)
+        let target = normalised(target);
+        let rules = self.groups_for(token).flat_map(|group| &group.rules);
+        let matching = rules.filter(|(_, pattern)| !pattern.is_empty() && matches(pattern, &target));
+        matching.max_by_key(|(allows, pattern)| (pattern.len(), *allows)).is_none_or(|(allows, _)| *allows)
+    }
+
+    /// Whether an agent does wrong to ask for `target`. What tells it the rules is never closed.
+    pub(crate) fn closes(&self, agent: &str, target: &str) -> bool {
+        let tells_rules = target.ends_with("/robots.txt") || DiscoveryFile::at_path(target).is_some();
+        !tells_rules && !target.starts_with("/.doorward/") && !self.allows(agent, target)
     }
 
     /// Their URLs, as written.
@@ -48,28 +66,32 @@ impl Robots {
         &self.sitemaps
     }
 
-    /// The records of the groups that name `token`, or else of those for `*`.
     fn records_for(&self, token: &str) -> impl Iterator<Item = &Record> {
-        let token = product_token(if self.names(token) { token } else { "*" });
-        self.groups.iter().filter(move |group| group.agents.contains(&token)).flat_map(|group| &group.records)
+        self.groups_for(token).flat_map(|group| &group.records)
+    }
+
+    /// Those that name `token`, or else those for `*`.
+    fn groups_for(&self, token: &str) -> impl Iterator<Item = &Group> {
+        let places = self.by_token.get(&product_token(token)).or_else(|| self.by_token.get("*"));
+        places.into_iter().flatten().map(|&place| &self.groups[place])
     }
 
     fn names(&self, token: &str) -> bool {
-        let token = product_token(token);
-        self.groups.iter().any(|group| group.agents.contains(&token))
+        self.by_token.contains_key(&product_token(token))
     }
 }
 
 #[derive(Debug, Default)]
 struct Group {
-    agents: Vec<String>,
     records: Vec<Record>,
+    /// Whether each allows, and its normalised pattern.
+    rules: Vec<(bool, String)>,
 }
 
 impl Group {
     /// Until it has, a further `User-agent` line joins the group.
     fn has_rules(&self) -> bool {
-        self.records.iter().rev().any(|record| record.rule().is_some())
+        !self.rules.is_empty()
     }
 }
 
@@ -102,9 +124,25 @@ fn product_token(name: &str) -> String {
     name.split('/').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
+/// As RFC 9309 compares paths: an escape is in capitals, and is used for no letter or digit and for all that is not ASCII.
+fn normalised(path: &str) -> Cow<'_, str> {
+    let encoded = Cow::from(utf8_percent_encode(path, CONTROLS));
+    let Some((start, rest)) = encoded.split_once('%') else { return encoded };
+    let escapes = rest.split('%').map(|piece| {
+        let digits = piece.get(..2).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => {
+                format!("{}{}", byte as char, &piece[2..])
+            }
+            Some(byte) => format!("%{byte:02X}{}", &piece[2..]),
+            None => format!("%{piece}"),
+        }
+    });
+    [start.to_owned()].into_iter().chain(escapes).collect()
+}
+
 /// `*` stands for any text, and a final `$` for the end.
 fn matches(pattern: &str, target: &str) -> bool {
-    let pattern = &*Cow::from(utf8_percent_encode(pattern, CONTROLS));
     let (pattern, anchored) = pattern.strip_suffix('$').map_or((pattern, false), |pattern| (pattern, true));
     let mut pieces = pattern.split('*');
     let Some(rest) = target.strip_prefix(pieces.next().unwrap_or_default()) else { return false };

@@ -27,7 +27,9 @@ fn long_name(line: &str) -> &str {
 
 #[tokio::test]
 async fn every_flag_has_the_variable_that_its_name_gives() {
-    for (name, line) in flags().await {
+    // The recorder must not take over the public address that the environment gives `serve`.
+    for (name, line) in flags().await.into_iter().filter(|(_, line)| !line.contains("DOORWARD_RECORD_LISTEN"))
+    {
         let variable = format!("[env: DOORWARD_{}", long_name(&line).to_uppercase().replace('-', "_"));
         assert!(
             line.contains(&format!("{variable}=")) || line.contains(&format!("{variable}]")),

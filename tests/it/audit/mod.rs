@@ -1,10 +1,12 @@
 //! `check`, `scan` and `init`, and what all commands share.
 
 mod apis;
+mod cases;
 mod check;
 mod commands;
 mod crawl;
 mod init;
+mod report;
 mod scan;
 
 use std::collections::HashMap;

@@ -260,7 +260,8 @@ async fn a_policy_can_be_tried_with_a_configs_routes() {
 
 #[tokio::test]
 async fn a_check_that_could_not_run_is_no_all_clear() {
-    let origin = site(&pages(&[("/story.json", "The keeper’s café was never on the island.")])).await;
+    let origin =
+        site(&pages(&[("/news.xml", "<rss>The keeper’s café was never on the island.</rss>")])).await;
     let mut policy = sound_policy();
     policy["resource_rules"].as_array_mut().unwrap().push(limit("read_content", "*", 25));
     let doorward = Doorward::start(&origin, &policy).await;

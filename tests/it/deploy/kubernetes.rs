@@ -25,6 +25,8 @@ fn the_chart_refuses_what_would_not_work() {
         ),
         (json!({ "upstream": "" }), "set upstream"),
         (json!({ "policy": null }), "set policy"),
+        (json!({ "accessLog": true }), "json, combined or empty"),
+        (json!({ "proxyProtocol": true, "trustedProxies": [] }), "needs trustedProxies"),
         (json!({ "mode": "watch" }), "enforce or shadow"),
     ] {
         let Some(rendered) = helm(&["template"], values) else { return };
@@ -91,6 +93,13 @@ fn a_service_that_visitors_reach_themselves_trusts_no_proxy() {
     }
 }
 
+#[tokio::test]
+async fn treatments_alone_need_no_policy() {
+    let treatment = "[[treatment]]\ncategory = 'training-crawler'\naction = 'refuse'";
+    let Some(objects) = render(json!({ "policy": null, "extraConfig": treatment })) else { return };
+    assert_passes_check(&mount(&objects).path().join("doorward.toml")).await;
+}
+
 #[test]
 fn a_claim_that_one_pod_holds_is_freed_before_the_next_starts() {
     for (shared, strategy) in [(false, "Recreate"), (true, "RollingUpdate")] {
@@ -144,6 +153,10 @@ const LLMS_TXT: &str =
 
 fn fleet() -> Value {
     json!({
+        "upstream": ["http://127.0.0.1:3000", "http://127.0.0.1:3001"],
+        "healthCheck": "/healthz",
+        "accessLog": "combined",
+        "proxyProtocol": true,
         "autoscaling": { "enabled": true },
         "redis": { "url": "redis://:hunter2@valkey:6379" },
         "adminToken": { "existingSecret": "admin" },

@@ -4,6 +4,7 @@ mod caches;
 mod forward_auth;
 mod front;
 mod kubernetes;
+mod logs;
 mod monitoring;
 mod package;
 mod policies;

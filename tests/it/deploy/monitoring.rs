@@ -54,29 +54,36 @@ async fn the_metrics_pass_promtool() {
 
 /// The language's own words, and what Prometheus adds to a scrape.
 #[rustfmt::skip]
-const PROMQL: [&str; 16] = [
+const PROMQL: [&str; 18] = [
     "and", "by", "histogram_quantile", "increase", "last_over_time", "max", "on", "or", "rate", "sum",
-    "topk", "vector", "instance", "job", "up", "le",
+    "min", "time", "topk", "vector", "instance", "job", "up", "le",
 ];
 
 /// It is online, so its only agent is one whose feed is on loopback: no built-in feed is ever wanted.
 async fn metrics_of_a_busy_doorward() -> String {
     let origin = Origin::serving(&[("/", "<a href=/account>Account</a>"), ("/ranges", "192.0.2.0/24")]).await;
     let (closed, feed) = (format!("127.0.0.1:{}", free_port()), origin.url() + "/ranges");
-    let doorward = Setup::new(&origin, &policy(&[deny("follow_link", "a[href^='/account']")]))
+    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let setup = Setup::new(&origin, &policy(&[deny("follow_link", "a[href^='/account']")]))
+        .file("site.pem", certified.cert.pem() + &certified.signing_key.serialize_pem())
+        .site("tls = { cert = 'site.pem', key = 'site.pem' }")
+        .site("concierge = { name = 'Shop', answer = 'echo' }")
+        .top("tls_listen = '127.0.0.1:0'")
         .top(&format!(
             "redis = 'redis://{closed}'\ndns_servers = ['{closed}']\ntrusted_proxies = ['private']"
         ))
         .top(&format!("[[agent]]\nname = 'FeedBot'\nranges = ['{feed}']"))
         .env("DOORWARD_OFFLINE", "false")
-        .env("NO_PROXY", "*")
-        .start()
-        .await;
+        .env("NO_PROXY", "*");
+    let doorward = setup.start().await;
     for path in ["/", "/", "/account"] {
         let request = doorward.visitor("FeedBot/1.0").request(http::Method::GET, path);
         request.header("X-Forwarded-For", "192.0.2.1").send().await.unwrap();
         doorward.person().get(path).await;
     }
+    let question =
+        doorward.person().request(http::Method::POST, "/cap/v1/messages").header("CAP-Version", "1.0");
+    question.header("CAP-From", "agent:test").json(&json!({ "message": "Open?" })).send().await.unwrap();
     eventually("the feed is fetched", async || doorward.metric("doorward_feed_up", &[]).await > 0.0).await;
     doorward.operator().text("/metrics").await
 }

@@ -2,6 +2,7 @@
 
 mod apis;
 mod permissions;
+mod robots;
 mod serving;
 
 /// An `agenticweb.md` with this YAML after its required keys.

@@ -120,18 +120,6 @@ fn gzipped_input_with_damaged_lines_gives_text_that_is_safe_for_a_terminal() {
 }
 
 #[tokio::test]
-async fn a_log_in_another_format_is_an_error() {
-    let setup =
-        site(&[]).file("common.log", "::1 - - [02/Jan/2027:10:00:00 +0000] \"GET / HTTP/1.1\" 200 5\n");
-    for (file, message) in
-        [("common.log", "common.log:1: no line is in the combined"), ("none", "cannot read")]
-    {
-        let finished = run([Path::new("report"), &setup.path(file)]).await;
-        assert!(finished.code == 1 && finished.stderr.contains(message), "{finished:?}");
-    }
-}
-
-#[tokio::test]
 async fn agents_lists_each_entry_with_its_proof() {
     let text = run(["agents"]).await.stdout;
     let row =

@@ -34,7 +34,7 @@ spec:
         {{- include "doorward.labels" . | nindent 8 }}
       annotations:
         # These are read only at start.
-        checksum/start: {{ list .Values.redis .Values.threads | toJson | sha256sum }}
+        checksum/start: {{ list .Values.redis .Values.threads .Values.accessLog | toJson | sha256sum }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

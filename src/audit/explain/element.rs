@@ -1,4 +1,4 @@
-//! Finding the element behind a learned decision again, since a lesson keeps no markup.
+//! Finding the element behind a learned decision again, since what is learned keeps no markup.
 
 use std::cmp::Reverse;
 
@@ -6,7 +6,7 @@ use http::Uri;
 use url::Url;
 
 use crate::action::Target;
-use crate::audit::Page;
+use crate::audit::site::Page;
 use crate::gate::{Basis, Step};
 use crate::page::DocumentElement;
 use crate::policy::Policy;
