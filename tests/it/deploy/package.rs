@@ -27,7 +27,9 @@ async fn the_package_holds_what_an_operator_expects_and_its_config_serves() {
         assert!(std::fs::read_to_string(root.join(file)).unwrap().contains(part), "{file} lacks {part}");
     }
     let manual = std::fs::File::open(root.join("usr/share/man/man1/doorward-serve.1.gz")).unwrap();
-    assert!(std::io::read_to_string(flate2::read::GzDecoder::new(manual)).unwrap().contains("upstream"));
+    assert!(
+        std::io::read_to_string(flate2::read::GzDecoder::new(manual)).unwrap().contains("DOORWARD_UPSTREAM")
+    );
 
     let origin = Origin::serving(&[]).await;
     let config = root.join("etc/doorward/doorward.toml");
