@@ -4,6 +4,7 @@
 //! page withholds must be masked in the data.
 
 use http::HeaderMap;
+use url::{Position, Url};
 
 /// The path and query at which the page is, if there is one.
 #[derive(Debug, PartialEq, Eq)]
@@ -18,7 +19,8 @@ impl PageOfData {
     pub fn of(target: &str, answer: &HeaderMap, format: DataFormat) -> Self {
         // A server action of Next.js answers with the page that it redirects to.
         let redirect = answer.get("x-action-redirect").and_then(|value| value.to_str().ok());
-        let target = redirect.and_then(|redirect| local_part(redirect.rsplit_once(';')?.0)).unwrap_or(target);
+        let redirect = redirect.and_then(|redirect| resolve(target, redirect.rsplit_once(';')?.0));
+        let target = redirect.as_deref().unwrap_or(target);
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let page = page_path(path, format);
         let is_own = |pair: &&str| !ROUTER_PARAMETERS.contains(&pair.split('=').next().unwrap_or_default());
@@ -77,12 +79,10 @@ fn page_path(path: &str, format: DataFormat) -> Option<String> {
     SUFFIXES.iter().find_map(|(suffix, page)| Some(format!("{}{page}", path.strip_suffix(suffix)?)))
 }
 
-fn local_part(url: &str) -> Option<&str> {
-    let url = url.split('#').next()?;
-    match url.split_once("://").filter(|_| !url.starts_with('/')) {
-        Some((_, rest)) => Some(rest.find('/').map_or("/", |path| &rest[path..])),
-        None => url.starts_with('/').then_some(url),
-    }
+/// The path and query that `reference` leads to from `target`.
+fn resolve(target: &str, reference: &str) -> Option<String> {
+    let url = Url::parse(&format!("http://site{target}")).ok()?.join(reference).ok()?;
+    Some(url[Position::BeforePath..Position::AfterQuery].to_owned())
 }
 
 const NUXT: &str = "/_payload.json";
@@ -132,6 +132,9 @@ mod tests {
                 PageOfData { target: page.into(), is_certain: true }
             );
         }
+        let redirect = [("x-action-redirect".parse().unwrap(), "./2?a#b;push".parse().unwrap())];
+        let action = PageOfData::of("/posts/1", &redirect.into_iter().collect(), DataFormat::Flight);
+        assert_eq!(action.target, "/posts/2?a");
         let api = PageOfData::of("/posts/1.json?a", &HeaderMap::new(), DataFormat::Json);
         assert_eq!(api, PageOfData { target: "/posts/1?a".into(), is_certain: false });
     }

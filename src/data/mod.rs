@@ -4,17 +4,20 @@
 //! the rest stays as the origin sent it, so the script that reads it keeps working.
 
 mod escapes;
-pub(crate) mod flight;
+pub mod flight;
 mod formats;
 mod json;
 mod mask;
 mod passages;
 mod sentences;
 mod spelling;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use formats::{DataFormat, PageOfData};
-pub(crate) use json::{mask_article_body, mask_parts};
+pub use json::mask_article_body;
+pub(crate) use json::mask_parts;
 pub(crate) use passages::MIN_LETTERS;
 pub use passages::Passages;
-pub(crate) use sentences::{holds_sentence, mask_sentences};
+pub use sentences::{holds_sentence, mask_sentences};
 pub use spelling::letters;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::edit::Window;
 use super::plan::Plan;
 use super::rewriter::Page;
-use super::{AgentCopy, MAX_PAGE_BYTES, PageError, RewriteOptions, Rewriter};
+use super::{AgentCopy, MAX_PAGE_BYTES, PageError, RewriteOptions, Rewriter, charset, embedded};
 use crate::action::AnswerPart;
 use crate::data::{self, flight};
 
@@ -60,6 +60,19 @@ impl Rewriter {
             withheld_by: plan.withheld_by,
             tokens: None,
         })
+    }
+
+    /// The copy of a page at a route's path. It may be the JSON itself, mislabelled, or have it embedded.
+    pub(crate) fn rewrite_without(
+        &self,
+        parts: &[AnswerPart],
+        options: &RewriteOptions,
+        body: &[u8],
+    ) -> Result<AgentCopy, PageError> {
+        let page = options.coding.inflate(body, MAX_PAGE_BYTES)?;
+        let embedded = || embedded::mask(&page, charset::of(&page, options.content_type), parts);
+        let masked = data::mask_parts(&page, parts).map_or_else(embedded, Ok)?;
+        Ok(AgentCopy { withheld: true, ..self.make_copy(options, &masked)? })
     }
 
     /// Its passages leave out what the agent's copy shows.

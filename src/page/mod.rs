@@ -13,6 +13,7 @@ mod crawlable;
 mod data;
 mod document;
 mod edit;
+mod embedded;
 mod gzip;
 mod input;
 mod json;

@@ -15,6 +15,7 @@ use super::origin_client::{MAX_REDIRECTS, local_part, redirect_target};
 use super::{Admission, Arrival, PageRequest, admit};
 use crate::data::{DataFormat, PageOfData};
 use crate::gate::{Body, Request};
+use crate::guard;
 use crate::header::members;
 use crate::page::{AgentCopy, Data, MAX_PAGE_BYTES, PageError, RewriteOptions, Rewriter, looks_like_action};
 
@@ -56,16 +57,25 @@ impl Masking {
 
     /// Whether the copy stands for a page, which is then charged for and learned.
     pub(super) fn has_page(&self) -> bool {
-        self.page.is_some()
+        self.page.is_some() || self.is_page()
+    }
+
+    /// Whether the answer is itself a page, at the path of a route that names a part.
+    pub(super) fn is_page(&self) -> bool {
+        self.data.described.is_labelled
     }
 
     pub fn apply(&self, request: &PageRequest, body: &[u8]) -> Result<Arc<AgentCopy>, PageError> {
+        let options = request.options(&self.data.described);
+        if self.is_page() {
+            return self.rewriter.rewrite_without(&request.parts, &options, body).map(Arc::new);
+        }
         let page = self.page.as_ref().map(|FetchedPage { url, described, body }| {
             (RewriteOptions { url: url.as_str(), ..request.options(described) }, &**body)
         });
         let is_flight = self.data.format == Some(DataFormat::Flight);
         let data = Data { body, is_flight, parts: &request.parts, page };
-        self.rewriter.mask(&request.options(&self.data.described), &data).map(Arc::new)
+        self.rewriter.mask(&options, &data).map(Arc::new)
     }
 }
 
@@ -106,7 +116,11 @@ async fn fetch(
         .headers
         .iter()
         .filter(|(name, _)| [COOKIE, AUTHORIZATION, ACCEPT_LANGUAGE, USER_AGENT, HOST].contains(name));
-    let own: HeaderMap = own.map(|(name, value)| (name.clone(), value.clone())).collect();
+    let mut own: HeaderMap = own.map(|(name, value)| (name.clone(), value.clone())).collect();
+    if let Some(cookies) = guard::cookies_without_claim(&head.headers) {
+        own.remove(COOKIE);
+        own.extend(cookies.map(|cookies| (COOKIE, cookies)));
+    }
     let mut url = Url::parse(&[arrival.scheme, "://", arrival.host(), &page.target].concat())?;
     if !page.is_certain && looks_like_action(&url) {
         return Ok(None);

@@ -106,7 +106,7 @@ pub fn disposition(request: &PageRequest, response: ResponseStart<'_>) -> Dispos
     let format = data_format(request, headers).filter(|_| request.may_mask);
     let has_parts =
         !request.parts.is_empty() && (status.is_success() || data_format(request, headers).is_some());
-    let is_data = !bodiless && content != Content::Page && (format.is_some() || has_parts);
+    let is_data = !bodiless && (format.is_some() && content != Content::Page || has_parts);
     match (content, origin_page) {
         (Content::Other | Content::Fragment, _) if is_data => Disposition::Fail("data in pieces"),
         (_, None) if is_data => Disposition::Fail("an unknown content coding"),

@@ -22,7 +22,7 @@ use crate::action::{self, Field, essence};
 use crate::config::SiteConfig;
 use crate::data::{DataFormat, PageOfData};
 use crate::fetch::read_body;
-use crate::page::{MAX_PAGE_BYTES, is_html};
+use crate::page::{Document, MAX_PAGE_BYTES, is_html};
 use crate::pipeline::OriginClient;
 
 const ENDPOINT: &str = "/.doorward/record/";
@@ -146,11 +146,14 @@ impl Recorder {
         if !is_json && !is_html(&kind) || answer.headers().contains_key(header::CONTENT_ENCODING) {
             return Ok(Body::new(http::Response::from(answer).into_body()));
         }
-        // Another format of a page is masked without a route.
-        let is_page_data =
-            PageOfData::of(&head.uri.to_string(), answer.headers(), DataFormat::Json).is_certain;
+        // A router's data is masked by its page. But Inertia's page is mostly an empty shell.
+        let is_page_data = PageOfData::of(&head.uri.to_string(), answer.headers(), DataFormat::Json)
+            .is_certain
+            && !answer.headers().contains_key("x-inertia");
         let body = read_body(answer, MAX_PAGE_BYTES).await?;
-        if let Some(json) = (is_json && !is_page_data).then(|| serde_json::from_slice(&body).ok()).flatten() {
+        let json =
+            serde_json::from_slice(&body).ok().or_else(|| inertia_page(&String::from_utf8_lossy(&body)));
+        if let Some(json) = json.filter(|_| !is_page_data) {
             self.recording.lock().answers.add(head, fields, json);
         }
         let spellings = |origin: &str| [origin.to_owned(), origin.replace('/', "\\/")];
@@ -160,6 +163,16 @@ impl Recorder {
         Ok(if !is_json && is_document && head.method != Method::HEAD { with_script(&body)? } else { body }
             .into())
     }
+}
+
+/// What an Inertia page is built from: an attribute, or since version 3 a script.
+fn inertia_page(html: &str) -> Option<serde_json::Value> {
+    let document = Document::parse(html);
+    let holders = document.elements().filter_map(|element| Some((element, element.attr("data-page")?)));
+    let texts = holders.map(
+        |(element, value)| if element.is_code() { element.own_text().collect() } else { value.to_owned() },
+    );
+    texts.filter_map(|json: String| serde_json::from_str(&json).ok()).find(serde_json::Value::is_object)
 }
 
 /// The scheme and host that the browser used. A name other than `localhost` could be another site's.

@@ -73,7 +73,8 @@ impl<'a> Reviewed<'a> {
         let masking =
             Masking::prepare(self.visit.arrival, (&self.visit.head, &self.page), (status, headers), data)
                 .await?;
-        match masking {
+        match &masking {
+            Some(masking) if masking.is_page() => {}
             Some(_) => self.page.format = PageFormat::Html,
             None => self.page.may_mask = false,
         }

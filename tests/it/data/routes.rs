@@ -51,6 +51,24 @@ async fn a_json_route_is_charged_to_a_limit_on_its_element() {
     assert_eq!(proxy.agent().get("/api/posts/1").await.status(), 429);
 }
 
+#[tokio::test]
+async fn a_json_route_also_masks_what_an_empty_shell_embeds_or_mislabels() {
+    let json = json!({ "props": { "title": "Fish & <chips>", "body": PAID } }).to_string();
+    let attribute =
+        format!("<!doctype html><div id=app data-page=\"{}\"></div>", htmlize::escape_attribute(&json));
+    let script = format!(
+        "<!doctype html><script data-page=app type=application/json>{json}</script><div id=app></div>"
+    );
+    let origin =
+        Origin::serving(&[("/posts/1", &attribute), ("/posts/2", &script), ("/posts/3", &json)]).await;
+    let route = "[[site.route]]\npath = '/posts/{id}'\njson = '$.props.body'\nelement = '<p class=paywall>'";
+    let proxy = Setup::new(&origin, &policy(&[deny("read_content", ".paywall")])).site(route).start().await;
+    for (target, original) in [("/posts/1", attribute), ("/posts/2", script), ("/posts/3", json)] {
+        let copy = proxy.agent().text(target).await;
+        assert!(copy.ends_with(&original.replace(PAID, &blank()).replace("<!doctype html>", "")), "{copy}");
+    }
+}
+
 const GRAPHQL_ROUTES: &str = r#"
 [[site.route]]
 path = "/graphql"
