@@ -119,7 +119,7 @@ fn agents(summary: &Summary) -> String {
             agent.category.name().to_owned(),
             count(agent.cost.requests),
             known(summary.gaps.has_bytes, HumanBytes(agent.cost.bytes)),
-            known(summary.gaps.has_origin_time, format!("{:.1} s", agent.cost.origin_seconds)),
+            known(summary.gaps.has_origin_time, format!("{:.2} s", agent.cost.origin_seconds)),
             known(agent.addresses > 0, count(agent.addresses)),
             with(Trust::Verified),
             with(Trust::Impostor),

@@ -3,7 +3,7 @@
 use anyhow::bail;
 use jiff::Timestamp;
 
-use super::entry::{Entry, Field};
+use super::entry::{LogEntry, LogField};
 use super::summary::{Caveats, Summary};
 use crate::audit::words::counted;
 use crate::identity::{ClientAddress, PeerKind};
@@ -22,8 +22,8 @@ pub struct Gaps {
 }
 
 impl Gaps {
-    pub fn note_request(&mut self, entry: &Entry<'_>) {
-        self.with_user_agent += usize::from(entry.bytes(Field::UserAgent).is_some());
+    pub fn note_request(&mut self, entry: &LogEntry<'_>) {
+        self.with_user_agent += usize::from(entry.bytes(LogField::UserAgent).is_some());
     }
 
     pub fn note_unreadable_time(&mut self) -> Option<Timestamp> {
@@ -31,9 +31,10 @@ impl Gaps {
         None
     }
 
-    pub fn note_agent(&mut self, entry: &Entry<'_>, client: ClientAddress) {
-        let forwards =
-            entry.bytes(Field::ForwardedFor).is_some_and(|hops| Some(hops) != entry.bytes(Field::Client));
+    pub fn note_agent(&mut self, entry: &LogEntry<'_>, client: ClientAddress) {
+        let forwards = entry
+            .bytes(LogField::ForwardedFor)
+            .is_some_and(|hops| Some(hops) != entry.bytes(LogField::Client));
         match (client.address, client.peer) {
             (None, _) => self.without_address += 1,
             (_, PeerKind::Private) => self.through_proxies += 1,
@@ -41,12 +42,16 @@ impl Gaps {
             // A trusted proxy that names no client stays the client.
             (address, PeerKind::Trusted) => self.through_proxies += usize::from(address == entry.address()),
         }
-        self.with_bytes += usize::from(entry.bytes(Field::Bytes).is_some());
-        let exact =
-            [Field::OriginSeconds, Field::OriginMilliseconds, Field::OriginNanoseconds, Field::Verdict];
+        self.with_bytes += usize::from(entry.bytes(LogField::Bytes).is_some());
+        let exact = [
+            LogField::OriginSeconds,
+            LogField::OriginMilliseconds,
+            LogField::OriginNanoseconds,
+            LogField::Verdict,
+        ];
         let is_exact = exact.into_iter().any(|field| entry.bytes(field).is_some());
         self.with_origin_time += usize::from(is_exact);
-        self.with_duration += usize::from(entry.bytes(Field::Seconds).is_some());
+        self.with_duration += usize::from(entry.bytes(LogField::Seconds).is_some());
     }
 
     /// An error if there is nothing true to report.
@@ -57,7 +62,7 @@ impl Gaps {
         } else if self.with_user_agent == 0 && summary.requests == 0 && self.unreadable_times == 0 {
             bail!(
                 "{place}: no line is in the combined log format, in JSON with a method and a URL, or in the format \
-                 of doorward, Caddy, Traefik, CloudFront or an Amazon load balancer"
+                 of doorward, Caddy, Traefik, CloudFront or an Amazon load balancer; lines must end in LF or CRLF"
             );
         } else if self.with_user_agent == 0 {
             bail!(

@@ -8,43 +8,44 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr2};
 
-use super::entry::{Entry, Field, parse_address};
+use super::entry::{LogEntry, LogField, parse_address};
 
 /// A line of the common format, which ends before the referer, is read too.
-pub fn parse(line: &[u8]) -> Option<Entry<'_>> {
+pub fn parse(line: &[u8]) -> Option<LogEntry<'_>> {
     // Quotes in the user name are escaped, so the first `] "` ends the time whatever the name holds.
     let time_end = memchr::memchr_iter(b'"', line).find(|&at| line[..at].ends_with(b"] "))? - 2;
     let time_start = memchr::memrchr(b'[', &line[..time_end])?;
     let (request, rest) = quoted(&line[time_end + 1..])?;
     let (numbers, rest) = rest.split_at(memchr(b'"', rest).unwrap_or(rest.len()));
-    let (mut entry, mut numbers) = (Entry::default(), words(numbers));
-    entry.set(Field::Status, numbers.next().filter(|status| status.len() == 3)?.as_bytes());
+    let (mut entry, mut numbers) = (LogEntry::default(), words(numbers));
+    entry.set(LogField::Status, numbers.next().filter(|status| status.len() == 3)?.as_bytes());
     // Here `-` is a body of no bytes.
-    entry.set(Field::Bytes, numbers.next().map(|bytes| if bytes == "-" { "0" } else { bytes })?.as_bytes());
-    entry.set(Field::Time, &line[time_start + 1..time_end]);
-    entry.set(Field::Request, request);
+    entry
+        .set(LogField::Bytes, numbers.next().map(|bytes| if bytes == "-" { "0" } else { bytes })?.as_bytes());
+    entry.set(LogField::Time, &line[time_start + 1..time_end]);
+    entry.set(LogField::Request, request);
     read_head(&line[..time_start], &mut entry);
     if !rest.is_empty() {
         let (referer, rest) = quoted(rest)?;
         let (user_agent, tail) = quoted(rest)?;
-        entry.set(Field::Referer, referer);
-        entry.set(Field::UserAgent, user_agent);
+        entry.set(LogField::Referer, referer);
+        entry.set(LogField::UserAgent, user_agent);
         read_tail(tail, &mut entry)?;
     }
     Some(entry)
 }
 
 /// The client is the first address with the unused `-` after it: a prefix may hold others, and so may the user name.
-fn read_head<'a>(head: &'a [u8], entry: &mut Entry<'a>) {
+fn read_head<'a>(head: &'a [u8], entry: &mut LogEntry<'a>) {
     let (mut before, mut words) = (None, words(head).enumerate().peekable());
     while let Some((place, word)) = words.next() {
         // `grep` puts the file's name and a colon in front.
         let mut spellings = [word].into_iter().chain(word.split_once(':').map(|(_, rest)| rest));
         let is_client = words.peek().is_some_and(|(_, next)| *next == "-");
         if let Some(client) = spellings.find(|address| is_client && parse_address(address).is_some()) {
-            entry.set(Field::Client, client.as_bytes());
+            entry.set(LogField::Client, client.as_bytes());
             let host = before.filter(|host: &&str| is_host(host) && (place == 1 || host.contains('.')));
-            return entry.set(Field::Host, host.unwrap_or_default().as_bytes());
+            return entry.set(LogField::Host, host.unwrap_or_default().as_bytes());
         }
         before = Some(word);
     }
@@ -57,17 +58,17 @@ fn is_host(word: &str) -> bool {
 }
 
 /// nginx's stock `"X-Forwarded-For"`, the fixed fields of ingress-nginx, and any `name=value`.
-fn read_tail<'a>(mut tail: &'a [u8], entry: &mut Entry<'a>) -> Option<()> {
+fn read_tail<'a>(mut tail: &'a [u8], entry: &mut LogEntry<'a>) -> Option<()> {
     // Servers escape a carriage return, so this is several lines that were saved with the wrong endings.
     if tail.contains(&b'\r') {
         return None;
     }
     if let Some((forwarded_for, rest)) = quoted(tail) {
-        entry.set(Field::ForwardedFor, forwarded_for);
+        entry.set(LogField::ForwardedFor, forwarded_for);
         tail = rest;
     }
     if words(tail).nth(2).is_some_and(|service| service.starts_with('[')) {
-        entry.set(Field::OriginSeconds, words(tail).nth(6).unwrap_or_default().as_bytes());
+        entry.set(LogField::OriginSeconds, words(tail).nth(6).unwrap_or_default().as_bytes());
     }
     while let Some(equals) = memchr(b'=', tail) {
         let (name, rest) = (words(&tail[..equals]).last().unwrap_or_default(), &tail[equals + 1..]);
@@ -175,10 +176,10 @@ mod tests {
             let text = format!(r#"::1 - {referer} [x] "GET {target} HTTP/1.1" 200 1 "{referer}" "{user_agent}""#);
             let entry = parse(text.as_bytes()).unwrap();
             let target = entry.request().unwrap().1;
-            let read = [Some(&*target), entry.bytes(Field::Referer), entry.bytes(Field::UserAgent)];
+            let read = [Some(&*target), entry.bytes(LogField::Referer), entry.bytes(LogField::UserAgent)];
             prop_assert_eq!(read.map(|field| String::from_utf8(field.unwrap().into()).unwrap()), fields);
             let cut = (0..text.len()).filter_map(|cut| parse(&text.as_bytes()[..cut]));
-            prop_assert!(cut.into_iter().all(|entry| entry.bytes(Field::UserAgent).is_none()));
+            prop_assert!(cut.into_iter().all(|entry| entry.bytes(LogField::UserAgent).is_none()));
         }
     }
 }

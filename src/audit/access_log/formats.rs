@@ -6,7 +6,7 @@ use percent_encoding::percent_decode;
 use serde_json::Value;
 
 use super::combined;
-use super::entry::{Entry, Field, parse_address};
+use super::entry::{LogEntry, LogField, parse_address};
 
 /// Reads the lines of one log, each of which may stand behind a collector's prefix.
 #[derive(Default)]
@@ -25,16 +25,16 @@ impl LineParser {
         line.starts_with(b"#")
     }
 
-    pub fn parse<'a>(&self, line: &'a [u8]) -> Option<Entry<'a>> {
+    pub fn parse<'a>(&self, line: &'a [u8]) -> Option<LogEntry<'a>> {
         let entry = json(line).or_else(|| combined::parse(line)).or_else(|| load_balancer(line));
         entry.or_else(|| self.w3c(line))
     }
 
     /// CloudFront's columns are assumed where the header is missing, as it is after `grep`.
-    fn w3c<'a>(&self, line: &'a [u8]) -> Option<Entry<'a>> {
+    fn w3c<'a>(&self, line: &'a [u8]) -> Option<LogEntry<'a>> {
         let separator = if line.contains(&b'\t') { b'\t' } else { b' ' };
         let assumed = CLOUDFRONT_COLUMNS.split(' ').filter(|_| self.columns.is_empty() && separator == b'\t');
-        let mut entry = Entry::default();
+        let mut entry = LogEntry::default();
         for (name, value) in
             self.columns.iter().map(String::as_str).chain(assumed).zip(line.split(|&b| b == separator))
         {
@@ -47,33 +47,33 @@ impl LineParser {
                 _ => once_escaped(value),
             });
         }
-        entry.parse::<u16>(Field::Status).map(|_| entry)
+        entry.parse::<u16>(LogField::Status).map(|_| entry)
     }
 }
 
 /// One object, or a line of any other format that a collector has wrapped in one.
-fn json(line: &[u8]) -> Option<Entry<'static>> {
+fn json(line: &[u8]) -> Option<LogEntry<'static>> {
     let start = memchr::memchr(b'{', line).filter(|_| line.ends_with(b"}"))?;
     let object: Value = serde_json::from_slice(&line[start..]).ok()?;
-    let mut entry = Entry::default();
+    let mut entry = LogEntry::default();
     flatten(&object, &mut String::new(), &mut entry);
     if object["request"].is_object() {
         // Caddy's is in seconds. Elsewhere the name has other units.
-        entry.set(Field::Seconds, object["duration"].to_string().into_bytes());
+        entry.set(LogField::Seconds, object["duration"].to_string().into_bytes());
     }
-    if entry.bytes(Field::UserAgent).is_none() && entry.bytes(Field::Verdict).is_none() {
+    if entry.bytes(LogField::UserAgent).is_none() && entry.bytes(LogField::Verdict).is_none() {
         // Logstash's name for the user agent, and in doorward's own log the agent's.
-        entry.set(Field::UserAgent, object["agent"].as_str().unwrap_or_default().as_bytes().to_vec());
+        entry.set(LogField::UserAgent, object["agent"].as_str().unwrap_or_default().as_bytes().to_vec());
     }
     if entry.request().is_some() {
         return Some(entry);
     }
     let inner =
         ["log", "message", "MESSAGE", "textPayload"].into_iter().find_map(|key| object[key].as_str())?;
-    LineParser::default().parse(inner.trim().as_bytes()).map(Entry::into_owned)
+    LineParser::default().parse(inner.trim().as_bytes()).map(LogEntry::into_owned)
 }
 
-fn flatten(value: &Value, path: &mut String, entry: &mut Entry<'static>) {
+fn flatten(value: &Value, path: &mut String, entry: &mut LogEntry<'static>) {
     match value {
         Value::Object(members) => {
             let length = path.len();
@@ -104,22 +104,22 @@ fn flatten(value: &Value, path: &mut String, entry: &mut Entry<'static>) {
 /// ```text
 /// [type] time name client:port target:port seconds seconds seconds status status received sent "request" "user agent" ...
 /// ```
-fn load_balancer(line: &[u8]) -> Option<Entry<'_>> {
+fn load_balancer(line: &[u8]) -> Option<LogEntry<'_>> {
     let (head, rest) = line.split_at(memchr::memchr(b'"', line)?);
     let words: Vec<_> = head.split(|&byte| byte == b' ').filter(|word| !word.is_empty()).collect();
     let &[time, _, client, _, _, origin_time, _, status, _, _, sent] = words.last_chunk()?;
     parse_address(str::from_utf8(client).ok()?)?;
     let (request, rest) = combined::quoted(rest)?;
-    let mut entry = Entry::default();
-    entry.set(Field::Request, request);
-    entry.set(Field::UserAgent, combined::quoted(rest)?.0);
+    let mut entry = LogEntry::default();
+    entry.set(LogField::Request, request);
+    entry.set(LogField::UserAgent, combined::quoted(rest)?.0);
     // The port is always there, so the address ends at the last colon even where it could pass for a group.
-    entry.set(Field::Client, &client[..memchr::memrchr(b':', client)?]);
+    entry.set(LogField::Client, &client[..memchr::memrchr(b':', client)?]);
     for (field, value) in [
-        (Field::Time, time),
-        (Field::OriginSeconds, origin_time),
-        (Field::Status, status),
-        (Field::Bytes, sent),
+        (LogField::Time, time),
+        (LogField::OriginSeconds, origin_time),
+        (LogField::Status, status),
+        (LogField::Bytes, sent),
     ] {
         entry.set(field, value);
     }

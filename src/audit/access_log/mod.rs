@@ -19,7 +19,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer, value};
 pub use summary::Summary;
 
 use self::caveats::Gaps;
-use self::entry::{Entry, Field};
+use self::entry::{LogEntry, LogField};
 use self::formats::LineParser;
 use self::replay::Replay;
 use crate::config::Config;
@@ -95,11 +95,11 @@ impl<'a> LogReader<'a> {
     }
 
     /// `None` if a field that is needed does not parse.
-    fn count(&mut self, entry: &Entry<'_>) -> Option<()> {
+    fn count(&mut self, entry: &LogEntry<'_>) -> Option<()> {
         self.gaps.note_request(entry);
-        let bytes = entry.parse(Field::Bytes).unwrap_or(0);
+        let bytes = entry.parse(LogField::Bytes).unwrap_or(0);
         self.forwarded.clear();
-        if let Some(value) = entry.bytes(Field::ForwardedFor).and_then(|value| value.try_into().ok()) {
+        if let Some(value) = entry.bytes(LogField::ForwardedFor).and_then(|value| value.try_into().ok()) {
             self.forwarded.insert(self.clients.header(), value);
         }
         let client = self.clients.resolve(entry.address(), &self.forwarded);
@@ -118,7 +118,7 @@ impl<'a> LogReader<'a> {
                 let served = Served {
                     is_get: method == b"GET",
                     path: target.split(['?', ';']).next().unwrap_or_default(),
-                    status: entry.parse(Field::Status).unwrap_or(200),
+                    status: entry.parse(LogField::Status).unwrap_or(200),
                     bytes,
                     origin_time: entry.origin_time().unwrap_or_default(),
                     against_robots: self.robots.is_some_and(|robots| robots.closes(&agent.name, &target)),
@@ -135,17 +135,18 @@ impl<'a> LogReader<'a> {
     }
 
     /// doorward's own log says who it was, from more than a `User-Agent`.
-    fn identify(&self, entry: &Entry<'_>, address: Option<IpAddr>, time: Timestamp) -> Visitor {
-        let signal =
-            entry.text(Field::Signal).and_then(|name| Signal::EVERY.into_iter().find(|s| s.name() == name));
+    fn identify(&self, entry: &LogEntry<'_>, address: Option<IpAddr>, time: Timestamp) -> Visitor {
+        let signal = entry
+            .text(LogField::Signal)
+            .and_then(|name| Signal::EVERY.into_iter().find(|s| s.name() == name));
         let agent = || {
             let category =
-                named(entry, Field::Category).filter(|category: &Category| !category.is_undeclared())?;
-            let (name, trust) = (entry.text(Field::Agent)?.into(), named(entry, Field::Trust)?);
+                named(entry, LogField::Category).filter(|category: &Category| !category.is_undeclared())?;
+            let (name, trust) = (entry.text(LogField::Agent)?.into(), named(entry, LogField::Trust)?);
             Some(Visitor::Agent(Agent { name, category, trust, address }))
         };
         let logged = signal.map(|signal| Visitor::Undeclared(Undeclared { signal, address })).or_else(agent);
-        let user_agent = entry.bytes(Field::UserAgent).unwrap_or_default();
+        let user_agent = entry.bytes(LogField::UserAgent).unwrap_or_default();
         logged.unwrap_or_else(|| self.identifier.identify_name(user_agent, address, time))
     }
 }
@@ -158,7 +159,7 @@ pub fn report_on(log: &[u8], identifier: &Identifier) -> anyhow::Result<serde_js
     Ok(serde_json::to_value(reader.finish()?)?)
 }
 
-fn named<T: DeserializeOwned>(entry: &Entry<'_>, field: Field) -> Option<T> {
+fn named<T: DeserializeOwned>(entry: &LogEntry<'_>, field: LogField) -> Option<T> {
     T::deserialize(IntoDeserializer::<value::Error>::into_deserializer(entry.text(field)?)).ok()
 }
 

@@ -12,7 +12,7 @@ use http::request::Parts;
 use jiff::{SignedDuration, Timestamp};
 use smallvec::SmallVec;
 
-use super::entry::{Entry, Field};
+use super::entry::{LogEntry, LogField};
 use crate::action::Learned;
 use crate::config::{CompiledPolicy, Config, SiteConfig};
 use crate::gate::{self, Body, Reason};
@@ -45,18 +45,18 @@ impl<'a> Replay<'a> {
         }
     }
 
-    pub fn judge(&mut self, entry: &Entry<'_>, visitor: &Visitor, time: Timestamp) -> Verdict<'a> {
-        let referer = entry.bytes(Field::Referer).and_then(|referer| http::Uri::try_from(referer).ok());
+    pub fn judge(&mut self, entry: &LogEntry<'_>, visitor: &Visitor, time: Timestamp) -> Replayed<'a> {
+        let referer = entry.bytes(LogField::Referer).and_then(|referer| http::Uri::try_from(referer).ok());
         let Some((site_number, host)) = self.site_of(entry, referer.as_ref()) else {
-            return Verdict::Unjudged;
+            return Replayed::Unjudged;
         };
-        let Some(head) = head_of(entry) else { return Verdict::Unjudged };
+        let Some(head) = head_of(entry) else { return Replayed::Unjudged };
         let site = &self.config.sites[site_number];
         let visitor = site.enlist(visitor.clone(), head.uri.path());
-        let Some(agent) = visitor.agent() else { return Verdict::Allowed };
+        let Some(agent) = visitor.agent() else { return Replayed::Allowed };
         let treatment = site.treatment(&visitor, head.uri.path());
         let policy = site.policy(treatment.handling);
-        let refuse = |reason, cause| Verdict::Refused(Grounds { site: &site.name, policy, reason, cause });
+        let refuse = |reason, cause| Replayed::Refused(Grounds { site: &site.name, policy, reason, cause });
 
         let request = gate::Request { head: &head, host, body: Body::Absent };
         let mut due = SmallVec::<[Budget; 2]>::new();
@@ -81,14 +81,14 @@ impl<'a> Replay<'a> {
             Admission::Relay | Admission::Challenge | Admission::Answer(_) => {}
         }
         match self.limits.spend(agent, &due, treatment.ceiling, time) {
-            Ok(()) => Verdict::Allowed,
+            Ok(()) => Replayed::Allowed,
             Err(cause) => refuse(Reason::RateLimited, cause),
         }
     }
 
     /// Most logs name no host. They are taken for the first site's, and any `Referer` for that site's
     /// own unless it has `hosts`.
-    fn site_of<'h>(&self, entry: &'h Entry<'_>, referer: Option<&'h http::Uri>) -> Option<(usize, &'h str)>
+    fn site_of<'h>(&self, entry: &'h LogEntry<'_>, referer: Option<&'h http::Uri>) -> Option<(usize, &'h str)>
     where
         'a: 'h,
     {
@@ -103,16 +103,16 @@ impl<'a> Replay<'a> {
     }
 }
 
-fn head_of(entry: &Entry<'_>) -> Option<Parts> {
+fn head_of(entry: &LogEntry<'_>) -> Option<Parts> {
     let (method, target) = entry.request()?;
     let (mut head, ()) = http::Request::builder().method(method).uri(&*target).body(()).ok()?.into_parts();
-    if let Some(referer) = entry.bytes(Field::Referer).and_then(|referer| referer.try_into().ok()) {
+    if let Some(referer) = entry.bytes(LogField::Referer).and_then(|referer| referer.try_into().ok()) {
         head.headers.insert(REFERER, referer);
     }
     Some(head)
 }
 
-pub enum Verdict<'a> {
+pub enum Replayed<'a> {
     Allowed,
     Refused(Grounds<'a>),
     /// The request was malformed, or for a host that no site has.

@@ -9,8 +9,8 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::entry::{Entry, Field};
-use super::replay::{Cause, Grounds, Verdict};
+use super::entry::{LogEntry, LogField};
+use super::replay::{Cause, Grounds, Replayed};
 use crate::gate::Reason;
 use crate::identity::{Agent, Category, Signal, subscriber_network};
 use crate::telemetry::{Cost, PageReads, Served, TopPages};
@@ -44,7 +44,7 @@ pub struct Summary {
     #[serde(flatten)]
     pub gaps: Caveats,
     #[serde(skip)]
-    places: Places,
+    tables: Tables,
 }
 
 impl Summary {
@@ -64,17 +64,17 @@ impl Summary {
 
     pub(super) fn count_agent(
         &mut self,
-        entry: &Entry<'_>,
+        entry: &LogEntry<'_>,
         agent: &Agent,
         served: &Served<'_>,
         time: Timestamp,
-        verdict: Option<Verdict>,
+        verdict: Option<Replayed>,
     ) {
         self.agent_requests += 1;
         self.agent_bytes = self.agent_bytes.saturating_add(served.bytes);
         self.against_robots.iter_mut().for_each(|count| *count += u64::from(served.against_robots));
-        self.places.pages.add(served);
-        if let Some(reason) = entry.text(Field::Verdict).filter(|verdict| *verdict != "allowed")
+        self.tables.pages.add(served);
+        if let Some(reason) = entry.text(LogField::Verdict).filter(|verdict| *verdict != "allowed")
             && (self.logged_refusals.len() < MAX_NAMES || self.logged_refusals.contains_key(reason))
         {
             *self.logged_refusals.entry(reason.to_owned()).or_default() += 1;
@@ -83,36 +83,36 @@ impl Summary {
         self.to = self.to.max(Some(time));
 
         // A log of doorward's own brings the names, so there could be any number.
-        let has_row = self.agents.len() < MAX_NAMES || self.places.agents.contains_key(&agent.name);
+        let has_row = self.agents.len() < MAX_NAMES || self.tables.agents.contains_key(&agent.name);
         let name = if has_row { agent.name.clone() } else { "others".into() };
-        let place = *self.places.agents.entry(name).or_insert_with_key(|name| {
+        let place = *self.tables.agents.entry(name).or_insert_with_key(|name| {
             self.agents.push(AgentCounts::new(name.clone(), agent.category, self.refused.is_some()));
             self.agents.len() - 1
         });
         let counts = &mut self.agents[place];
         counts.cost.add(served);
         *counts.trust.entry(agent.trust.name()).or_default() += 1;
-        if let Some(address) = agent.address.filter(|_| self.places.addresses.len() < MAX_ADDRESSES) {
-            counts.addresses += u64::from(self.places.addresses.insert((place, subscriber_network(address))));
+        if let Some(address) = agent.address.filter(|_| self.tables.addresses.len() < MAX_ADDRESSES) {
+            counts.addresses += u64::from(self.tables.addresses.insert((place, subscriber_network(address))));
         }
 
         match verdict {
-            Some(Verdict::Refused(grounds)) => {
+            Some(Replayed::Refused(grounds)) => {
                 *counts.refused.get_or_insert_default() += 1;
                 *self.refused.get_or_insert_default() += 1;
                 self.count_refusal(entry, &grounds);
             }
-            Some(Verdict::Unjudged) => self.unjudged += 1,
-            Some(Verdict::Allowed) | None => {}
+            Some(Replayed::Unjudged) => self.unjudged += 1,
+            Some(Replayed::Allowed) | None => {}
         }
     }
 
     pub(super) fn count_undeclared(
         &mut self,
-        entry: &Entry<'_>,
+        entry: &LogEntry<'_>,
         signal: Signal,
         bytes: u64,
-        verdict: Option<Verdict>,
+        verdict: Option<Replayed>,
     ) {
         let place = self.undeclared.iter().position(|row| row.signal == signal.name()).unwrap_or_else(|| {
             self.undeclared.push(UndeclaredCounts::new(entry, signal, self.refused.is_some()));
@@ -121,14 +121,14 @@ impl Summary {
         let counts = &mut self.undeclared[place];
         counts.requests += 1;
         counts.bytes = counts.bytes.saturating_add(bytes);
-        if let Some(Verdict::Refused(_)) = verdict {
+        if let Some(Replayed::Refused(_)) = verdict {
             *counts.refused.get_or_insert_default() += 1;
         }
     }
 
-    fn count_refusal(&mut self, entry: &Entry<'_>, grounds: &Grounds) {
+    fn count_refusal(&mut self, entry: &LogEntry<'_>, grounds: &Grounds) {
         let key = (std::ptr::from_ref(grounds.policy).addr(), grounds.reason, grounds.cause);
-        let place = *self.places.refusals.entry(key).or_insert_with(|| {
+        let place = *self.tables.refusals.entry(key).or_insert_with(|| {
             self.refusals.push(RefusalCounts::new(entry, grounds));
             self.refusals.len() - 1
         });
@@ -139,7 +139,7 @@ impl Summary {
         self.agents.sort_by_key(|agent| Reverse(agent.cost.requests));
         self.undeclared.sort_by_key(|row| Reverse(row.requests));
         self.refusals.sort_by_key(|refusal| Reverse(refusal.requests));
-        Self { pages: self.places.pages.top(LISTED_PAGES), gaps, ..self }
+        Self { pages: self.tables.pages.top(LISTED_PAGES), gaps, ..self }
     }
 }
 
@@ -167,8 +167,9 @@ pub struct UndeclaredCounts {
 }
 
 impl UndeclaredCounts {
-    fn new(entry: &Entry<'_>, signal: Signal, judged: bool) -> Self {
-        let example = String::from_utf8_lossy(entry.bytes(Field::UserAgent).unwrap_or_default()).into_owned();
+    fn new(entry: &LogEntry<'_>, signal: Signal, judged: bool) -> Self {
+        let example =
+            String::from_utf8_lossy(entry.bytes(LogField::UserAgent).unwrap_or_default()).into_owned();
         let (category, refused) = (signal.category(), judged.then_some(0));
         Self {
             category,
@@ -214,7 +215,7 @@ pub struct RefusalCounts {
 }
 
 impl RefusalCounts {
-    fn new(entry: &Entry<'_>, grounds: &Grounds) -> Self {
+    fn new(entry: &LogEntry<'_>, grounds: &Grounds) -> Self {
         let (method, target) = entry.request().unwrap_or_default();
         let path = target.split(|&byte| byte == b'?').next().unwrap_or_default();
         let policy = &grounds.policy.policy;
@@ -238,7 +239,7 @@ impl RefusalCounts {
 
 /// Where each agent and each kind of refusal stands in the summary while it is being counted.
 #[derive(Default)]
-struct Places {
+struct Tables {
     agents: HashMap<Arc<str>, usize>,
     /// A policy is told from its namesakes by its address.
     refusals: HashMap<(usize, Reason, Cause), usize>,

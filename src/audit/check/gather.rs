@@ -7,8 +7,8 @@ use anyhow::{Context, bail, ensure};
 
 use super::across::{forbidden_requests, forbidden_steps};
 use super::checked::{Checked, agents_json_in, gate_for};
-use super::output::Outcome;
-use crate::audit::site::{ClientSettings, Found, SiteClient, Visitor, block_on, discover, parse_address};
+use super::output::CheckOutcome;
+use crate::audit::site::{AskAs, ClientSettings, Found, SiteClient, block_on, discover, parse_address};
 use crate::config::{Config, SiteConfig};
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, ReadError, Report, Source};
 use crate::discovery::{Discovery, DiscoveryFile, Document};
@@ -22,12 +22,12 @@ pub struct Checker {
 
 impl Checker {
     /// A folder, a site and each site of a config are checked as one set, and so are the files named singly.
-    pub fn run(&self, targets: &[PathBuf]) -> anyhow::Result<Outcome> {
+    pub fn run(&self, targets: &[PathBuf]) -> anyhow::Result<CheckOutcome> {
         block_on(async { Ok(self.check(targets).await) })
     }
 
-    async fn check(&self, targets: &[PathBuf]) -> Outcome {
-        let (mut outcome, mut loose) = (Outcome::default(), Vec::new());
+    async fn check(&self, targets: &[PathBuf]) -> CheckOutcome {
+        let (mut outcome, mut loose) = (CheckOutcome::default(), Vec::new());
         for target in targets {
             let address = target.to_str().filter(|text| text.contains("://"));
             let checked = match address {
@@ -70,7 +70,7 @@ impl Checker {
         let url = client.start.clone();
         if known.is_some() || url.path() != "/" {
             let fetched =
-                client.follow(&url, Visitor::Person).await.with_context(|| format!("cannot reach {url}"))?;
+                client.follow(&url, AskAs::Person).await.with_context(|| format!("cannot reach {url}"))?;
             ensure!(fetched.status.is_success(), "{url} answered {}", fetched.status);
             if known.is_some() || !fetched.is_html() {
                 loose.push(match Source::decode(url.as_str(), &fetched.body) {

@@ -11,13 +11,13 @@ use crate::discovery::DiscoveryFile;
 
 /// Displays as text; `{:#}` adds colour.
 #[derive(Default)]
-pub struct Outcome {
+pub struct CheckOutcome {
     pub files: Vec<Checked>,
     /// Why an argument led to no file.
     pub failures: Vec<anyhow::Error>,
 }
 
-impl Outcome {
+impl CheckOutcome {
     pub fn worst(&self) -> Option<Severity> {
         self.files.iter().flat_map(|file| &file.report.diagnostics).map(|found| found.severity).max()
     }
@@ -42,7 +42,7 @@ impl Outcome {
     }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for CheckOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for file in &self.files {
             file.report.fmt(f)?;

@@ -10,7 +10,7 @@ use http::{HeaderName, HeaderValue, Method, Uri};
 use jiff::Timestamp;
 
 use super::contest::StepReport;
-use super::explanation::{Explanation, Verdict, VisitorReport};
+use super::explanation::{Explanation, VerdictReport, VisitorReport};
 use crate::action::Learned;
 use crate::audit::site::Page;
 use crate::config::{CompiledPolicy, Config, Mode};
@@ -84,7 +84,7 @@ impl Case {
             site: site.name.clone(),
             visitor: VisitorReport::of(&visitor, signal, treatment, &compiled.name),
             steps: steps.iter().flatten().map(describe).collect(),
-            verdict: Verdict::of(&compiled.policy, admission),
+            verdict: VerdictReport::of(&compiled.policy, admission),
             notes: notes.into_iter().flatten().collect(),
         })
     }

@@ -16,7 +16,7 @@ pub struct Explanation {
     pub visitor: VisitorReport,
     pub steps: Vec<StepReport>,
     #[serde(flatten)]
-    pub verdict: Verdict,
+    pub verdict: VerdictReport,
     pub notes: Vec<String>,
 }
 
@@ -59,7 +59,7 @@ impl VisitorReport {
 }
 
 #[derive(Default, Serialize)]
-pub struct Verdict {
+pub struct VerdictReport {
     /// `allowed`, `challenge`, or the refusal's reason.
     pub verdict: &'static str,
     /// Of the refusal.
@@ -79,7 +79,7 @@ struct Charge {
     limit: String,
 }
 
-impl Verdict {
+impl VerdictReport {
     pub fn of(policy: &Policy, admission: Admission) -> Self {
         let charge =
             |&rule: &RuleId| Charge { rule: rule.index() + 1, limit: policy[rule].modifiers.to_string() };
@@ -133,7 +133,7 @@ impl fmt::Display for Explanation {
     }
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for VerdictReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const NEXT_LINE: &str = "\n           ";
         self.status.iter().try_for_each(|status| write!(f, "{status} "))?;

@@ -49,7 +49,7 @@ impl Suite {
                 written.case(now).and_then(|case| case.explain(config, folder)).map_err(|error| {
                     Report::new(&file, vec![Diagnostic::error(format!("{error:#}")).at(span.clone())])
                 })?;
-            let (name, expect) = (written.name, written.expect.trim().to_owned());
+            let (name, expect) = (written.name, written.expect.trim().to_lowercase());
             let passed = explanation.verdict.verdict == expect;
             *if passed { &mut self.passed } else { &mut self.failed } += 1;
             let line = line_ends.partition_point(|end| *end < span.start) + 1;

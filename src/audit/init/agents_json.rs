@@ -7,13 +7,14 @@ use url::{Position, Url};
 
 use super::observed::{Observed, one_line};
 use super::rules::Proposal;
-use crate::audit::site::{Form, is_this_machine};
+use crate::audit::site::{ObservedForm, is_this_machine};
 use crate::discovery::OpenApi;
 
 pub fn agents_json(site: &Observed, proposals: &[Proposal<'_>], tools: &[Value]) -> Value {
     let mut names = HashSet::new();
-    let has_steps =
-        |form: &Form| form.submit.is_some() || form.inputs.iter().any(|input| input.selector.is_some());
+    let has_steps = |form: &ObservedForm| {
+        form.submit.is_some() || form.inputs.iter().any(|input| input.selector.is_some())
+    };
     let usable = proposals.iter().filter(|proposal| proposal.is_allowed() && has_steps(proposal.form));
     let mut flows: Vec<_> = usable.map(|proposal| flow(site, proposal, &mut names)).collect();
     if flows.is_empty() {

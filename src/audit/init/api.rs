@@ -10,7 +10,7 @@ use url::Url;
 use super::agents_json::tools;
 use super::rules::Proposal;
 use crate::audit::check::{OpenedApi, gate_for};
-use crate::audit::site::{Fetched, Purpose, SiteClient, Visitor};
+use crate::audit::site::{AskAs, Fetched, Purpose, SiteClient};
 use crate::diagnostic::quote;
 use crate::discovery::{DiscoveryFile, Document, OpenApi};
 use crate::policy::{Api, Policy};
@@ -45,7 +45,7 @@ impl Apis {
         let mut apis = Self::default();
         for (kind, description, paths, is_one) in kinds {
             for path in paths {
-                let answer = client.send(Method::GET, &client.url(path), Visitor::Person).await;
+                let answer = client.send(Method::GET, &client.url(path), AskAs::Person).await;
                 let Some(answer) = answer.ok().filter(is_one) else { continue };
                 apis.tools
                     .extend(OpenApi::parse(&answer.text()).iter().flat_map(|api| tools(api, &answer.url)));

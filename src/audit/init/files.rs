@@ -11,7 +11,7 @@ use super::api::Apis;
 use super::observed::Observed;
 use super::profile::{agenticweb, llms_txt};
 use super::rules::{Proposal, per_minute};
-use crate::audit::site::{Form, Route};
+use crate::audit::site::{ObservedForm, ProposedRoute};
 use crate::diagnostic::Source;
 use crate::policy::Policy;
 
@@ -99,8 +99,8 @@ fn config(site: &Observed, proposals: &[Proposal<'_>], policy: &Policy) -> Strin
 }
 
 /// Leaves out requests that two rules claim: only the page can tell those forms apart.
-fn routes(proposals: &[Proposal<'_>], policy: &Policy) -> Vec<Route> {
-    let path_of = |form: &Form| form.posts_to.as_ref().map(|url| url.path().to_owned());
+fn routes(proposals: &[Proposal<'_>], policy: &Policy) -> Vec<ProposedRoute> {
+    let path_of = |form: &ObservedForm| form.posts_to.as_ref().map(|url| url.path().to_owned());
     let denied =
         proposals.iter().filter(|proposal| !proposal.is_allowed()).flat_map(|proposal| &proposal.all_forms);
     let guarded: HashSet<_> = denied.filter_map(|form| path_of(form)).collect();
@@ -113,10 +113,12 @@ fn routes(proposals: &[Proposal<'_>], policy: &Policy) -> Vec<Route> {
             forms.filter(|form| !rule.allowed || path_of(form).is_none_or(|path| !guarded.contains(&path)));
         let examples = forms.filter_map(|form| form.example.as_ref());
         claimed.extend(
-            examples.take(Route::MAX_PER_RULE).filter_map(|example| Some((id, example.route(policy, id)?))),
+            examples
+                .take(ProposedRoute::MAX_PER_RULE)
+                .filter_map(|example| Some((id, example.route(policy, id)?))),
         );
     }
-    let mut routes: Vec<Route> = Vec::new();
+    let mut routes: Vec<ProposedRoute> = Vec::new();
     for (id, route) in &claimed {
         let is_disputed =
             claimed.iter().any(|(other, rival)| other != id && rival.takes_same_requests(route));

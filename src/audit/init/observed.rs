@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use url::{Position, Url};
 
 use crate::action::Preset;
-use crate::audit::site::{Crawl, CrawlSettings, Fetched, Form, Page, SiteClient, text_at};
+use crate::audit::site::{Crawl, CrawlSettings, Fetched, ObservedForm, Page, SiteClient, text_at};
 use crate::discovery::DiscoveryFile;
 
 /// Nothing, without a URL.
@@ -17,7 +17,7 @@ pub struct Observed {
     pub first_page: String,
     /// In the order of the crawl, so the first page comes first.
     pub pages: Vec<PageSummary>,
-    pub forms: Vec<Form>,
+    pub forms: Vec<ObservedForm>,
     pub presets: BTreeSet<&'static str>,
     /// By the names that `agenticweb.md` gives them: a path on this site, or else a URL.
     pub links: BTreeMap<&'static str, String>,
@@ -70,7 +70,7 @@ impl Observed {
 
     fn of_page(fetched: &Fetched, page: &Page) -> Self {
         let presets = Preset::detect(&fetched.text()).iter().map(Preset::name).collect();
-        let mut site = Self { forms: Form::all_in(page), presets, ..Self::default() };
+        let mut site = Self { forms: ObservedForm::all_in(page), presets, ..Self::default() };
         for control in page.named(&["a", "button", "form"]) {
             let label = control.text().take(4).collect::<String>().trim().to_lowercase();
             let target = control.attr("href").or(control.attr("action")).unwrap_or_default();

@@ -5,15 +5,15 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use crate::audit::site::{Form, Purpose};
+use crate::audit::site::{ObservedForm, Purpose};
 use crate::diagnostic::quote;
 use crate::policy::Selector;
 
 pub struct Proposal<'a> {
     pub selector: &'a str,
     /// The first that the selector names.
-    pub form: &'a Form,
-    pub all_forms: Vec<&'a Form>,
+    pub form: &'a ObservedForm,
+    pub all_forms: Vec<&'a ObservedForm>,
 }
 
 impl Proposal<'_> {
@@ -50,8 +50,9 @@ impl fmt::Display for Proposal<'_> {
 }
 
 /// One proposal per selector, the denies last so that they win ties.
-pub fn propose(forms: &[Form]) -> Vec<Proposal<'_>> {
-    let treatment = |form: &Form| if form.purpose.is_sensitive() { Purpose::Login } else { form.purpose };
+pub fn propose(forms: &[ObservedForm]) -> Vec<Proposal<'_>> {
+    let treatment =
+        |form: &ObservedForm| if form.purpose.is_sensitive() { Purpose::Login } else { form.purpose };
     let mut treatments = HashMap::<_, HashSet<_>>::new();
     for form in forms {
         for selector in &form.selectors {

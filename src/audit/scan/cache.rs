@@ -4,20 +4,20 @@ use http::Method;
 use http::header::{AGE, CACHE_CONTROL, CONTENT_TYPE, HeaderName};
 use url::Url;
 
-use super::finding::{Finding, Kind};
+use super::finding::{Finding, FindingKind};
 use super::report::Scan;
-use super::subject::Subject;
-use crate::audit::site::{Fetched, Visitor};
+use super::subject::ScanSubject;
+use crate::audit::site::{AskAs, Fetched};
 use crate::diagnostic::Diagnostic;
 
-pub async fn check(subject: &Subject<'_>, pages_that_withhold: &[Url], scan: &mut Scan) {
+pub async fn check(subject: &ScanSubject<'_>, pages_that_withhold: &[Url], scan: &mut Scan) {
     let start = &subject.client.start;
     for page in pages_that_withhold.iter().filter(|page| *page != start).take(MAX_PAGES).chain([start]) {
         match probe(subject, page).await {
             Ok(Answer::PersonsCopyFromCache) => {
                 let error = Diagnostic::error("a cache in front of the site hands agents the copy it stored for a person")
                     .help("no rule holds for such a request: have the cache pass agents through, as the rules in deploy/ do");
-                return scan.findings.push(Finding::new(Kind::CacheBypass, error, page.as_str()));
+                return scan.findings.push(Finding::new(FindingKind::CacheBypass, error, page.as_str()));
             }
             Ok(Answer::AgentsCopy) => scan.enforcing = Some(true),
             Ok(Answer::PersonsCopy) => scan.enforcing = scan.enforcing.or(Some(false)),
@@ -39,11 +39,11 @@ enum Answer {
     NoPage,
 }
 
-async fn probe(subject: &Subject<'_>, page: &Url) -> anyhow::Result<Answer> {
+async fn probe(subject: &ScanSubject<'_>, page: &Url) -> anyhow::Result<Answer> {
     let get = |url, visitor| subject.client.send(Method::GET, url, visitor);
     // The crawl has asked once already, which is what some caches wait for before they store a page.
-    let persons = get(page, Visitor::Person).await?;
-    let agents = get(page, Visitor::Agent).await?;
+    let persons = get(page, AskAs::Person).await?;
+    let agents = get(page, AskAs::Agent).await?;
     if is_from_doorward(&agents) {
         return Ok(Answer::AgentsCopy);
     }
@@ -56,11 +56,11 @@ async fn probe(subject: &Subject<'_>, page: &Url) -> anyhow::Result<Answer> {
     let unique = jiff::Timestamp::now().as_nanosecond().to_string();
     let mut new_query = page.clone();
     new_query.query_pairs_mut().append_pair("doorward-scan", &unique);
-    let mut is_behind = is_from_doorward(&get(&new_query, Visitor::Agent).await?);
+    let mut is_behind = is_from_doorward(&get(&new_query, AskAs::Agent).await?);
     let own_page = subject.client.url(&format!("/.doorward/approve/{unique}"));
     if !is_behind && agents.body == persons.body && admits_a_hit(&agents) {
         // The cache may ignore queries. Every page of doorward's own is signed like this.
-        is_behind = get(&own_page, Visitor::Person).await?.text().contains(">doorward</span>");
+        is_behind = get(&own_page, AskAs::Person).await?.text().contains(">doorward</span>");
     }
     Ok(if is_behind { Answer::PersonsCopyFromCache } else { Answer::PersonsCopy })
 }

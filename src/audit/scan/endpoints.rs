@@ -6,15 +6,15 @@ use http::header::ALLOW;
 use http::{Method, StatusCode};
 use url::Url;
 
-use super::finding::Kind;
+use super::finding::FindingKind;
 use super::report::Scan;
-use super::subject::Subject;
-use crate::audit::site::{SiteClient, Visitor};
+use super::subject::ScanSubject;
+use crate::audit::site::{AskAs, SiteClient};
 use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, quote};
 use crate::page::looks_like_action;
 
-pub async fn check(subject: &Subject<'_>, scan: &mut Scan) {
+pub async fn check(subject: &ScanSubject<'_>, scan: &mut Scan) {
     let (mut seen, mut unchecked) = (HashSet::new(), 0);
     for file in subject.files {
         let source = &file.report.file;
@@ -35,7 +35,7 @@ pub async fn check(subject: &Subject<'_>, scan: &mut Scan) {
                 let error = Diagnostic::error(format!("{name} is dead: {why}"))
                     .help("correct the URL, or drop the entry");
                 scan.add(
-                    Kind::DeadEndpoint,
+                    FindingKind::DeadEndpoint,
                     source,
                     vec![Diagnostic { span: endpoint.span.clone().or_else(place), ..error }],
                 );
@@ -52,16 +52,16 @@ pub async fn check(subject: &Subject<'_>, scan: &mut Scan) {
 
 /// Asking for a login, another method or parameters is a sign of life.
 async fn why_dead(client: &SiteClient, url: &Url) -> Option<String> {
-    let mut answer = match client.send(Method::GET, url, Visitor::Person).await {
+    let mut answer = match client.send(Method::GET, url, AskAs::Person).await {
         Ok(answer) => answer,
         Err(cause) => return Some(cause.to_string()),
     };
     if answer.redirect().is_some() {
-        answer = client.follow(url, Visitor::Person).await.ok()?;
+        answer = client.follow(url, AskAs::Person).await.ok()?;
     }
     let nowhere = url.join("/doorward-scan/no-such-path").ok()?;
     let allowed = async |url| {
-        Some(client.send(Method::OPTIONS, url, Visitor::Person).await.ok()?.header(ALLOW).to_owned())
+        Some(client.send(Method::OPTIONS, url, AskAs::Person).await.ok()?.header(ALLOW).to_owned())
     };
     match answer.status {
         // Some frameworks answer 404 to a GET of a path that only takes a POST.
@@ -76,7 +76,7 @@ async fn why_dead(client: &SiteClient, url: &Url) -> Option<String> {
             Some(format!("it answers {status}"))
         }
         _ if answer.is_page() && url.path() != "/" => {
-            let elsewhere = client.send(Method::GET, &nowhere, Visitor::Person).await.ok()?;
+            let elsewhere = client.send(Method::GET, &nowhere, AskAs::Person).await.ok()?;
             (elsewhere.is_page() && elsewhere.body == answer.body)
                 .then(|| "it answers with the page that any unknown path gets".to_owned())
         }

@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Located, Severity};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {
-    pub kind: Kind,
+    pub kind: FindingKind,
     pub severity: Severity,
     pub message: String,
     pub help: Option<String>,
@@ -17,12 +17,12 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(super) fn new(kind: Kind, diagnostic: Diagnostic, url: &str) -> Self {
+    pub(super) fn new(kind: FindingKind, diagnostic: Diagnostic, url: &str) -> Self {
         let Diagnostic { severity, message, help, .. } = diagnostic;
         Self { kind, severity, message, help, url: url.to_owned(), line: None, column: None }
     }
 
-    pub(super) fn located(kind: Kind, found: &Located<'_>, file: &str) -> Self {
+    pub(super) fn located(kind: FindingKind, found: &Located<'_>, file: &str) -> Self {
         let Located { severity, line, column, .. } = *found;
         let (message, help) = (found.message.clone(), found.help.map(str::to_owned));
         Self { kind, severity, message, help, url: file.to_owned(), line, column }
@@ -31,7 +31,7 @@ impl Finding {
 
 /// In the order they are listed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum FindingKind {
     NoPages,
     MissingPolicy,
     InvalidFile,
@@ -50,7 +50,7 @@ pub enum Kind {
     DoubtfulFile,
 }
 
-impl Kind {
+impl FindingKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::NoPages => "no-pages",
@@ -73,7 +73,7 @@ impl Kind {
     }
 }
 
-impl Serialize for Kind {
+impl Serialize for FindingKind {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
     }

@@ -2,18 +2,18 @@
 
 use url::Url;
 
-use super::finding::Kind;
+use super::finding::FindingKind;
 use super::report::Scan;
-use super::subject::Subject;
+use super::subject::ScanSubject;
 use crate::audit::check::{culprit, forbidden_step};
-use crate::audit::site::{Page, Visitor};
+use crate::audit::site::{AskAs, Page};
 use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, Source, quote};
 use crate::discovery::{AgentsJson, Flow, Step};
 use crate::page::looks_like_action;
 use crate::policy::{Decision, Modifiers, Policy, Rule, Selector, Verb};
 
-pub async fn check(subject: &Subject<'_>, agents: &AgentsJson, file: &Source, scan: &mut Scan) {
+pub async fn check(subject: &ScanSubject<'_>, agents: &AgentsJson, file: &Source, scan: &mut Scan) {
     for flow in agents.flows.iter().take(MAX_FLOWS) {
         for (kind, diagnostic) in walk(subject, flow).await {
             scan.add(kind, file, vec![diagnostic]);
@@ -24,10 +24,11 @@ pub async fn check(subject: &Subject<'_>, agents: &AgentsJson, file: &Source, sc
     }
 }
 
-async fn walk(subject: &Subject<'_>, flow: &Flow) -> Vec<(Kind, Diagnostic)> {
+async fn walk(subject: &ScanSubject<'_>, flow: &Flow) -> Vec<(FindingKind, Diagnostic)> {
     let name = quote(&flow.name);
-    let cut_short =
-        |why| (Kind::BrokenFlow, Diagnostic::note(format!("the flow {name} was checked only up to {why}")));
+    let cut_short = |why| {
+        (FindingKind::BrokenFlow, Diagnostic::note(format!("the flow {name} was checked only up to {why}")))
+    };
     let (mut found, mut page, mut submitted) = (Vec::new(), None, false);
     // The page to open before the next step; inside, `None` is a target that is no web address.
     let mut next = Some(Some(subject.client.start.clone()));
@@ -45,13 +46,13 @@ async fn walk(subject: &Subject<'_>, flow: &Flow) -> Vec<(Kind, Diagnostic)> {
                 Ok(Some(opened)) => page = Some(opened),
                 Ok(None) => {
                     let message = format!("the flow {name} went unchecked, since {url} answers 429");
-                    found.push((Kind::Unchecked, Diagnostic::warning(message).at(span.clone())));
+                    found.push((FindingKind::Unchecked, Diagnostic::warning(message).at(span.clone())));
                     break;
                 }
                 Err(why) => {
                     let error =
                         Diagnostic::error(format!("the flow {name} opens {url}, which is dead: {why}"));
-                    found.push((Kind::BrokenFlow, error.at(span.clone())));
+                    found.push((FindingKind::BrokenFlow, error.at(span.clone())));
                     break;
                 }
             }
@@ -69,12 +70,12 @@ async fn walk(subject: &Subject<'_>, flow: &Flow) -> Vec<(Kind, Diagnostic)> {
             }
             let warning = Diagnostic::warning(message)
                 .help("if a script adds the element, the flow may work all the same");
-            found.push((Kind::BrokenFlow, warning.at(span.clone())));
+            found.push((FindingKind::BrokenFlow, warning.at(span.clone())));
             continue;
         };
         if !effect.decision.allowed {
             let why = culprit(effect.decision.rule.map(|rule| &subject.policy[rule]));
-            found.push((Kind::ForbiddenStep, forbidden_step(&flow.name, &why).at(span.clone())));
+            found.push((FindingKind::ForbiddenStep, forbidden_step(&flow.name, &why).at(span.clone())));
         }
         submitted |= effect.submits;
         next = effect.opens.map(Some);
@@ -83,8 +84,8 @@ async fn walk(subject: &Subject<'_>, flow: &Flow) -> Vec<(Kind, Diagnostic)> {
 }
 
 /// `None` if the site asks for fewer requests.
-async fn open(subject: &Subject<'_>, url: &Url) -> anyhow::Result<Option<Page>> {
-    let fetched = subject.client.follow(url, Visitor::Person).await?;
+async fn open(subject: &ScanSubject<'_>, url: &Url) -> anyhow::Result<Option<Page>> {
+    let fetched = subject.client.follow(url, AskAs::Person).await?;
     if fetched.status == http::StatusCode::TOO_MANY_REQUESTS {
         return Ok(None);
     }

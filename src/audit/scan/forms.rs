@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use http::Method;
 
-use super::finding::{Finding, Kind};
+use super::finding::{Finding, FindingKind};
 use crate::audit::check::verdict;
-use crate::audit::site::{Form, FormIdentity};
+use crate::audit::site::{FormIdentity, ObservedForm};
 use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, quote};
 use crate::gate::{Gate, Reason};
@@ -28,10 +28,10 @@ pub fn is_covered<'a>(
 
 /// Each form once, with the number of pages it is on.
 #[derive(Default)]
-pub struct Uncovered(BTreeMap<FormIdentity, (Form, usize)>);
+pub struct Uncovered(BTreeMap<FormIdentity, (ObservedForm, usize)>);
 
 impl Uncovered {
-    pub fn add(&mut self, forms: Vec<Form>) {
+    pub fn add(&mut self, forms: Vec<ObservedForm>) {
         for form in forms {
             self.0.entry(form.identity()).or_insert((form, 0)).1 += 1;
         }
@@ -39,7 +39,7 @@ impl Uncovered {
 
     /// Leaves out the forms that a route, a preset or `agenticweb.md` stops.
     pub fn findings(self, gate: &Gate) -> impl Iterator<Item = Finding> {
-        let is_stopped = move |form: &Form| {
+        let is_stopped = move |form: &ObservedForm| {
             let names: Vec<_> = form.inputs.iter().map(|input| input.name.clone()).collect();
             match form.posts_to.as_ref().and_then(|url| verdict(gate, &Method::POST, url, &names)) {
                 Some(Ok(pass)) => pass.approval.is_some(),
@@ -58,7 +58,7 @@ impl Uncovered {
             let rule = serde_json::json!({ "verb": "submit_form", "selector": selector, "allowed": false });
             let warning =
                 Diagnostic::warning(message).help(format!("to keep agents out of it, add `{rule}`"));
-            Finding::new(Kind::UncoveredForm, warning, form.page.as_str())
+            Finding::new(FindingKind::UncoveredForm, warning, form.page.as_str())
         })
     }
 }

@@ -28,10 +28,10 @@ use crate::config::{Config, SiteConfig};
 use crate::diagnostic::{Diagnostic, Severity, Source};
 use crate::discovery::DiscoveryFile;
 use crate::policy::Policy;
-use finding::{Finding, Kind};
+use finding::{Finding, FindingKind};
 use report::FileSummary;
 pub use report::Scan;
-use subject::{Subject, aliases};
+use subject::{ScanSubject, aliases};
 
 pub struct ScanSettings {
     pub url: Url,
@@ -52,7 +52,7 @@ impl Scan {
             .map(|path| Config::for_judging(Some(path), settings.policy.as_deref(), &[]));
         let site = config.map(|config| configured_site(&config?, &settings.url)).transpose()?;
         let given = match site.as_ref().and_then(|site| site.policies.first()) {
-            Some(rulebook) => Some(rulebook.source.clone()),
+            Some(compiled) => Some(compiled.source.clone()),
             None => settings.policy.as_deref().map(Source::read).transpose()?,
         };
         let mut scan = block_on(Self::of_site(settings, site.as_deref(), given))?;
@@ -81,10 +81,10 @@ impl Scan {
             files.iter().find_map(|file| Some((file.policy()?.clone(), &file.report.file))).unzip();
         let policy = policy.unwrap_or_else(|| Arc::new(Policy::new(false, Vec::new())));
         let plain = gate_for(&policy, &files, client.start.host_str().as_slice());
-        let subject = Subject {
+        let subject = ScanSubject {
             client: &client,
             home: &home,
-            gate: site.and_then(|site| site.policies.first()).map_or(&plain, |rulebook| &rulebook.gate),
+            gate: site.and_then(|site| site.policies.first()).map_or(&plain, |compiled| &compiled.gate),
             policy: &policy,
             policy_file,
             aliases: aliases(&files, site, client.address()),
@@ -94,7 +94,11 @@ impl Scan {
         if scan.pages == 0 {
             let message =
                 format!("no page could be read: the first answered {} and not with HTML", home.status);
-            scan.findings.push(Finding::new(Kind::NoPages, Diagnostic::error(message), home.url.as_str()));
+            scan.findings.push(Finding::new(
+                FindingKind::NoPages,
+                Diagnostic::error(message),
+                home.url.as_str(),
+            ));
         }
         Ok(scan)
     }
@@ -116,7 +120,7 @@ impl Scan {
             let missing = Diagnostic::error("the site publishes no agent-permissions.json")
                 .help(format!("`doorward init {}` proposes one", client.start));
             self.findings.push(Finding::new(
-                Kind::MissingPolicy,
+                FindingKind::MissingPolicy,
                 missing,
                 client.url(DiscoveryFile::Policy.path()).as_str(),
             ));
@@ -124,13 +128,13 @@ impl Scan {
         for (found_by, file) in &files {
             let (format, valid) = (file.format.map(DiscoveryFile::file_name), !file.report.has_errors());
             self.files.push(FileSummary { format, url: file.report.file.name.clone(), found_by, valid });
-            let kind = if valid { Kind::DoubtfulFile } else { Kind::InvalidFile };
+            let kind = if valid { FindingKind::DoubtfulFile } else { FindingKind::InvalidFile };
             self.add(kind, &file.report.file, file.report.diagnostics.clone());
         }
         files.into_iter().map(|(_, file)| file).collect()
     }
 
-    async fn judge(&mut self, subject: &Subject<'_>, settings: &CrawlSettings) {
+    async fn judge(&mut self, subject: &ScanSubject<'_>, settings: &CrawlSettings) {
         let policy = subject.policy.clone();
         let read = move |_: &Fetched, page: &Page| rules::PageReading::of(&policy, page);
         let mut usage = rules::Usage::new(subject.policy);
@@ -157,13 +161,13 @@ impl Scan {
                 // Whether a read returns withheld text is tried below, not guessed at.
                 let evident =
                     api.diagnostics(subject.gate).into_iter().filter(|found| found.severity > Severity::Note);
-                self.add(Kind::BypassedRule, file, evident.collect());
+                self.add(FindingKind::BypassedRule, file, evident.collect());
             }
             let lint = subject.gate.lint();
             for (kind, diagnostic) in usage.faults(subject.policy, &lint, &crawl) {
                 self.add(kind, file, vec![diagnostic]);
             }
-            self.add(Kind::DoubtfulRule, file, lint);
+            self.add(FindingKind::DoubtfulRule, file, lint);
             self.rules = usage.reports(subject.gate, &crawl);
             cache::check(subject, texts.pages_that_withhold(), self).await;
         }
@@ -177,7 +181,7 @@ impl Scan {
         for file in subject.files {
             let Some(agents) = file.agents_json() else { continue };
             self.add(
-                Kind::ForbiddenStep,
+                FindingKind::ForbiddenStep,
                 &file.report.file,
                 forbidden_requests(subject.gate, agents, &hosts),
             );

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::finding::Kind;
+use super::finding::FindingKind;
 use super::report::Scan;
-use super::subject::Subject;
+use super::subject::ScanSubject;
 use crate::audit::site::text_at;
 use crate::diagnostic::{Diagnostic, Source, closest, quote};
 use crate::discovery::{AgentsJson, OpenApi};
 
-pub async fn check(subject: &Subject<'_>, agents: &AgentsJson, file: &Source, scan: &mut Scan) {
+pub async fn check(subject: &ScanSubject<'_>, agents: &AgentsJson, file: &Source, scan: &mut Scan) {
     let mut by_source = BTreeMap::<_, Vec<_>>::new();
     for operation in &agents.operations {
         by_source.entry(&operation.source).or_default().push(operation);
@@ -28,7 +28,7 @@ pub async fn check(subject: &Subject<'_>, agents: &AgentsJson, file: &Source, sc
             Ok(None) => continue,
             Ok(Some(Err(cause))) => {
                 let error = Diagnostic::error(format!("the source {name} is no OpenAPI document: {cause}"));
-                scan.add(Kind::BrokenFlow, file, vec![error.at(named[0].span.clone())]);
+                scan.add(FindingKind::BrokenFlow, file, vec![error.at(named[0].span.clone())]);
                 continue;
             }
             Err(cause) => {
@@ -44,7 +44,7 @@ pub async fn check(subject: &Subject<'_>, agents: &AgentsJson, file: &Source, sc
             let message = format!("a flow calls {}, which {name} does not have", quote(&operation.id));
             Diagnostic { help, ..Diagnostic::error(message).at(operation.span.clone()) }
         });
-        scan.add(Kind::BrokenFlow, file, errors.collect());
+        scan.add(FindingKind::BrokenFlow, file, errors.collect());
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use url::Url;
 
-use super::finding::{Finding, Kind};
+use super::finding::{Finding, FindingKind};
 use super::report::Scan;
 use super::text::Sample;
 use crate::audit::words::counted;
@@ -21,7 +21,7 @@ pub fn check(shown: &[(&Sample, &Url)], scan: &mut Scan) {
         let warning =
             Diagnostic::warning(format!("{} shows agents text that {}", page.path(), withheld(sample)))
                 .help("deny `read_content` on the element that repeats it, or leave the text out there");
-        scan.findings.push(Finding::new(Kind::LeakedText, warning, page.as_str()));
+        scan.findings.push(Finding::new(FindingKind::LeakedText, warning, page.as_str()));
     }
     if let Some(rest @ 1..) = by_page.len().checked_sub(MAX_PAGES) {
         scan.notes.push(format!("withheld text is also shown on {}", counted(rest, "further page")));

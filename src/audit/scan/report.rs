@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::finding::{Finding, Kind};
+use super::finding::{Finding, FindingKind};
 use crate::audit::check::RuleSummary;
 use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, Report, Severity, Source};
@@ -39,7 +39,7 @@ impl Scan {
         let help =
             "scan again later or with a longer --delay; if agents are limited, scan the origin with --config";
         self.findings.push(Finding::new(
-            Kind::Unchecked,
+            FindingKind::Unchecked,
             Diagnostic::warning(message).help(help),
             &self.site,
         ));
@@ -53,11 +53,11 @@ impl Scan {
     }
 
     /// Files diagnostics of a file as findings, or as notes where they are no more.
-    pub(super) fn add(&mut self, kind: Kind, file: &Source, diagnostics: Vec<Diagnostic>) {
+    pub(super) fn add(&mut self, kind: FindingKind, file: &Source, diagnostics: Vec<Diagnostic>) {
         if diagnostics.is_empty() {
             return;
         }
-        self.complete &= kind != Kind::Unchecked;
+        self.complete &= kind != FindingKind::Unchecked;
         let report = Report::new(file, diagnostics);
         let located = report.located();
         for found in located.iter().take(MAX_FINDINGS_PER_FILE) {

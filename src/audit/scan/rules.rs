@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::finding::Kind;
+use super::finding::FindingKind;
 use super::forms;
 use super::report::RuleReport;
 use super::text::PageText;
 use crate::audit::check::RuleSummary;
-use crate::audit::site::{Crawl, Example, Form, Page, Route};
+use crate::audit::site::{Crawl, Example, ObservedForm, Page, ProposedRoute};
 use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, quote};
 use crate::gate::Gate;
@@ -17,7 +17,7 @@ use crate::policy::{Decision, Decisions, Match, Policy, Rule, RuleId, Verb};
 /// All that a scan takes from one page, in one run of the cascade.
 pub struct PageReading {
     pub usage: Usage,
-    pub uncovered: Vec<Form>,
+    pub uncovered: Vec<ObservedForm>,
     pub text: PageText,
 }
 
@@ -35,7 +35,7 @@ impl PageReading {
         let mut uncovered = Vec::new();
         for (element, controls) in page.document.forms() {
             let Some(own) = in_forms.get(&element.index()) else { continue };
-            let form = Form::read(page, element, &controls);
+            let form = ObservedForm::read(page, element, &controls);
             let button = controls.iter().find(|control| control.is_submit_button());
             let decisions = button.and_then(|button| in_forms.get(&button.index())).unwrap_or(own);
             // A button outside its form answers to the form's rules too.
@@ -65,7 +65,7 @@ struct RuleUsage {
     decides: bool,
     /// A rule with the opposite effect that beats it where both match.
     beaten_by: Option<RuleId>,
-    routes: Vec<Route>,
+    routes: Vec<ProposedRoute>,
     routes_tried: usize,
 }
 
@@ -125,7 +125,12 @@ impl Usage {
     }
 
     /// Leaves out the rules that `lint` has already spoken of.
-    pub fn faults(&self, policy: &Policy, lint: &[Diagnostic], crawl: &Crawl) -> Vec<(Kind, Diagnostic)> {
+    pub fn faults(
+        &self,
+        policy: &Policy,
+        lint: &[Diagnostic],
+        crawl: &Crawl,
+    ) -> Vec<(FindingKind, Diagnostic)> {
         let pages = counted(crawl.pages, "page");
         let fault = |(id, rule): (RuleId, &Rule)| {
             let (usage, name) = (&self.0[id.index()], quote(&rule.to_string()));
@@ -135,7 +140,7 @@ impl Usage {
                 .any(|span| rule.span.contains(&span.start));
             let (kind, message, help) = match usage.beaten_by {
                 _ if usage.matches == 0 => (
-                    Kind::UnmatchedSelector,
+                    FindingKind::UnmatchedSelector,
                     format!(
                         "the selector {} matches nothing on the {pages} read",
                         quote(rule.selector.text())
@@ -144,7 +149,7 @@ impl Usage {
                 ),
                 _ if usage.decides || is_linted => return None,
                 Some(winner) => (
-                    Kind::ContradictoryRule,
+                    FindingKind::ContradictoryRule,
                     format!(
                         "the rule {name} is contradicted by {}, which wins",
                         quote(&policy[winner].to_string())
@@ -154,7 +159,7 @@ impl Usage {
                 // A blanket rule is there for what the site may come to have.
                 None if rule.selector.is_universal() => return None,
                 None => (
-                    Kind::NoOpRule,
+                    FindingKind::NoOpRule,
                     format!("the rule {name} has no effect on the {pages} read"),
                     "what it matches holds nothing that its verb applies to, or other rules decide all of it",
                 ),
@@ -182,11 +187,11 @@ impl Usage {
 
 impl RuleUsage {
     fn wants_route(&self, policy: &Policy, rule: RuleId) -> bool {
-        self.routes_tried < Route::MAX_PER_RULE && !policy[rule].selector.is_universal()
+        self.routes_tried < ProposedRoute::MAX_PER_RULE && !policy[rule].selector.is_universal()
     }
 
-    fn offer(&mut self, route: Route) {
-        if self.routes.len() < Route::MAX_PER_RULE
+    fn offer(&mut self, route: ProposedRoute) {
+        if self.routes.len() < ProposedRoute::MAX_PER_RULE
             && !self.routes.iter().any(|known| known.takes_same_requests(&route))
         {
             self.routes.push(route);

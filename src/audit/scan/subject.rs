@@ -13,7 +13,7 @@ use crate::discovery::Document;
 use crate::gate::Gate;
 use crate::policy::Policy;
 
-pub struct Subject<'a> {
+pub struct ScanSubject<'a> {
     pub client: &'a SiteClient,
     pub home: &'a Fetched,
     pub gate: &'a Gate,
@@ -24,7 +24,7 @@ pub struct Subject<'a> {
     pub aliases: Vec<String>,
 }
 
-impl Subject<'_> {
+impl ScanSubject<'_> {
     /// A URL from one of the files. One on the site's public name is moved to the address being scanned, which
     /// may be a staging copy.
     pub fn resolve(&self, written: &str) -> Option<Url> {

@@ -6,25 +6,31 @@ use aho_corasick::AhoCorasick;
 use http::Method;
 use url::Url;
 
-use super::finding::{Finding, Kind};
+use super::finding::{Finding, FindingKind};
 use super::report::Scan;
-use super::subject::Subject;
+use super::subject::ScanSubject;
 use super::text::{Sample, Texts};
 use crate::audit::check::refusal_of;
-use crate::audit::site::{Crawl, NotFollowed, Visitor};
+use crate::audit::site::{AskAs, Crawl, NotFollowed};
 use crate::audit::words::counted;
 use crate::data::letters;
 use crate::diagnostic::{Diagnostic, quote};
 use crate::page::looks_like_action;
 
 /// `secret` are the samples that no page shows to agents.
-pub async fn check(subject: &Subject<'_>, texts: &Texts, secret: &[&Sample], crawl: &Crawl, scan: &mut Scan) {
+pub async fn check(
+    subject: &ScanSubject<'_>,
+    texts: &Texts,
+    secret: &[&Sample],
+    crawl: &Crawl,
+    scan: &mut Scan,
+) {
     let finder = AhoCorasick::new(secret.iter().map(|sample| &sample.letters));
     let Some(finder) = finder.ok().filter(|_| !secret.is_empty()) else { return };
     let candidates = candidates(subject, texts, crawl);
     let (mut reported, mut failures) = (HashSet::new(), 0);
     for url in candidates.iter().take(MAX_TWINS) {
-        let twin = match subject.client.follow(url, Visitor::Agent).await {
+        let twin = match subject.client.follow(url, AskAs::Agent).await {
             Ok(twin) if !twin.is_inconclusive() => twin,
             Err(cause) if cause.is::<NotFollowed>() => continue,
             _ => {
@@ -49,7 +55,7 @@ pub async fn check(subject: &Subject<'_>, texts: &Texts, secret: &[&Sample], cra
             let help =
                 "leave the text out of it, or declare a route for it with an element that the policy denies";
             scan.findings.push(Finding::new(
-                Kind::LeakedText,
+                FindingKind::LeakedText,
                 Diagnostic::error(message).help(help),
                 twin.url.as_str(),
             ));
@@ -65,7 +71,7 @@ pub async fn check(subject: &Subject<'_>, texts: &Texts, secret: &[&Sample], cra
 }
 
 /// The URLs that may repeat a page, and that the policy lets agents fetch.
-fn candidates(subject: &Subject<'_>, texts: &Texts, crawl: &Crawl) -> Vec<Url> {
+fn candidates(subject: &ScanSubject<'_>, texts: &Texts, crawl: &Crawl) -> Vec<Url> {
     let listed =
         subject.files.iter().filter_map(|file| file.document.as_ref()).flat_map(|file| file.endpoints());
     let listed = listed

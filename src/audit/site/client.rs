@@ -80,7 +80,7 @@ impl SiteClient {
     pub async fn enter(&mut self, public_url: Option<&Url>) -> anyhow::Result<Fetched> {
         let asked = self.start.clone();
         let unreachable = || format!("cannot reach {asked}");
-        let direct = self.send(Method::GET, &asked, Visitor::Person).await.with_context(unreachable)?;
+        let direct = self.send(Method::GET, &asked, AskAs::Person).await.with_context(unreachable)?;
         let canonical = direct.redirect().filter(|to| !self.is_on_site(to) && to.path() == asked.path());
         if let Some(name) = public_url.or(canonical.as_ref()).filter(|_| is_internal(&asked))
             && let Some(first) = self.enter_as(name).await
@@ -90,7 +90,7 @@ impl SiteClient {
         if direct.redirect().is_none() {
             return Ok(direct);
         }
-        let first = self.follow(&asked, Visitor::Person).await.with_context(unreachable)?;
+        let first = self.follow(&asked, AskAs::Person).await.with_context(unreachable)?;
         ensure!(
             self.is_on_host(&first.url),
             "{asked} redirects to another site; name that one instead: {}",
@@ -104,7 +104,7 @@ impl SiteClient {
     async fn enter_as(&mut self, name: &Url) -> Option<Fetched> {
         let asked = self.start.clone();
         self.ask_as(name, asked.clone());
-        let first = self.follow(&self.start, Visitor::Person).await.ok();
+        let first = self.follow(&self.start, AskAs::Person).await.ok();
         let first = first.filter(|first| first.is_page() && self.is_on_host(&first.url));
         match &first {
             Some(first) => self.start = first.url.clone(),
@@ -156,7 +156,7 @@ impl SiteClient {
     }
 
     /// A GET and its redirects.
-    pub async fn follow(&self, url: &Url, visitor: Visitor) -> anyhow::Result<Fetched> {
+    pub async fn follow(&self, url: &Url, visitor: AskAs) -> anyhow::Result<Fetched> {
         let mut url = url.clone();
         for redirects in 0..=MAX_REDIRECTS {
             let fetched = match self.send(Method::GET, &url, visitor).await {
@@ -172,7 +172,7 @@ impl SiteClient {
     }
 
     /// One request, repeated once if the site asks for a short pause.
-    pub async fn send(&self, method: Method, url: &Url, visitor: Visitor) -> anyhow::Result<Fetched> {
+    pub async fn send(&self, method: Method, url: &Url, visitor: AskAs) -> anyhow::Result<Fetched> {
         let fetched = self.send_once(method.clone(), url, visitor).await?;
         let is_busy =
             matches!(fetched.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
@@ -185,7 +185,7 @@ impl SiteClient {
         }
     }
 
-    async fn send_once(&self, method: Method, url: &Url, visitor: Visitor) -> anyhow::Result<Fetched> {
+    async fn send_once(&self, method: Method, url: &Url, visitor: AskAs) -> anyhow::Result<Fetched> {
         let turn = {
             let mut next = self.next_turn.lock();
             let turn = Instant::now().max(*next);
@@ -205,7 +205,7 @@ impl SiteClient {
         Ok(fetched)
     }
 
-    fn request(&self, method: Method, url: &Url, visitor: Visitor) -> reqwest::RequestBuilder {
+    fn request(&self, method: Method, url: &Url, visitor: AskAs) -> reqwest::RequestBuilder {
         let host = &url[Position::BeforeHost..Position::AfterPort];
         let mut request = match self.origin.as_ref().filter(|_| self.is_on_host(url)) {
             Some(origin) => self
@@ -219,7 +219,7 @@ impl SiteClient {
         if let Some((user, password)) = self.login.as_ref().filter(|_| self.is_on_site(url)) {
             request = request.basic_auth(user, password.as_ref());
         }
-        if visitor == Visitor::Agent {
+        if visitor == AskAs::Agent {
             request = request.header(USER_AGENT, AGENT);
         }
         request.header(ACCEPT, "text/html, */*;q=0.8")
@@ -228,7 +228,7 @@ impl SiteClient {
 
 /// Who a request says it is from. doorward's own name is not an agent's, so it gets what people get.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Visitor {
+pub enum AskAs {
     Person,
     Agent,
 }

@@ -9,9 +9,9 @@ use http::Method;
 use indicatif::{ProgressBar, ProgressStyle};
 use url::Url;
 
-use super::client::{SiteClient, Visitor};
+use super::client::{AskAs, SiteClient};
 use super::fetched::Fetched;
-use super::form::Form;
+use super::form::ObservedForm;
 use super::frontier::Frontier;
 use super::listings::{Listed, text_at};
 use super::page::Page;
@@ -68,17 +68,17 @@ impl Crawl {
                 in_flight.push_back(visit(client, url, read.clone()));
             }
             match in_flight.next().await {
-                Some(Outcome::Page { result, links, is_shell, is_whole }) => {
+                Some(Visited::Page { result, links, is_shell, is_whole }) => {
                     crawl.pages += 1;
                     crawl.shells += usize::from(is_shell);
                     crawl.failures += usize::from(!is_whole);
                     keep(result);
                     frontier.extend(links);
                 }
-                Some(Outcome::Redirect(url)) => frontier.extend([url]),
-                Some(Outcome::Document(url)) => crawl.documents.push(url),
-                Some(Outcome::Failure) => crawl.failures += 1,
-                Some(Outcome::Nothing) => {}
+                Some(Visited::Redirect(url)) => frontier.extend([url]),
+                Some(Visited::Document(url)) => crawl.documents.push(url),
+                Some(Visited::Failure) => crawl.failures += 1,
+                Some(Visited::Nothing) => {}
                 None if lists_skipped.is_some() || !frontier.queue.is_empty() => break,
                 None => {
                     let listed = Listed::on(client, &robots, &Page::parse(home)).await;
@@ -120,7 +120,7 @@ impl Crawl {
     }
 }
 
-enum Outcome<T> {
+enum Visited<T> {
     Page { result: T, links: Vec<Url>, is_shell: bool, is_whole: bool },
     Redirect(Url),
     Document(Url),
@@ -132,21 +132,21 @@ async fn visit<T: Send + 'static>(
     client: &SiteClient,
     url: Url,
     read: Arc<impl Fn(&Fetched, &Page) -> T + Send + Sync + 'static>,
-) -> Outcome<T> {
-    let Ok(fetched) = client.send(Method::GET, &url, Visitor::Person).await else { return Outcome::Failure };
+) -> Visited<T> {
+    let Ok(fetched) = client.send(Method::GET, &url, AskAs::Person).await else { return Visited::Failure };
     if fetched.is_page() {
         let work = move || {
             let page = Page::parse(&fetched);
             let (is_shell, is_whole) = (page.is_shell(), page.document.is_whole() && !fetched.is_cut);
-            Outcome::Page { result: read(&fetched, &page), links: links(&fetched, &page), is_shell, is_whole }
+            Visited::Page { result: read(&fetched, &page), links: links(&fetched, &page), is_shell, is_whole }
         };
-        tokio::task::spawn_blocking(work).await.unwrap_or(Outcome::Failure)
+        tokio::task::spawn_blocking(work).await.unwrap_or(Visited::Failure)
     } else if fetched.status.is_success() && !fetched.body.is_empty() {
-        Outcome::Document(url)
+        Visited::Document(url)
     } else if fetched.is_inconclusive() {
-        Outcome::Failure
+        Visited::Failure
     } else {
-        fetched.redirect().map_or(Outcome::Nothing, Outcome::Redirect)
+        fetched.redirect().map_or(Visited::Nothing, Visited::Redirect)
     }
 }
 
@@ -178,7 +178,8 @@ fn refresh_target(refresh: &str) -> Option<&str> {
 fn account_pages(home: &Fetched) -> Vec<Url> {
     let routes = Routes::new(&[], &Preset::detect(&home.text()));
     let snippets = routes.iter().flat_map(|(route, _)| &route.elements);
-    let forms = snippets.flat_map(|snippet| Form::all_in(&Page::new(&snippet.html, home.url.clone())));
+    let forms =
+        snippets.flat_map(|snippet| ObservedForm::all_in(&Page::new(&snippet.html, home.url.clone())));
     forms.filter(|form| form.purpose.is_sensitive()).filter_map(|form| form.posts_to).collect()
 }
 

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::address::is_this_machine;
-use super::client::{SiteClient, Visitor};
+use super::client::{AskAs, SiteClient};
 use super::fetched::Fetched;
 use super::page::Page;
 use crate::diagnostic::{Source, quote};
@@ -23,7 +23,7 @@ pub struct Found {
 /// `home` is the first page as people get it. What could not be looked into goes to `notes`.
 pub async fn discover(client: &SiteClient, home: &Fetched, notes: &mut Vec<String>) -> Vec<Found> {
     // Sites advertise to agents alone, or refuse them the page that does.
-    let as_agent = client.follow(&home.url, Visitor::Agent).await.ok();
+    let as_agent = client.follow(&home.url, AskAs::Agent).await.ok();
     let links: Vec<_> = as_agent.iter().chain([home]).flat_map(advertised).collect();
     let mut found = Vec::new();
     for format in DiscoveryFile::EVERY {
@@ -58,7 +58,7 @@ pub async fn discover(client: &SiteClient, home: &Fetched, notes: &mut Vec<Strin
 
 /// `None` if it is absent. Many sites answer every path with a page, which is as good as absent.
 async fn fetch(client: &SiteClient, url: &Url) -> Result<Option<Source>, String> {
-    let fetched = client.follow(url, Visitor::Person).await.map_err(|cause| cause.to_string())?;
+    let fetched = client.follow(url, AskAs::Person).await.map_err(|cause| cause.to_string())?;
     match fetched.status {
         status if fetched.is_inconclusive() => Err(format!("the server answered {status}")),
         status if !status.is_success() => Ok(None),

@@ -9,7 +9,7 @@ use super::route::Example;
 use crate::page::DocumentElement;
 
 #[derive(Debug, Clone)]
-pub struct Form {
+pub struct ObservedForm {
     pub page: Url,
     pub purpose: Purpose,
     /// Where it posts to, if it does.
@@ -23,7 +23,7 @@ pub struct Form {
     pub example: Option<Example>,
 }
 
-impl Form {
+impl ObservedForm {
     pub fn all_in(page: &Page) -> Vec<Self> {
         page.document.forms().iter().map(|(form, controls)| Self::read(page, *form, controls)).collect()
     }

@@ -7,7 +7,7 @@ use flate2::bufread::MultiGzDecoder;
 use url::Url;
 
 use super::address::{is_internal, moved_to};
-use super::client::{NotFollowed, SiteClient, Visitor};
+use super::client::{AskAs, NotFollowed, SiteClient};
 use super::fetched::MAX_LISTING_BYTES;
 use super::page::Page;
 use crate::discovery::{DiscoveryFile, Robots, UrlList};
@@ -65,7 +65,7 @@ fn as_own(client: &SiteClient, url: Url) -> Url {
 
 /// A text file, which may be gzipped. `None` if the site has no such file.
 pub async fn text_at(client: &SiteClient, url: &Url) -> anyhow::Result<Option<String>> {
-    let fetched = match client.follow(url, Visitor::Person).await {
+    let fetched = match client.follow(url, AskAs::Person).await {
         Err(cause) if cause.is::<NotFollowed>() => return Ok(None),
         outcome => outcome?,
     };

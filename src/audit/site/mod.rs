@@ -14,12 +14,12 @@ mod purpose;
 mod route;
 
 pub use address::{is_this_machine, moved_to, parse_address};
-pub use client::{ClientSettings, NotFollowed, SiteClient, Visitor, block_on};
+pub use client::{AskAs, ClientSettings, NotFollowed, SiteClient, block_on};
 pub use crawl::{Crawl, CrawlSettings};
 pub use fetched::Fetched;
 pub use files::{Found, discover};
-pub use form::{Form, FormIdentity};
+pub use form::{FormIdentity, ObservedForm};
 pub use listings::text_at;
 pub use page::Page;
 pub use purpose::Purpose;
-pub use route::{Example, Route, names_a_record, shortest_snippet};
+pub use route::{Example, ProposedRoute, names_a_record, shortest_snippet};

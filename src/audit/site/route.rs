@@ -71,9 +71,14 @@ impl Example {
     }
 
     /// The route with the shortest snippet on which `rule` has its say, if any is.
-    pub fn route(&self, policy: &Policy, rule: RuleId) -> Option<Route> {
+    pub fn route(&self, policy: &Policy, rule: RuleId) -> Option<ProposedRoute> {
         let element = snippet_of(&self.lineage, policy, rule, self.verb)?;
-        Some(Route { method: self.method, path: self.path.clone(), fields: self.fields.clone(), element })
+        Some(ProposedRoute {
+            method: self.method,
+            path: self.path.clone(),
+            fields: self.fields.clone(),
+            element,
+        })
     }
 }
 
@@ -111,14 +116,14 @@ pub fn names_a_record(text: &str) -> bool {
 
 /// Displays as TOML.
 #[derive(Debug, Clone)]
-pub struct Route {
+pub struct ProposedRoute {
     method: &'static str,
     path: String,
     fields: Vec<(String, String)>,
     element: String,
 }
 
-impl Route {
+impl ProposedRoute {
     /// The most that are proposed for one rule.
     pub const MAX_PER_RULE: usize = 8;
 
@@ -127,7 +132,7 @@ impl Route {
     }
 }
 
-impl fmt::Display for Route {
+impl fmt::Display for ProposedRoute {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let string = |text: &str| toml::Value::from(text);
         writeln!(f, "[[site.route]]\nmethod = {}\npath = {}", string(self.method), string(&self.path))?;

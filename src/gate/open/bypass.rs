@@ -44,8 +44,9 @@ impl Gate {
             true => rule.verb.covers(Verb::ReadContent) || rule.governs_links(),
             false => rule.governs_forms(),
         };
-        let is_named =
-            |rule: &Rule| words(rule.selector.text()).any(|own| words(&path).any(|word| word == own));
+        let is_named = |rule: &Rule| {
+            rule.selector.values().flat_map(words).any(|own| words(&path).any(|word| word == own))
+        };
         let judge = |(id, rule): (RuleId, &Rule)| {
             let evident = covering.contains(&id) || forbids(rule) && concerns(rule) && is_named(rule);
             (evident || possible.contains(&id)).then_some(Bypass { rule: id, evident })

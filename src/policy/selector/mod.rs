@@ -74,6 +74,13 @@ impl Selector {
         self.shapes.iter().flat_map(|shape| &shape.tests).filter(move |test| test.name == attribute)
     }
 
+    /// The ids, classes and other values that it looks for.
+    pub(crate) fn values(&self) -> impl Iterator<Item = &str> {
+        let compounds = self.shapes.iter().flat_map(|shape| &shape.compounds);
+        let required = compounds.flat_map(|compound| &compound.attributes).map(|(_, value)| value.as_str());
+        required.chain(self.shapes.iter().flat_map(|shape| &shape.tests).map(|test| test.value.as_str()))
+    }
+
     /// Whether every member compares its subject's `attribute` with `value`. Both are in lower case.
     pub(crate) fn requires(&self, attribute: &str, value: &str) -> bool {
         let is_it = |(name, piece): &(String, String)| name == attribute && piece == value;
