@@ -12,17 +12,17 @@ use redis::Script;
 use tempfile::NamedTempFile;
 use url::{Position, Url};
 
-use crate::store::Link;
+use crate::store::RedisLink;
 
 pub struct Storage {
     /// A name for the authority, so that a staging certificate is never taken for a real one.
     authority: String,
     folder: Option<PathBuf>,
-    redis: Option<Arc<Link>>,
+    redis: Option<Arc<RedisLink>>,
 }
 
 impl Storage {
-    pub fn new(directory: &Url, state_dir: Option<&Path>, redis: Option<Arc<Link>>) -> Self {
+    pub fn new(directory: &Url, state_dir: Option<&Path>, redis: Option<Arc<RedisLink>>) -> Self {
         let authority = directory[Position::BeforeHost..Position::AfterPath].replace(['/', ':'], "-");
         Self { folder: state_dir.map(|folder| folder.join("acme").join(&authority)), authority, redis }
     }
@@ -83,7 +83,7 @@ impl Storage {
 /// Given back when dropped.
 pub enum Lease {
     File(#[expect(dead_code, reason = "closing it unlocks it")] File),
-    Redis(Arc<Link>, String),
+    Redis(Arc<RedisLink>, String),
 }
 
 impl Drop for Lease {

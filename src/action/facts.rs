@@ -1,6 +1,6 @@
 //! The unit of what is learned, in memory, on disk and in Redis.
 //!
-//! A fact is a few bytes that tie a key, such as a URL's digest, to a [`Subject`]. Thousands of links
+//! A fact is a few bytes that tie a key, such as a URL's digest, to a [`FactSubject`]. Thousands of links
 //! that one rule denies share one subject, as does a form that is on every page.
 
 use std::collections::BTreeMap;
@@ -17,7 +17,7 @@ use super::url_key::QueryNames;
 
 /// Facts, grouped by subject.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Facts(BTreeMap<Digest, (Arc<Subject>, Vec<Fact>)>);
+pub struct Facts(BTreeMap<Digest, (Arc<FactSubject>, Vec<Fact>)>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Fact {
@@ -30,7 +30,7 @@ pub(super) struct Fact {
 
 /// What facts are about.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Subject {
+pub(super) struct FactSubject {
     /// Of the other fields.
     pub id: Digest,
     pub kind: SubjectKind,
@@ -98,15 +98,15 @@ impl Facts {
         self.groups().map(|(subject, facts)| subject.weight() + size_of_val(facts)).sum()
     }
 
-    pub(super) fn add(&mut self, subject: &Arc<Subject>, key: Digest, detail: u16) {
+    pub(super) fn add(&mut self, subject: &Arc<FactSubject>, key: Digest, detail: u16) {
         self.about(subject).push(Fact { key, detail, seen: 0 });
     }
 
-    pub(super) fn about(&mut self, subject: &Arc<Subject>) -> &mut Vec<Fact> {
+    pub(super) fn about(&mut self, subject: &Arc<FactSubject>) -> &mut Vec<Fact> {
         &mut self.0.entry(subject.id).or_insert_with(|| (subject.clone(), Vec::new())).1
     }
 
-    pub(super) fn groups(&self) -> impl Iterator<Item = (&Arc<Subject>, &[Fact])> {
+    pub(super) fn groups(&self) -> impl Iterator<Item = (&Arc<FactSubject>, &[Fact])> {
         self.0.values().map(|(subject, facts)| (subject, &**facts))
     }
 
@@ -128,7 +128,7 @@ impl Facts {
     }
 
     pub(super) fn digest(&self) -> Digest {
-        let of_group = |digest: Digest, (subject, facts): (&Arc<Subject>, &[Fact])| {
+        let of_group = |digest: Digest, (subject, facts): (&Arc<FactSubject>, &[Fact])| {
             let of_fact =
                 |digest: Digest, fact: &Fact| digest.with(Digest(fact.key.0 ^ u64::from(fact.detail)));
             facts.iter().fold(digest.with(subject.id), of_fact)
@@ -137,7 +137,7 @@ impl Facts {
     }
 }
 
-impl Subject {
+impl FactSubject {
     /// `rules` are those that its decisions come from, if it has any.
     pub fn new(kind: SubjectKind, restricts: bool, rules: Option<&RulesInForce>) -> Arc<Self> {
         let provenance = rules.map(|rules| rules.provenance.clone()).unwrap_or_default();

@@ -33,7 +33,7 @@ pub(crate) use hosts::{HostPattern, Hosts, SitesByHost};
 pub use interest::Interest;
 pub(crate) use interest::UNMENTIONED_URL;
 pub use learned::Learned;
-pub(crate) use learned::{Known, MemoryBudget};
+pub(crate) use learned::{Known, LearningBudget};
 pub(crate) use link::LinkDecisions;
 pub use page_actions::PageActions;
 pub(crate) use route::{AnswerPart, Preset, Route};

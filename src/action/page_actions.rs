@@ -7,7 +7,7 @@ use url::{Position, Url};
 
 use super::digest::Digest;
 use super::elements::{Extent, Link, PageElements};
-use super::facts::{Facts, Subject, SubjectKind};
+use super::facts::{FactSubject, Facts, SubjectKind};
 use super::form::FormLearner;
 use super::link::StoredLink;
 use super::resolver::Resolver;
@@ -42,7 +42,7 @@ impl PageActions {
         for media in elements.media.iter().filter(|_| interest.media) {
             let rules = &interest.rules.media;
             let play = rules.store(&media.decisions[Verb::PlayMedia]);
-            let subject = Subject::new(SubjectKind::Media(play.clone()), play.restricts(), Some(rules));
+            let subject = FactSubject::new(SubjectKind::Media(play.clone()), play.restricts(), Some(rules));
             for local in resolver.link(&media.src) {
                 UrlKey::new(&Target::new(&local)).add_to(&mut facts, UrlRole::Media, &subject);
             }
@@ -57,7 +57,7 @@ impl PageActions {
         if !posted_to.is_empty() || in_pieces && interest.forms {
             let queries =
                 links().filter(|link| link.href.contains('?')).flat_map(|link| resolver.link(&link.href));
-            let readable = Subject::new(SubjectKind::Readable, false, None);
+            let readable = FactSubject::new(SubjectKind::Readable, false, None);
             for local in queries.chain([here.into()]) {
                 let Some((path, _)) = local.split_once('?') else { continue };
                 if in_pieces || posted_to.binary_search(&path_digest(Target::new(path).normal_path())).is_ok()
@@ -67,7 +67,8 @@ impl PageActions {
             }
         }
         if elements.extent != Extent::Piece {
-            let page = Subject::new(SubjectKind::Page(interest.digest()), false, Some(&interest.rules.all));
+            let page =
+                FactSubject::new(SubjectKind::Page(interest.digest()), false, Some(&interest.rules.all));
             let url = UrlKey::new(&Target::new(here));
             facts.add(&page, url.key(UrlRole::Page), url.spelling);
         }
@@ -95,7 +96,7 @@ fn add_links<'e>(
             let stored = StoredLink::new(&LinkDecisions::new(policy, &link.decisions, link.download), rules);
             let restricts = (link.download || !interest.is_plain(&link.decisions))
                 && stored.decisions().any(|decision| decision.restricts());
-            Subject::new(SubjectKind::Link(stored), restricts, Some(rules))
+            FactSubject::new(SubjectKind::Link(stored), restricts, Some(rules))
         });
         for local in resolver.link(&link.href) {
             UrlKey::new(&Target::new(&local)).add_to(facts, UrlRole::Link, subject);

@@ -45,11 +45,11 @@ pub struct Provenance {
     pub id: Digest,
     strict: bool,
     /// In the order of the file.
-    rules: Vec<RuleSummary>,
+    rules: Vec<StoredRule>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct RuleSummary {
+struct StoredRule {
     /// Of its effect, verb and selector.
     key: Digest,
     allowed: bool,
@@ -96,7 +96,7 @@ impl RulesInForce {
             let tying = rules[..position].iter().filter(|(_, earlier)| can_tie(earlier, later));
             ties.extend(tying.map(|(key, _)| (*key, *later_key)));
         }
-        let summary = |&(key, rule): &(Digest, &Rule)| RuleSummary {
+        let summary = |&(key, rule): &(Digest, &Rule)| StoredRule {
             key,
             allowed: rule.allowed,
             has_modifiers: has_modifiers(rule),
@@ -173,7 +173,7 @@ impl RulesInForce {
         let mut gained = Vec::new();
         for rule in &self.provenance.rules {
             // A new rule may match any element.
-            let before: &RuleSummary = &earlier.rules[*positions.get(&rule.key)?];
+            let before: &StoredRule = &earlier.rules[*positions.get(&rule.key)?];
             gained.extend((rule.has_modifiers && !before.has_modifiers).then_some(rule.key));
         }
         same.then_some(gained)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::digest::Digest;
-use super::facts::{Facts, Subject, SubjectKind};
-use super::learned::{Recalled, Tables};
+use super::facts::{FactSubject, Facts, SubjectKind};
+use super::learned::{Recalled, SiteTables};
 use super::{Field, FieldKind, Target};
 
 /// A URL of the site, digested.
@@ -36,7 +36,8 @@ pub(super) enum UrlRole {
 impl UrlKey {
     pub fn new(target: &Target<'_>) -> Self {
         let path = path_digest(target.normal_path());
-        let query = Query::new(target.parameters.iter().filter(|field| field.kind == FieldKind::Text));
+        let query =
+            DigestedQuery::new(target.parameters.iter().filter(|field| field.kind == FieldKind::Text));
         let mut names: QueryNames = query.0.iter().map(|parameter| parameter.name).collect();
         names.dedup();
         Self { path, whole: query.after(path), names, spelling: spelling(target.normal_path()) }
@@ -48,10 +49,10 @@ impl UrlKey {
     }
 
     /// Notes that `subject` leads here, so that [`find`] finds it.
-    pub fn add_to(&self, facts: &mut Facts, role: UrlRole, subject: &Arc<Subject>) {
+    pub fn add_to(&self, facts: &mut Facts, role: UrlRole, subject: &Arc<FactSubject>) {
         facts.add(subject, self.key(role), self.spelling);
         if !self.names.is_empty() {
-            let names = Subject::new(SubjectKind::Query(self.names.clone()), subject.restricts, None);
+            let names = FactSubject::new(SubjectKind::Query(self.names.clone()), subject.restricts, None);
             facts.add(&names, role.key_of_names(self.path), 0);
         }
     }
@@ -68,7 +69,7 @@ impl UrlRole {
 }
 
 /// What leads to one known URL that a request reaches.
-pub struct Found<T> {
+pub struct KnownUrl<T> {
     pub values: SmallVec<[T; 2]>,
     /// Whether the request is for exactly this URL, rather than a variation on it.
     pub exact: bool,
@@ -78,23 +79,23 @@ pub struct Found<T> {
 
 /// The known URLs at `normal_path` whose parameters are all in `query`, unless a longer one covers them.
 pub(super) fn find<'t>(
-    tables: &'t Tables,
+    tables: &'t SiteTables,
     role: UrlRole,
     normal_path: &str,
     query: &[Field],
-) -> SmallVec<[Found<Recalled<'t>>; 1]> {
+) -> SmallVec<[KnownUrl<Recalled<'t>>; 1]> {
     let (path, spelling) = (path_digest(normal_path), spelling(normal_path));
     let at = |url, exact| {
         let mut values: SmallVec<[Recalled<'_>; 2]> = tables.get(role.key(url)).collect();
         if values.iter().any(|known| known.detail == spelling) {
             values.retain(|known| known.detail == spelling);
         }
-        (!values.is_empty()).then_some(Found { values, exact, root: url == path && normal_path == "/" })
+        (!values.is_empty()).then_some(KnownUrl { values, exact, root: url == path && normal_path == "/" })
     };
     if query.iter().all(Field::is_token) {
         return at(path, true).into_iter().collect();
     }
-    let query = Query::new(query.iter());
+    let query = DigestedQuery::new(query.iter());
     if let Some(found) = at(query.after(path), true) {
         return SmallVec::from_buf([found]);
     }
@@ -128,14 +129,14 @@ fn spelling(normal_path: &str) -> u16 {
 }
 
 /// A query without its anti-forgery tokens, sorted by name; one name's values keep their order.
-struct Query(SmallVec<[Parameter; 4]>);
+struct DigestedQuery(SmallVec<[Parameter; 4]>);
 
 struct Parameter {
     name: Digest,
     pair: Digest,
 }
 
-impl Query {
+impl DigestedQuery {
     fn new<'f>(fields: impl Iterator<Item = &'f Field>) -> Self {
         let parameter = |field: &Field| {
             let name = Digest::of(&field.key);

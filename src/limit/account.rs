@@ -16,7 +16,7 @@ pub struct Account {
     pub in_flight: u32,
     /// Empty only if the whole window is.
     newest: Run,
-    older: Option<Box<History>>,
+    older: Option<Box<OlderRuns>>,
 }
 
 impl Account {
@@ -75,12 +75,12 @@ impl Account {
     /// Returns the memory of a history that has emptied.
     pub fn compact(&mut self, allowance: &HistoryAllowance) {
         if let Some(older) = self.older.take_if(|older| older.runs.is_empty()) {
-            allowance.give(size_of::<History>() + older.runs.capacity() * size_of::<Run>());
+            allowance.give(size_of::<OlderRuns>() + older.runs.capacity() * size_of::<Run>());
         }
     }
 
     fn reserve(&mut self, allowance: &HistoryAllowance) -> bool {
-        if self.older.is_none() && !allowance.take(size_of::<History>()) {
+        if self.older.is_none() && !allowance.take(size_of::<OlderRuns>()) {
             return false;
         }
         let runs = &mut self.older.get_or_insert_default().runs;
@@ -96,12 +96,12 @@ impl Account {
 }
 
 #[derive(Debug, Default)]
-struct History {
+struct OlderRuns {
     runs: VecDeque<Run>,
     requests: u64,
 }
 
-impl History {
+impl OlderRuns {
     fn pop_newest(&mut self) -> Option<Run> {
         self.runs.pop_back().inspect(|run| self.requests -= u64::from(run.count))
     }

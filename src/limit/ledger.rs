@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::account::{Account, HistoryAllowance, Micros};
 use super::budget::window_of;
-use super::{Budget, Exceeded, Excess, Quotas, Usage};
+use super::{Budget, BudgetUsage, Exceeded, Excess, Quotas};
 use crate::identity::{Agent, Trust};
 use crate::policy::RateLimit;
 
@@ -22,7 +22,7 @@ use crate::policy::RateLimit;
 #[derive(Debug)]
 pub struct Ledger {
     /// All accounts of an instance are in one shard, so one lock covers a request.
-    shards: Box<[Mutex<Shard>]>,
+    shards: Box<[Mutex<LedgerShard>]>,
     accounts_per_shard: usize,
     allowance: HistoryAllowance,
     /// Keys the accounts, so that nobody can pick an address that shares another's.
@@ -72,13 +72,13 @@ impl Ledger {
         let (now, holder) = (now.as_microsecond(), self.holder(agent.instance()));
         let mut shard = self.shard(holder).lock();
         let mut vacancies = self.vacancies(&mut shard, agent.trust == Trust::Verified, now);
-        let mut usages = SmallVec::<[Usage; 2]>::new();
+        let mut usages = SmallVec::<[BudgetUsage; 2]>::new();
         for budget in budgets {
             usages.push(match shard.usage(account_of(holder, budget), now) {
                 Some(usage) => usage,
                 None => {
                     vacancies = vacancies.checked_sub(1).ok_or_else(|| no_vacancy(budget))?;
-                    Usage::default()
+                    BudgetUsage::default()
                 }
             });
         }
@@ -147,7 +147,7 @@ impl Ledger {
 
     /// The postings since the last call.
     pub(crate) fn take_postings(&self) -> Vec<Posting> {
-        let take = |shard: &Mutex<Shard>| shard.lock().postings.as_mut().map(std::mem::take);
+        let take = |shard: &Mutex<LedgerShard>| shard.lock().postings.as_mut().map(std::mem::take);
         self.shards.iter().filter_map(take).flatten().collect()
     }
 
@@ -199,11 +199,11 @@ impl Ledger {
         hasher.finalize().as_bytes().first_chunk().map_or(0, |&start| u64::from_le_bytes(start))
     }
 
-    fn shard(&self, account: u64) -> &Mutex<Shard> {
+    fn shard(&self, account: u64) -> &Mutex<LedgerShard> {
         &self.shards[account as usize % SHARDS]
     }
 
-    fn vacancies(&self, shard: &mut Shard, verified: bool, now: Micros) -> usize {
+    fn vacancies(&self, shard: &mut LedgerShard, verified: bool, now: Micros) -> usize {
         if shard.is_crowded(self.accounts_per_shard) && now.abs_diff(shard.swept) >= SWEEP_PAUSE {
             shard.sweep(now, &self.allowance);
         }
@@ -240,18 +240,18 @@ struct ReceiptLine {
 }
 
 #[derive(Debug, Default)]
-struct Shard {
+struct LedgerShard {
     accounts: HashMap<u64, Account>,
     swept: Micros,
     /// `None` if nobody takes them.
     postings: Option<Vec<Posting>>,
 }
 
-impl Shard {
-    fn usage(&mut self, account: u64, now: Micros) -> Option<Usage> {
+impl LedgerShard {
+    fn usage(&mut self, account: u64, now: Micros) -> Option<BudgetUsage> {
         let account = self.accounts.get_mut(&account)?;
         account.expire(now);
-        Some(Usage {
+        Some(BudgetUsage {
             requests: account.requests(),
             frees_in: Duration::from_micros(account.first_expiry().saturating_sub(now).max(0).unsigned_abs()),
             in_flight: account.in_flight.into(),

@@ -14,8 +14,8 @@ pub(crate) use budget::window_of;
 pub(crate) use ceiling::{Ceilings, smooth_rate, token_bucket};
 pub(crate) use ledger::Posting;
 pub use ledger::{Ledger, Receipt};
+pub(crate) use quota::{BudgetUsage, Excess};
 pub use quota::{Exceeded, Quotas};
-pub(crate) use quota::{Excess, Usage};
 
 #[cfg(test)]
 mod tests;

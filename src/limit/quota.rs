@@ -11,7 +11,7 @@ use crate::policy::{RateLimit, RuleId, Verb};
 
 /// What an instance has used of one budget, before the request in hand.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Usage {
+pub struct BudgetUsage {
     pub requests: u64,
     /// Until the oldest of those requests leaves the window.
     pub frees_in: Duration,
@@ -24,7 +24,9 @@ pub struct Quotas(SmallVec<[Quota; 1]>);
 
 impl Quotas {
     /// Whether one more request fits in every budget, and the standing that results either way.
-    pub(crate) fn assess(accounts: impl Iterator<Item = (Budget, Usage)> + Clone) -> Result<Self, Exceeded> {
+    pub(crate) fn assess(
+        accounts: impl Iterator<Item = (Budget, BudgetUsage)> + Clone,
+    ) -> Result<Self, Exceeded> {
         let worst = accounts
             .clone()
             .filter_map(|(budget, usage)| Some((budget, Excess::of(&budget, &usage)?)))
@@ -84,7 +86,7 @@ struct Quota {
 }
 
 impl Quota {
-    fn new(budget: &Budget, usage: &Usage, charged: bool) -> Option<Self> {
+    fn new(budget: &Budget, usage: &BudgetUsage, charged: bool) -> Option<Self> {
         let limit = budget.rate_limit?;
         let reset = if usage.requests == 0 { budget.window() } else { usage.frees_in };
         Some(Self {
@@ -118,7 +120,7 @@ pub enum Excess {
 }
 
 impl Excess {
-    fn of(budget: &Budget, usage: &Usage) -> Option<(Self, Duration)> {
+    fn of(budget: &Budget, usage: &BudgetUsage) -> Option<(Self, Duration)> {
         if budget.rate_limit.is_some_and(|limit| usage.requests >= limit.max_requests.get()) {
             return Some((Self::Rate, usage.frees_in));
         }

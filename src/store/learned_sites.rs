@@ -6,11 +6,11 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::action::{Learned, MemoryBudget};
+use crate::action::{Learned, LearningBudget};
 
 #[derive(Default)]
 pub struct LearnedSites {
-    pub budget: Arc<MemoryBudget>,
+    pub budget: Arc<LearningBudget>,
     sites: Mutex<HashMap<SiteKey, Arc<Learned>>>,
 }
 

@@ -25,23 +25,23 @@ use parking_lot::Mutex;
 
 pub use self::approvals::{Approval, ApprovalId, ApprovalState, Approvals, Choice};
 pub use self::decide::Applicant;
-pub(crate) use self::fleet::Link;
+pub(crate) use self::fleet::RedisLink;
 use self::fleet::{LearnedLog, RedisApprovals, SharedLimits};
 pub use self::fleet::{RedisUrl, RedisUrlError};
 use self::journal::Journal;
 use self::learned_sites::{LearnedSites, SiteKey};
 pub use self::permit::Permit;
 pub use self::policy_state::PolicyState;
-use crate::action::MemoryBudget;
+use crate::action::LearningBudget;
 use crate::gate::Gate;
 use crate::limit::{Ceilings, Ledger};
 use crate::policy::RateLimit;
 
 /// The state of one process. It outlives reloads; clones share it.
 #[derive(Clone)]
-pub struct Store(Arc<State>);
+pub struct Store(Arc<StoreState>);
 
-struct State {
+struct StoreState {
     ledger: Arc<Ledger>,
     learned: Arc<LearnedSites>,
     approvals: Approvals,
@@ -52,7 +52,7 @@ struct State {
 }
 
 struct Fleet {
-    link: Arc<Link>,
+    link: Arc<RedisLink>,
     limits: Arc<SharedLimits>,
     /// Those of the sites being served.
     logs: Mutex<HashMap<SiteKey, Weak<LearnedLog>>>,
@@ -62,14 +62,14 @@ impl Store {
     /// Works whether or not Redis is up and the folder can be written, but blocks while it first
     /// connects, for about a second at most, and while it reads the folder.
     pub fn open(redis: Option<&RedisUrl>, state_dir: Option<&Path>) -> io::Result<Self> {
-        let (link, learned) = (redis.map(Link::start).transpose()?, Arc::<LearnedSites>::default());
+        let (link, learned) = (redis.map(RedisLink::start).transpose()?, Arc::<LearnedSites>::default());
         let journal = state_dir.and_then(|folder| {
             let warn = |error: &io::Error| {
                 tracing::warn!(folder = %folder.display(), %error, "cannot use the journal; a restart will lose what is learned and spent");
             };
             Journal::open(folder, learned.clone()).inspect_err(warn).ok()
         });
-        Ok(Self(Arc::new(State {
+        Ok(Self(Arc::new(StoreState {
             ledger: journal.as_ref().map(|journal| journal.ledger.clone()).unwrap_or_default(),
             learned,
             approvals: Approvals::new(link.clone().map(|link| Arc::new(RedisApprovals(link)) as _)),
@@ -124,11 +124,11 @@ impl Store {
     }
 
     /// The connection to Redis, for what keeps its own keys there.
-    pub(crate) fn link(&self) -> Option<Arc<Link>> {
+    pub(crate) fn link(&self) -> Option<Arc<RedisLink>> {
         self.0.fleet.as_ref().map(|fleet| fleet.link.clone())
     }
 
-    pub(crate) fn learned_memory(&self) -> &MemoryBudget {
+    pub(crate) fn learned_memory(&self) -> &LearningBudget {
         &self.0.learned.budget
     }
 
@@ -176,7 +176,7 @@ impl Store {
     }
 }
 
-impl State {
+impl StoreState {
     fn note_spending(&self) {
         self.journal.iter().for_each(|journal| journal.wake());
     }

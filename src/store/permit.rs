@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::fleet::Hold;
-use super::{Approval, State};
+use super::{Approval, StoreState};
 use crate::limit::{Quotas, Receipt};
 
 /// An admitted request. It counts as in flight until this is dropped, however the request ends.
 #[derive(Default)]
 pub struct Permit {
-    pub(super) local: Option<(Arc<State>, Receipt)>,
+    pub(super) local: Option<(Arc<StoreState>, Receipt)>,
     pub(super) shared: Option<Hold>,
     pub(super) quotas: Quotas,
     /// The one that was spent on it.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::fleet::{self, LearnedLog};
 use super::learned_sites::SiteKey;
-use super::{Permit, State};
+use super::{Permit, StoreState};
 use crate::action::{Learned, PageActions};
 use crate::gate::{Gate, Reason, Refusal};
 use crate::identity::{Agent, Ceiling};
@@ -16,7 +16,7 @@ use crate::policy::{Policy, RuleId, Verb};
 
 /// A site's budgets, ceilings and learned actions. [`PolicyState::spend`] applies them all to a request.
 pub struct PolicyState {
-    pub(super) state: Arc<State>,
+    pub(super) state: Arc<StoreState>,
     pub(super) site: String,
     pub(super) policy: Arc<Policy>,
     /// By rule.
@@ -33,7 +33,7 @@ pub(super) type Budgets = SmallVec<[Budget; 2]>;
 
 impl PolicyState {
     pub(super) fn new(
-        state: Arc<State>,
+        state: Arc<StoreState>,
         site: &str,
         key: SiteKey,
         gate: &Gate,

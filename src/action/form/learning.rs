@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::signature::{FormSignature, Input, Role, SERVED, name_key, value_key};
 use crate::action::digest::Digest;
 use crate::action::elements::{Control, ControlKind, Form};
-use crate::action::facts::{Facts, Subject, SubjectKind};
+use crate::action::facts::{FactSubject, Facts, SubjectKind};
 use crate::action::field::{is_token_name, key_of};
 use crate::action::provenance::StoredDecision;
 use crate::action::resolver::Resolver;
@@ -54,7 +54,7 @@ impl FormLearner<'_> {
         form: &Form,
         controls: impl Iterator<Item = &'f Control>,
         writes: bool,
-    ) -> Arc<Subject> {
+    ) -> Arc<FactSubject> {
         let described: Vec<_> = controls
             .flat_map(|control| self.inputs(form, control).map(move |input| (control, input)))
             .collect();
@@ -68,7 +68,7 @@ impl FormLearner<'_> {
             FormSignature { writes, submit, upload: rules.store(&on_form[Verb::UploadFile]), inputs };
         let (restricts, rules) =
             (signature.decisions().any(StoredDecision::restricts), signature.rules(self.interest));
-        let subject = Subject::new(SubjectKind::Form(signature), restricts, Some(rules));
+        let subject = FactSubject::new(SubjectKind::Form(signature), restricts, Some(rules));
         let SubjectKind::Form(signature) = &subject.kind else { return subject };
 
         if signature.data_fields().nth(1).is_some() {

@@ -7,15 +7,15 @@ use foldhash::HashMap;
 use super::signature::{FormSignature, Input, Role, SERVED, value_key};
 use crate::action::Field;
 use crate::action::digest::Digest;
-use crate::action::facts::Subject;
-use crate::action::learned::Tables;
+use crate::action::facts::FactSubject;
+use crate::action::learned::SiteTables;
 use crate::action::provenance::RulesInForce;
 
 /// The named fields of a request's query and body.
 pub struct SentFields<'f, 't> {
     /// Sorted by name.
     fields: Vec<(Digest, &'f Field)>,
-    tables: &'t Tables,
+    tables: &'t SiteTables,
     /// By form: which of the fields have a value that it was served with, or that one of its inputs owns.
     values: OnceCell<HashMap<Digest, Vec<(usize, u16)>>>,
 }
@@ -33,7 +33,7 @@ pub struct Candidate<'k> {
 }
 
 impl<'f, 't> SentFields<'f, 't> {
-    pub(in crate::action) fn new(tables: &'t Tables, fields: impl Iterator<Item = &'f Field>) -> Self {
+    pub(in crate::action) fn new(tables: &'t SiteTables, fields: impl Iterator<Item = &'f Field>) -> Self {
         let named = fields.filter(|field| !field.key.is_empty());
         let mut fields: Vec<_> = named.map(|field| (Digest::of(&field.key), field)).collect();
         fields.sort_by(|(a, one), (b, other)| (a, &one.value).cmp(&(b, &other.value)));
@@ -124,7 +124,7 @@ impl<'f, 't> SentFields<'f, 't> {
 
 impl<'k> Candidate<'k> {
     pub(in crate::action) fn new(
-        subject: &Subject,
+        subject: &FactSubject,
         signature: &'k FormSignature,
         rules: &'k RulesInForce,
         sent: &SentFields<'_, '_>,

@@ -6,28 +6,28 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use parking_lot::{Mutex, RwLock};
 
-use super::table::{Recalled, Table};
+use super::table::{FactTable, Recalled};
 use crate::action::digest::Digest;
-use crate::action::facts::{Fact, Subject};
+use crate::action::facts::{Fact, FactSubject};
 
 /// Restrictions have most of it to themselves, so nothing else can push one out. When a share is
 /// full, the site that holds most of it forgets.
 #[derive(Debug)]
-pub struct MemoryBudget {
+pub struct LearningBudget {
     /// Like every pair here: for allowances, then for restrictions.
     limits: [usize; 2],
     used: [AtomicUsize; 2],
-    sites: Mutex<Vec<Arc<RwLock<Tables>>>>,
+    sites: Mutex<Vec<Arc<RwLock<SiteTables>>>>,
     forgotten_restrictions: AtomicU64,
 }
 
-impl Default for MemoryBudget {
+impl Default for LearningBudget {
     fn default() -> Self {
         Self::new(MAX_ALLOWANCE_BYTES, MAX_RESTRICTION_BYTES)
     }
 }
 
-impl MemoryBudget {
+impl LearningBudget {
     pub fn new(allowance_bytes: usize, restriction_bytes: usize) -> Self {
         Self {
             limits: [allowance_bytes, restriction_bytes],
@@ -46,8 +46,8 @@ impl MemoryBudget {
         self.forgotten_restrictions.load(Relaxed)
     }
 
-    pub(super) fn add_site(&self) -> Arc<RwLock<Tables>> {
-        let tables = Arc::<RwLock<Tables>>::default();
+    pub(super) fn add_site(&self) -> Arc<RwLock<SiteTables>> {
+        let tables = Arc::<RwLock<SiteTables>>::default();
         self.sites.lock().push(tables.clone());
         tables
     }
@@ -55,8 +55,8 @@ impl MemoryBudget {
     /// Adds facts to a site, and tells `inserted` when each had been seen before, if ever.
     pub(super) fn insert(
         &self,
-        site: &RwLock<Tables>,
-        subject: &Arc<Subject>,
+        site: &RwLock<SiteTables>,
+        subject: &Arc<FactSubject>,
         facts: impl Iterator<Item = Fact>,
         mut inserted: impl FnMut(Fact, Option<u32>),
     ) {
@@ -73,13 +73,13 @@ impl MemoryBudget {
             let sites = self.sites.lock();
             let largest = sites.iter().max_by_key(|site| site.read_recursive().0[share].bytes);
             if let Some(site) = largest.filter(|_| self.used[share].load(Relaxed) > self.limits[share]) {
-                self.change(site, share, Table::make_room);
+                self.change(site, share, FactTable::make_room);
             }
         }
     }
 
     /// `change` returns how many facts it forgot.
-    fn change(&self, site: &RwLock<Tables>, share: usize, change: impl FnOnce(&mut Table) -> usize) {
+    fn change(&self, site: &RwLock<SiteTables>, share: usize, change: impl FnOnce(&mut FactTable) -> usize) {
         let table = &mut site.write().0[share];
         let before = table.bytes;
         let forgotten = change(table);
@@ -90,9 +90,9 @@ impl MemoryBudget {
 
 /// One site's allowances and restrictions.
 #[derive(Debug, Default)]
-pub(in crate::action) struct Tables(pub(super) [Table; 2]);
+pub(in crate::action) struct SiteTables(pub(super) [FactTable; 2]);
 
-impl Tables {
+impl SiteTables {
     pub fn get(&self, key: Digest) -> impl Iterator<Item = Recalled<'_>> {
         self.0.iter().flat_map(move |table| table.get(key))
     }

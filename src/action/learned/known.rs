@@ -6,21 +6,25 @@
 use parking_lot::RwLockReadGuard;
 use smallvec::SmallVec;
 
-use super::{Recalled, Tables};
+use super::{Recalled, SiteTables};
 use crate::action::facts::SubjectKind;
-use crate::action::url_key::{Found, UrlKey, UrlRole, find};
+use crate::action::url_key::{KnownUrl, UrlKey, UrlRole, find};
 use crate::action::{Interest, LinkDecisions, Target};
 use crate::policy::Decision;
 
 /// What is known at one moment.
 pub struct Known<'l> {
-    pub(in crate::action) tables: RwLockReadGuard<'l, Tables>,
+    pub(in crate::action) tables: RwLockReadGuard<'l, SiteTables>,
     pub(in crate::action) interest: &'l Interest,
 }
 
 impl Known<'_> {
     /// The links to each known URL that `target` may mean. `plain` is a link that no rule singles out.
-    pub fn links(&self, target: &Target<'_>, plain: &LinkDecisions) -> SmallVec<[Found<LinkDecisions>; 1]> {
+    pub fn links(
+        &self,
+        target: &Target<'_>,
+        plain: &LinkDecisions,
+    ) -> SmallVec<[KnownUrl<LinkDecisions>; 1]> {
         let rules = &self.interest.rules.links;
         self.leading_to(target, UrlRole::Link, self.interest.links, |known| {
             let SubjectKind::Link(link) = &known.subject.kind else { return None };
@@ -29,7 +33,7 @@ impl Known<'_> {
     }
 
     /// The same for media elements, with the decisions on playing them.
-    pub fn media(&self, target: &Target<'_>) -> SmallVec<[Found<Decision>; 1]> {
+    pub fn media(&self, target: &Target<'_>) -> SmallVec<[KnownUrl<Decision>; 1]> {
         let rules = &self.interest.rules.media;
         self.leading_to(target, UrlRole::Media, self.interest.media, |known| {
             let SubjectKind::Media(play) = &known.subject.kind else { return None };
@@ -54,10 +58,10 @@ impl Known<'_> {
         role: UrlRole,
         wanted: bool,
         load: impl Fn(&Recalled<'_>) -> Option<(T, bool)>,
-    ) -> SmallVec<[Found<T>; 1]> {
+    ) -> SmallVec<[KnownUrl<T>; 1]> {
         let paths = target.normal_paths().filter(|_| wanted);
         let found = paths.flat_map(|path| find(&self.tables, role, path, &target.parameters));
-        let newest_only = |found: Found<Recalled<'_>>| {
+        let newest_only = |found: KnownUrl<Recalled<'_>>| {
             let loaded: SmallVec<[_; 2]> =
                 found.values.iter().filter_map(|known| Some((load(known)?, known.seen))).collect();
             let (current, newest) = loaded.iter().map(|((_, current), seen)| (*current, *seen)).max()?;
@@ -66,7 +70,7 @@ impl Known<'_> {
             };
             let values: SmallVec<[T; 2]> =
                 loaded.into_iter().filter(holds).map(|((value, _), _)| value).collect();
-            Some(Found { values, exact: found.exact && current, root: found.root })
+            Some(KnownUrl { values, exact: found.exact && current, root: found.root })
         };
         found.filter_map(newest_only).collect()
     }

@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use parking_lot::RwLock;
 use quick_cache::sync::Cache;
 
-pub use self::budget::MemoryBudget;
-pub(super) use self::budget::Tables;
+pub use self::budget::LearningBudget;
+pub(super) use self::budget::SiteTables;
 pub use self::known::Known;
 pub(super) use self::known::SUPERSEDED_AFTER_SECONDS;
 pub(super) use self::table::Recalled;
@@ -22,8 +22,8 @@ use super::{Interest, PageActions, Target};
 /// The links and forms of one site. They belong to no one policy, and stay for as long as there is room.
 #[derive(Debug)]
 pub struct Learned {
-    tables: Arc<RwLock<Tables>>,
-    budget: Arc<MemoryBudget>,
+    tables: Arc<RwLock<SiteTables>>,
+    budget: Arc<LearningBudget>,
     /// When pages were last recorded, so that a popular one costs a single look-up.
     recent: Cache<Digest, u32>,
 }
@@ -35,7 +35,7 @@ impl Default for Learned {
 }
 
 impl Learned {
-    pub(crate) fn within(budget: Arc<MemoryBudget>) -> Self {
+    pub(crate) fn within(budget: Arc<LearningBudget>) -> Self {
         Self { tables: budget.add_site(), budget, recent: Cache::new(RECENT_PAGES) }
     }
 
@@ -73,7 +73,7 @@ impl Learned {
     pub(crate) fn export(&self, since: Timestamp) -> impl Iterator<Item = Facts> + use<> {
         let mut all = Facts::default();
         for share in 0..2 {
-            let mut next = Some(table::Entry::default());
+            let mut next = Some(table::FactId::default());
             while let Some(start) = next {
                 let tables = self.tables.read_recursive();
                 let mut onwards = tables.0[share].from(start);

@@ -7,29 +7,29 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::action::digest::Digest;
-use crate::action::facts::{Fact, Subject, SubjectKind};
+use crate::action::facts::{Fact, FactSubject, SubjectKind};
 
 /// A site's restrictions, or the rest of its facts. It is a tree because that grows without a pause or
 /// a second copy, and keeps the facts of one key together.
 #[derive(Debug, Default)]
-pub struct Table {
+pub struct FactTable {
     /// With when each was last seen.
-    entries: BTreeMap<Entry, u32>,
+    entries: BTreeMap<FactId, u32>,
     /// With how many entries name each.
-    subjects: HashMap<Digest, (Arc<Subject>, usize)>,
+    subjects: HashMap<Digest, (Arc<FactSubject>, usize)>,
     pub bytes: usize,
     /// How many entries are about links, media sources or forms.
     pub actions: usize,
     /// When the newest fact that went for lack of room had been seen.
     pub forgotten_until: u32,
     /// Where the next search for facts to forget begins.
-    cursor: Entry,
+    cursor: FactId,
 }
 
 /// Packed, since there are millions.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(Rust, packed(2))]
-pub struct Entry {
+pub struct FactId {
     key: Digest,
     subject: Digest,
     detail: u16,
@@ -38,18 +38,18 @@ pub struct Entry {
 /// A fact that was looked up.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::action) struct Recalled<'t> {
-    pub subject: &'t Arc<Subject>,
+    pub subject: &'t Arc<FactSubject>,
     pub detail: u16,
     pub seen: u32,
 }
 
-impl Table {
+impl FactTable {
     pub(in crate::action) fn get(&self, key: Digest) -> impl Iterator<Item = Recalled<'_>> {
         self.under(key).filter_map(|(entry, seen)| self.recall(entry, seen))
     }
 
     /// Every fact from `start` on, with where it is.
-    pub(super) fn from(&self, start: Entry) -> impl Iterator<Item = (Entry, &Arc<Subject>, Fact)> {
+    pub(super) fn from(&self, start: FactId) -> impl Iterator<Item = (FactId, &Arc<FactSubject>, Fact)> {
         self.entries.range(start..).filter_map(|(&entry, &seen)| {
             let Recalled { subject, detail, .. } = self.recall(entry, seen)?;
             Some((entry, subject, Fact { key: entry.key, detail, seen }))
@@ -57,8 +57,8 @@ impl Table {
     }
 
     /// Adds or renews a fact. Returns when it had been seen before, if ever.
-    pub(super) fn insert(&mut self, subject: &Arc<Subject>, fact: Fact) -> Option<u32> {
-        let entry = Entry { key: fact.key, subject: subject.id, detail: fact.detail };
+    pub(super) fn insert(&mut self, subject: &Arc<FactSubject>, fact: Fact) -> Option<u32> {
+        let entry = FactId { key: fact.key, subject: subject.id, detail: fact.detail };
         let held = self.entries.len();
         let seen = self.entries.entry(entry).or_insert(fact.seen);
         let before = std::mem::replace(seen, fact.seen.max(*seen));
@@ -92,7 +92,7 @@ impl Table {
 
     /// The rules take turns at keeping a fact, each rule's subjects take turns, and a subject keeps its
     /// newest. The quarter whose turn comes last is removed.
-    fn forget_some_of(&mut self, mut facts: Vec<(Entry, u32)>) -> Vec<(Entry, u32)> {
+    fn forget_some_of(&mut self, mut facts: Vec<(FactId, u32)>) -> Vec<(FactId, u32)> {
         facts.sort_unstable_by_key(|&(_, seen)| Reverse(seen));
         take_turns(&mut facts, |entry| entry.subject);
         take_turns(&mut facts, |entry| self.subjects.get(&{ entry.subject }).map(|held| held.0.group()));
@@ -112,27 +112,28 @@ impl Table {
         forgotten
     }
 
-    fn under(&self, key: Digest) -> impl Iterator<Item = (Entry, u32)> {
-        let onwards = self.entries.range(Entry { key, ..Entry::default() }..);
+    fn under(&self, key: Digest) -> impl Iterator<Item = (FactId, u32)> {
+        let onwards = self.entries.range(FactId { key, ..FactId::default() }..);
         onwards.map(|(&entry, &seen)| (entry, seen)).take_while(move |(entry, _)| { entry.key } == key)
     }
 
-    fn recall(&self, entry: Entry, seen: u32) -> Option<Recalled<'_>> {
+    fn recall(&self, entry: FactId, seen: u32) -> Option<Recalled<'_>> {
         Some(Recalled { subject: &self.subjects.get(&{ entry.subject })?.0, detail: entry.detail, seen })
     }
 }
 
 /// Reorders `facts` as the first of each group, then the second of each, and so on.
-fn take_turns<G: Eq + std::hash::Hash>(facts: &mut Vec<(Entry, u32)>, group: impl Fn(Entry) -> G) {
+fn take_turns<G: Eq + std::hash::Hash>(facts: &mut Vec<(FactId, u32)>, group: impl Fn(FactId) -> G) {
     let mut turns = HashMap::<G, u32>::default();
-    let turn =
-        |&fact: &(Entry, u32)| (*turns.entry(group(fact.0)).and_modify(|turn| *turn += 1).or_default(), fact);
+    let turn = |&fact: &(FactId, u32)| {
+        (*turns.entry(group(fact.0)).and_modify(|turn| *turn += 1).or_default(), fact)
+    };
     let mut in_turn: Vec<_> = facts.iter().map(turn).collect();
     in_turn.sort_by_key(|&(turn, _)| turn);
     *facts = in_turn.into_iter().map(|(_, fact)| fact).collect();
 }
 
-fn is_action(subject: &Subject) -> bool {
+fn is_action(subject: &FactSubject) -> bool {
     matches!(subject.kind, SubjectKind::Link(_) | SubjectKind::Media(_) | SubjectKind::Form(_))
 }
 

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::*;
-use crate::action::MemoryBudget;
+use crate::action::LearningBudget;
 
 impl Site {
     fn learn_at(&self, path: &str, html: &str, later: SignedDuration) -> Facts {
@@ -106,7 +106,7 @@ fn a_form_that_an_edit_allows_is_no_longer_refused_by_its_fields_once_it_is_serv
 
 #[test]
 fn sites_share_one_budget_and_a_flood_costs_only_its_own_oldest() {
-    let budget = Arc::new(MemoryBudget::new(100_000, 200_000));
+    let budget = Arc::new(LearningBudget::new(100_000, 200_000));
     let site = || Site {
         learned: Learned::within(budget.clone()),
         ..Site::new("deny submit_form #logout, .reply; deny follow_link .x; deny follow_link .rare")

@@ -6,13 +6,13 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use redis::Script;
 
-use super::link::{Call, Link};
+use super::link::{RedisLink, ScriptCall};
 use crate::store::Unavailable;
 use crate::store::approvals::{
     Approval, ApprovalId, ApprovalState, ApprovalStorage, KEPT, Lookup, MAX_SLOTS, MAX_SLOTS_PER_INSTANCE,
 };
 
-pub struct RedisApprovals(pub Arc<Link>);
+pub struct RedisApprovals(pub Arc<RedisLink>);
 
 #[async_trait]
 impl ApprovalStorage for RedisApprovals {
@@ -55,7 +55,7 @@ impl ApprovalStorage for RedisApprovals {
 }
 
 /// The keys and arguments that the scripts which write an approval begin with.
-fn write(script: &'static Script, approval: &Approval) -> Result<Call, Unavailable> {
+fn write(script: &'static Script, approval: &Approval) -> Result<ScriptCall, Unavailable> {
     let json = serde_json::to_vec(approval).map_err(|_| Unavailable)?;
     let mut call = script.key(key("record", approval.id.as_str()));
     call.key(key("latest", &approval.lookup.digest)).key(key("pending", "all"));

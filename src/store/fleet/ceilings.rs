@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use redis::Script;
 
-use super::{Link, site_prefix};
+use super::{RedisLink, site_prefix};
 use crate::identity::Ceiling;
 use crate::limit::smooth_rate;
 use crate::store::Unavailable;
 
 /// Takes one request from the fleet's bucket, or says how long until there is one.
 pub async fn spend_ceiling(
-    link: &Arc<Link>,
+    link: &Arc<RedisLink>,
     site: &str,
     ceiling: &Ceiling,
 ) -> Result<Result<(), Duration>, Unavailable> {

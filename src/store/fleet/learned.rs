@@ -13,14 +13,14 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use redis::Script;
 
-use super::link::{Call, Link};
+use super::link::{RedisLink, ScriptCall};
 use super::site_prefix;
 use crate::action::{Facts, Learned};
 use crate::store::Unavailable;
 use crate::store::learned_sites::SiteKey;
 
 pub struct LearnedLog {
-    link: Arc<Link>,
+    link: Arc<RedisLink>,
     learned: Arc<Learned>,
     /// The summary, the entries, and the lease of the replica that is compacting.
     keys: [String; 3],
@@ -35,7 +35,7 @@ pub struct LearnedLog {
 }
 
 impl LearnedLog {
-    pub fn new(link: Arc<Link>, site: &str, key: SiteKey, learned: Arc<Learned>) -> Self {
+    pub fn new(link: Arc<RedisLink>, site: &str, key: SiteKey, learned: Arc<Learned>) -> Self {
         let prefix = format!("{}:learned:{}:{:x}", site_prefix(site), Facts::VERSION, key.0);
         Self {
             link,
@@ -169,7 +169,7 @@ impl LearnedLog {
         *unshared_since = Some(unshared_since.map_or(since, |earlier| earlier.min(since)));
     }
 
-    fn call(&self, script: &'static Script) -> Call {
+    fn call(&self, script: &'static Script) -> ScriptCall {
         let mut call = script.key(&self.keys);
         call.arg(UNUSED_LOG_LIFETIME.as_secs());
         call

@@ -13,15 +13,15 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use redis::Script;
 
-use super::link::{Call, Link};
+use super::link::{RedisLink, ScriptCall};
 use super::{LearnedLog, site_prefix};
 use crate::identity::Agent;
-use crate::limit::{Budget, Exceeded, Quotas, Usage, window_of};
+use crate::limit::{Budget, BudgetUsage, Exceeded, Quotas, window_of};
 use crate::policy::RateLimit;
 use crate::store::{Unavailable, random_token};
 
 pub struct SharedLimits {
-    link: Arc<Link>,
+    link: Arc<RedisLink>,
     /// Sets this replica's request ids apart from the others'.
     replica: String,
     requests: AtomicU64,
@@ -41,7 +41,7 @@ pub struct SharedVerdict {
 }
 
 impl SharedLimits {
-    pub fn start(link: Arc<Link>) -> Arc<Self> {
+    pub fn start(link: Arc<RedisLink>) -> Arc<Self> {
         let limits = Arc::new(Self {
             link,
             replica: random_token::<9>(),
@@ -80,7 +80,7 @@ impl SharedLimits {
         }
 
         let (learned_head, accounts): Accounts = self.link.call(call).await?;
-        let usages = accounts.iter().map(|&(requests, frees_in, _, in_flight)| Usage {
+        let usages = accounts.iter().map(|&(requests, frees_in, _, in_flight)| BudgetUsage {
             requests,
             frees_in: Duration::from_micros(frees_in),
             in_flight,
@@ -174,7 +174,7 @@ impl Drop for Hold {
     }
 }
 
-fn on_keys(script: &'static Script, id: &str, keys: &[String]) -> Call {
+fn on_keys(script: &'static Script, id: &str, keys: &[String]) -> ScriptCall {
     let mut call = script.key(keys);
     call.arg(id);
     call

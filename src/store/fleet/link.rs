@@ -23,9 +23,9 @@ use super::RedisUrl;
 use crate::store::Unavailable;
 
 /// A script with its keys and arguments.
-pub type Call = ScriptInvocation<'static>;
+pub type ScriptCall = ScriptInvocation<'static>;
 
-pub struct Link {
+pub struct RedisLink {
     url: RedisUrl,
     runtime: Handle,
     /// Empty while the breaker is open.
@@ -34,7 +34,7 @@ pub struct Link {
     outages: AtomicU64,
 }
 
-impl Link {
+impl RedisLink {
     /// Blocks for the first attempt to connect, briefly, so that a replica's first requests are
     /// shared like the rest. If that fails it keeps trying in the background.
     pub fn start(url: &RedisUrl) -> io::Result<Arc<Self>> {
@@ -64,7 +64,7 @@ impl Link {
         self.outages.load(Relaxed)
     }
 
-    pub async fn call<T>(self: &Arc<Self>, call: Call) -> Result<T, Unavailable>
+    pub async fn call<T>(self: &Arc<Self>, call: ScriptCall) -> Result<T, Unavailable>
     where
         T: FromRedisValue + Send + 'static,
     {
@@ -81,7 +81,7 @@ impl Link {
     }
 
     /// A call from work that is already on the link's thread. Any failure opens the breaker.
-    pub async fn exchange<T: FromRedisValue>(&self, call: Call) -> Result<T, Unavailable> {
+    pub async fn exchange<T: FromRedisValue>(&self, call: ScriptCall) -> Result<T, Unavailable> {
         let connection = self.connection.load_full().ok_or(Unavailable)?;
         let cause = tokio::select! {
             biased;
@@ -143,7 +143,7 @@ impl Link {
 }
 
 /// Connects, notices an outage even without traffic, and reconnects, for as long as the link lives.
-async fn supervise(link: Weak<Link>, tried: mpsc::Sender<()>) {
+async fn supervise(link: Weak<RedisLink>, tried: mpsc::Sender<()>) {
     let (mut first_attempt, mut previous) = (Some(tried), None);
     while let Some(link) = link.upgrade() {
         if link.is_up() {
@@ -161,7 +161,7 @@ async fn supervise(link: Weak<Link>, tried: mpsc::Sender<()>) {
 }
 
 /// A write, so that a read-only or full server does not pass for a working one.
-fn probe() -> Call {
+fn probe() -> ScriptCall {
     static PROBE: LazyLock<Script> = LazyLock::new(|| Script::new("redis.call('SET', KEYS[1], 1, 'EX', 5)"));
     PROBE.key("doorward:probe")
 }
@@ -188,7 +188,7 @@ impl Connection {
         Ok(connection)
     }
 
-    async fn run<T: FromRedisValue>(&self, call: &Call) -> RedisResult<T> {
+    async fn run<T: FromRedisValue>(&self, call: &ScriptCall) -> RedisResult<T> {
         match self {
             Self::Single(connection) => call.invoke_async(&mut connection.clone()).await,
             Self::Cluster(connection) => call.invoke_async(&mut connection.clone()).await,

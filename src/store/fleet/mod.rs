@@ -15,7 +15,7 @@ pub use self::approvals::RedisApprovals;
 pub use self::ceilings::spend_ceiling;
 pub use self::learned::LearnedLog;
 pub use self::limits::{Hold, SharedLimits};
-pub use self::link::Link;
+pub use self::link::RedisLink;
 pub use self::secret::shared_secret;
 pub use self::url::{RedisUrl, RedisUrlError};
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use redis::Script;
 
-use super::Link;
+use super::RedisLink;
 
 /// The first replica to ask sets it.
-pub async fn shared_secret(link: &Arc<Link>, name: &str, own: [u8; 32]) -> Option<[u8; 32]> {
+pub async fn shared_secret(link: &Arc<RedisLink>, name: &str, own: [u8; 32]) -> Option<[u8; 32]> {
     let mut call = AGREE.key(format!("doorward:secret:{name}"));
     call.arg(&own[..]).arg(UNUSED_LIFETIME.as_secs());
     link.call::<Vec<u8>>(call).await.ok()?.try_into().ok()
