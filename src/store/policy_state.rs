@@ -119,27 +119,37 @@ impl PolicyState {
         position: Option<u64>,
         now: Timestamp,
     ) -> (Result<Permit, Exceeded>, bool) {
+        // First, so that this replica's requests under way are not taken for another's.
+        let local = self.charge_locally(agent, budgets, now);
         if let (Some(fleet), Some(log)) = (&self.state.fleet, &self.log)
             && (position.is_some() || !budgets.is_empty())
             // Boxed, so that a request without Redis does not carry room for this future.
             && let Ok(answer) = Box::pin(fleet.limits.admit(&self.site, log, agent, budgets)).await
         {
+            let verdict = match answer.verdict {
+                Ok((hold, quotas)) => {
+                    let mut permit = local.unwrap_or_default();
+                    (permit.shared, permit.quotas) = (Some(hold), quotas);
+                    Ok(permit)
+                }
+                Err(exceeded) => {
+                    local.into_iter().for_each(Permit::refund);
+                    Err(exceeded)
+                }
+            };
             // All that the fleet has spent is counted here too, so that an outage hands none of it back.
-            for (budget, &(requests, lasts)) in budgets.iter().zip(&answer.spent) {
+            for (budget, &spent) in budgets.iter().zip(&answer.spent) {
+                let is_charged = verdict.is_ok() && budget.rate_limit.is_some();
+                let (requests, lasts) = if is_charged { (spent.0 + 1, budget.window()) } else { spent };
                 self.state.ledger.top_up(agent, budget, requests, lasts, now);
             }
-            let verdict = answer.verdict.map(|(hold, quotas)| {
-                let mut permit = self.charge_locally(agent, budgets, now).unwrap_or_default();
-                (permit.shared, permit.quotas) = (Some(hold), quotas);
-                permit
-            });
             let behind = position.is_some_and(|position| position < answer.learned_head);
             if behind {
                 log.catch_up(answer.learned_head).await;
             }
             return (verdict, behind);
         }
-        (self.charge_locally(agent, budgets, now), false)
+        (local, false)
     }
 
     fn charge_locally(&self, agent: &Agent, budgets: &[Budget], now: Timestamp) -> Result<Permit, Exceeded> {
