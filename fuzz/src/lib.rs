@@ -26,7 +26,7 @@ pub const RECIPE: RewriteOptions = RewriteOptions {
 };
 
 pub struct Site {
-    gate: Gate,
+    pub gate: Gate,
     learned: Learned,
     pub rewriter: Rewriter,
 }

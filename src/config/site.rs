@@ -166,6 +166,7 @@ impl SiteConfig {
             open: table.open,
             unknown_writes: table.unknown_writes,
             unguarded: table.guard == Some(false),
+            shadowed: table.mode == Some(Mode::Shadow),
             base_path: base_path.clone(),
             blind: matches!(backend, Backend::ForwardAuth(_)),
         };

@@ -82,14 +82,15 @@ impl Gate {
         let routes = Routes::new(&settings.routes, &settings.presets);
         let bare = BareElements::new(policy.clone());
         let mut interest = Interest::of(&policy).on_hosts(&settings.hosts);
-        interest.forms |= settings.unknown_writes == UnknownWrites::Refuse;
+        let forms = FormRules::new(&policy, &bare, settings);
+        interest.forms |= forms.refuse_unknown();
         let interest = if settings.blind { Interest::default() } else { interest };
         let has_guard = !(settings.blind || settings.unguarded);
         Self {
             open: Open::new(&policy, &settings.open, &hosts),
             rulings: routes.iter().map(|(route, _)| RouteRuling::new(route, &policy, settings)).collect(),
             read_rules: ReadRules::new(&policy),
-            forms: FormRules::new(&policy, &bare, settings),
+            forms,
             guard: has_guard.then(|| Guard::new(&policy, &settings.base_path)).flatten().map(Arc::new),
             is_blind: settings.blind,
             policy,
@@ -107,7 +108,7 @@ impl Gate {
     }
 
     /// The script that agents' pages load, if they load one.
-    pub(crate) fn guard(&self) -> Option<&Arc<Guard>> {
+    pub fn guard(&self) -> Option<&Arc<Guard>> {
         self.guard.as_ref()
     }
 

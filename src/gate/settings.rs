@@ -18,6 +18,8 @@ pub struct Settings {
     pub(crate) blind: bool,
     /// Agents' pages are not to load the guard.
     pub(crate) unguarded: bool,
+    /// Verdicts are only counted.
+    pub(crate) shadowed: bool,
     /// The path at which the site begins.
     pub(crate) base_path: String,
 }

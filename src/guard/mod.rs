@@ -80,7 +80,7 @@ impl Guard {
     }
 
     /// Lets a page with these response headers run it. `host` is the one in the page's URL.
-    pub(crate) fn admit_to_page(&self, headers: &mut HeaderMap, host: &str) {
+    pub fn admit_to_page(&self, headers: &mut HeaderMap, host: &str) {
         let path = self.url.split('?').next().unwrap_or_default();
         csp::admit(headers, &csp::Script { integrity: &self.integrity, host, path });
     }

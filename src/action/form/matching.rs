@@ -17,6 +17,16 @@ use crate::action::{Field, Target};
 impl Known<'_> {
     /// The forms that a request with a body, or with a method that writes, submits.
     pub fn form_write<'f>(&self, target: &'f Target<'_>, body: &'f [Field]) -> FormMatch<'f> {
+        self.form_write_at(target, body, false)
+    }
+
+    /// The same. Where the URL `is_shared` with other actions, a form at it counts only for one of its fields.
+    pub fn form_write_at<'f>(
+        &self,
+        target: &'f Target<'_>,
+        body: &'f [Field],
+        is_shared: bool,
+    ) -> FormMatch<'f> {
         let sent = SentFields::new(&self.tables, target.parameters.iter().chain(body));
         let mut fits = self.fits_at(target, &target.parameters, &sent);
         fits.retain(|fit| fit.form.signature.writes || fit.is_searched(&sent));
@@ -32,6 +42,8 @@ impl Known<'_> {
                 && fit.form.signature.writes
                 && (has_only_its_fields && (fit.at_its_url || !body.is_empty()) || has_all_its_fields);
         }
+        let has_a_field = |fit: &Fit<'_>| fit.form.signature.data_fields().any(|input| sent.has(input.name));
+        fits.retain(|fit| !is_shared || fit.exact || has_a_field(fit));
         let (exact, mut forms) = best(&fits);
 
         // Sign-in shares most fields with sign-up, so only a field that it lacks suggests that other form.

@@ -37,6 +37,11 @@ impl Evaluation<'_> {
         accounted
     }
 
+    /// Frameworks send all of a page's actions to its own URL, which therefore tells none from another.
+    pub(super) fn is_to_own_page(&self) -> bool {
+        self.request.referring_page(&self.gate.hosts) == Some(self.target.as_sent())
+    }
+
     /// The detail of a `page_required`.
     pub(super) fn how_to_proceed(&self) -> String {
         let gate = self.gate;

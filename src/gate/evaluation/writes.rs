@@ -17,6 +17,8 @@ pub(in crate::gate) struct FormRules {
     needs_page: Option<RuleId>,
     /// Whether some form may be allowed by a rule that needs its page.
     page_may_allow: bool,
+    /// Pages go without the guard, which would have vouched for what their scripts send.
+    shadowed: bool,
 }
 
 impl FormRules {
@@ -60,19 +62,26 @@ impl FormRules {
             unknown_writes,
             needs_page: needs_page.filter(|_| !settings.blind).map(|(id, _)| id),
             page_may_allow,
+            shadowed: settings.shadowed && !settings.unguarded,
         }
+    }
+
+    /// Whether a form has to be known to get through, even one that no rule restricts.
+    pub fn refuse_unknown(&self) -> bool {
+        self.needs_page.is_some() || self.unknown_writes == UnknownWrites::Refuse
     }
 }
 
 impl<'t> Evaluation<'t> {
     pub(super) fn write(&mut self, method: &Method, routed: &Routed) {
-        let form = self.known().form_write(self.target, self.body);
+        let is_query = method == Method::POST && self.is_graphql_query();
+        let claim = self.claim().filter(|_| !is_query);
+        let form =
+            self.known().form_write_at(self.target, self.body, claim.is_some() && self.is_to_own_page());
         let (certainty, exact) = (form.certainty, form.certainty == Certainty::Exact);
         let submit = form.activations.iter().filter(|activation| activation.verb == Verb::SubmitForm);
         let weakest =
             submit.map(|activation| activation.decision.clone()).min_by_key(|own| (own.rank, own.rule));
-        let is_query = method == Method::POST && self.is_graphql_query();
-        let claim = self.claim().filter(|_| !is_query);
         let claimed = claim.as_ref().and_then(|claim| self.take_claim(claim));
         self.take_routes(routed, true, exact);
         self.take_form(form);
@@ -127,7 +136,7 @@ impl<'t> Evaluation<'t> {
         // A deny for all forms is not the last word while the page may hold an allow.
         let liftable = !submit.allowed && rules.page_may_allow && gate.bare.forms.is_blanket(&submit);
         let needs_page = || match rules.unknown_writes {
-            _ if vouched => false,
+            _ if vouched || rules.shadowed && self.request.is_from_script() => false,
             UnknownWrites::Guarded => submit.allowed || liftable,
             _ => self.looks_like_a_form() && !self.is_from_known_script(),
         };

@@ -42,7 +42,7 @@ fn a_restricted_forms_fields_give_it_away_at_another_url() {
     ] {
         assert_eq!(site.verdict(sent.clone()), "submit_form", "{sent:?}");
     }
-    assert_eq!(site.verdict(Sending::json("/api", r#"{"email": "a", "_csrf": "t1"}"#)), "ok");
+    assert_eq!(site.verdict(Sending::json("/api", r#"{"email": "a", "_csrf": "t1"}"#)), "page_required");
 }
 
 #[test]
@@ -183,8 +183,8 @@ fn bare_rules_hold_with_nothing_learned() {
 }
 
 #[test]
-fn an_unknown_form_needs_its_page_unless_a_script_of_a_known_page_sent_it() {
-    let site = Site::new("deny submit_form #checkout");
+fn where_unknown_writes_are_judged_only_a_form_that_no_known_page_sent_needs_its_page() {
+    let site = Site::with("deny submit_form #checkout", "unknown_writes = 'judge'");
     let scripted = || Sending::form("/ajax", "a=1").referred().header("sec-fetch-mode", "cors");
     assert_eq!((site.post("/news", "email=a"), site.verdict(scripted())), ("page_required", "page_required"));
     assert_eq!(site.verdict(Sending::multipart("/news", &[])), "page_required");
@@ -201,14 +201,10 @@ fn an_unknown_form_needs_its_page_unless_a_script_of_a_known_page_sent_it() {
 
 #[test]
 fn no_page_is_required_unless_a_rule_on_forms_needs_it() {
-    for rules in [
-        "deny follow_link .private",
-        "deny click_element a.buy",
-        "allow submit_form #a",
-        "deny read_content .x",
-    ] {
+    for rules in ["deny follow_link .private", "allow submit_form #a", "deny read_content .x"] {
         assert_eq!(Site::new(rules).post("/x", "a=1"), "ok", "{rules}");
     }
+    assert_eq!(Site::new("deny click_element a.buy").post("/x", "a=1"), "page_required");
     assert_eq!(Site::new("limit all *").post("/x", "a=1"), "limited");
     assert_eq!(Site::new("deny set_input_value *").post("/x", "a=1"), "page_required");
     assert_eq!(Site::with("deny submit_form #a", "blind = true").post("/x", "a=1"), "ok");

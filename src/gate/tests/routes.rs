@@ -21,7 +21,7 @@ fn a_route_holds_from_the_first_request_wherever_its_field_is() {
     ] {
         assert_eq!(site.verdict(sent.clone()), "click_element", "{sent:?}");
     }
-    assert_eq!(site.verdict(Sending::json("/api/cart/7", r#"{"action": "view"}"#)), "ok");
+    assert_eq!(site.verdict(Sending::json("/api/cart/7", r#"{"action": "view"}"#)), "page_required");
     assert_eq!(site.get("/api/cart/7?action=buy_now"), "ok");
 }
 

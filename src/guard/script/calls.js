@@ -49,7 +49,7 @@ export function begin(method, url, body) {
   const claim = writes || carriesForm(activation, sent) ? claimOf(activation, sent) : undefined;
   const foreign = url.origin !== origin;
   if (activation && claim && !foreign) activation.wrote = true;
-  return { activation, claim, writes, foreign, shown: writes || !!activation };
+  return { activation, claim, writes, foreign, shown: !!activation };
 }
 
 /** @param {Call} call */
@@ -83,11 +83,12 @@ async function exchange(call, request, send) {
 /** Shows a refusal, or returns it if an approval would lift it. @param {Call} call @param {string | null} [header] */
 export function review(call, header) {
   if (!header) return void (call.writes && noteWritten(call.activation));
-  if (!call.shown) return;
   const refusal = new URLSearchParams(header);
   const url = refusal.get("approval_url");
-  if (url) return held.has(url) ? undefined : { url, detail: refusal.get("detail") };
-  say(`Refused. ${refusal.get("detail")}`);
+  const detail = refusal.get("detail");
+  if (url && (call.writes || call.shown) && !held.has(url)) return { url, detail };
+  // What a page sends of its own accord is no concern of the agent's.
+  if (!url && call.shown) say(`Refused. ${detail}`);
 }
 
 /** @param {Call} call @param {{url: string, detail: string | null}} approval @param {AbortSignal} signal */

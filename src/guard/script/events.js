@@ -68,11 +68,10 @@ export function may(element, verb, clicked) {
 /** @type {Check} */
 function press(target, event) {
   const [control, kind] = controlAt(target);
-  if (![control, target].every((element) => may(element, VERB_OF[kind], true))) return false;
+  if (![control, target].every((element) => may(element, VERB_OF[kind], true) && !isWaiting(element))) return false;
   // A script's own link saves a file for the button that was pressed.
   const savers = [control, (!event.isTrusted && current()?.element) || control];
   if (kind === "download" && !savers.every((element) => may(element, "download_file"))) return false;
-  if (isWaiting(control)) return false;
   if (event.type === "click" && event.isTrusted) say();
   if (kind === "text" || kind === "choice" || kind === "file") activate(control);
   else activate(kind === "form" ? control : target, kind === "download" ? "link" : kind);

@@ -122,6 +122,7 @@ function sweep(scope, findsShadows = hasShadows) {
     if (shadow) sweep(adopt(shadow));
     if (element.localName !== "iframe") continue;
     enter(element);
+    if (/** @type {HTMLIFrameElement} */ (element).src.startsWith(origin)) continue;
     // Events in another site's frame cannot be seen, so one that must not be used is switched off.
     const { on } = judge(element);
     if (!on.click_element.allowed || (element.closest("form") && !(on.submit_form.allowed && on.set_input_value.allowed))) {
@@ -132,5 +133,6 @@ function sweep(scope, findsShadows = hasShadows) {
 
 // React 18 cannot hydrate a head that has more in it than it rendered.
 document.currentScript?.remove();
-// A page and its frames share one guard, since a button in one may send from another.
-(/** @type {Realm | null | undefined} */ (frameElement?.ownerDocument.defaultView)?.[GUARD] ?? guard)(/** @type {Realm} */ (window));
+// A page and its frames share one guard, since a button in one may send from another. So do pages that Turbo swaps in.
+const [own, outer] = /** @type {Realm[]} */ ([window, frameElement?.ownerDocument.defaultView]);
+(own[GUARD] ?? outer?.[GUARD] ?? guard)(own);

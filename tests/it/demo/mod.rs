@@ -75,6 +75,8 @@ async fn an_agent_may_download_twice_and_never_see_the_account() {
         assert_eq!(agent.get("/prices.csv").await.status(), expected);
     }
     assert_eq!(agent.get("/account").await.status(), 403);
+    let deal = agent.text("/deal/today").await;
+    assert!(deal.contains("Enamel mug") && !deal.contains("SPRINGTIDE"), "{deal}");
 }
 
 #[tokio::test]

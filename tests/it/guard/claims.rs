@@ -74,6 +74,16 @@ async fn a_write_that_nothing_speaks_for_is_told_how_to_proceed() {
 }
 
 #[tokio::test]
+async fn shadow_mode_does_not_count_as_refused_what_the_guard_would_vouch_for() {
+    let site = Site::start("mode = 'shadow'").await;
+    let refused = async || site.doorward.metric("doorward_requests_total", &["page_required"]).await;
+    let by_script = site.doorward.agent().request(Method::POST, "/api").header("sec-fetch-mode", "cors");
+    by_script.body("{}").send().await.unwrap();
+    assert_eq!(refused().await, 0.0);
+    assert_eq!((site.status("/api", "").await, refused().await), (200, 1.0));
+}
+
+#[tokio::test]
 async fn a_claim_is_judged_and_charged_as_its_element() {
     let site = Site::start("").await;
     for (claim, status) in [

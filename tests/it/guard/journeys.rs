@@ -39,7 +39,6 @@ async fn as_an_agent(app: &App, doorward: &Doorward, agent: &Browser, person: &B
     agent.element("#like[data-count='2']").await;
 
     for way in WAYS_TO_THE_PAID_POST {
-        // Kept across page loads, and told of every frame that is painted.
         agent.run(WATCH_FOR_PAID_TEXT).await;
         assert!(!open_paid_post(agent, way).await.contains(PAID_WORD), "by {way}");
         assert_eq!(agent.run("return sessionStorage.leaked ?? null").await, Value::Null, "by {way}");
@@ -108,6 +107,21 @@ async fn write(browser: &Browser, message: &str) {
 }
 
 #[tokio::test]
+async fn a_harmless_action_works_at_the_url_of_a_denied_form() {
+    let app = App::next().await;
+    let setup = app.setup();
+    let (doorward, agent) = tokio::join!(setup.start(), Browser::agent(AGENT));
+    agent.visit(&doorward.url("/quick")).await;
+    // React marks the elements that it has hydrated.
+    agent.until("Object.keys(like).length").await;
+    agent.click("#like").await;
+    agent.element("#like[data-count='1']").await;
+    agent.click("#checkout button").await;
+    agent.notice("form#checkout").await;
+    assert_eq!(app.record().await["orders"], json!([]));
+}
+
+#[tokio::test]
 async fn without_a_browser_an_agent_can_neither_order_nor_read_on_next() {
     let app = App::next().await;
     let doorward = app.setup().start().await;
@@ -161,6 +175,7 @@ const LIVE: &str = "#storefront[data-live=true]";
 const PAID_WORD: &str = "zanzibar";
 /// Rendered, fetched, and reached by an action's redirect.
 const WAYS_TO_THE_PAID_POST: [&str; 3] = ["#to-paid", "#to-reader", "#featured"];
+/// Looks at every frame that is painted.
 const WATCH_FOR_PAID_TEXT: &str = "(function look() {
     if (document.body.innerText.includes('zanzibar')) sessionStorage.leaked = location.pathname;
     requestAnimationFrame(look);
