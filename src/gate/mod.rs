@@ -82,15 +82,14 @@ impl Gate {
         let routes = Routes::new(&settings.routes, &settings.presets);
         let bare = BareElements::new(policy.clone());
         let mut interest = Interest::of(&policy).on_hosts(&settings.hosts);
-        let forms = FormRules::new(&policy, &bare, settings);
-        interest.forms |= forms.refuse_unknown();
+        interest.forms |= settings.unknown_writes == UnknownWrites::Refuse;
         let interest = if settings.blind { Interest::default() } else { interest };
         let has_guard = !(settings.blind || settings.unguarded);
         Self {
             open: Open::new(&policy, &settings.open, &hosts),
             rulings: routes.iter().map(|(route, _)| RouteRuling::new(route, &policy, settings)).collect(),
             read_rules: ReadRules::new(&policy),
-            forms,
+            forms: FormRules::new(&policy, &bare, settings),
             guard: has_guard.then(|| Guard::new(&policy, &settings.base_path)).flatten().map(Arc::new),
             is_blind: settings.blind,
             policy,

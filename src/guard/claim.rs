@@ -77,8 +77,13 @@ impl Guard {
 /// What the origin gets in place of a request's `Cookie`, if that holds a claim.
 pub fn cookies_without_claim(headers: &HeaderMap) -> Option<Option<HeaderValue>> {
     cookies(headers).find(|cookie| cookie.starts_with(COOKIE_START))?;
-    let others: Vec<_> = cookies(headers).filter(|cookie| !cookie.starts_with(COOKIE_START)).collect();
+    let others: Vec<_> = site_cookies(headers).collect();
     Some(HeaderValue::try_from(others.join(&b"; "[..])).ok().filter(|cookies| !cookies.is_empty()))
+}
+
+/// A request's cookies other than the claim, which differs from one attempt to the next.
+pub fn site_cookies(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
+    cookies(headers).filter(|cookie| !cookie.is_empty() && !cookie.starts_with(COOKIE_START))
 }
 
 fn cookies(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {

@@ -42,8 +42,7 @@ impl Known<'_> {
                 && fit.form.signature.writes
                 && (has_only_its_fields && (fit.at_its_url || !body.is_empty()) || has_all_its_fields);
         }
-        let has_a_field = |fit: &Fit<'_>| fit.form.signature.data_fields().any(|input| sent.has(input.name));
-        fits.retain(|fit| !is_shared || fit.exact || has_a_field(fit));
+        fits.retain(|fit| !is_shared || fit.exact || !fit.form.names.is_empty());
         let (exact, mut forms) = best(&fits);
 
         // Sign-in shares most fields with sign-up, so only a field that it lacks suggests that other form.

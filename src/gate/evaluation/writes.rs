@@ -65,11 +65,6 @@ impl FormRules {
             shadowed: settings.shadowed && !settings.unguarded,
         }
     }
-
-    /// Whether a form has to be known to get through, even one that no rule restricts.
-    pub fn refuse_unknown(&self) -> bool {
-        self.needs_page.is_some() || self.unknown_writes == UnknownWrites::Refuse
-    }
 }
 
 impl<'t> Evaluation<'t> {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::record::deadline;
 use super::{Approval, ApprovalId, ApprovalState, KeptField, Lookup};
 use crate::gate::Submission;
+use crate::guard;
 use crate::header::without_port;
 use crate::identity::{Agent, Trust};
 use crate::policy::Rule;
@@ -25,10 +26,7 @@ impl Proposal<'_> {
         // A site may have many hosts, and the fingerprint covers only the path and query.
         let host = self.request.uri.host().or_else(|| self.request.headers.get(header::HOST)?.to_str().ok());
         let host = without_port(host.unwrap_or_default()).to_ascii_lowercase();
-        let lines = self.request.headers.get_all(header::COOKIE).iter();
-        let cookies = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-        let mut sender: Vec<_> =
-            cookies.map(<[u8]>::trim_ascii).filter(|cookie| !cookie.is_empty()).collect();
+        let mut sender: Vec<_> = guard::site_cookies(&self.request.headers).collect();
         sender.sort_unstable();
         sender.extend(self.request.headers.get_all(header::AUTHORIZATION).iter().map(|line| line.as_bytes()));
         // Credentials follow an assistant from one address to the next. An impostor is not the agent that it names.

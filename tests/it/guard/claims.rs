@@ -3,7 +3,7 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Doorward, Origin, Setup, deny, limit, policy, run};
+use crate::support::{Doorward, Origin, Setup, allow_with, deny, limit, policy, run};
 
 struct Site {
     origin: Origin,
@@ -81,6 +81,20 @@ async fn shadow_mode_does_not_count_as_refused_what_the_guard_would_vouch_for() 
     by_script.body("{}").send().await.unwrap();
     assert_eq!(refused().await, 0.0);
     assert_eq!((site.status("/api", "").await, refused().await), (200, 1.0));
+}
+
+#[tokio::test]
+async fn an_approval_does_not_depend_on_the_claims_cookie() {
+    let origin = Origin::serving(&[]).await;
+    let rule = allow_with("submit_form", "form", json!({ "human_in_the_loop": true }));
+    let doorward = Doorward::start(&origin, &policy(&[rule])).await;
+    let link = async |cookies: &str| {
+        let request = doorward.agent().request(Method::POST, "/contact").header("cookie", cookies);
+        let problem: Value = request.form(&[("a", "1")]).send().await.unwrap().json().await.unwrap();
+        problem["approval_url"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(link("session=1; doorward-element=a").await, link("doorward-element=b; session=1").await);
+    assert_ne!(link("session=1").await, link("session=2").await);
 }
 
 #[tokio::test]
