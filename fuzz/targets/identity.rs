@@ -17,7 +17,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (identifier, evidence) = &*BUILT_IN;
     let [name, brands, _] = lines(input);
     if let Some(request) = head("GET", b"/", &[(b"user-agent", name), (b"sec-ch-ua", brands)]) {
-        identifier.identify(&request, "shop.example", "https", None, NOW).passes_for_a_browser(&request.headers);
+        identifier
+            .identify(&request, "shop.example", "https", None, NOW)
+            .passes_for_a_browser(&request.headers);
     }
 
     let Ok(text) = str::from_utf8(input) else { return };
@@ -26,7 +28,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut catalogue = Catalogue::new(&[], &[]).unwrap();
     catalogue.add_list(&list);
     let listed = Identifier::for_catalogue(catalogue, Path::new(""), &Evidence::default()).unwrap();
-    for name in ["Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0 App/1", "Googlebot/2.1"] {
+    for name in
+        ["Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0 App/1", "Googlebot/2.1"]
+    {
         assert_eq!(listed.identify_name(name.as_bytes(), None, NOW).agent(), None);
     }
 });

@@ -64,8 +64,12 @@ impl Catalogue {
     /// Adds the agents that are new in both name and tokens. A list changes nothing that is known.
     pub fn add_list(&mut self, list: &AgentList) {
         let known = Tokens::new(self.tokens.clone());
+        let not_ai = self.tokens.iter().filter(|(_, entry)| self.entries[*entry].category.is_none());
+        let search_engines: Vec<_> = not_ai.map(|(token, _)| token.as_str().to_ascii_lowercase()).collect();
         let is_new = |token: &&Token| {
-            let mut is_new = true;
+            // In robots.txt, `Yandex` also speaks to YandexBot.
+            let start = token.as_str().trim_end_matches('*').to_ascii_lowercase();
+            let mut is_new = !search_engines.iter().any(|name| name.starts_with(&start));
             known.find(token.as_str().as_bytes(), |_, _| is_new = false);
             is_new
         };

@@ -4,6 +4,7 @@
 //! that copies a browser exactly shows no signal here.
 
 mod browser;
+mod lexicon;
 mod name;
 mod signal;
 

@@ -4,11 +4,10 @@
 //! named: phones are called `M bot 54` and `Spider 8`.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 
+use super::lexicon::{BROWSERS, CUES, Cue, DEVICES, LIBRARIES, LIBRARY_PARTS, SERVICES};
 use super::signal::Signal;
 
 /// The start of a `User-Agent`, in lower case.
@@ -51,7 +50,7 @@ impl ClientName {
 
     /// Whether it names a device or a browser engine, as the programs that people use do.
     pub fn names_a_platform(&self) -> bool {
-        has_any(self.text(), DEVICES) || has_any(self.text(), BROWSERS)
+        DEVICES.is_in(self.text()) || BROWSERS.is_in(self.text())
     }
 
     fn text(&self) -> &[u8] {
@@ -60,7 +59,7 @@ impl ClientName {
 
     fn begins_as_a_library(&self) -> bool {
         let product = self.text().split(|byte| b"/ (;".contains(byte)).next().unwrap_or_default();
-        LIBRARIES.iter().any(|name| name.as_bytes() == product) || has_any(product, LIBRARY_PARTS)
+        LIBRARIES.iter().any(|name| name.as_bytes() == product) || LIBRARY_PARTS.is_in(product)
     }
 
     fn weigh(&self, cue: Cue, at: Range<usize>) -> Option<Signal> {
@@ -76,20 +75,20 @@ impl ClientName {
                 [] => true,
             }),
             // Apple's system services are agents too.
-            Cue::Agent => robot_word(!before.ends_with(b"_") && !has_any(after, &["cfnetwork"])),
+            Cue::Agent => robot_word(!before.ends_with(b"_") && !has(after, "cfnetwork")),
             Cue::Innocent => None,
             Cue::Headless => Some(Signal::HeadlessBrowser),
             Cue::Impossible => Some(Signal::ImpossibleName),
-            Cue::Url => (!has_any(self.text(), &["browser"])).then_some(Signal::ContactAddress),
+            Cue::Url => (!has(self.text(), "browser")).then_some(Signal::ContactAddress),
             Cue::Contact => Some(Signal::ContactAddress),
             Cue::At => begins_with_domain(after).then_some(Signal::ContactAddress),
             // The browsers that say so go on to describe their platform.
             Cue::Compatible => {
                 let product = after.split(|&byte| byte == b')').next().unwrap_or_default().trim_ascii();
-                let counts = has_any(before, &["mozilla/5"])
+                let counts = has(before, "mozilla/5")
                     && !product.is_empty()
                     && !is_device(product, 2)
-                    && !has_any(product, BROWSERS);
+                    && !BROWSERS.is_in(product);
                 counts.then_some(Signal::CompatibleProduct)
             }
         }
@@ -105,7 +104,7 @@ impl ClientName {
         opening.is_some_and(|opening| {
             let end = at + after.iter().position(|byte| b")]".contains(byte)).unwrap_or(after.len());
             let comment = &self.text()[opening..end];
-            is_device(comment, 3) && !has_any(comment, &["compatible"])
+            is_device(comment, 3) && !has(comment, "compatible")
         })
     }
 
@@ -113,13 +112,13 @@ impl ClientName {
         let is_break = |byte: &u8| b" ;,()".contains(byte);
         let start = self.text()[..at].iter().rposition(is_break).map_or(0, |found| found + 1);
         let word = self.text()[start..].split(is_break).next().unwrap_or_default();
-        word.starts_with(b"+") || has_any(word, &["://", "@"])
+        word.starts_with(b"+") || word.contains(&b'@') || has(word, "://")
     }
 }
 
 /// A comment that names a system, or lists at least so many details.
 fn is_device(comment: &[u8], semicolons: usize) -> bool {
-    memchr::memchr_iter(b';', comment).count() >= semicolons || has_any(comment, DEVICES)
+    memchr::memchr_iter(b';', comment).count() >= semicolons || DEVICES.is_in(comment)
 }
 
 /// `example.com`, but not the version in `android@88.0`.
@@ -128,98 +127,13 @@ fn begins_with_domain(text: &[u8]) -> bool {
     label > 0 && matches!(text[label..], [b'.', b'a'..=b'z', b'a'..=b'z', ..])
 }
 
-fn has_any(text: &[u8], words: &[&str]) -> bool {
-    words.iter().any(|word| memmem::find(text, word.as_bytes()).is_some())
+fn has(text: &[u8], word: &str) -> bool {
+    memmem::find(text, word.as_bytes()).is_some()
 }
-
-#[derive(Clone, Copy)]
-enum Cue {
-    /// Counts anywhere in a product's name.
-    Stem,
-    /// Counts at the end of a word.
-    Ending,
-    Agent,
-    /// Holds another cue, and hides it.
-    Innocent,
-    Headless,
-    Impossible,
-    Url,
-    Contact,
-    At,
-    Compatible,
-}
-
-/// Words, each standing for a `T`. Of two that overlap, the earlier and then the longer is found.
-struct Lexicon<T> {
-    searcher: Option<AhoCorasick>,
-    meanings: Vec<T>,
-}
-
-impl<T: Copy> Lexicon<T> {
-    fn new(groups: &[(T, &'static str)]) -> Self {
-        let words = groups.iter().flat_map(|&(meaning, words)| words.split('|').map(move |w| (w, meaning)));
-        let (words, meanings): (Vec<_>, _) = words.unzip();
-        // Building fails only past billions of states.
-        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(words).ok();
-        Self { searcher, meanings }
-    }
-
-    fn find<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (T, Range<usize>)> {
-        let found = self.searcher.iter().flat_map(move |searcher| searcher.find_iter(text));
-        found.map(|word| (self.meanings[word.pattern().as_usize()], word.range()))
-    }
-}
-
-static CUES: LazyLock<Lexicon<Cue>> = LazyLock::new(|| {
-    Lexicon::new(&[
-        (Cue::Stem, "crawl|spider|spyder|scrap|fetch|indexer|slurp|nutch|scanner|harvester|extractor"),
-        (Cue::Ending, "bot|-ai|-agent|-user|-cli|-llm|-gpt|-mcp|-research"),
-        (Cue::Agent, "agent/|agent-"),
-        (Cue::Innocent, "cubot|prefetch|camscanner|scrapbook"),
-        (Cue::Headless, "headless|phantomjs|slimerjs|lightpanda|jsdom|htmlunit"),
-        (Cue::Headless, "puppeteer|playwright|selenium|cypress/"),
-        (Cue::Impossible, "nt 11.|nt 12."),
-        (Cue::Url, "://"),
-        (Cue::Contact, "+http|+www"),
-        (Cue::At, "@"),
-        (Cue::Compatible, "compatible;"),
-    ])
-});
-
-static SERVICES: LazyLock<Lexicon<()>> = LazyLock::new(|| {
-    let feed_readers = "feed|rss|podcast|newsblur|inoreader|miniflux|newsboat|netnewswire|bazqux|theoldreader|\
-        akregator|liferea|thunderbird|reeder|overcast|flipboard|castbox|antennapod|gpodder|pocketcasts";
-    let previews = "preview|unfurl|embedly|iframely|externalhit|facebookcatalog|facebot|twitterbot|\
-        linkedinbot|slackbot|slack-img|discordbot|telegrambot|whatsapp/|pinterest/|pinterestbot|redditbot|\
-        mastodon|pleroma|akkoma|misskey|gotosocial|friendica|lemmy/|bluesky|synapse|mattermost|onebox|\
-        imageproxy|github-camo|vkshare|google-read-aloud|google favicon";
-    let monitors = "monitor|uptime|healthcheck|health-check|health check|pingdom|statuscake|site24x7|\
-        synthetic|datadog|newrelic|nagios|check_http|zabbix|icinga|prometheus|blackbox|kube-probe|googlehc|\
-        checkly|catchpoint|updown.io|nodeping|gatus/|lighthouse|gtmetrix|validator|site-verification";
-    let archives = "archiv|heritrix|wayback";
-    let callbacks = "webhook|hookshot|stripe/|paypal|let's encrypt|apis-google";
-    let packages = "git/|git-lfs|git-annex|apt-http|apk-tools|libdnf|yum/|pacman/|pip/|poetry/|npm/|yarn/|\
-        cargo/|composer/|maven|gradle/|nuget|bundler/|rubygems|homebrew|docker/|containerd/|helm/";
-    Lexicon::new(&[feed_readers, previews, monitors, archives, callbacks, packages].map(|words| ((), words)))
-});
-
-/// Found anywhere in the first product's name.
-const LIBRARY_PARTS: &[&str] =
-    &["http", "curl", "wget", "python", "urllib", "requests", "scrapy", "mechanize", "libwww", "guzzle"];
-#[rustfmt::skip]
-const LIBRARIES: &[&str] = &[
-    "ahc", "apachebench", "aria2", "axios", "bun", "colly", "crawlee", "dart", "deno", "excon", "faraday",
-    "finch", "go", "go-resty", "got", "hackney", "htmlparser", "insomnia", "java", "jersey", "jetty", "jsoup",
-    "ktor-client", "libsoup", "lwp-trivial", "newspaper", "node", "node-fetch", "node-superagent", "node.js",
-    "php", "postmanruntime", "reactornetty", "req", "reqwest", "rest-client", "restsharp", "ruby", "symfony",
-    "trafilatura", "typhoeus", "undici", "unirest-java", "ureq",
-];
-const DEVICES: &[&str] = &["android", "windows", "linux", "mac", "iphone", "ipad", "x11", "darwin", "tv"];
-const BROWSERS: &[&str] = &["mozilla", "opera", "msie", "konqueror", "browse", "webkit", "midp"];
 
 /// The rest of a longer name is not read, nor further cues.
 const MAX_BYTES: usize = 512;
-const MAX_CUES: usize = 16;
+const MAX_CUES: usize = 8;
 
 #[cfg(test)]
 mod tests {

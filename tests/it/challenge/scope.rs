@@ -5,7 +5,7 @@ use std::process::Command;
 use http::Method;
 
 use super::{get, is_challenged, origin, setup};
-use crate::support::{AGENT, Origin, PERSON, Process, Setup, eventually, policy};
+use crate::support::{AGENT, Origin, PERSON, Process, Setup, eventually, policy, skipped};
 
 #[tokio::test]
 async fn only_a_page_asked_for_under_a_browsers_name_meets_it() {
@@ -47,6 +47,26 @@ async fn git_reads_a_repository_even_where_tools_are_challenged() {
     git.args(["ls-remote", &proxy.url("/repo")]).env("no_proxy", "*");
     let listed = tokio::task::spawn_blocking(move || git.output()).await.unwrap().unwrap();
     assert!(String::from_utf8_lossy(&listed.stdout).contains(&refs), "{listed:?}");
+}
+
+#[tokio::test]
+async fn a_feed_reader_gets_a_feed_at_any_url_and_at_a_usual_one_under_a_browsers_name() {
+    if Command::new("newsboat").arg("--version").output().is_err() {
+        return skipped("newsboat is not installed");
+    }
+    let feed = "<rss version='2.0'><channel><title>T</title><item><guid>1</guid></item></channel></rss>";
+    let origin = Origin::serving(&[("/news", feed), ("/feed", feed)]).await;
+    let setup = setup(&origin, "");
+    let proxy = setup.start().await;
+    for (path, config) in [("news", String::new()), ("feed", format!("user-agent \"{PERSON}\""))] {
+        setup.write("config", config);
+        setup.write("urls", proxy.url(&format!("/{path}")));
+        let mut reader = Command::new("newsboat");
+        reader.args(["-u", "urls", "-C", "config", "-c", path, "-x", "reload", "print-unread"]);
+        reader.current_dir(setup.path("")).env("HOME", setup.path("")).env("no_proxy", "*");
+        let read = tokio::task::spawn_blocking(move || reader.output()).await.unwrap().unwrap();
+        assert!(String::from_utf8_lossy(&read.stdout).starts_with("1 unread"), "{read:?}");
+    }
 }
 
 #[tokio::test]

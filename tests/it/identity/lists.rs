@@ -45,8 +45,17 @@ async fn a_fetched_list_adds_agents_and_its_last_good_copy_outlasts_a_restart() 
 
 #[tokio::test]
 async fn a_list_cannot_make_an_agent_of_a_browser_a_search_engine_or_a_service() {
-    let names =
-        ["Mozilla", "Firefox", "Instagram", "Spider", "Lynx", "Googlebot-News", "Twitterbot", "Zorblax"];
+    let names = [
+        "Mozilla",
+        "Firefox",
+        "Instagram",
+        "Spider",
+        "Lynx",
+        "Googlebot-News",
+        "Twitterbot",
+        "Yandex",
+        "Zorblax",
+    ];
     let ours = "\u{feff}[[agent]]\r\nname = 'GPTBot'\r\ncategory = 'not-ai'\r\n\
         [[agent]]\r\nname = 'Any'\r\ntokens = ['Ge*', 'bingbot', 'Quux']\r\nranges = ['192.0.2.0/24']";
     let origin = mirror().await;
@@ -61,6 +70,7 @@ async fn a_list_cannot_make_an_agent_of_a_browser_a_search_engine_or_a_service()
         ("Googlebot-News", "person"),
         ("Mozilla/5.0 (compatible; bingbot/2.0)", "person"),
         ("Twitterbot/1.0", "person"),
+        ("Yandex/1.01", "person"),
         ("GPTBot/1.2", "GPTBot claimed"),
         ("Mozilla/5.0 (compatible; Zorblax/1.0)", "Zorblax claimed"),
         ("Quux/1.0", "Any verified"),
