@@ -96,9 +96,8 @@ impl ResponseHead {
         self.fields.iter().filter_map(|field| {
             let value = HeaderValue::from_maybe_shared(self.text.slice(field.value.clone())).or_else(|_| {
                 let printable = |&byte: &u8| if byte.is_ascii_control() { b' ' } else { byte };
-                HeaderValue::try_from(
-                    self.text[field.value.clone()].iter().map(printable).collect::<Vec<_>>(),
-                )
+                let spaced: Vec<_> = self.text[field.value.clone()].iter().map(printable).collect();
+                HeaderValue::from_bytes(spaced.trim_ascii())
             });
             Some((self.text.slice(field.name.clone()), value.ok()?))
         })

@@ -31,7 +31,7 @@ fn what_browsers_read_is_read() {
         ("\r\nhttp/2  404\n\nhi", "404||hi|"),
         (
             "HTTP/1.1 200\r\nX1 : a\r\n\tb\r\nX 2: c\r\n d\r\nXno colon\r\nX3:\x01e\r\n\r\n",
-            "200|X1=a   b,X3= e||",
+            "200|X1=a   b,X3=e||",
         ),
         ("HTTP/1.1 200\r\nContent-Length: -1\r\nTransfer-Encoding: identity\r\n\r\nhi", "200||hi|"),
         (

@@ -73,7 +73,8 @@ impl Token {
     fn opens(&self, text: &[u8]) -> bool {
         let stem = self.stem();
         let Some((head, after)) = text.split_at_checked(stem.len()) else { return false };
-        head.eq_ignore_ascii_case(stem)
+        // Tokens that are tried together open alike, so their ends tell them apart soonest.
+        head.iter().zip(stem).rev().all(|(sent, own)| sent.eq_ignore_ascii_case(own))
             && (!self.0.bytes().last().is_some_and(is_word) || ends_a_product(after))
     }
 }

@@ -115,8 +115,9 @@ impl Downstream {
             head.remove_header(&CONTENT_LENGTH);
         }
         // A small unread body is worth reading past, to keep the connection.
-        let drainable = self.expectation != Expectation::Waiting
-            && self.declared_length().is_some_and(|length| length <= MAX_DRAINED);
+        let drainable = self.session.is_body_done()
+            || self.expectation != Expectation::Waiting
+                && self.declared_length().is_some_and(|length| length <= MAX_DRAINED);
         self.session.set_close_on_response_before_downstream_finish(!drainable);
         self.session.write_response_header(head).await.map_err(Failure::of_client)
     }
@@ -138,7 +139,7 @@ impl Downstream {
     /// Returns once the socket has the data. HTTP/2 would only queue it, and for each stream.
     async fn write(&mut self, mut data: Bytes, last: bool) -> Result<(), Failure> {
         let mut dequeued = None;
-        if self.session.is_http2() && !data.is_empty() {
+        if self.session.is_http2() && data.len() > if last { MAX_UNAWAITED } else { 0 } {
             let (_until_dropped, dropped) = oneshot::channel();
             (data, dequeued) = (Bytes::from_owner(Queued { data, _until_dropped }), Some(dropped));
         }
@@ -228,5 +229,7 @@ enum Expectation {
 }
 
 const MAX_DRAINED: usize = 1 << 20;
+/// A last piece this small costs less to leave queued than to wait for.
+const MAX_UNAWAITED: usize = 4 << 10;
 const MAX_WRITE: usize = 512 << 10;
 const LINGER: Duration = Duration::from_secs(5);

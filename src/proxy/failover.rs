@@ -26,12 +26,19 @@ pub struct Attempts<'a> {
     is_repeatable: bool,
     failed: SmallVec<[&'a Server; 2]>,
     repeats: u8,
+    may_have_arrived: bool,
 }
 
 impl<'a> Attempts<'a> {
     pub fn new(context: &Context<'a>, client: &mut Downstream) -> Result<Self, Failure> {
         let is_repeatable = client.head().method.is_safe() && client.session.is_body_done();
-        Ok(Self { balancer: context.balancer()?, is_repeatable, failed: SmallVec::new(), repeats: 0 })
+        Ok(Self {
+            balancer: context.balancer()?,
+            is_repeatable,
+            failed: SmallVec::new(),
+            repeats: 0,
+            may_have_arrived: false,
+        })
     }
 
     /// Goes from server to server until one takes a connection.
@@ -54,11 +61,12 @@ impl<'a> Attempts<'a> {
                 );
             };
             client.log.note_origin_asked(server);
-            // Only a new connection shows that a server is back.
+            // Only a new connection shows that a server is back, unless there is no other to try.
             if self.repeats == 0
                 && (server.is_up() || servers.len() == 1)
                 && let Some(link) = pool.reuse(&server.upstream, self.is_repeatable, now)
             {
+                server.connected();
                 return Ok((Route { server, is_private, is_reused: true }, link));
             }
             let is_last = self.failed.len() + 1 == servers.len();
@@ -68,6 +76,10 @@ impl<'a> Attempts<'a> {
                 Ok(link) => {
                     server.connected();
                     return Ok((Route { server, is_private, is_reused: false }, link));
+                }
+                // Not the failure to connect, which would say that no server has had the request.
+                Err(Failure::Origin(_, cause)) if self.may_have_arrived => {
+                    failure = Some(Failure::Origin(OriginFault::Broken, cause));
                 }
                 Err(fault) => failure = Some(fault),
             }
@@ -83,6 +95,7 @@ impl<'a> Attempts<'a> {
             self.failed.push(broken.server);
         }
         self.repeats += 1;
+        self.may_have_arrived |= may_have_arrived;
         (self.is_repeatable || !may_have_arrived)
             && self.repeats <= MAX_REPEATS
             && self.failed.len() < self.balancer.servers().len()

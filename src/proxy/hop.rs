@@ -58,7 +58,8 @@ pub fn wants_websocket(head: &RequestHeader) -> bool {
 }
 
 pub fn content_length(headers: &HeaderMap) -> Option<usize> {
-    members(headers, CONTENT_LENGTH).next()?.parse().ok()
+    let first = headers.get(CONTENT_LENGTH)?.as_bytes().split(|&byte| byte == b',').next()?;
+    str::from_utf8(first.trim_ascii()).ok()?.parse().ok()
 }
 
 /// The one value of a `Content-Length` that says it several times, which many recipients reject.

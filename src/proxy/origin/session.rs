@@ -236,8 +236,10 @@ impl OriginSession {
         limit: usize,
     ) -> Result<Box<ResponseHeader>, Failure> {
         let parsed = ResponseHead::parse(Bytes::copy_from_slice(head)).map_err(broken)?;
-        let mut head =
-            Box::new(ResponseHeader::build(parsed.status, Some(parsed.field_count())).map_err(broken)?);
+        let mut head = Box::new(
+            ResponseHeader::build(parsed.status, Some(parsed.field_count() + ADDED_FIELDS))
+                .map_err(broken)?,
+        );
         head.set_reason_phrase(parsed.reason()).map_err(broken)?;
         for (name, value) in parsed.fields() {
             // Fails only for a name of over 64 KiB, which means nothing to anyone.
@@ -343,4 +345,6 @@ thread_local! {
 const SCRATCH_BYTES: usize = 128 << 10;
 /// Most responses come whole in this. The rest of a larger one is not copied.
 const READ_WITH_HEAD: usize = 16 << 10;
+/// `Date` and `Connection`, for which a full map would grow even to replace them.
+const ADDED_FIELDS: usize = 2;
 const LAST_CHUNK: &[u8] = b"0\r\n\r\n";
