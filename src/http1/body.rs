@@ -6,10 +6,10 @@ use super::Malformed;
 
 /// Takes the framing off a body. It keeps none of the bytes, however they are split.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct BodyDecoder(State);
+pub struct BodyDecoder(Framing);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum State {
+enum Framing {
     /// With this much to come.
     Sized(u64),
     UntilClose,
@@ -25,26 +25,26 @@ enum State {
 impl BodyDecoder {
     /// For a body of this length.
     pub fn sized(length: u64) -> Self {
-        Self(State::Sized(length))
+        Self(Framing::Sized(length))
     }
 
     /// For one that ends with its connection.
     pub fn until_close() -> Self {
-        Self(State::UntilClose)
+        Self(Framing::UntilClose)
     }
 
     pub(super) fn chunked() -> Self {
-        Self(State::ChunkSize(None))
+        Self(Framing::ChunkSize(None))
     }
 
     /// How much is still to come, if that is known.
     pub fn remaining(&self) -> Option<u64> {
-        if let State::Sized(remaining) = self.0 { Some(remaining) } else { None }
+        if let Framing::Sized(remaining) = self.0 { Some(remaining) } else { None }
     }
 
     /// Whether the body has ended.
     pub fn is_done(&self) -> bool {
-        self.0 == State::Sized(0)
+        self.0 == Framing::Sized(0)
     }
 
     /// Appends the body's share of `input` to `body`, and returns what lies past its end.
@@ -56,14 +56,14 @@ impl BodyDecoder {
                 (most - data.len() as u64, rest)
             };
             (self.0, input) = match self.0 {
-                State::UntilClose => (State::UntilClose, copy(u64::MAX).1),
-                State::Sized(remaining) => {
+                Framing::UntilClose => (Framing::UntilClose, copy(u64::MAX).1),
+                Framing::Sized(remaining) => {
                     let (remaining, rest) = copy(remaining);
-                    (State::Sized(remaining), rest)
+                    (Framing::Sized(remaining), rest)
                 }
-                State::ChunkData(remaining) => match copy(remaining) {
-                    (0, rest) => (State::ChunkEnd, rest),
-                    (remaining, rest) => (State::ChunkData(remaining), rest),
+                Framing::ChunkData(remaining) => match copy(remaining) {
+                    (0, rest) => (Framing::ChunkEnd, rest),
+                    (remaining, rest) => (Framing::ChunkData(remaining), rest),
                 },
                 framing => (framing.after(byte).ok_or(Malformed("a chunk is malformed"))?, rest),
             };
@@ -73,14 +73,14 @@ impl BodyDecoder {
 
     /// Notes that the connection has ended.
     pub fn close(&mut self) -> Result<(), Malformed> {
-        if self.0 == State::UntilClose {
-            self.0 = State::Sized(0);
+        if self.0 == Framing::UntilClose {
+            self.0 = Framing::Sized(0);
         }
         if self.is_done() { Ok(()) } else { Err(Malformed("the connection closed before the body's end")) }
     }
 }
 
-impl State {
+impl Framing {
     /// A line may end in a bare line feed. Extensions and trailers are skipped.
     fn after(self, byte: u8) -> Option<Self> {
         Some(match (self, byte) {

@@ -41,11 +41,11 @@ pub struct ResponseHead {
     is_http_1_0: bool,
     text: Bytes,
     reason: Range<usize>,
-    fields: SmallVec<[Field; 16]>,
+    fields: SmallVec<[FieldSpan; 16]>,
 }
 
 #[derive(Debug)]
-struct Field {
+struct FieldSpan {
     name: Range<usize>,
     value: Range<usize>,
 }
@@ -63,10 +63,10 @@ impl ResponseHead {
         let (status, reason) = split_word(&text, rest);
         let status = StatusCode::from_bytes(&text[status]).map_err(|_| Malformed("it has no status"))?;
 
-        let (mut fields, mut follows_field) = (SmallVec::<[Field; 16]>::new(), false);
+        let (mut fields, mut follows_field) = (SmallVec::<[FieldSpan; 16]>::new(), false);
         for line in lines {
             if !matches!(text[line.start], b' ' | b'\t') {
-                let field = Field::on(&text, line);
+                let field = FieldSpan::on(&text, line);
                 follows_field = field.is_some();
                 fields.extend(field);
             } else if let Some(folded) = fields.last_mut().filter(|_| follows_field) {
@@ -145,7 +145,7 @@ impl ResponseHead {
     }
 }
 
-impl Field {
+impl FieldSpan {
     fn on(text: &[u8], line: Range<usize>) -> Option<Self> {
         let colon = line.start + text[line.clone()].iter().position(|&byte| byte == b':')?;
         let name = text[line.start..colon].trim_ascii_end();

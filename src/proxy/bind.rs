@@ -17,19 +17,19 @@ use crate::config::{Address, Process};
 
 pub struct ListeningSocket {
     pub socket: Socket,
-    pub purpose: Purpose,
+    pub purpose: ListenerPurpose,
 }
 
 /// What a successor needs to know of a socket.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Purpose {
-    pub role: Role,
+pub struct ListenerPurpose {
+    pub role: ListenerRole,
     /// As it was configured, so with port 0 if that was asked for. `None` for one of systemd's.
     address: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Role {
+pub enum ListenerRole {
     Plain,
     Tls,
     Admin,
@@ -39,14 +39,16 @@ pub enum Role {
 pub fn all(process: &Process, mut inherited: Vec<ListeningSocket>) -> anyhow::Result<Vec<ListeningSocket>> {
     let mut sockets: Vec<_> = inherited.extract_if(.., |socket| socket.purpose.address.is_none()).collect();
     let admin = [Address::Tcp(process.admin_listen)];
-    for (role, addresses) in
-        [(Role::Plain, &process.listen[..]), (Role::Tls, &process.tls_listen), (Role::Admin, &admin)]
-    {
+    for (role, addresses) in [
+        (ListenerRole::Plain, &process.listen[..]),
+        (ListenerRole::Tls, &process.tls_listen),
+        (ListenerRole::Admin, &admin),
+    ] {
         if sockets.iter().any(|socket| socket.purpose.role == role) {
             continue;
         }
         for address in addresses {
-            let purpose = Purpose { role, address: Some(address.to_string()) };
+            let purpose = ListenerPurpose { role, address: Some(address.to_string()) };
             let socket = match inherited.iter().position(|socket| socket.purpose == purpose) {
                 Some(place) => inherited.remove(place).socket,
                 None => bind_when_free(address, addresses, role)
@@ -83,21 +85,21 @@ impl ListeningSocket {
         let has_port =
             |address: &Address| matches!(address, Address::Tcp(address) if Some(address.port()) == port);
         let role = match name {
-            "http" => Role::Plain,
-            "https" => Role::Tls,
-            "admin" => Role::Admin,
-            _ if process.tls_listen.iter().any(has_port) => Role::Tls,
-            _ if port == Some(process.admin_listen.port()) => Role::Admin,
-            _ => Role::Plain,
+            "http" => ListenerRole::Plain,
+            "https" => ListenerRole::Tls,
+            "admin" => ListenerRole::Admin,
+            _ if process.tls_listen.iter().any(has_port) => ListenerRole::Tls,
+            _ if port == Some(process.admin_listen.port()) => ListenerRole::Admin,
+            _ => ListenerRole::Plain,
         };
-        Self { socket, purpose: Purpose { role, address: None } }
+        Self { socket, purpose: ListenerPurpose { role, address: None } }
     }
 
     /// As a URL, with the port that was chosen in place of 0.
     pub fn url(&self) -> io::Result<String> {
         let address = self.socket.local_addr()?;
         Ok(match (address.as_socket(), address.as_pathname()) {
-            (Some(address), _) if self.purpose.role == Role::Tls => format!("https://{address}"),
+            (Some(address), _) if self.purpose.role == ListenerRole::Tls => format!("https://{address}"),
             (Some(address), _) => format!("http://{address}"),
             (None, path) => format!("unix:{}", path.unwrap_or(Path::new("")).display()),
         })
@@ -105,13 +107,13 @@ impl ListeningSocket {
 }
 
 /// A doorward that was told to stop a moment ago may still hold the address.
-fn bind_when_free(address: &Address, all: &[Address], role: Role) -> io::Result<Socket> {
+fn bind_when_free(address: &Address, all: &[Address], role: ListenerRole) -> io::Result<Socket> {
     for _ in 0..ATTEMPTS {
         match bind(address, all) {
             Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
             outcome => return outcome,
         }
-        if let (Address::Tcp(address), Role::Admin) = (address, role) {
+        if let (Address::Tcp(address), ListenerRole::Admin) = (address, role) {
             let _ = ask_for_admin_port(address);
         }
         std::thread::sleep(PAUSE);

@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use super::downstream::Downstream;
 use super::failure::Failure;
-use super::idle::Watched;
+use super::idle::WatchedConnection;
 use super::listener::Accepted;
 use super::peer::Peer;
 use super::request_log::RequestLog;
@@ -84,7 +84,7 @@ struct Http1<'a> {
 }
 
 impl Http1<'_> {
-    async fn serve(self, stream: Stream, watched: &Watched<'_>) {
+    async fn serve(self, stream: Stream, watched: &WatchedConnection<'_>) {
         let mut next = Some((stream, None));
         // Pingora's own timeout restarts with every byte; this one covers the whole head. Putting one
         // timer off is cheaper than making a new one for each request.

@@ -14,7 +14,7 @@ use pingora::prelude::timeout;
 
 use super::backlog::{self, MAX_PIECE};
 use super::downstream::Downstream;
-use super::failover::{Attempts, Route};
+use super::failover::{Attempts, OriginRoute};
 use super::failure::{Failure, OriginFault};
 use super::half_close::Owed;
 use super::origin::OriginSession;
@@ -39,11 +39,11 @@ pub enum Progress {
 pub struct Exchange<'a> {
     worker: &'a Worker,
     timeouts: &'a Timeouts,
-    route: Route<'a>,
+    route: OriginRoute<'a>,
     origin: OriginSession,
     visitor: Option<IpAddr>,
     upload: Upload<'a>,
-    stream: Stream,
+    stream: StreamState,
 }
 
 impl<'a> Exchange<'a> {
@@ -95,7 +95,7 @@ impl<'a> Exchange<'a> {
         origin.send(&client.held, is_whole);
         let Context { worker, timeouts, .. } = *context;
         let (visitor, upload) = (context.arrival.client.address, Upload::new(context));
-        Ok(Self { worker, timeouts, route, origin, visitor, upload, stream: Stream::No })
+        Ok(Self { worker, timeouts, route, origin, visitor, upload, stream: StreamState::No })
     }
 
     pub async fn progress(
@@ -127,7 +127,7 @@ impl<'a> Exchange<'a> {
             }
             if is_open_stream(head.status, &head.headers) {
                 (self.origin.patience, self.upload.patience) = (self.timeouts.stream, self.timeouts.stream);
-                self.stream = Stream::Open;
+                self.stream = StreamState::Open;
             }
             client.held = BytesMut::new();
             client.log.note_origin_answered();
@@ -208,7 +208,7 @@ impl<'a> Exchange<'a> {
         tokio::select! {
             biased;
             read = self.origin.body(into, limit) => {
-                return read.map_err(|failure| if self.stream == Stream::Ending { Failure::ClientGone } else { failure });
+                return read.map_err(|failure| if self.stream == StreamState::Ending { Failure::ClientGone } else { failure });
             }
             piece = self.upload.next_piece(client, awaited) => match piece? {
                 (_, true) if client.session.was_upgraded() => self.origin.close_tunnel(),
@@ -217,10 +217,10 @@ impl<'a> Exchange<'a> {
                     return Ok(());
                 }
             },
-            () = async { Box::pin(worker.until_stopping()).await }, if self.stream == Stream::Open => {}
+            () = async { Box::pin(worker.until_stopping()).await }, if self.stream == StreamState::Open => {}
         }
         // The origin may have last words, such as a closing handshake or the rest of an answer.
-        (self.stream, self.origin.patience) = (Stream::Ending, LAST_WORDS);
+        (self.stream, self.origin.patience) = (StreamState::Ending, LAST_WORDS);
         Ok(())
     }
 
@@ -231,7 +231,7 @@ impl<'a> Exchange<'a> {
 
 /// Whether the response is a WebSocket or an event stream, which need never end.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stream {
+enum StreamState {
     No,
     Open,
     /// The client has closed its side or the process is stopping, so it lasts only while the origin keeps sending.

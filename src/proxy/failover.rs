@@ -9,12 +9,12 @@ use smallvec::SmallVec;
 
 use super::downstream::Downstream;
 use super::failure::{Failure, OriginFault};
-use super::origin::{Link, signs_in};
+use super::origin::{OriginConnection, signs_in};
 use super::request::Context;
 use crate::pipeline::{Balancer, Server};
 
 /// The way that one attempt takes.
-pub struct Route<'a> {
+pub struct OriginRoute<'a> {
     pub server: &'a Arc<Server>,
     /// Whether the connection may be signed in, and so is for this visitor alone.
     pub is_private: bool,
@@ -46,11 +46,11 @@ impl<'a> Attempts<'a> {
         &mut self,
         context: &Context<'a>,
         client: &mut Downstream,
-    ) -> Result<(Route<'a>, Link), Failure> {
+    ) -> Result<(OriginRoute<'a>, OriginConnection), Failure> {
         let (pool, servers) = (&context.worker.pool, self.balancer.servers());
         if let Some((server, link)) = context.peer.signed_in.take(context.arrival.client.address, servers) {
             client.log.note_origin_asked(server);
-            return Ok((Route { server, is_private: true, is_reused: true }, link));
+            return Ok((OriginRoute { server, is_private: true, is_reused: true }, link));
         }
         let (is_private, mut failure) = (signs_in(&client.head().headers), None);
         loop {
@@ -67,7 +67,7 @@ impl<'a> Attempts<'a> {
                 && let Some(link) = pool.reuse(&server.upstream, self.is_repeatable, now)
             {
                 server.connected();
-                return Ok((Route { server, is_private, is_reused: true }, link));
+                return Ok((OriginRoute { server, is_private, is_reused: true }, link));
             }
             let is_last = self.failed.len() + 1 == servers.len();
             let timeout =
@@ -75,7 +75,7 @@ impl<'a> Attempts<'a> {
             match Box::pin(pool.connect(&server.upstream, timeout)).await {
                 Ok(link) => {
                     server.connected();
-                    return Ok((Route { server, is_private, is_reused: false }, link));
+                    return Ok((OriginRoute { server, is_private, is_reused: false }, link));
                 }
                 // Not the failure to connect, which would say that no server has had the request.
                 Err(Failure::Origin(_, cause)) if self.may_have_arrived => {
@@ -89,7 +89,7 @@ impl<'a> Attempts<'a> {
     }
 
     /// Whether to send the request again, now that its connection has broken without an answer.
-    pub fn repeats(&mut self, broken: &Route<'a>, may_have_arrived: bool) -> bool {
+    pub fn repeats(&mut self, broken: &OriginRoute<'a>, may_have_arrived: bool) -> bool {
         // The end of an old connection says nothing of its server.
         if !broken.is_reused {
             self.failed.push(broken.server);

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::downstream::Downstream;
-use super::idle::Watched;
+use super::idle::WatchedConnection;
 use super::peer::Peer;
 use super::request;
 use super::worker::Worker;
@@ -21,7 +21,7 @@ pub async fn serve(
     worker: &Arc<Worker>,
     peer: Peer,
     stream: Stream,
-    watched: &Watched<'_>,
+    watched: &WatchedConnection<'_>,
     patience: Duration,
 ) {
     let mut options = default_h2_options();

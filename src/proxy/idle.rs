@@ -12,11 +12,11 @@ pub struct IdleConnections(Mutex<HashMap<usize, Arc<Activity>>>);
 
 impl IdleConnections {
     /// Watches a new connection, whose task is to be aborted through the registration.
-    pub fn watch(&self, now: Instant) -> (Watched<'_>, AbortRegistration) {
+    pub fn watch(&self, now: Instant) -> (WatchedConnection<'_>, AbortRegistration) {
         let (close, registration) = AbortHandle::new_pair();
         let activity = Arc::new(Activity { idle_since: Mutex::new(Some(now)), close });
         self.0.lock().insert(Arc::as_ptr(&activity).addr(), activity.clone());
-        (Watched { among: self, activity }, registration)
+        (WatchedConnection { among: self, activity }, registration)
     }
 
     /// Closes the quarter that has been idle for longest, and says how many that was.
@@ -33,12 +33,12 @@ impl IdleConnections {
     }
 }
 
-pub struct Watched<'a> {
+pub struct WatchedConnection<'a> {
     among: &'a IdleConnections,
     activity: Arc<Activity>,
 }
 
-impl Watched<'_> {
+impl WatchedConnection<'_> {
     /// A connection is idle until a request's head is complete, so trickling one keeps no place.
     pub fn set_idle(&self, now: Instant) {
         *self.activity.idle_since.lock() = Some(now);
@@ -49,7 +49,7 @@ impl Watched<'_> {
     }
 }
 
-impl Drop for Watched<'_> {
+impl Drop for WatchedConnection<'_> {
     fn drop(&mut self) {
         self.among.0.lock().remove(&Arc::as_ptr(&self.activity).addr());
     }

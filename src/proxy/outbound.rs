@@ -24,7 +24,7 @@ pub fn head(
 ) -> Vec<u8> {
     let (request, arrival) = (client.head(), &context.arrival);
     let target = client.verbatim_target.as_deref().unwrap_or(request.raw_path());
-    let mut head = Head(Vec::with_capacity(USUAL_BYTES));
+    let mut head = WireHead(Vec::with_capacity(USUAL_BYTES));
     head.line(&[request.method.as_str().as_bytes(), b" ", target, b" HTTP/1.1"]);
 
     let host = request.headers.get(HOST);
@@ -67,7 +67,7 @@ pub fn head(
     head.0
 }
 
-struct Head(Vec<u8>);
+struct WireHead(Vec<u8>);
 
 /// What a proxy in front has said, and is believed in.
 #[derive(Default)]
@@ -77,7 +77,7 @@ struct Forwarded<'a> {
     has_host: bool,
 }
 
-impl Head {
+impl WireHead {
     /// Those of the visitor's fields that go on unchanged, with their names spelled as they came.
     fn copy_fields<'a>(
         &mut self,

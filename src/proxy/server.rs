@@ -12,11 +12,11 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::sleep;
 
-use super::bind::{self, ListeningSocket, Role};
+use super::bind::{self, ListenerRole, ListeningSocket};
 use super::listener::Listener;
 use super::pid_file::PidFile;
 use super::upgrade::{self, Predecessor};
-use super::worker::Phase;
+use super::worker::ProcessPhase;
 use super::workers::Workers;
 use super::{file_limit, origin, tls};
 use crate::admin;
@@ -65,7 +65,7 @@ async fn run(
     tokio::spawn(reopen_access_log(pipeline.clone(), signal(SignalKind::hangup())?));
     // Last of what can fail for an operator's reason, since from here on connections are taken.
     let pid_file = process.pid_file.as_deref().map(PidFile::write).transpose()?;
-    let (mut server, addresses) = Server::start(pipeline.clone(), &process, &sockets)?;
+    let (mut server, addresses) = RunningProxy::start(pipeline.clone(), &process, &sockets)?;
     server.upkeep.spawn(reloader.run(hangup));
 
     for url in &addresses.sites {
@@ -79,8 +79,8 @@ async fn run(
     }
 
     let phase = tokio::select! {
-        () = stop.asked() => Phase::Stopping,
-        () = until_replaced(upgrade, &sockets, pid_file.as_ref()) => Phase::Replaced,
+        () = stop.asked() => ProcessPhase::Stopping,
+        () = until_replaced(upgrade, &sockets, pid_file.as_ref()) => ProcessPhase::Replaced,
     };
     drop(sockets);
     server.drain(phase, &mut stop).await;
@@ -89,10 +89,10 @@ async fn run(
     Ok(())
 }
 
-struct Server {
+struct RunningProxy {
     pipeline: Arc<Pipeline>,
     workers: Arc<Workers>,
-    phase: watch::Sender<Phase>,
+    phase: watch::Sender<ProcessPhase>,
     accepting: JoinSet<std::io::Result<()>>,
     admin: JoinHandle<std::io::Result<()>>,
     close_admin: watch::Sender<bool>,
@@ -100,13 +100,13 @@ struct Server {
     upkeep: JoinSet<()>,
 }
 
-impl Server {
+impl RunningProxy {
     fn start(
         pipeline: Arc<Pipeline>,
         process: &Process,
         sockets: &[ListeningSocket],
     ) -> anyhow::Result<(Self, Addresses)> {
-        let (phase, watched) = watch::channel(Phase::Serving);
+        let (phase, watched) = watch::channel(ProcessPhase::Serving);
         let threads = process.threads.or(std::thread::available_parallelism().ok());
         let workers = Workers::start(threads.unwrap_or(NonZeroUsize::MIN), &pipeline, &watched);
         let workers = Arc::new(workers.context("cannot start the workers")?);
@@ -115,17 +115,18 @@ impl Server {
         for listening in sockets {
             let socket = listening.socket.try_clone()?;
             let tls = match listening.purpose.role {
-                Role::Admin => {
+                ListenerRole::Admin => {
                     admin = Some(tokio::net::TcpListener::from_std(socket.into())?);
                     continue;
                 }
-                Role::Tls => Some(tls::acceptor(pipeline.clone())?),
-                Role::Plain => None,
+                ListenerRole::Tls => Some(tls::acceptor(pipeline.clone())?),
+                ListenerRole::Plain => None,
             };
             sites.push(listening.url()?);
             let (workers, mut phase) = (workers.clone(), watched.clone());
             // Those that are waiting would be reset, unless a successor has the socket.
-            let closed = async move { phase.changed().await.is_ok() && *phase.borrow() == Phase::Stopping };
+            let closed =
+                async move { phase.changed().await.is_ok() && *phase.borrow() == ProcessPhase::Stopping };
             accepting.spawn(Listener { socket, tls }.accept(move |accepted| workers.serve(accepted), closed));
         }
         let (admin, close_admin) = (admin.context("there is no admin listener")?, watch::Sender::new(false));
@@ -141,24 +142,24 @@ impl Server {
     }
 
     /// Takes no more connections, and waits for those that are open.
-    async fn drain(self, phase: Phase, stop: &mut Stop) {
+    async fn drain(self, phase: ProcessPhase, stop: &mut Stop) {
         tracing::info!("finishing the requests under way");
         drop(self.upkeep);
-        if phase == Phase::Stopping {
+        if phase == ProcessPhase::Stopping {
             self.pipeline.drain();
             tell_systemd(NotifyState::Stopping);
         }
         self.phase.send_replace(phase);
         self.accepting.join_all().await;
         let timeouts = self.pipeline.current().config.timeouts;
-        if phase == Phase::Replaced {
+        if phase == ProcessPhase::Replaced {
             self.close_admin.send_replace(true);
             tokio::select! {
                 _ = async { tokio::join!(self.workers.idle(QUIET_WHEN_REPLACED), self.admin) } => return,
                 () = sleep(timeouts.stream) => {}
                 () = stop.asked() => {}
             }
-            self.phase.send_replace(Phase::Stopping);
+            self.phase.send_replace(ProcessPhase::Stopping);
         }
         tokio::select! {
             () = self.workers.idle(QUIET) => {}

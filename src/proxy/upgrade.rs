@@ -19,7 +19,7 @@ use rustix::net::{
 };
 use tokio::io::AsyncReadExt;
 
-use super::bind::{ListeningSocket, Purpose};
+use super::bind::{ListenerPurpose, ListeningSocket};
 
 /// Runs this process's command line again, and returns the new process's id once it serves.
 /// If this fails or is dropped, no such process is left.
@@ -35,7 +35,7 @@ pub async fn start_successor(sockets: &[ListeningSocket]) -> anyhow::Result<u32>
     let program = arguments.next().context("the command line is empty")?;
     let child = Command::new(&program).args(arguments).env(MARK, "1").stdin(OwnedFd::from(far_end)).spawn();
     let child = child.with_context(|| format!("cannot run {}", program.display()))?;
-    let (id, mut candidate) = (child.id(), Candidate(Some(child)));
+    let (id, mut candidate) = (child.id(), PendingSuccessor(Some(child)));
 
     channel.set_nonblocking(true)?;
     match tokio::time::timeout(PATIENCE, tokio::net::UnixStream::from_std(channel)?.read_u8()).await {
@@ -57,9 +57,9 @@ fn send(mut channel: &UnixStream, sockets: &[ListeningSocket]) -> anyhow::Result
 }
 
 /// A successor that has not yet said that it serves.
-struct Candidate(Option<Child>);
+struct PendingSuccessor(Option<Child>);
 
-impl Drop for Candidate {
+impl Drop for PendingSuccessor {
     fn drop(&mut self) {
         if let Some(mut child) = self.0.take() {
             let _ = child.kill();
@@ -86,11 +86,11 @@ impl Predecessor {
         };
         let mut line = String::new();
         BufReader::new(&self.0).read_line(&mut line)?;
-        let adopt = |(descriptor, purpose): (OwnedFd, Purpose)| {
+        let adopt = |(descriptor, purpose): (OwnedFd, ListenerPurpose)| {
             fcntl_setfd(&descriptor, FdFlags::CLOEXEC)?;
             Ok(ListeningSocket { socket: descriptor.into(), purpose })
         };
-        descriptors.zip(serde_json::from_str::<Vec<Purpose>>(&line)?).map(adopt).collect()
+        descriptors.zip(serde_json::from_str::<Vec<ListenerPurpose>>(&line)?).map(adopt).collect()
     }
 
     /// One that has gone meanwhile needs no telling.

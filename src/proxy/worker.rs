@@ -22,14 +22,14 @@ pub struct Worker {
     pub pool: Pool,
     pub backlog: Backlog,
     pub idle: IdleConnections,
-    phase: watch::Receiver<Phase>,
+    phase: watch::Receiver<ProcessPhase>,
     in_flight: AtomicUsize,
     requests: AtomicU64,
 }
 
 /// Of the process.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
+pub enum ProcessPhase {
     Serving,
     /// Told to stop, by someone who may be waiting to start another.
     Stopping,
@@ -38,7 +38,11 @@ pub enum Phase {
 }
 
 impl Worker {
-    pub fn new(pipeline: Arc<Pipeline>, rewriting: Arc<Rewriting>, phase: watch::Receiver<Phase>) -> Self {
+    pub fn new(
+        pipeline: Arc<Pipeline>,
+        rewriting: Arc<Rewriting>,
+        phase: watch::Receiver<ProcessPhase>,
+    ) -> Self {
         Self {
             pipeline,
             rewriting,
@@ -69,11 +73,11 @@ impl Worker {
     }
 
     pub async fn until_draining(&self) {
-        let _ = self.phase.clone().wait_for(|&phase| phase != Phase::Serving).await;
+        let _ = self.phase.clone().wait_for(|&phase| phase != ProcessPhase::Serving).await;
     }
 
     pub async fn until_stopping(&self) {
-        let _ = self.phase.clone().wait_for(|&phase| phase == Phase::Stopping).await;
+        let _ = self.phase.clone().wait_for(|&phase| phase == ProcessPhase::Stopping).await;
     }
 
     /// Never returns.

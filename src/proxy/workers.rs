@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use super::connection;
 use super::listener::Accepted;
 use super::rewriting::Rewriting;
-use super::worker::{Counted, Phase, Worker};
+use super::worker::{Counted, ProcessPhase, Worker};
 use crate::pipeline::Pipeline;
 
 pub struct Workers(Vec<Arc<Thread>>);
@@ -28,7 +28,7 @@ impl Workers {
     pub fn start(
         count: NonZeroUsize,
         pipeline: &Arc<Pipeline>,
-        phase: &watch::Receiver<Phase>,
+        phase: &watch::Receiver<ProcessPhase>,
     ) -> io::Result<Self> {
         let rewriting = Arc::new(Rewriting::start(count)?);
         let watched = rewriting.clone();

@@ -19,20 +19,20 @@ use tokio::time::Sleep;
 
 use crate::proxy::file_limit::OpenSocket;
 
-pub struct Link {
-    transport: Transport,
+pub struct OriginConnection {
+    transport: OriginStream,
     /// Putting one timer off is cheaper than making a new one for each wait.
     pub(super) timer: Pin<Box<Sleep>>,
     _counted: OpenSocket,
 }
 
-enum Transport {
+enum OriginStream {
     Tcp(TcpStream),
     Tls(Box<ClientTlsStream<TcpStream>>),
     Unix(UnixStream),
 }
 
-impl Link {
+impl OriginConnection {
     /// `tls_name` is what the certificate must be for, if the origin speaks TLS.
     pub(super) async fn tcp(
         addresses: &[SocketAddr],
@@ -41,25 +41,25 @@ impl Link {
     ) -> io::Result<Self> {
         let stream = connect_to_any(addresses, timeout).await?;
         stream.set_nodelay(true)?;
-        let Some(name) = tls_name else { return Ok(Self::new(Transport::Tcp(stream))) };
+        let Some(name) = tls_name else { return Ok(Self::new(OriginStream::Tcp(stream))) };
         let name = ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;
         let connector = TLS.as_ref().map_err(|fault| io::Error::other(fault.as_str()))?;
-        Ok(Self::new(Transport::Tls(Box::new(connector.connect(name, stream).await?))))
+        Ok(Self::new(OriginStream::Tls(Box::new(connector.connect(name, stream).await?))))
     }
 
     pub(super) async fn unix(path: &Path) -> io::Result<Self> {
-        Ok(Self::new(Transport::Unix(UnixStream::connect(path).await?)))
+        Ok(Self::new(OriginStream::Unix(UnixStream::connect(path).await?)))
     }
 
-    fn new(transport: Transport) -> Self {
+    fn new(transport: OriginStream) -> Self {
         Self { transport, timer: Box::pin(tokio::time::sleep(Duration::MAX)), _counted: OpenSocket::count() }
     }
 
     pub(super) fn stream(&mut self) -> &mut dyn Duplex {
         match &mut self.transport {
-            Transport::Tcp(stream) => stream,
-            Transport::Tls(stream) => stream,
-            Transport::Unix(stream) => stream,
+            OriginStream::Tcp(stream) => stream,
+            OriginStream::Tls(stream) => stream,
+            OriginStream::Unix(stream) => stream,
         }
     }
 
@@ -71,9 +71,9 @@ impl Link {
     /// Asks the kernel, which knows of a close that a busy runtime has yet to hear of.
     pub(super) fn is_open(&self) -> bool {
         let socket = match &self.transport {
-            Transport::Tcp(stream) => SockRef::from(stream),
-            Transport::Tls(stream) => SockRef::from(stream.get_ref().0),
-            Transport::Unix(stream) => SockRef::from(stream),
+            OriginStream::Tcp(stream) => SockRef::from(stream),
+            OriginStream::Tls(stream) => SockRef::from(stream.get_ref().0),
+            OriginStream::Unix(stream) => SockRef::from(stream),
         };
         socket
             .peek(&mut [MaybeUninit::uninit()])

@@ -7,7 +7,7 @@ mod session;
 mod signed_in;
 
 pub use health::check_health;
-pub use link::Link;
+pub use link::OriginConnection;
 pub use pool::{MAX_IDLE, Pool};
 pub use session::OriginSession;
 pub use signed_in::{SignedIn, signs_in};

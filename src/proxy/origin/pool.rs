@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::link::Link;
+use super::link::OriginConnection;
 use crate::config::Upstream;
 use crate::proxy::failure::{Failure, OriginFault};
 
 #[derive(Default)]
 pub struct Pool {
-    origins: Mutex<HashMap<Upstream, Origin>>,
+    origins: Mutex<HashMap<Upstream, PooledUpstream>>,
 }
 
 impl Pool {
@@ -24,7 +24,7 @@ impl Pool {
     ///
     /// The origin may close one just as a request sets out on it. A request that cannot be sent twice
     /// therefore takes only one that was in use a moment ago, and makes sure that it is open.
-    pub fn reuse(&self, upstream: &Upstream, is_repeatable: bool, now: Instant) -> Option<Link> {
+    pub fn reuse(&self, upstream: &Upstream, is_repeatable: bool, now: Instant) -> Option<OriginConnection> {
         let max_idle = if is_repeatable { MAX_IDLE } else { RECENTLY };
         let mut origins = self.origins.lock();
         let idle = &mut origins.get_mut(upstream)?.idle;
@@ -33,7 +33,7 @@ impl Pool {
         )
     }
 
-    pub fn release(&self, upstream: &Upstream, link: Link, now: Instant) {
+    pub fn release(&self, upstream: &Upstream, link: OriginConnection, now: Instant) {
         self.with(upstream, |origin| {
             if origin.idle.len() < MAX_IDLE_CONNECTIONS {
                 origin.idle.push(Idle { link, since: now });
@@ -41,7 +41,7 @@ impl Pool {
         });
     }
 
-    pub async fn connect(&self, upstream: &Upstream, timeout: Duration) -> Result<Link, Failure> {
+    pub async fn connect(&self, upstream: &Upstream, timeout: Duration) -> Result<OriginConnection, Failure> {
         match tokio::time::timeout(timeout, self.open(upstream, timeout)).await {
             Ok(opened) => opened.map_err(|cause| Failure::origin(OriginFault::Unreachable, cause)),
             Err(_) => Err(Failure::origin(OriginFault::ConnectTimeout, "connecting took too long")),
@@ -58,11 +58,16 @@ impl Pool {
         });
     }
 
-    async fn open(&self, upstream: &Upstream, timeout: Duration) -> io::Result<Link> {
+    async fn open(&self, upstream: &Upstream, timeout: Duration) -> io::Result<OriginConnection> {
         match upstream {
-            Upstream::Unix(path) => Link::unix(path).await,
+            Upstream::Unix(path) => OriginConnection::unix(path).await,
             Upstream::Tcp { host, port, tls } => {
-                Link::tcp(&self.resolve(upstream, host, *port).await?, tls.then_some(host), timeout).await
+                OriginConnection::tcp(
+                    &self.resolve(upstream, host, *port).await?,
+                    tls.then_some(host),
+                    timeout,
+                )
+                .await
             }
         }
     }
@@ -89,7 +94,7 @@ impl Pool {
         }
     }
 
-    fn with<T>(&self, upstream: &Upstream, change: impl FnOnce(&mut Origin) -> T) -> T {
+    fn with<T>(&self, upstream: &Upstream, change: impl FnOnce(&mut PooledUpstream) -> T) -> T {
         let mut origins = self.origins.lock();
         match origins.get_mut(upstream) {
             Some(origin) => change(origin),
@@ -99,7 +104,7 @@ impl Pool {
 }
 
 #[derive(Default)]
-struct Origin {
+struct PooledUpstream {
     /// Oldest first.
     idle: Vec<Idle>,
     addresses: Arc<[SocketAddr]>,
@@ -107,7 +112,7 @@ struct Origin {
 }
 
 struct Idle {
-    link: Link,
+    link: OriginConnection,
     since: Instant,
 }
 

@@ -17,16 +17,16 @@ use pingora::http::ResponseHeader;
 use tokio::io::{AsyncReadExt, ReadBuf};
 use tokio::time::Instant;
 
-use super::link::Link;
+use super::link::OriginConnection;
 use crate::header::has_body;
 use crate::http1::{BodyDecoder, HeadSearch, ResponseHead};
 use crate::proxy::failure::{Failure, OriginFault};
 
 pub struct OriginSession {
-    link: Link,
+    link: OriginConnection,
     /// How long the origin may be silent.
     pub patience: Duration,
-    upload: Upload,
+    upload: Outgoing,
     asks_head_only: bool,
     /// The part of a head that has come, or what came behind an interim one.
     partial_head: Vec<u8>,
@@ -40,7 +40,7 @@ pub struct OriginSession {
     is_reusable: bool,
 }
 
-struct Upload {
+struct Outgoing {
     queued: Vec<u8>,
     /// How much of that has been written.
     written: usize,
@@ -61,12 +61,18 @@ enum UploadEnd {
 
 impl OriginSession {
     /// `head` is the request's, as it goes on the wire.
-    pub fn new(link: Link, head: Vec<u8>, is_chunked: bool, patience: Duration) -> Self {
+    pub fn new(link: OriginConnection, head: Vec<u8>, is_chunked: bool, patience: Duration) -> Self {
         Self {
             link,
             patience,
             asks_head_only: head.starts_with(b"HEAD "),
-            upload: Upload { queued: head, written: 0, is_chunked, has_begun: false, end: UploadEnd::NotYet },
+            upload: Outgoing {
+                queued: head,
+                written: 0,
+                is_chunked,
+                has_begun: false,
+                end: UploadEnd::NotYet,
+            },
             partial_head: Vec::new(),
             search: HeadSearch::default(),
             decoder: None,
@@ -78,7 +84,7 @@ impl OriginSession {
 
     /// Queues more of the request's body.
     pub fn send(&mut self, piece: &[u8], last: bool) {
-        let Upload { queued, is_chunked, end: end @ UploadEnd::NotYet, .. } = &mut self.upload else {
+        let Outgoing { queued, is_chunked, end: end @ UploadEnd::NotYet, .. } = &mut self.upload else {
             return;
         };
         if !*is_chunked {
@@ -153,7 +159,7 @@ impl OriginSession {
     }
 
     /// The connection, if both directions ended cleanly.
-    pub fn into_link(self) -> Option<Link> {
+    pub fn into_link(self) -> Option<OriginConnection> {
         let is_sent = self.has_whole_request() && self.upload.queued.is_empty();
         let is_received = self.decoder.is_some_and(|decoder| decoder.is_done());
         (self.is_reusable && is_sent && is_received).then_some(self.link)

@@ -10,7 +10,7 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use parking_lot::Mutex;
 
-use super::link::Link;
+use super::link::OriginConnection;
 use crate::config::Upstream;
 use crate::pipeline::Server;
 
@@ -24,7 +24,7 @@ impl SignedIn {
         &self,
         visitor: Option<IpAddr>,
         servers: &'a [Arc<Server>],
-    ) -> Option<(&'a Arc<Server>, Link)> {
+    ) -> Option<(&'a Arc<Server>, OriginConnection)> {
         let mut all = self.0.lock();
         let mut own = all.iter().enumerate().rev().filter(|(_, kept)| kept.visitor == visitor);
         let (place, server) = own.find_map(|(place, kept)| {
@@ -33,7 +33,7 @@ impl SignedIn {
         Some((server, all.remove(place).link)).filter(|(_, link)| link.is_open())
     }
 
-    pub fn keep(&self, visitor: Option<IpAddr>, upstream: &Upstream, link: Link) {
+    pub fn keep(&self, visitor: Option<IpAddr>, upstream: &Upstream, link: OriginConnection) {
         let mut kept = self.0.lock();
         if kept.len() == MAX_KEPT {
             kept.remove(0);
@@ -46,7 +46,7 @@ struct Kept {
     /// A proxy in front may send many visitors' requests on one connection.
     visitor: Option<IpAddr>,
     upstream: Upstream,
-    link: Link,
+    link: OriginConnection,
 }
 
 /// Whether a request offers credentials for its connection.

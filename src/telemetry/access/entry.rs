@@ -49,7 +49,7 @@ pub struct AccessVerdict {
 
 impl AccessEntry<'_> {
     pub(super) fn line(&self, format: AccessFormat) -> Vec<u8> {
-        let mut line = Line { format, bytes: Vec::with_capacity(USUAL_BYTES) };
+        let mut line = AccessLine { format, bytes: Vec::with_capacity(USUAL_BYTES) };
         match format {
             AccessFormat::Json => self.write_json_start(&mut line),
             AccessFormat::Combined => self.write_combined_start(&mut line),
@@ -77,7 +77,7 @@ impl AccessEntry<'_> {
         line.bytes
     }
 
-    fn write_json_start(&self, line: &mut Line) {
+    fn write_json_start(&self, line: &mut AccessLine) {
         line.raw(format_args!(r#"{{"time":"{:.3}""#, self.time));
         if let Some(client) = self.client {
             line.raw(format_args!(r#","client":"{client}""#));
@@ -92,7 +92,7 @@ impl AccessEntry<'_> {
         line.text("user_agent", self.header(USER_AGENT));
     }
 
-    fn write_combined_start(&self, line: &mut Line) {
+    fn write_combined_start(&self, line: &mut AccessLine) {
         match self.client {
             Some(client) => line.raw(client),
             None => line.raw("-"),
@@ -132,12 +132,12 @@ fn without_secret(url: &[u8]) -> &[u8] {
     &url[..memchr::memchr2(b'/', b'?', &url[own..]).map_or(url.len(), |name| own + name)]
 }
 
-struct Line {
+struct AccessLine {
     format: AccessFormat,
     bytes: Vec<u8>,
 }
 
-impl Line {
+impl AccessLine {
     fn text(&mut self, name: &str, value: Option<impl AsRef<[u8]>>) {
         let Some(value) = value else { return };
         let value = value.as_ref();

@@ -45,7 +45,7 @@ impl AccessLog {
             written: Condvar::new(),
             dropped: AtomicU64::new(0),
         });
-        let writer = Writer { log: log.clone(), path: path.to_owned(), file, is_torn: false };
+        let writer = AccessWriter { log: log.clone(), path: path.to_owned(), file, is_torn: false };
         std::thread::Builder::new().name("access-log".to_owned()).spawn(|| writer.run())?;
         Ok(log)
     }
@@ -79,7 +79,7 @@ impl AccessLog {
     }
 }
 
-struct Writer {
+struct AccessWriter {
     log: Arc<AccessLog>,
     path: PathBuf,
     file: File,
@@ -87,7 +87,7 @@ struct Writer {
     is_torn: bool,
 }
 
-impl Writer {
+impl AccessWriter {
     fn run(mut self) {
         loop {
             let mut queue = self.log.queue.lock();
