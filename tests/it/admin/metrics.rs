@@ -102,12 +102,16 @@ async fn the_manual_lists_exactly_the_metrics_there_are() {
     assert_eq!(exposed.collect::<BTreeSet<_>>(), listed.collect());
 }
 
-/// A proxy that has fetched one feed and failed to fetch another, and whose Redis never answers.
+/// A proxy with TLS that has fetched one feed and failed to fetch another, and whose Redis never answers.
 async fn with_feeds_and_redis() -> (Doorward, impl Sized) {
     let feeds = Router::new().route("/good", get("192.0.2.0/24")).fallback(http::StatusCode::NOT_FOUND);
     let (feeds, (origin, setup)) = tokio::join!(Origin::start(feeds), shop());
     let (url, redis) = (feeds.url(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let certified = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let mut setup = setup
+        .file("site.pem", certified.cert.pem() + &certified.signing_key.serialize_pem())
+        .site("tls = { cert = 'site.pem', key = 'site.pem' }")
+        .top("tls_listen = '127.0.0.1:0'")
         .env("DOORWARD_OFFLINE", "false")
         .top(&format!("redis = 'redis://{}'\ntrusted_proxies = ['127.0.0.1']", redis.local_addr().unwrap()));
     for name in ["good", "gone"] {
