@@ -114,15 +114,20 @@ pub(super) fn scalars(json: &[u8]) -> impl Iterator<Item = Scalar<'_>> {
     let (mut at, mut key) = (0, &[][..]);
     std::iter::from_fn(move || {
         loop {
-            let start = at + json.get(at..)?.iter().position(|byte| b"\"-0123456789".contains(byte))?;
+            let start =
+                at + json.get(at..)?.iter().position(|byte| matches!(byte, b'"' | b'-' | b'0'..=b'9'))?;
             if json[start] != b'"' {
                 at =
                     start + json[start..].iter().take_while(|byte| b"+-.0123456789eE".contains(byte)).count();
                 return Some(Scalar { source: start..at, is_string: false, key });
             }
             let mut end = start + 1;
-            while let Some(&byte) = json.get(end).filter(|&&byte| byte != b'"') {
-                end = json.len().min(end + 1 + usize::from(byte == b'\\'));
+            loop {
+                end += memchr::memchr2(b'"', b'\\', &json[end..]).unwrap_or(json.len() - end);
+                if json.get(end) != Some(&b'\\') {
+                    break;
+                }
+                end = json.len().min(end + 2);
             }
             at = end + 1;
             if !json.get(at..).is_some_and(|rest| rest.trim_ascii_start().starts_with(b":")) {

@@ -199,7 +199,7 @@ impl<'t> ElementRef<'t> {
 
 impl<'t> RawAttribute<'t> {
     #[inline(always)]
-    pub fn is(self, name: &str) -> bool {
+    fn is(self, name: &str) -> bool {
         let is_same = |(own, other): (&u8, u8)| *own == other || own.eq_ignore_ascii_case(&other);
         widen(self.attribute.name).len() == name.len()
             && self.raw_name().iter().zip(name.bytes()).all(is_same)
@@ -239,12 +239,14 @@ impl<'t> RawAttribute<'t> {
     #[inline(always)]
     pub fn any_in_value(self, test: impl Fn(Block, Block) -> Block) -> bool {
         let Range { mut start, end } = widen(self.attribute.value);
+        let text = &*self.tree.text;
+        let passed = |at: usize| test(scan::block(text, at), scan::block(text, at + 2)).to_bitmask();
         while start < end {
-            let passed = test(scan::block(&self.tree.text, start), scan::block(&self.tree.text, start + 2));
-            if passed.to_bitmask() != 0 {
-                return start + (passed.to_bitmask().trailing_zeros() as usize) < end;
+            let passed = passed(start) | passed(start + 16) << 16;
+            if passed & (u32::MAX >> 32usize.saturating_sub(end - start)) != 0 {
+                return true;
             }
-            start += 16;
+            start += 32;
         }
         false
     }

@@ -99,14 +99,14 @@ pub(super) struct Attribute {
 
 impl<'p> Tree<'p> {
     pub(super) fn new(text: Cow<'p, [u8]>, encoding: &'static Encoding) -> Self {
-        // Enough for most pages, since growing copies everything.
-        let expected = (text.len() / 24).min(MAX_PARTS);
+        // Enough for most pages, and alike for many, so that each gets the memory that the last left in the cache.
+        let expected = (text.len() / 48 + 8).next_power_of_two().min(MAX_PARTS);
         let mut tree = Self {
             text,
             attributes: Vec::with_capacity(expected),
             names: Names::new(),
             encoding,
-            nodes: Vec::with_capacity(expected + 8),
+            nodes: Vec::with_capacity(expected),
             vacant: Vec::new(),
             steps: Cell::new(0),
             fresh: Vec::with_capacity(expected),
@@ -131,8 +131,10 @@ impl<'p> Tree<'p> {
     }
 
     /// Whether a node is the HTML element of this name.
+    #[inline(always)]
     pub fn is(&self, id: NodeId, name: Name) -> bool {
-        self.element(id).is_some_and(|element| element.is(name))
+        // The name first, which seldom matches.
+        self[id].tag.name == name && self.element(id).is_some_and(ElementRef::is_html)
     }
 
     /// Nodes of every kind, and for a `<template>` its content.

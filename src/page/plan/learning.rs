@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::controls::{control, is_tied, postback};
 use crate::action::Interest;
 use crate::action::elements::{Control, Extent, Form, Link, Media, PageElements};
-use crate::dom::{ElementRef, Name, NodeId, Tree};
+use crate::dom::{ElementRef, Name, NodeId, RawAttribute, Tree, scan};
 use crate::policy::Decisions;
 
 /// The most forms and controls in a page. All are kept, in case `form=` ties them together.
@@ -119,13 +119,13 @@ impl<'r> Learner<'r> {
             _ => self.last_link.insert((decisions.clone(), interest.keeps_link(false, decisions))).1,
         };
         // A query may look like a form's fields, and a script may submit a form.
-        let concerns_forms =
-            |href: &[u8]| href.starts_with(b"javascript:") || memchr::memchr(b'?', href).is_some();
+        let concerns_forms = |href: RawAttribute| {
+            href.raw_value().starts_with(b"javascript:")
+                || href.any_in_value(|block, _| scan::is(block, b'?'))
+        };
         let is_wanted = is_kept
-            || element.raw_attributes().any(|attribute| match attribute.is("href") {
-                true => interest.forms && concerns_forms(attribute.raw_value()),
-                false => interest.links && attribute.is("download"),
-            });
+            || interest.links && element.has("download")
+            || interest.forms && element.raw_attribute("href").is_some_and(concerns_forms);
         // A jump within the page requests nothing.
         let Some(href) =
             is_wanted.then(|| element.link_target()).flatten().filter(|href| !href.starts_with('#'))

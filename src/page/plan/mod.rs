@@ -192,7 +192,7 @@ impl<'r> Planner<'r> {
         self.verdicts.refresh(tree, &tree.fresh);
         // A control may come before the form that `form=` ties it to.
         for form in
-            tree.fresh.iter().filter_map(|&id| tree.element(id).filter(|element| element.is(Name::FORM)))
+            tree.fresh.iter().filter(|&&id| tree.is(id, Name::FORM)).filter_map(|&id| tree.element(id))
         {
             let verdict = self.verdicts.of(tree, form.id);
             if !self.verdicts[verdict].inert {

@@ -56,11 +56,11 @@ impl Sieve {
     }
 
     /// False only if `element` matches none of the subjects.
-    #[inline]
+    #[inline(always)]
     pub fn passes(&self, element: ElementRef) -> bool {
         let name = element.local_name();
         let named = if name.is_known() { self.by_name.get(name.index()) } else { Some(&self.other_names) };
-        self.any_name.are_met_by(element) || named.is_some_and(|named| named.are_met_by(element))
+        self.any_name.are_met_by(element) || matches!(named, Some(named) if named.are_met_by(element))
     }
 }
 
