@@ -22,13 +22,22 @@ pub fn find(text: &[u8], mut from: usize, test: impl Fn(Block) -> Block) -> Opti
 /// The next `byte` from `from` on.
 #[inline(always)]
 pub fn find_byte(text: &[u8], from: usize, byte: u8) -> Option<usize> {
-    let Some(near) = text.get(from..)?.first_chunk::<64>() else {
-        return find(text, from, |block| is(block, byte));
-    };
-    // One branch for most runs, whatever their length.
+    find_marked(text, from, byte, from, marks(text, from, byte))
+}
+
+/// A bit for each `byte` among the 64 from `at` on, which is one branch for most runs. None near the end.
+#[inline(always)]
+pub fn marks(text: &[u8], at: usize, byte: u8) -> u64 {
+    let Some(near) = text.get(at..at + 64) else { return 0 };
     let blocks = near.as_chunks::<16>().0.iter().map(|&bytes| is(bytes.into(), byte).to_bitmask());
-    match blocks.rev().fold(0, |found, block| found << 16 | u64::from(block)) {
-        0 => Some(from + near.len() + memchr::memchr(byte, &text[from + near.len()..])?),
+    blocks.rev().fold(0, |found, block| found << 16 | u64::from(block))
+}
+
+/// The next `byte` from `from` on, given its [`marks`] from an earlier offset.
+#[inline(always)]
+pub fn find_marked(text: &[u8], from: usize, byte: u8, earlier: usize, marks: u64) -> Option<usize> {
+    match marks.unbounded_shr((from - earlier) as u32) {
+        0 => Some(from + memchr::memchr(byte, text.get(from..)?)?),
         found => Some(from + found.trailing_zeros() as usize),
     }
 }

@@ -95,9 +95,11 @@ pub fn attributes(
             continue;
         }
         let ends = |block| is_space(block) | is(block, b'/') | is(block, b'>') | is(block, b'=');
+        // Both searches start here, so that the second need not wait for the first.
+        let quotes = scan::marks(text, at, b'"');
         let name = at..scan::find(text, at + 1, ends)?;
         if text[name.end..].starts_with(b"=\"") {
-            at = scan::find_byte(text, name.end + 2, b'"')? + 1;
+            at = scan::find_marked(text, name.end + 2, b'"', at, quotes)? + 1;
             each(name.clone(), name.end + 2..at - 1);
             continue;
         }

@@ -150,17 +150,24 @@ impl<'p> Tree<'p> {
     /// A node that is not yet in the tree.
     #[inline(always)]
     pub(super) fn create(&mut self, kind: Kind, tag: Tag, source: Range<usize>) -> NodeId {
-        let node = Node {
-            kind,
-            parent: None,
-            previous: None,
-            next: None,
-            first_child: None,
-            last_child: None,
-            source: narrow(source),
-            tag,
-            form: None,
-        };
+        self.store(Node::new(kind, tag, source))
+    }
+
+    /// Makes a node the last child of `parent`. Most are made so, and this writes each only once.
+    #[inline(always)]
+    pub(super) fn append(&mut self, parent: NodeId, kind: Kind, tag: Tag, source: Range<usize>) -> NodeId {
+        let id = self.vacant.last().copied().unwrap_or(NodeId::at(self.nodes.len()));
+        let previous = self[parent].last_child.replace(id);
+        // Without a branch, which would be mispredicted.
+        let [first, next] = [self[parent].first_child.or(Some(id)), previous.map(|_| id)];
+        self[parent].first_child = first;
+        let sibling = previous.unwrap_or(NodeId::DOCUMENT);
+        self[sibling].next = next;
+        self.store(Node { parent: Some(parent), previous, ..Node::new(kind, tag, source) })
+    }
+
+    #[inline(always)]
+    fn store(&mut self, node: Node) -> NodeId {
         let Some(id) = self.vacant.pop() else {
             self.nodes.push(node);
             return NodeId::at(self.nodes.len() - 1);
@@ -279,6 +286,12 @@ impl NodeId {
 }
 
 impl Node {
+    #[inline(always)]
+    fn new(kind: Kind, tag: Tag, source: Range<usize>) -> Self {
+        let (parent, previous, next, first_child, last_child, form) = Default::default();
+        Self { kind, parent, previous, next, first_child, last_child, source: narrow(source), tag, form }
+    }
+
     /// An element's start tag, or all of any other node. Empty for an implied element.
     pub fn source(&self) -> Range<usize> {
         widen(self.source)

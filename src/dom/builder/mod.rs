@@ -89,9 +89,7 @@ impl<'p> Builder<'p> {
         self.token = source.start..source.start;
         let top = self.top();
         if let Some(parent) = self.raw {
-            let id = self.tree.create(Kind::Text, Tag::named(Name::NONE), source);
-            self.tree.insert(parent, id, None);
-            return Some(id);
+            return Some(self.tree.append(parent, Kind::Text, Tag::named(Name::NONE), source));
         } else if top.mode >= Mode::Template && !top.is_foreign() {
             self.reopen_formatting();
         } else if !self.xml && (!top.is_foreign() || self.holds_html_text()) {
@@ -104,8 +102,7 @@ impl<'p> Builder<'p> {
 
     /// A comment, or markup that makes no element.
     pub fn aside(&mut self, kind: Kind, source: Range<usize>) {
-        let id = self.tree.create(kind, Tag::named(Name::NONE), source);
-        self.tree.insert(self.raw.unwrap_or(self.top().id), id, None);
+        let id = self.tree.append(self.raw.unwrap_or(self.top().id), kind, Tag::named(Name::NONE), source);
         self.tree.fresh.push(id);
     }
 
@@ -221,6 +218,9 @@ impl<'p> Builder<'p> {
 
     #[inline(always)]
     fn place(&mut self, kind: Kind, tag: Tag, source: Range<usize>) -> NodeId {
+        if !self.fostering {
+            return self.tree.append(self.top().id, kind, tag, source);
+        }
         let id = self.tree.create(kind, tag, source);
         self.append(self.top(), id);
         id
