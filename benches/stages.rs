@@ -41,7 +41,7 @@ fn identify(criterion: &mut Criterion) {
 fn decide(criterion: &mut Criterion) {
     let (gate, rewriter) = site();
     let (learned, agent) = (Learned::default(), agent(0));
-    learned.record(&Memo::default().rewrite(&rewriter, &RECIPE, page(300).as_bytes()).unwrap().actions, NOW);
+    learned.record(&Memo::default().rewrite(&rewriter, &OPTIONS, page(300).as_bytes()).unwrap().actions, NOW);
 
     let form = [("content-type", "application/x-www-form-urlencoded")];
     let mut group = criterion.benchmark_group("decide");
@@ -85,9 +85,9 @@ fn rewrite(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("rewrite");
     group.throughput(Throughput::Bytes(page.len() as u64));
     for (name, options) in [
-        ("new", RECIPE),
-        ("new, gzip", RewriteOptions { wanted: Coding::Gzip, ..RECIPE }),
-        ("new, Markdown", RewriteOptions { format: PageFormat::Markdown, ..RECIPE }),
+        ("new", OPTIONS),
+        ("new, gzip", RewriteOptions { wanted: Coding::Gzip, ..OPTIONS }),
+        ("new, Markdown", RewriteOptions { format: PageFormat::Markdown, ..OPTIONS }),
     ] {
         let rewrite = |memo: &mut Memo| memo.rewrite(&rewriter, &options, &page).unwrap();
         group.bench_function(name, |b| b.iter_batched_ref(Memo::default, rewrite, BatchSize::PerIteration));
@@ -95,9 +95,9 @@ fn rewrite(criterion: &mut Criterion) {
 
     let memo = Memo::default();
     for _ in 0..3 {
-        memo.rewrite(&rewriter, &RECIPE, &page).unwrap();
+        memo.rewrite(&rewriter, &OPTIONS, &page).unwrap();
     }
-    group.bench_function("seen before", |b| b.iter(|| memo.recall(&rewriter, &RECIPE, &page).unwrap()));
+    group.bench_function("seen before", |b| b.iter(|| memo.recall(&rewriter, &OPTIONS, &page).unwrap()));
 }
 
 /// The counting alone: no log is started.
@@ -160,7 +160,7 @@ const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 const AGENT: &str = "Mozilla/5.0 (compatible; GPTBot/1.2; +https://openai.com/gptbot)";
 const BROWSER: &str =
     "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
-const RECIPE: RewriteOptions = RewriteOptions {
+const OPTIONS: RewriteOptions = RewriteOptions {
     url: "https://site.example/teas",
     content_type: "text/html; charset=utf-8",
     coding: Coding::Identity,

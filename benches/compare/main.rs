@@ -100,7 +100,7 @@ struct Options {
     #[arg(long, global = true, value_name = "ROW", value_delimiter = ',')]
     only: Vec<String>,
     /// Length of each timed run
-    #[arg(long, global = true, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, global = true, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
     /// Timed runs of each proxy; the median is reported
     #[arg(long, global = true, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]

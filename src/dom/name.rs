@@ -101,7 +101,7 @@ impl Name {
 
 /// The names in one tree.
 pub(super) struct Names {
-    known: &'static Known,
+    known: &'static KnownNames,
     /// As they are written, in whatever case.
     by_source: HashMap<Box<[u8]>, Name>,
     others: Vec<Box<str>>,
@@ -149,14 +149,14 @@ impl Names {
     }
 }
 
-struct Known {
+struct KnownNames {
     spellings: Vec<Box<str>>,
     by_spelling: HashMap<Box<str>, Name>,
     /// Those of up to eight bytes, each at the high end of a word. Of two with one slot, the first has it.
     short: [(u64, Name); 1 << SLOT_BITS],
 }
 
-static KNOWN: LazyLock<Known> = LazyLock::new(|| {
+static KNOWN: LazyLock<KnownNames> = LazyLock::new(|| {
     let spell = |constant: &&str| constant.to_ascii_lowercase().replace('_', "-").into();
     let spellings: Vec<Box<str>> = SPELLINGS.iter().map(spell).collect();
     let by_spelling: HashMap<_, _> = spellings.iter().cloned().zip((0..).map(Name)).collect();
@@ -165,7 +165,7 @@ static KNOWN: LazyLock<Known> = LazyLock::new(|| {
         let key = spelling.bytes().fold(0, |key, byte| key >> 8 | u64::from(byte) << 56);
         short[slot(key)] = (key, by_spelling[spelling]);
     }
-    Known { spellings, by_spelling, short }
+    KnownNames { spellings, by_spelling, short }
 });
 
 fn slot(key: u64) -> usize {

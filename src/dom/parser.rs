@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use memchr::{memchr, memmem};
 
 use super::builder::Builder;
-use super::tokenizer::{self, Escape, TagEnd, TextEnd};
+use super::tokenizer::{self, ScriptEscape, TagEnd, TextEnd};
 use super::tree::{Attribute, Tag, name_bit, narrow, widen};
 use super::{Kind, Name, NodeId, TooComplex, Tree, decode_text};
 
@@ -40,7 +40,7 @@ pub struct Parser<'p> {
     text_start: usize,
     /// The node of the text since then, once its place is certain.
     text: Option<NodeId>,
-    escape: Escape,
+    escape: ScriptEscape,
     /// How long the page must be before unfinished markup is tried again.
     retry_at: usize,
 }
@@ -53,7 +53,7 @@ impl<'p> Parser<'p> {
 
     fn over(text: Cow<'p, [u8]>, syntax: Syntax) -> Self {
         let builder = Builder::new(Tree::new(text, syntax.encoding), syntax.xml);
-        Self { builder, position: 0, text_start: 0, text: None, escape: Escape::None, retry_at: 0 }
+        Self { builder, position: 0, text_start: 0, text: None, escape: ScriptEscape::None, retry_at: 0 }
     }
 
     /// Reads one run of text or one piece of markup. `bytes` are the page from `offset` on, which is no later
@@ -234,7 +234,7 @@ impl<'p> Parser<'p> {
         }
         let name = self.builder.tree.names.intern(&bytes[start + 2..], name_end - start - 2);
         self.builder.end_tag(name, offset + start);
-        self.escape = Escape::None;
+        self.escape = ScriptEscape::None;
         Some(end)
     }
 

@@ -35,26 +35,27 @@ pub(super) fn text_end(text: &[u8], mut from: usize) -> TextEnd {
 
 /// After `<!-- <script>`, the first `</script>` does not end a script.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Escape {
+pub(super) enum ScriptEscape {
     None,
     Comment,
     ScriptInComment,
 }
 
 /// The end of the text of an element such as `<script>`, which only its own end tag ends.
-pub(super) fn raw_text_end(text: &[u8], mut from: usize, name: &[u8], escape: &mut Escape) -> TextEnd {
+pub(super) fn raw_text_end(text: &[u8], mut from: usize, name: &[u8], escape: &mut ScriptEscape) -> TextEnd {
     let is_named = |tag: &[u8]| tag[..name.len()].eq_ignore_ascii_case(name) && ends_name(tag[name.len()]);
     loop {
         let rest = &text[from..];
-        let found = if *escape == Escape::None { memchr(b'<', rest) } else { memchr2(b'<', b'-', rest) };
+        let found =
+            if *escape == ScriptEscape::None { memchr(b'<', rest) } else { memchr2(b'<', b'-', rest) };
         let Some(at) = found.map(|at| from + at) else { return TextEnd::Unknown(text.len()) };
         let Some(ahead) = text.get(at..at + "</>".len() + name.len()) else { return TextEnd::Unknown(at) };
         *escape = match (*escape, ahead) {
-            (Escape::ScriptInComment, [b'<', b'/', tag @ ..]) if is_named(tag) => Escape::Comment,
+            (ScriptEscape::ScriptInComment, [b'<', b'/', tag @ ..]) if is_named(tag) => ScriptEscape::Comment,
             (_, [b'<', b'/', tag @ ..]) if is_named(tag) => return TextEnd::Markup(at),
-            (Escape::None, [b'<', b'!', b'-', b'-', ..]) if name == b"script" => Escape::Comment,
-            (Escape::Comment, [b'<', tag @ ..]) if is_named(tag) => Escape::ScriptInComment,
-            (_, [b'-', b'-', b'>', ..]) => Escape::None,
+            (ScriptEscape::None, [b'<', b'!', b'-', b'-', ..]) if name == b"script" => ScriptEscape::Comment,
+            (ScriptEscape::Comment, [b'<', tag @ ..]) if is_named(tag) => ScriptEscape::ScriptInComment,
+            (_, [b'-', b'-', b'>', ..]) => ScriptEscape::None,
             (unchanged, _) => unchanged,
         };
         from = at + 1;

@@ -15,14 +15,14 @@ use crate::dom::decode_value;
 pub(super) struct Lexer {
     /// `None` once it has failed, or stopped inside a tag.
     rewriter: Option<HtmlRewriter<'static, Discard>>,
-    latest: Rc<RefCell<StartTag>>,
+    latest: Rc<RefCell<LexedTag>>,
     input: Vec<u8>,
 }
 
 type Discard = fn(&[u8]);
 
 #[derive(Default)]
-pub(super) struct StartTag {
+pub(super) struct LexedTag {
     pub end: usize,
     pub self_closing: bool,
     pub attributes: Vec<AttributeSource>,
@@ -40,7 +40,7 @@ pub(super) struct AttributeSource {
 
 impl Lexer {
     pub fn new() -> Self {
-        let latest = Rc::new(RefCell::new(StartTag::default()));
+        let latest = Rc::new(RefCell::new(LexedTag::default()));
         let shared = Rc::clone(&latest);
         let handlers = ElementContentHandlers::default().element(move |element: &mut Element| {
             shared.borrow_mut().record(element);
@@ -55,7 +55,7 @@ impl Lexer {
     }
 
     /// The start tag whose name ends at `name_end`. `None` if the page ends first.
-    pub fn read(&mut self, page: &[u8], name_end: usize) -> Option<Ref<'_, StartTag>> {
+    pub fn read(&mut self, page: &[u8], name_end: usize) -> Option<Ref<'_, LexedTag>> {
         let mut rewriter = self.rewriter.take();
         let mut latest = self.latest.borrow_mut();
         (latest.name_end, latest.complete) = (name_end, false);
@@ -77,7 +77,7 @@ impl Lexer {
     }
 }
 
-impl StartTag {
+impl LexedTag {
     fn record(&mut self, element: &Element) {
         let source = element.source_location().bytes();
         let in_page = |offset: usize| offset - source.start - NEUTRAL_NAME.len() + self.name_end;

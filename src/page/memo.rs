@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::weighted_cache::{Key, WeightedCache};
+use super::weighted_cache::{CacheKey, WeightedCache};
 use super::{AgentCopy, MAX_PAGE_BYTES, PageError, RewriteOptions, Rewriter};
 
 /// What the copies and the pages they were made from may weigh together.
@@ -18,12 +18,12 @@ const HUGE_BYTES: usize = 4 << 20;
 /// A copy is served again only for the very same bytes from the origin, compared in full, so it is never
 /// stale or another visitor's. A page that is seen once never displaces one that is seen again.
 pub struct Memo {
-    copies: WeightedCache<Entry>,
+    copies: WeightedCache<MemoEntry>,
     /// Held while a huge page is rewritten, which can take ten times its size.
     huge_page: Mutex<()>,
 }
 
-struct Entry {
+struct MemoEntry {
     /// Still compressed.
     body: Box<[u8]>,
     copy: Arc<AgentCopy>,
@@ -43,7 +43,7 @@ impl Memo {
         options: &RewriteOptions,
         body: &[u8],
     ) -> Option<Arc<AgentCopy>> {
-        let entry = self.copies.get(&Key::of((rewriter.id, options, body.len())))?;
+        let entry = self.copies.get(&CacheKey::of((rewriter.id, options, body.len())))?;
         (*entry.body == *body).then(|| Arc::clone(&entry.copy))
     }
 
@@ -78,8 +78,8 @@ impl Memo {
         let _alone = (page.len() > HUGE_BYTES).then(|| self.huge_page.lock());
         let copy = Arc::new(rewriter.make_copy(options, &page)?);
         let weight = body.len() + copy.body.len() + copy.actions.weight();
-        let key = Key::of((rewriter.id, options, body.len()));
-        self.copies.offer(key, body, weight, || Entry { body: body.into(), copy: Arc::clone(&copy) });
+        let key = CacheKey::of((rewriter.id, options, body.len()));
+        self.copies.offer(key, body, weight, || MemoEntry { body: body.into(), copy: Arc::clone(&copy) });
         Ok(copy)
     }
 }

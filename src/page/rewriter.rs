@@ -33,12 +33,12 @@ pub struct Rewriter {
     hides_root: bool,
 }
 
-/// A whole page as an agent gets it, and what it teaches.
+/// A whole page as an agent gets it, and what is learned from it.
 #[derive(Debug)]
 pub struct AgentCopy {
-    /// In the recipe's format and wanted coding.
+    /// In the format and coding that were asked for.
     pub body: Bytes,
-    /// To be taught before the body is sent.
+    /// To be recorded before the body is sent.
     pub actions: Arc<PageActions>,
     /// The read rules with modifiers that decide part of this copy and are not page-wide. They are still
     /// to be charged; if one is spent or closed, the page is rewritten with it as `spent`.

@@ -14,7 +14,7 @@ const SIGHTINGS: usize = 1 << 13;
 
 pub(super) struct WeightedCache<T> {
     /// Each value with its weight in bytes.
-    cache: Cache<Key, (Arc<T>, usize), ByBytes>,
+    cache: Cache<CacheKey, (Arc<T>, usize), ByBytes>,
     sightings: Box<[AtomicU64]>,
 }
 
@@ -33,13 +33,13 @@ impl<T> WeightedCache<T> {
         Self { cache, sightings: (0..SIGHTINGS).map(|_| AtomicU64::new(0)).collect() }
     }
 
-    pub fn get(&self, key: &Key) -> Option<Arc<T>> {
+    pub fn get(&self, key: &CacheKey) -> Option<Arc<T>> {
         self.cache.get(key).map(|(value, _)| value)
     }
 
     /// Keeps a value while the cache is mostly empty, and after that only if its key keeps coming with the same
     /// `content`. A crawl then displaces nothing, copies nothing into cold memory, and hashes only keys.
-    pub fn offer(&self, key: Key, content: &[u8], weight: usize, make: impl FnOnce() -> T) {
+    pub fn offer(&self, key: CacheKey, content: &[u8], weight: usize, make: impl FnOnce() -> T) {
         let is_known = |hash: u64| {
             // Two slots each, so that a pair of pages cannot keep each other out for ever.
             let slots = [hash, hash >> 32].map(|bits| &self.sightings[bits as usize % SIGHTINGS]);
@@ -55,9 +55,9 @@ impl<T> WeightedCache<T> {
 
 /// A value's bytes as `Hash` spells them out. Keys are compared in full, so nothing rests on a hash.
 #[derive(Default, PartialEq, Eq, Hash)]
-pub(super) struct Key(SmallVec<[u8; 192]>);
+pub(super) struct CacheKey(SmallVec<[u8; 192]>);
 
-impl Key {
+impl CacheKey {
     pub fn of(value: impl Hash) -> Self {
         let mut key = Self::default();
         value.hash(&mut key);
@@ -65,7 +65,7 @@ impl Key {
     }
 }
 
-impl Hasher for Key {
+impl Hasher for CacheKey {
     fn write(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
     }
@@ -78,8 +78,8 @@ impl Hasher for Key {
 #[derive(Clone)]
 struct ByBytes;
 
-impl<T> Weighter<Key, (Arc<T>, usize)> for ByBytes {
-    fn weight(&self, key: &Key, (_, weight): &(Arc<T>, usize)) -> u64 {
+impl<T> Weighter<CacheKey, (Arc<T>, usize)> for ByBytes {
+    fn weight(&self, key: &CacheKey, (_, weight): &(Arc<T>, usize)) -> u64 {
         const BOOKKEEPING: usize = 1024;
         (key.0.len() + weight + BOOKKEEPING) as u64
     }

@@ -1,7 +1,7 @@
 //! What is written as XML: SVG and MathML within HTML, and whole pages of XHTML.
 
 use super::Builder;
-use super::stack::{Open, Reach};
+use super::stack::{OpenElement, Reach};
 use crate::dom::tree::{Namespace, Tag};
 use crate::dom::{Group, Name, NodeId};
 
@@ -73,7 +73,7 @@ impl Builder<'_> {
     pub(super) fn start_in_xml(&mut self, tag: Tag) {
         let id = self.insert(tag);
         if !tag.self_closing && tag.name.group() != Group::Void {
-            self.open.push(Open { id, name: tag.name, ..self.top() });
+            self.open.push(OpenElement { id, name: tag.name, ..self.top() });
         }
     }
 

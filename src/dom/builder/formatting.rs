@@ -1,7 +1,7 @@
 //! Formatting elements such as `<a>` and `<b>`, which are opened again after a block has closed them.
 
 use super::Builder;
-use super::stack::{Open, Reach};
+use super::stack::{OpenElement, Reach};
 use crate::dom::tree::Tag;
 use crate::dom::{Kind, Name, NodeId};
 
@@ -100,14 +100,15 @@ impl Builder<'_> {
     /// Takes the block at one depth out of the formatting element at another, and gives it a copy of that.
     fn move_out(&mut self, depth: usize, block: usize) {
         let (outer, block) = (self.open[depth], self.open[block]);
-        let block_depth = |open: &[Open]| open.iter().rposition(|open| open.id == block.id).unwrap_or(depth);
+        let block_depth =
+            |open: &[OpenElement]| open.iter().rposition(|open| open.id == block.id).unwrap_or(depth);
         let (mut last, mut bookmark) = (block.id, outer.id);
         self.tree.detach(block.id);
         for (passed, between) in (depth + 1..block_depth(&self.open)).rev().enumerate() {
             self.tree.spend(self.open.len() - between);
             match self.position_of(self.open[between].id) {
                 Some(position) if passed < 3 => {
-                    let Open { id, name, .. } = self.open[between];
+                    let OpenElement { id, name, .. } = self.open[between];
                     let id = self.copy(id);
                     (self.formatting[position], self.open[between].id) =
                         (Some(Active { id, name, depth: between }), id);
@@ -134,7 +135,7 @@ impl Builder<'_> {
 
         self.open.remove(depth);
         let depth = block_depth(&self.open) + 1;
-        self.open.insert(depth, Open { id, name: outer.name, ..block });
+        self.open.insert(depth, OpenElement { id, name: outer.name, ..block });
         let after = self.position_of(bookmark).map_or(self.formatting.len(), |position| position + 1);
         self.formatting.insert(after, Some(Active { id, name: outer.name, depth }));
         self.position_of(outer.id).map(|position| self.formatting.remove(position));

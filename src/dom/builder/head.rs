@@ -1,7 +1,7 @@
 //! From the doctype to the body, and the elements that are read alike in the head and out of it.
 
 use super::Builder;
-use super::stack::{Mode, Open, Reach};
+use super::stack::{Mode, OpenElement, Reach};
 use crate::dom::tree::{Tag, narrow, widen};
 use crate::dom::{Group, Name, NodeId};
 
@@ -33,7 +33,7 @@ impl Builder<'_> {
             (Mode::Head | Mode::HeadNoscript, name) if is_metadata(name) => self.start_metadata(tag),
             (Mode::AfterHead, name) if is_metadata(name) => {
                 let (depth, html) = (self.open.len(), self.top());
-                self.open.push(Open { id: self.head.unwrap_or(html.id), ..html });
+                self.open.push(OpenElement { id: self.head.unwrap_or(html.id), ..html });
                 self.start_metadata(tag);
                 self.open.remove(depth);
             }

@@ -15,7 +15,7 @@ use std::ops::Range;
 use super::tree::Tag;
 use super::{ElementRef, Group, Kind, Name, NodeId, Tree};
 use formatting::Active;
-use stack::{Mode, Open};
+use stack::{Mode, OpenElement};
 
 pub(super) struct Builder<'p> {
     pub tree: Tree<'p>,
@@ -23,7 +23,7 @@ pub(super) struct Builder<'p> {
     pub newline_dropped_at: usize,
     xml: bool,
     /// The stack of open elements.
-    open: Vec<Open>,
+    open: Vec<OpenElement>,
     /// The list of active formatting elements. `None` is a marker.
     formatting: Vec<Option<Active>>,
     /// The element whose raw text is being read.
@@ -227,7 +227,7 @@ impl<'p> Builder<'p> {
     }
 
     #[inline(always)]
-    fn append(&mut self, parent: Open, id: NodeId) {
+    fn append(&mut self, parent: OpenElement, id: NodeId) {
         if self.fostering && parent.holds_only_rows() {
             self.foster(id);
         } else {

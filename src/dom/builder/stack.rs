@@ -5,7 +5,7 @@ use crate::dom::tree::{Namespace, Tag};
 use crate::dom::{Group, Name, NodeId};
 
 #[derive(Clone, Copy)]
-pub(super) struct Open {
+pub(super) struct OpenElement {
     pub id: NodeId,
     /// [`Name::NONE`] for an element of SVG or MathML, which no rule for an HTML name is about.
     pub name: Name,
@@ -47,15 +47,19 @@ pub(super) enum Reach {
 
 impl Builder<'_> {
     #[inline(always)]
-    pub(super) fn top(&self) -> Open {
-        const DOCUMENT: Open =
-            Open { id: NodeId::DOCUMENT, name: Name::HTML, mode: Mode::BeforeHtml, in_paragraph: false };
+    pub(super) fn top(&self) -> OpenElement {
+        const DOCUMENT: OpenElement = OpenElement {
+            id: NodeId::DOCUMENT,
+            name: Name::HTML,
+            mode: Mode::BeforeHtml,
+            in_paragraph: false,
+        };
         self.open.last().copied().unwrap_or(DOCUMENT)
     }
 
     #[inline(always)]
     pub(super) fn keep_open(&mut self, id: NodeId, tag: Tag) {
-        let mut open = Open { id, name: tag.name, ..self.top() };
+        let mut open = OpenElement { id, name: tag.name, ..self.top() };
         if tag.namespace != Namespace::Html {
             open.name = Name::NONE;
             open.in_paragraph &= !self.is_integration_point(id);
@@ -86,7 +90,7 @@ impl Builder<'_> {
     }
 
     /// The depth of the innermost element within `reach` that is `wanted`.
-    pub(super) fn find(&self, reach: Reach, wanted: impl Fn(Open) -> bool) -> Option<usize> {
+    pub(super) fn find(&self, reach: Reach, wanted: impl Fn(OpenElement) -> bool) -> Option<usize> {
         let stop = self.open.iter().rposition(|&open| wanted(open) || self.bounds(open, reach));
         self.tree.spend(self.open.len() - stop.unwrap_or(0));
         stop.filter(|&depth| wanted(self.open[depth]))
@@ -101,7 +105,7 @@ impl Builder<'_> {
         self.close_any(reach, |open| open.name == name)
     }
 
-    pub(super) fn close_any(&mut self, reach: Reach, wanted: impl Fn(Open) -> bool) -> bool {
+    pub(super) fn close_any(&mut self, reach: Reach, wanted: impl Fn(OpenElement) -> bool) -> bool {
         self.find(reach, wanted).map(|depth| self.open.truncate(depth)).is_some()
     }
 
@@ -114,7 +118,7 @@ impl Builder<'_> {
 
     /// Closes the innermost elements whose end tags may be left out, up to one named `except`.
     pub(super) fn close_implied(&mut self, except: Name) {
-        let is_implied = |open: &mut Open| {
+        let is_implied = |open: &mut OpenElement| {
             let group = open.name.group();
             open.name != except
                 && matches!(group, Group::Item | Group::Option | Group::Paragraph | Group::Annotation)
@@ -122,7 +126,7 @@ impl Builder<'_> {
         while self.open.pop_if(is_implied).is_some() {}
     }
 
-    pub(super) fn bounds(&self, open: Open, reach: Reach) -> bool {
+    pub(super) fn bounds(&self, open: OpenElement, reach: Reach) -> bool {
         let (name, group) = (open.name, open.name.group());
         match reach {
             Reach::Everywhere => false,
@@ -144,7 +148,7 @@ impl Builder<'_> {
     }
 }
 
-impl Open {
+impl OpenElement {
     pub fn is_foreign(self) -> bool {
         self.name == Name::NONE
     }

@@ -1,7 +1,7 @@
 //! The insertion modes inside a table.
 
 use super::Builder;
-use super::stack::{Mode, Open, Reach};
+use super::stack::{Mode, OpenElement, Reach};
 use crate::dom::tree::Tag;
 use crate::dom::{Group, Name, NodeId};
 
@@ -100,7 +100,7 @@ impl Builder<'_> {
 
     /// Closes what was opened between the cells.
     fn close_misplaced(&mut self) {
-        let is_misplaced = |open: &mut Open| !open.holds_only_rows() && open.name != Name::TEMPLATE;
+        let is_misplaced = |open: &mut OpenElement| !open.holds_only_rows() && open.name != Name::TEMPLATE;
         while self.open.pop_if(is_misplaced).is_some() {}
     }
 

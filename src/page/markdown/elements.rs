@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Converter;
-use super::writer::{Gap, Writer};
+use super::writer::{Gap, MarkdownWriter};
 use crate::dom::{ElementRef, Group, Name};
 
 impl<'t> Converter<'t> {
@@ -138,7 +138,7 @@ impl<'t> Converter<'t> {
         let is_pixel = ["width", "height"].iter().all(|side| matches!(image.attr(side), Some("0" | "1")));
         match sources.chain(first_of_set()).find_map(destination).filter(|_| !is_pixel) {
             Some(source) => {
-                let mut label = Writer::default();
+                let mut label = MarkdownWriter::default();
                 label.text(alt);
                 self.out.verbatim(&format!("![{}]({source})", label.finish()));
             }

@@ -12,7 +12,7 @@ use super::PageError;
 use super::edit::Edit;
 use crate::dom::{ElementRef, Kind, Name, NodeId, Tree};
 use crate::policy::{Policy, WELL_KNOWN_PATH};
-use writer::Writer;
+use writer::MarkdownWriter;
 
 /// Converting recurses once for each level.
 const MAX_DEPTH: usize = 256;
@@ -27,7 +27,7 @@ pub(super) fn convert(
     policy: &Policy,
 ) -> Result<String, PageError> {
     let removed = edits.iter().map(|edit| edit.range.clone()).filter(|range| !range.is_empty()).collect();
-    let mut converter = Converter { tree, page, removed, out: Writer::default(), depth: 0 };
+    let mut converter = Converter { tree, page, removed, out: MarkdownWriter::default(), depth: 0 };
     converter.children(NodeId::DOCUMENT).ok_or(PageError::NoMarkdown)?;
     let (mut markdown, body) = (converter.front_matter(policy), converter.out.finish());
     markdown.extend([&*body, if body.is_empty() { "" } else { "\n" }]);
@@ -46,7 +46,7 @@ struct Converter<'t> {
     page: &'t [u8],
     /// What the plan removes or masks, in order.
     removed: Vec<Range<usize>>,
-    out: Writer,
+    out: MarkdownWriter,
     depth: usize,
 }
 
@@ -72,7 +72,7 @@ impl<'t> Converter<'t> {
     }
 
     /// The Markdown of an element's content by itself.
-    fn apart(&mut self, element: ElementRef<'t>, writer: Writer) -> Option<String> {
+    fn apart(&mut self, element: ElementRef<'t>, writer: MarkdownWriter) -> Option<String> {
         let outer = std::mem::replace(&mut self.out, writer);
         self.children(element.id)?;
         Some(std::mem::replace(&mut self.out, outer).finish())
@@ -111,7 +111,7 @@ impl<'t> Converter<'t> {
         let elements = || self.tree.fresh.iter().filter_map(|&id| self.tree.element(id));
         let named = |name| {
             elements().filter(move |element| {
-                element.is(name) && !element.ancestors().any(ElementRef::hides_content)
+                element.is(name) && !element.ancestors().take(MAX_DEPTH).any(ElementRef::hides_content)
             })
         };
         let describes = |meta: &ElementRef| {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::writer::{Gap, Writer};
+use super::writer::{Gap, MarkdownWriter};
 use super::{Converter, MAX_MARKDOWN_BYTES};
 use crate::dom::{ElementRef, Group, Name};
 
@@ -75,7 +75,7 @@ impl<'t> Converter<'t> {
                 let width =
                     span("colspan").filter(|_| !is_alone).map_or(1, |span| span.clamp(1, MAX_COLUMN_SPAN));
                 left += grid[top].iter().skip(left).take_while(|place| place.is_some()).count();
-                let text: Rc<str> = self.apart(cell, Writer::for_cell())?.into();
+                let text: Rc<str> = self.apart(cell, MarkdownWriter::for_cell())?.into();
                 for row in grid[top..].iter_mut().take(height) {
                     let added = (left + width).saturating_sub(row.len());
                     *room = room.checked_sub(added * size_of::<Rc<str>>() + width * (text.len() + 1))?;

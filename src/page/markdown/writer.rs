@@ -4,13 +4,15 @@
 
 use std::borrow::Cow;
 
+use super::MAX_MARKDOWN_BYTES;
+
 #[derive(Default)]
-pub(super) struct Writer {
+pub(super) struct MarkdownWriter {
     text: String,
     /// What is due before the next text.
     gap: Gap,
     /// The open quotes, list items and headings.
-    blocks: Vec<Block>,
+    blocks: Vec<Container>,
     /// The open emphases and links, each as its opening and closing. So many of them have been written.
     marks: Vec<(&'static str, Cow<'static, str>)>,
     written_marks: usize,
@@ -32,12 +34,12 @@ pub(super) enum Gap {
     Paragraph,
 }
 
-struct Block {
+struct Container {
     marker: String,
     has_begun: bool,
 }
 
-impl Writer {
+impl MarkdownWriter {
     /// For a cell of a table, which is one line.
     pub fn for_cell() -> Self {
         Self { in_cell: true, ..Self::default() }
@@ -69,7 +71,7 @@ impl Writer {
     /// `marker` goes before the block's first line.
     pub fn open_block(&mut self, marker: String) {
         self.blocks
-            .push(Block { marker, has_begun: self.one_line_from.is_some_and(|from| from < self.len()) });
+            .push(Container { marker, has_begun: self.one_line_from.is_some_and(|from| from < self.len()) });
     }
 
     pub fn close_block(&mut self) {
@@ -127,6 +129,9 @@ impl Writer {
         self.close_written_marks();
         let marks = std::mem::take(&mut self.marks);
         for line in lines {
+            if self.len() > MAX_MARKDOWN_BYTES {
+                break;
+            }
             self.verbatim(line);
             self.gap(Gap::Line);
         }
@@ -152,7 +157,7 @@ impl Writer {
                 };
                 if gap == Gap::Paragraph && !self.in_cell {
                     self.text.extend(
-                        self.blocks.iter().take_while(|block| block.has_begun).map(Block::continuation),
+                        self.blocks.iter().take_while(|block| block.has_begun).map(Container::continuation),
                     );
                     self.text.truncate(self.text.trim_end_matches(' ').len());
                     self.text.push('\n');
@@ -219,7 +224,7 @@ impl Writer {
     }
 }
 
-impl Block {
+impl Container {
     /// What goes before its later lines.
     fn continuation(&self) -> &str {
         const SPACES: &str = "                        ";

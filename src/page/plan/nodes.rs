@@ -13,7 +13,7 @@ use crate::page::lexer::Lexer;
 use crate::policy::{RuleId, Verb};
 
 impl Planner<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn element(&mut self, element: ElementRef, page: Window) {
         let (id, source) = (self.verdicts.of_element(element), element.source());
         let Verdict { content, metadata, inert, reported, .. } = self.verdicts[id];
@@ -97,7 +97,7 @@ impl Planner<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn text(&mut self, tree: &Tree, parent: NodeId, source: Range<usize>, page: Window) {
         let fate = self.fate(tree, parent);
         if self.learner.reads_text(tree, parent) {
@@ -140,7 +140,7 @@ impl Planner<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn fate(&mut self, tree: &Tree, parent: NodeId) -> TextFate {
         let Some(element) = tree.element(parent) else { return TextFate::Kept };
         let verdict = self.verdicts.of(tree, parent);

@@ -19,13 +19,13 @@ pub(super) fn is_imitated_by(element: ElementRef) -> bool {
 
 /// What activating an element does besides clicking it.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum Activation {
     Link,
     Submit,
     Other,
 }
 
-impl Role {
+impl Activation {
     pub fn of(tag: ElementRef) -> Self {
         match tag.link_target() {
             Some(_) => Self::Link,
@@ -82,7 +82,7 @@ pub(super) fn tags(
     policy: &Policy,
     own: &Decisions,
     verbs: &[Verb],
-    role: Role,
+    role: Activation,
     tied_form: Option<&Decisions>,
 ) -> Arc<str> {
     let mut lists: [Vec<String>; 4] = Default::default();

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::Learner;
-use super::tagging::{self, Role};
+use super::tagging::{self, Activation};
 use crate::dom::{ElementRef, Name, NodeId, Tree};
 use crate::page::{Rewriter, Withhold};
 use crate::policy::{Decision, Decisions, Matches, PageMatcher, Verb};
@@ -105,13 +105,13 @@ impl<'r> Verdicts<'r> {
         self.known.resize(tree.capacity(), (0, ABOVE_ROOT));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, tree: &Tree, id: NodeId) -> VerdictId {
         self.known(id).unwrap_or_else(|| self.of_lineage(tree, id))
     }
 
     /// The same, quickly for the usual element, which differs in nothing from an earlier child of a like parent.
-    #[inline]
+    #[inline(always)]
     pub fn of_element(&mut self, element: ElementRef) -> VerdictId {
         let (tree, parent) = (element.tree, element.tree[element.id].parent.unwrap_or(NodeId::DOCUMENT));
         let in_templates = element.is(Name::TEMPLATE) || tree.is(parent, Name::TEMPLATE);
@@ -166,13 +166,13 @@ impl<'r> Verdicts<'r> {
     }
 
     /// The attributes to add to an element's start tag.
-    #[inline]
+    #[inline(always)]
     pub fn tags(&mut self, id: VerdictId, tag: ElementRef, learner: &Learner) -> Option<Arc<str>> {
         let verdict = &mut self.verdicts[id.0 as usize];
         if verdict.verbs.is_empty() {
             return None;
         }
-        let (role, tied_form) = (Role::of(tag), learner.tied_form(tag));
+        let (role, tied_form) = (Activation::of(tag), learner.tied_form(tag));
         let write =
             || tagging::tags(&self.rewriter.policy, &verdict.decisions, &verdict.verbs, role, tied_form);
         Some(if tied_form.is_some() {
@@ -184,7 +184,8 @@ impl<'r> Verdicts<'r> {
 
     /// False for a link that is denied.
     pub fn may_follow(&self, id: VerdictId, tag: ElementRef) -> bool {
-        let decide = |verb| Role::Link.decide(&self.rewriter.policy, &self[id].decisions, verb, None).allowed;
+        let decide =
+            |verb| Activation::Link.decide(&self.rewriter.policy, &self[id].decisions, verb, None).allowed;
         tag.link_target().is_none()
             || decide(Verb::FollowLink) && (!tag.has("download") || decide(Verb::DownloadFile))
     }
@@ -204,7 +205,7 @@ impl<'r> Verdicts<'r> {
         for button in buttons {
             let verdict = self.of(element.tree, button.id);
             let tied_form = learner.tied_form(button);
-            submissions.push(Role::Submit.decide(
+            submissions.push(Activation::Submit.decide(
                 policy,
                 &self[verdict].decisions,
                 Verb::SubmitForm,
@@ -223,7 +224,7 @@ impl<'r> Verdicts<'r> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn placeholder_of(&self, tag: ElementRef) -> Option<VerdictId> {
         if self.late_parts.is_empty() {
             return None;
@@ -231,6 +232,7 @@ impl<'r> Verdicts<'r> {
         self.late_parts.get(tag.attr("id")?).copied()
     }
 
+    #[inline(always)]
     fn known(&self, id: NodeId) -> Option<VerdictId> {
         let &(arrangement, verdict) = self.known.get(id.index())?;
         (arrangement == self.arrangement).then_some(verdict)

@@ -16,6 +16,7 @@ pub(in crate::page) enum TextFate {
 }
 
 /// What becomes of the text directly inside an element.
+#[inline(always)]
 pub(in crate::page) fn text_fate(parent: ElementRef, verdict: &Verdict) -> TextFate {
     let singled_out = verdict.content == Reading::Withheld;
     match parent.local_name() {

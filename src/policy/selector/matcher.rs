@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::element::{Element, Subject};
 use super::index::{Bucket, Index};
 use super::shape::Structure;
-use super::siblings::Answers;
+use super::siblings::SiblingAnswers;
 use super::sieve::Sieve;
 use super::syntax::{self, Dialect};
 use crate::dom::ElementRef;
@@ -124,7 +124,7 @@ pub struct PageMatcher<'a> {
     shortlist: Cow<'a, Shortlist>,
     quirks: QuirksMode,
     caches: SelectorCaches,
-    siblings: Answers,
+    siblings: SiblingAnswers,
 }
 
 impl<'a> PageMatcher<'a> {
@@ -134,7 +134,7 @@ impl<'a> PageMatcher<'a> {
             shortlist,
             quirks: QuirksMode::NoQuirks,
             caches: SelectorCaches::default(),
-            siblings: Answers::default(),
+            siblings: SiblingAnswers::default(),
         }
     }
 

@@ -16,7 +16,7 @@ use super::syntax::Dialect;
 pub(super) const PSEUDO_CLASS: &str = "from";
 
 /// By selector and parent: the child last asked about, and the answer.
-pub(super) type Answers = HashMap<(OpaqueElement, Option<OpaqueElement>), (OpaqueElement, bool)>;
+pub(super) type SiblingAnswers = HashMap<(OpaqueElement, Option<OpaqueElement>), (OpaqueElement, bool)>;
 
 /// A valid list of selectors, written without `~` except in `:has()` and `:nth-child()`.
 pub(super) fn rewrite(input: &mut Parser) -> String {

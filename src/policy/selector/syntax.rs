@@ -98,7 +98,7 @@ fn error(message: impl Into<String>, help: impl Into<String>) -> SelectorError {
 pub(super) struct Dialect;
 
 impl parser::SelectorImpl for Dialect {
-    type ExtraMatchingData<'a> = Option<&'a mut siblings::Answers>;
+    type ExtraMatchingData<'a> = Option<&'a mut siblings::SiblingAnswers>;
     type AttrValue = CssString;
     type Identifier = CssLocalName;
     type LocalName = CssLocalName;
