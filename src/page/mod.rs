@@ -60,7 +60,7 @@ pub enum PageError {
     /// What it says cannot be told, so nothing could be withheld from it.
     #[error("the page is not text: its Content-Type, charset or Content-Encoding is wrong")]
     NotText,
-    /// The recipe's URL does not parse, which a malformed `Host` causes.
+    /// The page's URL does not parse, which a malformed `Host` causes.
     #[error("the page's URL is invalid: {0}")]
     Url(#[from] url::ParseError),
     /// A route names a part of it, which cannot be found.
