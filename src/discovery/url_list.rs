@@ -25,7 +25,8 @@ impl UrlList {
             return list;
         }
         let (text, mut is_index) = (text.replace("<![CDATA[", "").replace("]]>", ""), false);
-        for (tag, content) in text.split('<').filter_map(|markup| markup.split_once('>')) {
+        let start_tags = text.split('<').filter(|markup| !markup.starts_with('/'));
+        for (tag, content) in start_tags.filter_map(|markup| markup.split_once('>')) {
             let name = tag.split_ascii_whitespace().next().unwrap_or_default();
             let (prefix, name) = name.split_once(':').unwrap_or(("", name));
             let href = || tag.split_once("href=")?.1.split(['"', '\'']).nth(1);
@@ -33,7 +34,7 @@ impl UrlList {
             match name {
                 "sitemapindex" => is_index = true,
                 "loc" if is_index => list.sitemaps.extend(url(content)),
-                "loc" if prefix != "image" && !prefix.starts_with('/') => list.locations.extend(url(content)),
+                "loc" if prefix != "image" => list.locations.extend(url(content)),
                 "link" => {
                     list.links.extend(href().or(Some(content).filter(|c| c.contains('/'))).and_then(url))
                 }
