@@ -17,6 +17,7 @@ mod discovery;
 mod edge;
 mod faults;
 mod guard;
+mod guide;
 mod identity;
 mod layers;
 mod pages;
