@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use http::header::ETAG;
 use jiff::Timestamp;
 
 use super::downstream::Downstream;
@@ -52,6 +53,8 @@ pub async fn deliver(
         return response.relay(client, reviewed).await;
     }
     response.exchange.finish();
-    let head = response::described(response.head, reviewed.page(), Some(&copy));
+    // The mask follows the page, which can change while the data does not.
+    let mut head = response::described(response.head, reviewed.page(), Some(&copy));
+    head.remove_header(&ETAG);
     response::send(client, head, copy.body.clone(), reviewed.settle()).await
 }
