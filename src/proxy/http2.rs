@@ -27,6 +27,9 @@ pub async fn serve(
     let mut options = default_h2_options();
     options.initial_window_size(WIDE_WINDOW).initial_connection_window_size(USUAL_WINDOW);
     let Ok(Ok(mut connection)) = timeout(patience, handshake(stream, Some(options))).await else { return };
+    // The kernel may hold megabytes at the close, and drops them if the client speaks after it. The close can
+    // come with a response's last frame, before its stream has ended here.
+    peer.socket.linger_on_close();
     let (peer, digest, mut streams) = (Arc::new(peer), Arc::new(Digest::default()), JoinSet::new());
     let (mut draining, mut idle) = (pin!(worker.until_draining()), pin!(sleep(patience)));
     let (mut is_closing, mut rejected, mut sent, mut wide_window, mut undelivered) =
@@ -41,8 +44,6 @@ pub async fn serve(
             Some(ended) = streams.join_next() => {
                 sent += ended.unwrap_or(0);
                 if sent > SURELY_DELIVERED && undelivered.is_none() {
-                    // The kernel may hold megabytes yet, and drops them if the client speaks after the close.
-                    peer.socket.linger_on_close();
                     undelivered = Some(worker.begin_request());
                 }
                 // A window that has been granted comes back only with the end of its connection.
