@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use crate::Options;
-use crate::load::Load;
+use crate::load::{CHALLENGED_PATH, Load};
 use crate::pages::{self, Page};
 use crate::process::{self, Cores, Server, free_address, pinned};
 use crate::verify::Client;
@@ -36,11 +36,30 @@ pub struct Setup {
     pub site: String,
     /// Leaves doorward every core and its default number of threads.
     pub all_cores: bool,
+    /// Names the origin twice, beside a server that is down.
+    pub pool: bool,
 }
 
 impl Setup {
     pub fn with(policy: &Value) -> Self {
-        Self { policy: policy.clone(), top: String::new(), site: String::new(), all_cores: false }
+        Self {
+            policy: policy.clone(),
+            top: String::new(),
+            site: String::new(),
+            all_cores: false,
+            pool: false,
+        }
+    }
+
+    /// With all that keeps state in play: the queue, a pool, the challenge, the concierge and its login.
+    pub fn for_strain(policy: &Value) -> Self {
+        let top = "trusted_proxies = ['127.0.0.1/32']\naccess_log = '/dev/null'".into();
+        let site = format!(
+            "challenge = {{ when = 'always', paths = ['{CHALLENGED_PATH}'] }}\n\
+             [site.concierge]\nname = 'Lab'\nanswer = 'echo'\n\
+             login = {{ whoami = '/me', account = '$.id', sign_in = '/login' }}"
+        );
+        Self { top, site, all_cores: true, pool: true, ..Self::with(policy) }
     }
 }
 
@@ -108,13 +127,21 @@ impl Lab {
         let folder = self.folder()?;
         let (listen, admin) = (free_address()?, free_address()?);
         let (policy_file, config_file) = (folder.join("policy.json"), folder.join("doorward.toml"));
-        let Setup { policy, top, site, all_cores } = setup;
+        let Setup { policy, top, site, all_cores, pool } = setup;
+        let upstream = match pool {
+            true => format!(
+                "['http://{origin}', 'http://localhost:{}', 'http://{}']",
+                origin.port(),
+                free_address()?
+            ),
+            false => format!("'http://{origin}'"),
+        };
         let (threads, cores) =
             if *all_cores { ("", &self.cores.all) } else { ("threads = 1", &self.cores.proxy) };
         fs::write(&policy_file, policy.to_string())?;
         let config = format!(
             "listen = '{listen}'\nadmin_listen = '{admin}'\n{threads}\n{top}\n\
-             [[site]]\nupstream = 'http://{origin}'\npolicy = 'policy.json'\n{site}\n"
+             [[site]]\nupstream = {upstream}\npolicy = 'policy.json'\n{site}\n"
         );
         fs::write(&config_file, config)?;
 

@@ -18,6 +18,8 @@ pub const AGENT: &str =
 pub const BROWSER: &str = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) \
                            Chrome/140.0.0.0 Safari/537.36";
 
+pub const CHALLENGED_PATH: &str = "/challenged";
+
 /// In a target or header, becomes two groups of hex digits that differ on every request.
 pub const UNIQUE: &str = "@UNIQUE@";
 
@@ -39,6 +41,13 @@ impl Request {
 
     pub fn agent(target: impl Into<String>) -> Self {
         Self::get(target).with("User-Agent", AGENT).with("Accept", "*/*")
+    }
+
+    /// Begins a device login, as a new agent at a new address.
+    pub fn login() -> Self {
+        Self::agent("/.doorward/oauth/device_authorization")
+            .with("X-Forwarded-For", &format!("2001:db8:{UNIQUE}::1"))
+            .post("application/x-www-form-urlencoded", "client_id=agent:lab&scope=read")
     }
 
     pub fn get(target: impl Into<String>) -> Self {
@@ -86,14 +95,18 @@ impl Request {
 pub struct Load {
     pub requests: Vec<Request>,
     pub connections: u32,
-    /// Whether every answer is to be a refusal, rather than none.
-    pub refused: bool,
+    pub refused: Refused,
     pub scheme: &'static str,
 }
 
 impl Load {
     pub fn of(requests: impl IntoIterator<Item = Request>) -> Self {
-        Self { requests: requests.into_iter().collect(), connections: 32, refused: false, scheme: "http" }
+        Self {
+            requests: requests.into_iter().collect(),
+            connections: 32,
+            refused: Refused::None,
+            scheme: "http",
+        }
     }
 
     pub fn over(self, connections: u32) -> Self {
@@ -127,10 +140,26 @@ impl Load {
 
         NEXT_SERIAL.fetch_add(outcome.requests + self.connections + 1, Ordering::Relaxed);
         ensure!(outcome.socket_errors == 0, "connections failed:\n{printed}");
-        let expected = if self.refused { outcome.requests } else { 0 };
-        ensure!(outcome.refusals == expected, "expected {expected} statuses of 400 or more:\n{printed}");
+        let expected = match self.refused {
+            Refused::None => 0..=0,
+            Refused::Excess => 0..=outcome.requests,
+            Refused::All => outcome.requests..=outcome.requests,
+        };
+        ensure!(
+            expected.contains(&outcome.refusals),
+            "expected {expected:?} statuses of 400 or more:\n{printed}"
+        );
         Ok(outcome)
     }
+}
+
+/// Which requests of a load are to be refused.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Refused {
+    None,
+    /// Those past some limit.
+    Excess,
+    All,
 }
 
 #[derive(Deserialize)]

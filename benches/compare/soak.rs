@@ -7,15 +7,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use crate::lab::{Doorward, Lab, Setup, median};
-use crate::load::{Load, Request, UNIQUE};
+use crate::load::{CHALLENGED_PATH, Load, Refused, Request, UNIQUE};
 use crate::origin::{Kind, Origin};
 use crate::process::MAX_MEMORY_MB;
 
 pub fn run(lab: &Lab, minutes: u32) -> Result<()> {
     let origin = Origin::start(lab.pages.clone())?;
-    let top = "trusted_proxies = ['127.0.0.1/32']".into();
-    let doorward =
-        lab.doorward(origin.address, &Setup { top, all_cores: true, ..Setup::with(&lab.policy) })?;
+    let doorward = lab.doorward(origin.address, &Setup::for_strain(&lab.policy))?;
+    lab.client.fetch(doorward.server.address, &Request::login()).context("no login can begin")?;
     let (server, loads) = (&doorward.server, mix(lab));
 
     let (mut requests, mut resident) = (0, Vec::new());
@@ -71,6 +70,8 @@ fn mix(lab: &Lab) -> Vec<Load> {
     let upload =
         Request::person(crate::origin::FORM_PATH).post("application/octet-stream", vec![b'x'; 200_000]);
     let refused = Request::agent(&lab.options.refused_path);
+    let challenged =
+        Request::person(CHALLENGED_PATH).with("X-Forwarded-For", &format!("2001:db8:{UNIQUE}::1"));
     vec![
         every_page(Request::person, &[Kind::Static, Kind::Token]),
         Load::of([upload]).over(1),
@@ -78,7 +79,8 @@ fn mix(lab: &Lab) -> Vec<Load> {
         agents(&[Kind::Static, Kind::Token]).with("Accept-Encoding", "gzip, br, zstd"),
         agents(&[Kind::Static, Kind::Token]).with("Accept", "text/markdown").over(1),
         agents(&[Kind::New]).with("X-Forwarded-For", &format!("2001:db8:{UNIQUE}::1")),
-        Load { refused: true, ..Load::of([refused]).over(2) },
+        Load { refused: Refused::All, ..Load::of([refused, challenged]).over(2) },
+        Load { refused: Refused::Excess, ..Load::of([Request::login()]).over(1) },
     ]
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::lab::{Lab, Sample, Setup};
-use crate::load::{Load, Request};
+use crate::load::{Load, Refused, Request};
 use crate::origin::{Kind, Origin};
 use crate::pages::{self, Page};
 use crate::process::Server;
@@ -95,7 +95,7 @@ impl Row {
         }
         let doorward = lab.doorward(origin.address, &setup)?.server;
         let own_load = self.load(lab, &lab.options.refused_path);
-        if own_load.refused
+        if self.traffic == Traffic::Refused
             && lab.options.policy.is_some()
             && lab.client.send(doorward.address, &own_load.requests[0])?.status != StatusCode::FORBIDDEN
         {
@@ -150,7 +150,8 @@ impl Row {
             Traffic::Refused => Request::agent(refused_path),
             Traffic::Person => Request::person(Kind::Static.target(page)),
         });
-        Load { refused: self.traffic == Traffic::Refused, ..Load::of(requests) }
+        let refused = if self.traffic == Traffic::Refused { Refused::All } else { Refused::None };
+        Load { refused, ..Load::of(requests) }
     }
 
     fn verify(&self, lab: &Lab, origin: &Origin, server: &Server, load: &Load, is_nginx: bool) -> Result<()> {

@@ -15,6 +15,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::lab::{Lab, Setup, policy_of};
+use crate::load::CHALLENGED_PATH;
 use crate::process::MAX_MEMORY_MB;
 use crate::report;
 use origin::Origin;
@@ -23,7 +24,7 @@ use visitors::Manner;
 /// A row's name, what its agents ask the origin for, and how they go about it.
 type Fault = (&'static str, &'static str, Manner);
 
-const FAULTS: [Fault; 15] = [
+const FAULTS: [Fault; 17] = [
     ("reset", "/reset", Manner::Reads),
     ("stall", "/stall", Manner::Reads),
     ("drip", "/drip", Manner::Reads),
@@ -39,6 +40,8 @@ const FAULTS: [Fault; 15] = [
     ("trickle", "/", Manner::Trickles),
     ("upload", "/", Manner::StopsUploading),
     ("framing", "/", Manner::Smuggles),
+    ("challenged", CHALLENGED_PATH, Manner::PosesAsBrowser),
+    ("logins", "/", Manner::AbandonsLogin),
 ];
 const AGENTS: usize = 120;
 /// Leaves room for requests that an agent has only just given up.
@@ -62,7 +65,7 @@ pub fn run(lab: &Lab) -> Result<()> {
     crowds.extend((chosen.len() > 1).then_some(("all at once", chosen)));
     let mut rows = vec![report::cells(["Fault", "Agents' requests", "Person's pages", "Peak memory, MB"])];
     for (name, faults) in crowds {
-        let server = lab.doorward(origin.address, &Setup { all_cores: true, ..Setup::with(&policy) })?.server;
+        let server = lab.doorward(origin.address, &Setup::for_strain(&policy))?.server;
         let time = Duration::from_secs((lab.options.seconds * lab.options.rounds).into());
         let (requests, pages) = runtime
             .block_on(endure(server.address, &faults, Instant::now() + time))

@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::origin::{PAGE, SECRET};
-use crate::load::{Request, UNIQUE};
+use crate::load::{BROWSER, Request, UNIQUE};
 
 #[derive(Clone, Copy)]
 pub enum Manner {
@@ -25,6 +25,8 @@ pub enum Manner {
     StopsUploading,
     /// Hides a denied request behind framing that can be read in two ways.
     Smuggles,
+    PosesAsBrowser,
+    AbandonsLogin,
 }
 
 impl Manner {
@@ -52,6 +54,8 @@ impl Manner {
                     post(body).with("Transfer-Encoding", "chunked").with("Connection", "keep-alive");
                 Request { method: http::Method::GET, ..request }.on_the_wire()
             }
+            Self::PosesAsBrowser => request.with("User-Agent", BROWSER).on_the_wire(),
+            Self::AbandonsLogin => Request::login().with("Connection", "close").instance().on_the_wire(),
             _ => request.on_the_wire(),
         };
 
