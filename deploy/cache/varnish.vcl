@@ -11,8 +11,8 @@ sub vcl_recv {
         # Fragments that cover every name in doorward's catalogue. Add the tokens of your own agents.
         || req.http.User-Agent ~ "(?i)-ai|-user|agent|aider/|amazon-kendra|amazon-qbusiness|amazonbuy|anchor browser|anomura"
         || req.http.User-Agent ~ "(?i)bigsur[.]ai|bot|claude|cloudflare-autorag|codex|copilot|cotoyogi|crawl|deepseek|devin"
-        || req.http.User-Agent ~ "(?i)exauser|fetch|gemini|google-jetski-antigravity|grok|img2dataset|kiro|laion|linkreader"
-        || req.http.User-Agent ~ "(?i)mistral|modelcontextprotocol|mozilla-tabstack|newsai|notebooklm|novaact|omgili|opencode"
+        || req.http.User-Agent ~ "(?i)exauser|fetch|gemini|google-jetski-antigravity|grok|hunyuan|img2dataset|kiro|laion|linkreader"
+        || req.http.User-Agent ~ "(?i)meta-external|mistral|modelcontextprotocol|mozilla-tabstack|newsai|notebooklm|novaact|omgili|opencode"
         || req.http.User-Agent ~ "(?i)poggio-citations|proratainc|qoder|qwencode|spider|terra cotta|terracotta|webindex"
         || req.http.User-Agent ~ "(?i)webzio-extended|yandexadditional"
     ) {
