@@ -56,7 +56,7 @@ fn no_request_is_lost_between_threads() {
         }
     });
     assert_eq!(
-        samples(&telemetry, "requests_total"),
+        ["people_requests_total", "doorward_requests_total"].map(|name| samples(&telemetry, name).concat()),
         [
             r#"doorward_people_requests_total{site="shop"} 8000"#,
             r#"doorward_requests_total{site="shop",mode="enforce",agent="Bot",category="assistant",trust="claimed",verb="read_content",decision="allowed"} 8000"#,

@@ -76,9 +76,9 @@ async fn follow(section: &str, origin: &str) {
         for step in content.strip_prefix("$ ").unwrap().split("\n$ ") {
             let (line, expected) = step.split_once('\n').unwrap_or((step, ""));
             let printed = terminal.run(line).await;
-            let rest = expected.split(['…', '\n']).try_fold(printed.as_str(), |rest, part| {
-                rest.split_once(part).map(|(_, after)| after)
-            });
+            let rest = expected
+                .split(['…', '\n'])
+                .try_fold(printed.as_str(), |rest, part| rest.split_once(part).map(|(_, after)| after));
             assert!(rest.is_some(), "{line}\nshould print\n{expected}\nbut printed\n{printed}");
         }
     }

@@ -102,7 +102,7 @@ async fn the_manual_lists_exactly_the_metrics_there_are() {
     assert_eq!(exposed.collect::<BTreeSet<_>>(), listed.collect());
 }
 
-/// A proxy with TLS that has fetched one feed and failed to fetch another, and whose Redis never answers.
+/// A proxy with TLS and a concierge that has fetched one feed and failed to fetch another, and whose Redis never answers.
 async fn with_feeds_and_redis() -> (Doorward, impl Sized) {
     let feeds = Router::new().route("/good", get("192.0.2.0/24")).fallback(http::StatusCode::NOT_FOUND);
     let (feeds, (origin, setup)) = tokio::join!(Origin::start(feeds), shop());
@@ -111,6 +111,7 @@ async fn with_feeds_and_redis() -> (Doorward, impl Sized) {
     let mut setup = setup
         .file("site.pem", certified.cert.pem() + &certified.signing_key.serialize_pem())
         .site("tls = { cert = 'site.pem', key = 'site.pem' }")
+        .site("concierge = { name = 'Shop', answer = 'site' }")
         .top("tls_listen = '127.0.0.1:0'")
         .env("DOORWARD_OFFLINE", "false")
         .top(&format!("redis = 'redis://{}'\ntrusted_proxies = ['127.0.0.1']", redis.local_addr().unwrap()));
@@ -124,6 +125,13 @@ async fn with_feeds_and_redis() -> (Doorward, impl Sized) {
         let visit = proxy.visitor(name).request(http::Method::GET, "/");
         visit.header("x-forwarded-for", "192.0.2.1").send().await.unwrap();
     }
+    let asked = async || {
+        let question = proxy.visitor("good-bot").request(http::Method::POST, "/cap/v1/messages");
+        let question = question.header("cap-version", "1.0").header("cap-from", "agent:a");
+        question.json(&serde_json::json!({ "message": "Hello?" })).send().await.unwrap();
+        proxy.operator().text("/metrics").await.contains("doorward_concierge_questions_total")
+    };
+    eventually("a question is counted", asked).await;
     let tried = async || proxy.operator().text("/metrics").await.matches("doorward_feed_up{").count() == 2;
     eventually("both feeds are tried", tried).await;
     (proxy, (feeds, origin, redis))

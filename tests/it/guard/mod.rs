@@ -16,7 +16,7 @@ use crate::support::{AGENT, Doorward, Origin, PATIENCE, eventually, policy};
 /// An agent's browser on an empty page, which the test's own scripts fill.
 struct LivePage {
     origin: Origin,
-    doorward: Doorward,
+    _doorward: Doorward,
     browser: Browser,
 }
 
@@ -26,7 +26,7 @@ impl LivePage {
         let policy = policy(rules);
         let (doorward, browser) = tokio::join!(Doorward::start(&origin, &policy), Browser::agent(AGENT));
         browser.visit(&doorward.url("/")).await;
-        Self { origin, doorward, browser }
+        Self { origin, _doorward: doorward, browser }
     }
 
     async fn build(&self, html: &str) {

@@ -27,7 +27,6 @@ async fn the_copy_is_private_and_drops_what_described_the_original() {
 
     let headers = response.headers().clone();
     for gone in [
-        "etag",
         "last-modified",
         "accept-ranges",
         "content-digest",
@@ -37,6 +36,7 @@ async fn the_copy_is_private_and_drops_what_described_the_original() {
     ] {
         assert!(!headers.contains_key(gone), "{gone}");
     }
+    assert!(!header(&headers, "etag").contains("\"v1\""));
     assert_eq!(headers["cache-control"], "private, no-cache");
     assert_eq!(headers["set-cookie"], "a=1");
     let all = |name| {

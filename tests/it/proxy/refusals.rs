@@ -32,7 +32,7 @@ async fn a_refusal_explains_itself_and_is_logged_and_counted() {
     assert_eq!(problem["policy"], "/.well-known/agent-permissions.json");
     assert_eq!(problem["api"], policy["api"]);
 
-    assert!(origin.seen().is_empty());
+    assert!(origin.seen().iter().all(|seen| seen.target == "/api.json"), "only the API's document is read");
     proxy.process.prints(problem["request_id"].as_str().unwrap()).await;
     let labels =
         ["agent=\"ChatGPT-User\"", "trust=\"claimed\"", "verb=\"follow_link\"", "decision=\"denied\""];
