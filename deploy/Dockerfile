@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t doorward:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t doorward:0.2.0 .
 FROM rust:1.95-slim-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends cmake g++ make
 WORKDIR /src

@@ -50,7 +50,7 @@ spec:
     spec:
       initContainers:
         - name: doorward
-          image: doorward:0.1.0
+          image: doorward:0.2.0
           restartPolicy: Always
           args: [serve, --config, /etc/doorward/doorward.toml]
           ports:

@@ -18,9 +18,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert_eq!(report.to_string().is_empty(), report.diagnostics.is_empty());
     }
 
-    for format in [ApiFormat::OpenApi(None), ApiFormat::AgentCard, ApiFormat::AgentTxt, ApiFormat::AgentsJson] {
+    for format in [ApiFormat::OpenApi(None), ApiFormat::AgentCard, ApiFormat::AgentTxt, ApiFormat::AgentsJson]
+    {
         let listing = ApiDocument { format, host: None, target: "/a".into() }.read(&file.text);
-        assert!(listing.unwrap_or_default().documents.iter().all(|document| document.target.starts_with('/')));
+        assert!(
+            listing.unwrap_or_default().documents.iter().all(|document| document.target.starts_with('/'))
+        );
     }
 
     let with_mark = Source::decode("file", &[b"\xef\xbb\xbf", file.text.as_bytes()].concat());

@@ -11,7 +11,8 @@ static IDENTIFIER: LazyLock<Identifier> =
 
 libfuzzer_sys::fuzz_target!(|log: &[u8]| {
     let Ok(report) = doorward::report_on(log, &IDENTIFIER) else { return };
-    let by_agent = report["agents"].as_array().unwrap().iter().map(|agent| agent["requests"].as_u64().unwrap());
+    let by_agent =
+        report["agents"].as_array().unwrap().iter().map(|agent| agent["requests"].as_u64().unwrap());
     assert_eq!(by_agent.sum::<u64>(), report["agent_requests"]);
     assert!(report["agent_requests"].as_u64() <= report["requests"].as_u64());
 });

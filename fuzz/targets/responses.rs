@@ -15,7 +15,8 @@ fn read(response: &[u8], step: usize) -> Option<(usize, BytesMut, bool)> {
     let length = arrivals.find_map(|received| search.length(received).transpose())?.ok()?;
     let head = ResponseHead::parse(Bytes::copy_from_slice(&response[..length])).ok()?;
     assert!(!head.reason().is_some_and(|reason| reason.contains(['\r', '\n'])));
-    let valid = head.fields().filter(|(name, _)| name.len() >= 1 << 16 || http::HeaderName::from_bytes(name).is_ok());
+    let valid =
+        head.fields().filter(|(name, _)| name.len() >= 1 << 16 || http::HeaderName::from_bytes(name).is_ok());
     assert_eq!(valid.count(), head.field_count());
 
     let (mut decoder, mut body) = (head.framing().ok()?, BytesMut::new());
