@@ -154,7 +154,7 @@ async fn fetch(
                 return Ok(Some(FetchedPage { url, described, body: answer.into_body() }));
             }
             _ => {
-                let is_lasting = status.is_success() || matches!(status.as_u16(), 404 | 405 | 406);
+                let is_lasting = status.is_success() || matches!(status.as_u16(), 404..=406);
                 kind.filter(|_| is_lasting)
                     .into_iter()
                     .for_each(|kind| site.pageless_urls.add(kind, arrival.time));

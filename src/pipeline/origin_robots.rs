@@ -37,11 +37,8 @@ impl Drop for RobotsWatch {
 
 async fn keep_fresh(site: Arc<SiteConfig>, telemetry: Arc<SiteTelemetry>) {
     // Only for counting, the origin is not troubled until an agent has come.
-    while !site.enforce_robots {
+    while !site.enforce_robots && telemetry.usage.costs().is_empty() {
         sleep(IDLE_CHECK).await;
-        if !telemetry.usage.costs().is_empty() {
-            break;
-        }
     }
     let mut retry = FIRST_RETRY;
     loop {

@@ -54,7 +54,7 @@ pub async fn deliver(
     }
     response.exchange.finish();
     // The mask follows the page, which can change while the data does not.
-    let mut head = response::described(response.head, reviewed.page(), Some(&copy));
+    let mut head = response::described(*response.head, reviewed.page(), Some(&copy));
     head.remove_header(&ETAG);
     response::send(client, head, copy.body.clone(), reviewed.settle()).await
 }

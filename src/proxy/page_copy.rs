@@ -37,7 +37,7 @@ pub async fn deliver(
                     Ok(Ok(copy)) if page.is_labelled || copy.withheld => {
                         drop(body);
                         response.exchange.finish();
-                        let head = response::described(response.head, reviewed.page(), Some(&copy));
+                        let head = response::described(*response.head, reviewed.page(), Some(&copy));
                         return response::send(client, head, copy.body.clone(), reviewed.settle()).await;
                     }
                     Ok(Err(error)) => after_error(context, reviewed.page(), error)?,

@@ -32,7 +32,7 @@ pub async fn deliver(
 
     // Until there is a first piece, a failure can still be told with a status.
     let mut next = rewriter.next_piece(context, &mut exchange, client).await?;
-    let mut head = response::described(head, reviewed.page(), None);
+    let mut head = response::described(*head, reviewed.page(), None);
     let mut settled = reviewed.settle();
     response::add_notices(&mut head, &settled);
     client.begin(head).await?;

@@ -48,7 +48,7 @@ pub async fn deliver(
         }
         Disposition::Describe => {
             response.exchange.finish();
-            let head = described(response.head, reviewed.page(), None);
+            let head = described(*response.head, reviewed.page(), None);
             send(client, head, Bytes::new(), reviewed.settle()).await
         }
         Disposition::Unchanged => {
@@ -169,11 +169,11 @@ pub async fn send(
 
 /// The head of a copy, which is `None` while its length is unknown.
 pub fn described(
-    head: Box<ResponseHeader>,
+    head: ResponseHeader,
     request: &PageRequest,
     copy: Option<&AgentCopy>,
 ) -> Box<ResponseHeader> {
-    let mut parts = http::response::Parts::from(*head);
+    let mut parts = http::response::Parts::from(head);
     request.describe(&mut parts.headers, copy);
     Box::new(parts.into())
 }

@@ -212,7 +212,7 @@ fn texts_of(page: &Document, policy: &Policy) -> (Texts, Vec<(Restricted, Texts)
 fn each_string<'j>(
     value: &'j Value,
     steps: &mut Vec<(Step<'j>, &'j Value)>,
-    visit: &mut dyn FnMut(&[(Step<'j>, &'j Value)], &str),
+    visit: &mut impl FnMut(&[(Step<'j>, &'j Value)], &str),
 ) {
     let members = value.as_object().into_iter().flatten().map(|(key, member)| (Step::Key(key), member));
     let items = value.as_array().into_iter().flatten().map(|item| (Step::Item, item));

@@ -220,7 +220,7 @@ impl Hit<'_> {
         // Nothing says that a part of the answer is not there, but for naming a stored GraphQL document.
         let stays = match theirs.graphql.is_empty() {
             true => theirs.fills_element() || self.from_preset && theirs.is_twin(),
-            false => !(is_opaque && !own.fields.is_empty()),
+            false => !is_opaque || own.fields.is_empty(),
         };
         self.certain && covers && !stays && self.detail() > other.detail()
     }

@@ -294,5 +294,5 @@ impl<'r> Learner<'r> {
 
 fn plays_media(element: ElementRef) -> bool {
     let is_player = |element: ElementRef| element.is(Name::VIDEO) || element.is(Name::AUDIO);
-    is_player(element) || element.is(Name::SOURCE) && element.parent().is_some_and(|parent| is_player(parent))
+    is_player(element) || element.is(Name::SOURCE) && element.parent().is_some_and(is_player)
 }

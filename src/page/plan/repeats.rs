@@ -173,7 +173,7 @@ impl Planner<'_> {
         let mut hidden: Vec<_> = removals.chain(watched.iter().map(|watched| watched.text.clone())).collect();
         hidden.sort_by_key(|range| range.start);
         let (mut html, mut from) = (std::mem::take(&mut self.repeats.sent), page.start);
-        for range in hidden.into_iter().chain([page.end()..page.end()]) {
+        for range in hidden.into_iter().chain(std::iter::once(page.end()..page.end())) {
             html.extend_from_slice(page.get(from..range.start));
             from = from.max(range.end);
         }

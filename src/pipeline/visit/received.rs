@@ -20,6 +20,7 @@ pub struct Received<'a, 'r> {
 }
 
 /// Where a request that was not refused goes.
+#[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub enum Next<'a> {
     /// To the origin and back, with nothing to charge or change.
     Relay,
