@@ -16,7 +16,7 @@ use doorward::identity::{Agent, Category, Evidence, Identifier, Trust};
 use doorward::limit::{Budget, Ledger};
 use doorward::page::{Coding, Memo, PageFormat, RewriteOptions, Rewriter, Withhold};
 use doorward::policy::{Policy, Verb};
-use doorward::telemetry::{RecordedRequest, Recorder, Telemetry};
+use doorward::telemetry::{RecordedRequest, Telemetry, VerdictRecorder};
 use http::request::Parts;
 use jiff::Timestamp;
 
@@ -104,7 +104,7 @@ fn rewrite(criterion: &mut Criterion) {
 fn record(criterion: &mut Criterion) {
     let (site, policy, agent) = (Telemetry::default().site("site").unwrap(), policy(), agent(0));
     let (rule, _) = policy.rules().next().unwrap();
-    let recorder = Recorder::new(site.clone(), "policy.json", policy.clone(), false);
+    let recorder = VerdictRecorder::new(site.clone(), "policy.json", policy.clone(), false);
     let visit =
         RecordedRequest { agent: &agent, method: &http::Method::GET, host: HOST, path: "/teas/7", now: NOW };
     let refusal = Refusal::new(Reason::RateLimited, Verb::ReadContent, Some(rule));

@@ -2,14 +2,14 @@
 #![no_main]
 
 use doorward::diagnostic::{Diagnostic, Report, Source};
-use doorward::discovery::{ApiDocument, ApiFormat, DiscoveryFile, Document, Robots, UrlList};
+use doorward::discovery::{ApiDocument, ApiFormat, DiscoveryDocument, DiscoveryFile, Robots, UrlList};
 use doorward::policy::Selector;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(file) = Source::decode("file", input) else { return };
     for format in DiscoveryFile::EVERY {
         let mut found = Vec::new();
-        let document = Document::check(format, &file.text, &mut found);
+        let document = DiscoveryDocument::check(format, &file.text, &mut found);
         assert!(document.is_some() || found.iter().any(Diagnostic::is_error), "{format:?} gave no reason");
         for span in found.iter().filter_map(|diagnostic| diagnostic.span.clone()) {
             assert!(file.text.get(span.clone()).is_some(), "{format:?} points at {span:?}");

@@ -11,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
 #[derive(Clone)]
-pub struct Issued {
+pub struct IssuedCertificate {
     /// The private key, then the chain.
     pub pem: String,
     pub key: Arc<CertifiedKey>,
@@ -19,7 +19,7 @@ pub struct Issued {
     pub renew_at: Timestamp,
 }
 
-impl Issued {
+impl IssuedCertificate {
     pub fn parse(pem: String) -> anyhow::Result<Self> {
         let chain = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>()?;
         let secret = PrivateKeyDer::from_pem_slice(pem.as_bytes())?;
@@ -40,12 +40,12 @@ fn validity(key: &CertifiedKey) -> Option<(i64, i64)> {
 }
 
 /// The answer to a challenge, for HTTP-01 and for TLS-ALPN-01.
-pub struct Challenge {
+pub struct AcmeChallenge {
     pub key_authorization: String,
     pub certificate: Arc<CertifiedKey>,
 }
 
-impl Challenge {
+impl AcmeChallenge {
     pub fn new(host: &str, key_authorization: String) -> anyhow::Result<Self> {
         let (mut parameters, key) = (CertificateParams::new([host.to_owned()])?, KeyPair::generate()?);
         let proof = digest(&SHA256, key_authorization.as_bytes());

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use url::Url;
 
 pub use certificate::expiry;
-use certificate::{Challenge, Issued};
+use certificate::{AcmeChallenge, IssuedCertificate};
 pub use renewal::Renewal;
 pub use storage::Storage;
 
@@ -42,8 +42,8 @@ impl Default for AcmeSettings {
 /// What this process has of each host. It outlives reloads.
 #[derive(Default)]
 pub struct Certificates {
-    issued: RwLock<HashMap<String, Issued>>,
-    challenges: RwLock<HashMap<String, Challenge>>,
+    issued: RwLock<HashMap<String, IssuedCertificate>>,
+    challenges: RwLock<HashMap<String, AcmeChallenge>>,
     succeeded: AtomicU64,
     failed: AtomicU64,
 }

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::certificate::{Challenge, Issued};
+use super::certificate::{AcmeChallenge, IssuedCertificate};
 use super::order::{self, NotProven};
 use super::storage::{LEASE, Storage};
 use super::{AcmeSettings, Certificates};
@@ -53,7 +53,7 @@ impl Renewal {
     pub async fn synchronise(&self, host: &str) -> Timestamp {
         let (name, held) = (format!("{host}.pem"), self.certificates.issued.read().get(host).cloned());
         let copies = self.storage.copies(&name).await;
-        let stored = copies.iter().flatten().filter_map(|pem| Issued::parse(pem.clone()).ok());
+        let stored = copies.iter().flatten().filter_map(|pem| IssuedCertificate::parse(pem.clone()).ok());
         let Some(newest) = held.into_iter().chain(stored).max_by_key(|issued| issued.renew_at) else {
             return Timestamp::UNIX_EPOCH;
         };
@@ -106,7 +106,7 @@ impl Renewal {
             return Ok(());
         }
         let pem = timeout(LEASE - POLL, self.order(host)).await.context("the authority took too long")??;
-        let issued = Issued::parse(pem).context("the authority's certificate cannot be used")?;
+        let issued = IssuedCertificate::parse(pem).context("the authority's certificate cannot be used")?;
         self.certificates.issued.write().insert(host.to_owned(), issued);
         self.certificates.succeeded.fetch_add(1, Relaxed);
         let renew_at = self.synchronise(host).await;
@@ -139,7 +139,7 @@ impl Renewal {
     fn answer_with(&self, host: &str, answer: String) -> anyhow::Result<()> {
         let challenges = &self.certificates.challenges;
         if challenges.read().get(host).is_none_or(|known| known.key_authorization != answer) {
-            let challenge = Challenge::new(host, answer)?;
+            let challenge = AcmeChallenge::new(host, answer)?;
             challenges.write().insert(host.to_owned(), challenge);
         }
         Ok(())

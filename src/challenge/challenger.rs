@@ -10,11 +10,11 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode, Uri};
 use jiff::Timestamp;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
-use super::keyring::{Key, Keyring};
+use super::keyring::{Keyring, SigningKey};
 use super::page::{self, WAIT_SECONDS};
 use super::settings::ChallengeSettings;
-use super::token::{Purpose, Token, solves};
-use super::trigger::Trigger;
+use super::token::{ChallengeToken, TokenPurpose, solves};
+use super::trigger::OverloadTrigger;
 use crate::crypto;
 use crate::identity::{is_likely_proxy, subscriber_network};
 use crate::store::Store;
@@ -24,7 +24,7 @@ use crate::telemetry::ChallengeResult;
 pub struct Challenger {
     keyring: Keyring,
     store: Store,
-    pub trigger: Trigger,
+    pub trigger: OverloadTrigger,
 }
 
 /// A site, as one visitor reaches it.
@@ -38,7 +38,7 @@ pub struct ChallengedSite<'a> {
 }
 
 /// What comes of asking for a page.
-pub struct Entry {
+pub struct PassCheck {
     pub result: ChallengeResult,
     /// `None` if the visitor gets the page.
     pub instead: Option<Response<Bytes>>,
@@ -47,7 +47,7 @@ pub struct Entry {
 impl Challenger {
     pub fn new(settings: &ChallengeSettings, store: &Store) -> anyhow::Result<Self> {
         let keyring = Keyring::load(settings.state_dir.as_deref(), store.health().is_some())?;
-        Ok(Self { keyring, store: store.clone(), trigger: Trigger::default() })
+        Ok(Self { keyring, store: store.clone(), trigger: OverloadTrigger::default() })
     }
 
     /// Charges a page to the visitor's pass. `target` is the page's, from the site's public root.
@@ -57,12 +57,16 @@ impl Challenger {
         headers: &HeaderMap,
         target: &str,
         ticket: Option<&str>,
-    ) -> Entry {
+    ) -> PassCheck {
         let keys = self.keyring.keys(&self.store, site.now).await;
-        let by_ticket = || site.open(ticket?.as_bytes(), &keys, Purpose::Ticket);
+        let by_ticket = || site.open(ticket?.as_bytes(), &keys, TokenPurpose::Ticket);
         let Some(pass) = site.pass_in(headers, &keys).or_else(by_ticket) else {
-            let puzzle = Token::new(crypto::random(), site.now).seal(&keys[0], site.name, Purpose::Puzzle);
-            return Entry {
+            let puzzle = ChallengeToken::new(crypto::random(), site.now).seal(
+                &keys[0],
+                site.name,
+                TokenPurpose::Puzzle,
+            );
+            return PassCheck {
                 result: ChallengeResult::Issued,
                 instead: Some(site.puzzle_page(&puzzle, target)),
             };
@@ -72,13 +76,13 @@ impl Challenger {
         let by_address = network.map(|network| (format!("passes {network}"), site.settings.address_budget()));
         for (account, budget) in [(pass.account(), site.settings.budget)].into_iter().chain(by_address) {
             if let Err(wait) = self.store.spend(site.name, &account, budget, site.now).await {
-                return Entry {
+                return PassCheck {
                     result: ChallengeResult::OverBudget,
                     instead: Some(page::budget_spent(wait)),
                 };
             }
         }
-        Entry { result: ChallengeResult::Passed, instead: None }
+        PassCheck { result: ChallengeResult::Passed, instead: None }
     }
 
     /// Serves [`PATH`]: first the answer to a puzzle, then a look at whether the cookie was kept.
@@ -97,11 +101,11 @@ impl Challenger {
         if site.pass_in(&head.headers, &keys).is_some() {
             return (None, redirect(&target));
         }
-        if site.open(ticket.as_bytes(), &keys, Purpose::Ticket).is_some() {
+        if site.open(ticket.as_bytes(), &keys, TokenPurpose::Ticket).is_some() {
             let joint = if target.contains('?') { '&' } else { '?' };
             return (Some(ChallengeResult::NoCookie), redirect(&format!("{target}{joint}{PASS}={ticket}")));
         }
-        let Some(puzzle) = site.open(sealed.as_bytes(), &keys, Purpose::Puzzle) else {
+        let Some(puzzle) = site.open(sealed.as_bytes(), &keys, TokenPurpose::Puzzle) else {
             return (Some(ChallengeResult::Rejected), redirect(&target));
         };
         let result = match &*field("nonce") {
@@ -110,23 +114,25 @@ impl Challenger {
             _ => return (Some(ChallengeResult::Rejected), site.puzzle_page(&sealed, &target)),
         };
         let seal = |purpose| puzzle.renewed(site.now).seal(&keys[0], site.name, purpose);
-        let mut response = redirect(&site.url("ticket", &seal(Purpose::Ticket), &target));
-        response.headers_mut().extend(site.cookie(&seal(Purpose::Pass)).map(|cookie| (SET_COOKIE, cookie)));
+        let mut response = redirect(&site.url("ticket", &seal(TokenPurpose::Ticket), &target));
+        response
+            .headers_mut()
+            .extend(site.cookie(&seal(TokenPurpose::Pass)).map(|cookie| (SET_COOKIE, cookie)));
         (Some(result), response)
     }
 }
 
 impl ChallengedSite<'_> {
-    fn pass_in(&self, headers: &HeaderMap, keys: &[Key]) -> Option<Token> {
+    fn pass_in(&self, headers: &HeaderMap, keys: &[SigningKey]) -> Option<ChallengeToken> {
         let lines = headers.get_all(COOKIE).into_iter();
         let cookies = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
         let passes = cookies
             .filter_map(|cookie| cookie.trim_ascii().strip_prefix(PASS.as_bytes())?.strip_prefix(b"="));
-        passes.take(MAX_COOKIES).find_map(|text| self.open(text, keys, Purpose::Pass))
+        passes.take(MAX_COOKIES).find_map(|text| self.open(text, keys, TokenPurpose::Pass))
     }
 
-    fn open(&self, text: &[u8], keys: &[Key], purpose: Purpose) -> Option<Token> {
-        Token::open(text, keys, self.name, purpose, self.now)
+    fn open(&self, text: &[u8], keys: &[SigningKey], purpose: TokenPurpose) -> Option<ChallengeToken> {
+        ChallengeToken::open(text, keys, self.name, purpose, self.now)
     }
 
     fn puzzle_page(&self, puzzle: &str, target: &str) -> Response<Bytes> {
@@ -139,7 +145,8 @@ impl ChallengedSite<'_> {
     }
 
     fn cookie(&self, pass: &str) -> Option<HeaderValue> {
-        let (seconds, secure) = (Purpose::Pass.lifetime_seconds(), if self.secure { "; Secure" } else { "" });
+        let (seconds, secure) =
+            (TokenPurpose::Pass.lifetime_seconds(), if self.secure { "; Secure" } else { "" });
         format!("{PASS}={pass}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}").try_into().ok()
     }
 }

@@ -13,12 +13,12 @@ use tempfile::NamedTempFile;
 
 use crate::store::{Store, random_token};
 
-pub type Key = [u8; 32];
+pub type SigningKey = [u8; 32];
 
 /// The operator's secret if there is one. Otherwise this replica's own key, and the fleet's from Redis.
 pub struct Keyring {
-    own: Key,
-    shared: RwLock<Key>,
+    own: SigningKey,
+    shared: RwLock<SigningKey>,
     /// When to ask Redis next, in Unix seconds.
     ask_at: AtomicI64,
     asking: tokio::sync::Mutex<()>,
@@ -53,7 +53,7 @@ impl Keyring {
     }
 
     /// The first signs, and either may have signed.
-    pub async fn keys(&self, store: &Store, now: Timestamp) -> [Key; 2] {
+    pub async fn keys(&self, store: &Store, now: Timestamp) -> [SigningKey; 2] {
         let is_due = || now.as_second() >= self.ask_at.load(Acquire);
         if is_due() {
             let _asking = self.asking.lock().await;

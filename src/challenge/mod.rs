@@ -15,6 +15,6 @@ mod settings;
 mod token;
 mod trigger;
 
-pub use challenger::{ChallengedSite, Challenger, Entry, PATH, split_ticket};
+pub use challenger::{ChallengedSite, Challenger, PATH, PassCheck, split_ticket};
 pub use scope::is_page_request;
 pub use settings::{ChallengeSettings, When};

@@ -5,23 +5,29 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use ring::digest::{SHA256, digest};
 
-use super::keyring::Key;
+use super::keyring::SigningKey;
 
 /// A pass keeps the id of its puzzle, so answering one puzzle again earns no second budget.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Token {
+pub struct ChallengeToken {
     /// In Unix seconds.
     issued: u32,
     id: [u8; 12],
 }
 
-impl Token {
+impl ChallengeToken {
     pub fn new(id: [u8; 12], now: Timestamp) -> Self {
         Self { issued: now.as_second().try_into().unwrap_or_default(), id }
     }
 
     /// `None` unless one of `keys` sealed it for this site and purpose, and it is still good.
-    pub fn open(text: &[u8], keys: &[Key], site: &str, purpose: Purpose, now: Timestamp) -> Option<Self> {
+    pub fn open(
+        text: &[u8],
+        keys: &[SigningKey],
+        site: &str,
+        purpose: TokenPurpose,
+        now: Timestamp,
+    ) -> Option<Self> {
         let bytes: [u8; 32] = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?.try_into().ok()?;
         let (issued, rest) = bytes.split_first_chunk()?;
         let (id, tag) = rest.split_first_chunk()?;
@@ -33,7 +39,7 @@ impl Token {
             .then_some(token)
     }
 
-    pub fn seal(&self, key: &Key, site: &str, purpose: Purpose) -> String {
+    pub fn seal(&self, key: &SigningKey, site: &str, purpose: TokenPurpose) -> String {
         let tag = self.tag(key, site, purpose).to_le_bytes();
         BASE64_URL_SAFE_NO_PAD.encode([&self.issued.to_be_bytes()[..], &self.id, &tag].concat())
     }
@@ -52,7 +58,7 @@ impl Token {
         format!("pass {}", BASE64_URL_SAFE_NO_PAD.encode(self.id))
     }
 
-    fn tag(&self, key: &Key, site: &str, purpose: Purpose) -> u128 {
+    fn tag(&self, key: &SigningKey, site: &str, purpose: TokenPurpose) -> u128 {
         let mut hasher = blake3::Hasher::new_keyed(key);
         hasher.update(&[purpose as u8]).update(&self.issued.to_be_bytes()).update(&self.id);
         let mut tag = [0; 16];
@@ -62,7 +68,7 @@ impl Token {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+pub enum TokenPurpose {
     Puzzle,
     /// In a cookie.
     Pass,
@@ -70,7 +76,7 @@ pub enum Purpose {
     Ticket,
 }
 
-impl Purpose {
+impl TokenPurpose {
     pub fn lifetime_seconds(self) -> i64 {
         match self {
             Self::Puzzle => 30 * 60,
@@ -97,27 +103,28 @@ mod tests {
     #[test]
     fn a_token_opens_only_unaltered_in_time_and_for_its_key_site_and_purpose() {
         let at = |second: i64| Timestamp::from_second(1_800_000_000 + second).unwrap();
-        let (token, keys) = (Token::new([7; 12], at(0)), [[1; 32], [2; 32]]);
-        let sealed = token.seal(&keys[1], "shop", Purpose::Ticket);
-        let open =
-            |text: &[u8], keys, site, purpose, second| Token::open(text, keys, site, purpose, at(second));
+        let (token, keys) = (ChallengeToken::new([7; 12], at(0)), [[1; 32], [2; 32]]);
+        let sealed = token.seal(&keys[1], "shop", TokenPurpose::Ticket);
+        let open = |text: &[u8], keys, site, purpose, second| {
+            ChallengeToken::open(text, keys, site, purpose, at(second))
+        };
         let text = sealed.as_bytes();
-        assert_eq!(open(text, &keys, "shop", Purpose::Ticket, 119), Some(token));
-        assert_eq!(open(text, &keys, "shop", Purpose::Ticket, 120), None);
-        assert_eq!(open(text, &keys, "shop", Purpose::Ticket, -3600), None);
-        assert_eq!(open(text, &keys, "shop", Purpose::Pass, 0), None);
-        assert_eq!(open(text, &keys, "blog", Purpose::Ticket, 0), None);
-        assert_eq!(open(text, &keys[..1], "shop", Purpose::Ticket, 0), None);
+        assert_eq!(open(text, &keys, "shop", TokenPurpose::Ticket, 119), Some(token));
+        assert_eq!(open(text, &keys, "shop", TokenPurpose::Ticket, 120), None);
+        assert_eq!(open(text, &keys, "shop", TokenPurpose::Ticket, -3600), None);
+        assert_eq!(open(text, &keys, "shop", TokenPurpose::Pass, 0), None);
+        assert_eq!(open(text, &keys, "blog", TokenPurpose::Ticket, 0), None);
+        assert_eq!(open(text, &keys[..1], "shop", TokenPurpose::Ticket, 0), None);
         for at in 0..text.len() {
             let mut altered = text.to_vec();
             altered[at] = if altered[at] == b'A' { b'B' } else { b'A' };
             for faulty in [&altered, &text[..at]] {
                 assert_eq!(
-                    Token::open(
+                    ChallengeToken::open(
                         faulty,
                         &keys,
                         "shop",
-                        Purpose::Ticket,
+                        TokenPurpose::Ticket,
                         Timestamp::from_second(1_800_000_000).unwrap()
                     ),
                     None

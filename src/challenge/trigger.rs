@@ -8,13 +8,13 @@ use jiff::Timestamp;
 /// The challenge ends the overload that set it off, so it must outlast it. It holds for a minute,
 /// and for twice as long each time that the overload comes straight back.
 #[derive(Default)]
-pub struct Trigger {
+pub struct OverloadTrigger {
     /// Both in seconds. Threads that race here agree to within one step.
     until: AtomicI64,
     hold: AtomicI64,
 }
 
-impl Trigger {
+impl OverloadTrigger {
     pub fn holds(&self, overloaded: bool, now: Timestamp) -> bool {
         let (now, until) = (now.as_second(), self.until.load(Relaxed));
         if overloaded {
@@ -41,7 +41,7 @@ mod tests {
 
     #[test]
     fn it_outlasts_an_overload_and_for_longer_when_that_returns() {
-        let trigger = Trigger::default();
+        let trigger = OverloadTrigger::default();
         for (second, overloaded, holds) in [
             (0, false, false),
             (1, true, true),

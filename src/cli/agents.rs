@@ -12,7 +12,7 @@ use crate::identity::{Catalogue, Category};
 
 /// List the agents that doorward knows, and how each is verified
 #[derive(clap::Args)]
-pub struct Args {
+pub struct AgentsArgs {
     /// A config file whose agents and signers to include
     #[arg(long, short, env = "DOORWARD_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -22,7 +22,7 @@ pub struct Args {
     format: OutputFormat,
 }
 
-impl Args {
+impl AgentsArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let print = |catalogue| self.format.print(&listings(catalogue), |listings| text(listings));
         match &self.config {

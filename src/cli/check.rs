@@ -14,7 +14,7 @@ use crate::discovery::DiscoveryFile;
 
 /// Check discovery files and configs. Exits with 0 if all are valid, 1 if one is not, and 2 on misuse.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CheckArgs {
     /// Files, folders, or the URLs of files or sites.
     #[arg(required = true, value_name = "FILE")]
     targets: Vec<PathBuf>,
@@ -37,7 +37,7 @@ pub struct Args {
     network: NetworkArgs,
 }
 
-impl Args {
+impl CheckArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let outcome = Checker { format: self.kind, network: self.network.into() }.run(&self.targets)?;
         let in_colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();

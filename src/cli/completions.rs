@@ -6,11 +6,11 @@ use clap_complete::Shell;
 
 /// Print a script that completes doorward's commands in a shell
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CompletionsArgs {
     shell: Shell,
 }
 
-impl Args {
+impl CompletionsArgs {
     pub fn run(self, mut doorward: clap::Command) -> anyhow::Result<ExitCode> {
         // The generator panics when a write fails, so it is not given the pipe itself.
         let mut script = Vec::new();

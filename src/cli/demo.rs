@@ -13,7 +13,7 @@ use crate::telemetry::log;
 
 /// Run a sample shop behind doorward, with nothing to set up
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DemoArgs {
     /// Where to serve the shop
     #[arg(long, env = "DOORWARD_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = tcp_address)]
     listen: SocketAddr,
@@ -25,7 +25,7 @@ pub struct Args {
     admin_token: Option<String>,
 }
 
-impl Args {
+impl DemoArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         for (flag, address) in [("--listen", self.listen), ("--admin-listen", self.admin_listen)] {
             TcpListener::bind(address).with_context(|| {

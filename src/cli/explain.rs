@@ -9,12 +9,12 @@ use jiff::Timestamp;
 
 use super::judging::JudgingArgs;
 use super::output::OutputFormat;
-use crate::audit::explain::{Case, DEFAULT_AGENT, parse_header, parse_method, parse_url};
+use crate::audit::explain::{DEFAULT_AGENT, RequestCase, parse_header, parse_method, parse_url};
 
 /// Show how one request would be judged, and why
 #[derive(clap::Args)]
 #[command(group = JudgingArgs::rules_file(true))]
-pub struct Args {
+pub struct ExplainArgs {
     /// Such as GET or POST
     #[arg(value_parser = parse_method)]
     method: Method,
@@ -55,7 +55,7 @@ pub struct Args {
     format: OutputFormat,
 }
 
-impl Args {
+impl ExplainArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Self {
             method,
@@ -71,7 +71,7 @@ impl Args {
             format,
         } = self;
         let (body, at) = (body.unwrap_or_default(), at.unwrap_or_else(Timestamp::now));
-        let case = Case { method, url, user_agent, address, headers, body, page, page_url, at };
+        let case = RequestCase { method, url, user_agent, address, headers, body, page, page_url, at };
         format.print(&case.explain(&judging.config()?, Path::new(""))?, ToString::to_string)?;
         Ok(ExitCode::SUCCESS)
     }

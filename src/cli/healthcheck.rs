@@ -13,7 +13,7 @@ use crate::fetch::plain_http_client;
 
 /// Ask a running doorward whether it is healthy; exits with 0 if it is, and 1 if not
 #[derive(clap::Args)]
-pub struct Args {
+pub struct HealthcheckArgs {
     /// The admin listener to ask
     #[arg(long, env = "DOORWARD_ADMIN_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:9090", value_parser = tcp_address)]
     admin_listen: SocketAddr,
@@ -22,7 +22,7 @@ pub struct Args {
     ready: bool,
 }
 
-impl Args {
+impl HealthcheckArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         block_on(self.probe())?;
         Ok(ExitCode::SUCCESS)

@@ -11,7 +11,7 @@ use crate::audit::{InitSettings, init, parse_address};
 
 /// Write a first policy, config and discovery files. No file is ever overwritten.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct InitArgs {
     /// The site to propose rules for, which becomes the upstream.
     #[arg(value_parser = parse_address)]
     url: Option<Url>,
@@ -27,7 +27,7 @@ pub struct Args {
     network: NetworkArgs,
 }
 
-impl Args {
+impl InitArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Self { url, public_url, dir, crawl, network } = self;
         let settings =

@@ -7,12 +7,12 @@ use anyhow::Context;
 
 /// Write the manual pages, one for each command
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ManualArgs {
     /// Such as /usr/local/share/man/man1
     folder: PathBuf,
 }
 
-impl Args {
+impl ManualArgs {
     pub fn run(self, doorward: clap::Command) -> anyhow::Result<ExitCode> {
         std::fs::create_dir_all(&self.folder)
             .and_then(|()| clap_mangen::generate_to(doorward, &self.folder))

@@ -25,20 +25,20 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 #[derive(Parser)]
 #[command(name = "doorward", version, about)]
 enum Command {
-    Serve(Box<serve::Args>),
-    Demo(demo::Args),
-    Init(init::Args),
-    Record(record::Args),
-    Check(check::Args),
-    Scan(scan::Args),
-    Explain(explain::Args),
-    Test(test::Args),
-    Rewrite(rewrite::Args),
-    Report(report::Args),
-    Agents(agents::Args),
-    Healthcheck(healthcheck::Args),
-    Completions(completions::Args),
-    Manual(manual::Args),
+    Serve(Box<serve::ServeArgs>),
+    Demo(demo::DemoArgs),
+    Init(init::InitArgs),
+    Record(record::RecordArgs),
+    Check(check::CheckArgs),
+    Scan(scan::ScanArgs),
+    Explain(explain::ExplainArgs),
+    Test(test::TestArgs),
+    Rewrite(rewrite::RewriteArgs),
+    Report(report::ReportArgs),
+    Agents(agents::AgentsArgs),
+    Healthcheck(healthcheck::HealthcheckArgs),
+    Completions(completions::CompletionsArgs),
+    Manual(manual::ManualArgs),
 }
 
 impl Command {

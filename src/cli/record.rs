@@ -18,7 +18,7 @@ use crate::record::{Findings, Recorder, Recording, add_routes};
 
 /// Browse the site through doorward, and have the routes for its scripts' requests written into the config.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RecordArgs {
     /// The config to read the site from, and to add the routes to.
     #[arg(long, short, env = "DOORWARD_CONFIG", value_name = "FILE", default_value = "doorward.toml")]
     config: PathBuf,
@@ -33,7 +33,7 @@ pub struct Args {
     dry_run: bool,
 }
 
-impl Args {
+impl RecordArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let config = Config::load(&self.config)?;
         let names = || config.sites.iter().map(|site| site.name.as_str());

@@ -18,7 +18,7 @@ use crate::identity::{AddressHeader, ClientAddresses, Evidence, Identifier, Trus
 /// Show which agents visit, what they cost, and what a policy would have refused, from an access log
 #[derive(clap::Args)]
 #[command(group = JudgingArgs::rules_file(false))]
-pub struct Args {
+pub struct ReportArgs {
     /// Logs of nginx, Apache, Caddy, Traefik, AWS, doorward and others, plain or gzipped; - is standard input
     #[arg(value_name = "ACCESS_LOG", required = true)]
     logs: Vec<PathBuf>,
@@ -35,7 +35,7 @@ pub struct Args {
     format: OutputFormat,
 }
 
-impl Args {
+impl ReportArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let listed = ClientAddresses::new(&self.trusted_proxy, &AddressHeader::default());
         let robots = self.judging.robots()?;

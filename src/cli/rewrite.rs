@@ -18,7 +18,7 @@ use crate::policy::Policy;
 
 /// Print the copy of a page that an agent would be given
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RewriteArgs {
     /// An HTML file, or - for standard input
     page: PathBuf,
     /// The agent-permissions.json to apply
@@ -35,7 +35,7 @@ pub struct Args {
     discovery_dir: Option<PathBuf>,
 }
 
-impl Args {
+impl RewriteArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let source = Source::read(&self.policy)?;
         let policy = Arc::new(Policy::parse(&source)?);

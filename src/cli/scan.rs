@@ -12,7 +12,7 @@ use crate::audit::{Scan, ScanSettings, parse_address};
 /// Crawl a site and hold it against its discovery files. Exits with 0 if nothing is wrong, 1 if something is, and
 /// 2 if the scan could not start.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ScanArgs {
     /// The page to start from.
     #[arg(value_parser = parse_address)]
     url: Url,
@@ -47,7 +47,7 @@ enum Output {
     Html,
 }
 
-impl Args {
+impl ScanArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Self { url, policy, config, format, fail_on, crawl, network } = self;
         let settings = ScanSettings { url, policy, config, crawl: crawl.into(), network: network.into() };

@@ -11,7 +11,7 @@ use crate::audit::explain::Suite;
 /// and 2 if they could not be judged.
 #[derive(clap::Args)]
 #[command(group = JudgingArgs::rules_file(true))]
-pub struct Args {
+pub struct TestArgs {
     /// TOML files, with a table for each case
     #[arg(required = true, value_name = "CASES")]
     cases: Vec<PathBuf>,
@@ -22,7 +22,7 @@ pub struct Args {
     format: OutputFormat,
 }
 
-impl Args {
+impl TestArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let (mut suite, now) = (Suite::default(), jiff::Timestamp::now());
         let config = self.judging.config();

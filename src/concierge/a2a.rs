@@ -11,9 +11,9 @@ use http::{Method, Request, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::message::{Ask, Channel, Message, Outcome, Owner, Question, Resolution, is_id};
+use super::error::ConciergeError;
+use super::message::{Ask, Channel, Message, MessageOutcome, Owner, Question, Resolution, is_id};
 use super::paths::{self, LoginPath};
-use super::problem::Problem;
 use super::service::ConciergeService;
 use super::settings::ConciergeSettings;
 use super::website::Requester;
@@ -24,14 +24,14 @@ pub async fn handle(
     service: &Arc<ConciergeService>,
     request: &Request<Bytes>,
     from: &Requester,
-) -> Result<Response<Bytes>, Problem> {
+) -> Result<Response<Bytes>, ConciergeError> {
     match *request.method() {
         Method::OPTIONS => return Ok(wire::preflight()),
         Method::POST if request.body().len() > wire::MAX_BODY_BYTES => {
-            return Err(Problem::Invalid("The body is too large."));
+            return Err(ConciergeError::Invalid("The body is too large."));
         }
         Method::POST => {}
-        _ => return Err(Problem::Method("POST, OPTIONS")),
+        _ => return Err(ConciergeError::Method("POST, OPTIONS")),
     }
     let owner = service.identify(from.caller(Channel::A2a), wire::bearer_token(request.headers())).await?;
     let version = wire::header_text(request.headers(), "a2a-version");
@@ -45,7 +45,7 @@ pub async fn handle(
     let answer = match outcome {
         Ok(result) => JsonRpcResponse::success(id, result),
         Err(CallError::Protocol(error)) => JsonRpcResponse::error(id, error.to_jsonrpc_error()),
-        Err(CallError::Http(problem)) => return Err(problem),
+        Err(CallError::Http(error)) => return Err(error),
     };
     Ok(wire::json(StatusCode::OK, &json!(answer)))
 }
@@ -84,7 +84,7 @@ pub fn card(settings: &ConciergeSettings, base_url: &str) -> String {
 enum CallError {
     Protocol(A2AError),
     /// What A2A leaves to HTTP's statuses.
-    Http(Problem),
+    Http(ConciergeError),
 }
 
 impl From<A2AError> for CallError {
@@ -93,13 +93,13 @@ impl From<A2AError> for CallError {
     }
 }
 
-impl From<Problem> for CallError {
-    fn from(problem: Problem) -> Self {
-        match problem {
-            Problem::NotFound(text) => A2AError::new(a2a::error_code::TASK_NOT_FOUND, text).into(),
-            Problem::Invalid(text) => A2AError::invalid_params(text).into(),
-            Problem::Conflict(text) => A2AError::unsupported_operation(text).into(),
-            _ => Self::Http(problem),
+impl From<ConciergeError> for CallError {
+    fn from(error: ConciergeError) -> Self {
+        match error {
+            ConciergeError::NotFound(text) => A2AError::new(a2a::error_code::TASK_NOT_FOUND, text).into(),
+            ConciergeError::Invalid(text) => A2AError::invalid_params(text).into(),
+            ConciergeError::Conflict(text) => A2AError::unsupported_operation(text).into(),
+            _ => Self::Http(error),
         }
     }
 }
@@ -159,16 +159,20 @@ async fn send(
     let [task_id, context_id] = [sent.task_id, sent.context_id].map(|id| id.filter(|id| !id.is_empty()));
     // Whoever knows a context's id can go on with its thread.
     if context_id.as_ref().is_some_and(|id| !is_id(id) || id.len() < MIN_CONTEXT_ID_BYTES) {
-        return Err(Problem::Invalid(
+        return Err(ConciergeError::Invalid(
             "A contextId must be unguessable, such as a UUID. Leave it out to get one.",
         )
         .into());
     }
     let previous = match (task_id, &context_id) {
         (Some(id), _) => Some(service.read(owner, &id).await?),
-        (None, Some(id)) => {
-            service.database().await?.messages.last_in_context(owner, id).await.map_err(Problem::from)?
-        }
+        (None, Some(id)) => service
+            .database()
+            .await?
+            .messages
+            .last_in_context(owner, id)
+            .await
+            .map_err(ConciergeError::from)?,
         (None, None) => None,
     };
     let (previous_id, inherited) = previous.map(|previous| (previous.id, previous.context_id)).unzip();
@@ -188,7 +192,7 @@ async fn send(
 fn task(message: Message) -> Task {
     let (state, note, artifacts) = match &message.outcome {
         None => (TaskState::Working, None, None),
-        Some(Outcome::Done(reply)) => {
+        Some(MessageOutcome::Done(reply)) => {
             let items = (!reply.items.is_empty()).then(|| Part::data(json!({ "items": reply.items })));
             let parts = [Part::text(reply.whole_text())].into_iter().chain(items).collect();
             let artifact = Artifact {
@@ -201,7 +205,7 @@ fn task(message: Message) -> Task {
             };
             (TaskState::Completed, None, Some(vec![artifact]))
         }
-        Some(failure @ Outcome::Failed { message, .. }) => {
+        Some(failure @ MessageOutcome::Failed { message, .. }) => {
             let state = if failure.resolution() == Resolution::LoginRequired {
                 TaskState::AuthRequired
             } else {

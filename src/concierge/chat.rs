@@ -6,8 +6,8 @@ use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use serde_json::{Value, json};
 
-use super::message::{Ask, Channel, Login, Outcome, Owner, Question, Resolution, Turn};
-use super::problem::Problem;
+use super::error::ConciergeError;
+use super::message::{Ask, Channel, Login, MessageOutcome, Owner, Question, Resolution, ThreadTurn};
 use super::service::{ConciergeService, MAX_EARLIER_TURNS};
 use super::session::{sign_in_url, signed_in};
 use super::website::Requester;
@@ -18,7 +18,7 @@ pub async fn handle(
     service: &Arc<ConciergeService>,
     request: &Request<Bytes>,
     from: &Requester,
-) -> Result<Response<Bytes>, Problem> {
+) -> Result<Response<Bytes>, ConciergeError> {
     let is_question = pages::is_submission(request, &from.base_url)?;
     // Public questions can be answered while the site does not say who is signed in.
     let person = signed_in(service, request, from).await.unwrap_or_default();
@@ -34,7 +34,7 @@ pub async fn handle(
     if is_question {
         let question = Question::new(&field(request.body(), "message").unwrap_or_default(), "{}");
         let question =
-            question.map_err(|_| Problem::Invalid("Write a question of up to 8,000 characters."))?;
+            question.map_err(|_| ConciergeError::Invalid("Write a question of up to 8,000 characters."))?;
         let previous_id = field(request.body(), "previous");
         let ask = Ask { previous_id, accepts_items: true, ..Ask::new(Channel::Chat, question) };
         return Ok(pages::redirect(&format!(
@@ -45,7 +45,7 @@ pub async fn handle(
     let (last, turns) = match field(request.uri().query().unwrap_or_default(), "message") {
         Some(id) => match service.read(&owner, &id).await {
             Ok(last) => (Some(last), service.database().await?.messages.thread(&id).await?),
-            Err(Problem::NotFound(_)) => {
+            Err(ConciergeError::NotFound(_)) => {
                 let text = "It has expired, or belongs to an account that you are not signed in to.";
                 return Ok(pages::notice(
                     StatusCode::NOT_FOUND,
@@ -54,7 +54,7 @@ pub async fn handle(
                     Some(("Start over", &own_path)),
                 ));
             }
-            Err(problem) => return Err(problem),
+            Err(error) => return Err(error),
         },
         None => (None, Vec::new()),
     };
@@ -74,14 +74,14 @@ pub async fn handle(
     Ok(pages::show(StatusCode::OK, "chat.html", values))
 }
 
-fn shown(turn: &Turn) -> Value {
+fn shown(turn: &ThreadTurn) -> Value {
     let question = &turn.question.message;
     match &turn.outcome {
         None => json!({ "question": question }),
-        Some(Outcome::Done(reply)) => {
+        Some(MessageOutcome::Done(reply)) => {
             json!({ "question": question, "reply": reply, "pieces": with_links(&reply.text) })
         }
-        Some(failure @ Outcome::Failed { message, .. }) => {
+        Some(failure @ MessageOutcome::Failed { message, .. }) => {
             json!({ "question": question, "error": message, "needs_login": failure.resolution() == Resolution::LoginRequired })
         }
     }

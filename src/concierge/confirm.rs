@@ -7,7 +7,7 @@ use http::{Request, Response, StatusCode};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::problem::Problem;
+use super::error::ConciergeError;
 use super::service::ConciergeService;
 use super::session::require_person;
 use super::storage::ConfirmationStatus::{Denied, Pending};
@@ -18,7 +18,7 @@ pub async fn handle(
     service: &Arc<ConciergeService>,
     request: &Request<Bytes>,
     from: &Requester,
-) -> Result<Response<Bytes>, Problem> {
+) -> Result<Response<Bytes>, ConciergeError> {
     let is_decision = pages::is_submission(request, &from.base_url)?;
     let person = match require_person(service, request, from).await? {
         Ok(person) => person,
@@ -26,7 +26,8 @@ pub async fn handle(
     };
     let id = request.uri().path().strip_prefix(paths::CONFIRMATION).unwrap_or_default();
     let held = service.confirmation(id).await?.filter(|held| held.action.account == person.account);
-    let held = held.ok_or(Problem::NotFound("The account that you are signed in to has no such request."))?;
+    let held =
+        held.ok_or(ConciergeError::NotFound("The account that you are signed in to has no such request."))?;
     if !is_decision {
         let values = json!({
             "name": service.settings.name,
@@ -49,7 +50,7 @@ pub async fn handle(
                 .advance(id, (Pending, Denied), None, Timestamp::now())
                 .await?
         }
-        _ => return Err(Problem::Invalid("Choose Approve or Deny.")),
+        _ => return Err(ConciergeError::Invalid("Choose Approve or Deny.")),
     }
     Ok(pages::redirect(&[paths::base_path(&from.base_url), paths::CONFIRMATION, id].concat()))
 }

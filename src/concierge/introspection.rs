@@ -5,15 +5,19 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::error::ConciergeError;
 use super::message::{Login, is_caller_id};
-use super::problem::Problem;
 use super::settings::OAuth;
 use super::webhook::fetch_json;
 
 /// Nothing is cached, so a revoked token stops working at once.
-pub async fn introspect(client: &reqwest::Client, oauth: &OAuth, token: &str) -> Result<Login, Problem> {
+pub async fn introspect(
+    client: &reqwest::Client,
+    oauth: &OAuth,
+    token: &str,
+) -> Result<Login, ConciergeError> {
     if token.is_empty() || token.len() > MAX_TOKEN_BYTES {
-        return Err(Problem::Unauthorized);
+        return Err(ConciergeError::Unauthorized);
     }
     let form = [("token", token), ("token_type_hint", "access_token")];
     let request = client.post(oauth.introspection.clone()).form(&form).timeout(TIMEOUT);
@@ -26,7 +30,7 @@ pub async fn introspect(client: &reqwest::Client, oauth: &OAuth, token: &str) ->
     };
     let facts: TokenFacts = fetch_json(request).await.map_err(|cause| {
         tracing::warn!(cause = format!("{cause:#}"), "token introspection failed");
-        Problem::Unavailable
+        ConciergeError::Unavailable
     })?;
     facts.login(oauth, jiff::Timestamp::now())
 }
@@ -53,7 +57,7 @@ struct TokenFacts {
 }
 
 impl TokenFacts {
-    fn login(self, oauth: &OAuth, now: jiff::Timestamp) -> Result<Login, Problem> {
+    fn login(self, oauth: &OAuth, now: jiff::Timestamp) -> Result<Login, ConciergeError> {
         let audiences = self.aud.as_array().map_or(std::slice::from_ref(&self.aud), Vec::as_slice);
         let valid = self.active
             && self.exp.is_none_or(|expiry| expiry > now.as_second() as f64)
@@ -67,10 +71,10 @@ impl TokenFacts {
             Value::Number(number) => Some(number.to_string()),
             _ => None,
         });
-        let account = account.filter(|_| valid).ok_or(Problem::Unauthorized)?;
+        let account = account.filter(|_| valid).ok_or(ConciergeError::Unauthorized)?;
         // Without an audience, only its caller's name shows that a token is meant for a concierge.
         let is_meant = |caller: &String| oauth.audience.is_some() || is_caller_id(caller);
-        let caller = self.cap_from.or(self.client_id).filter(is_meant).ok_or(Problem::Forbidden)?;
+        let caller = self.cap_from.or(self.client_id).filter(is_meant).ok_or(ConciergeError::Forbidden)?;
         let may_write = self.scope.is_some_and(|scope| scope.split(' ').any(|word| word == "write"));
         Ok(Login { account, caller, may_write })
     }

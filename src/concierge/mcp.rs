@@ -20,8 +20,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::message::{Ask, Channel, Outcome, Owner, Question, Reply, Resolution};
-use super::problem::Problem;
+use super::error::ConciergeError;
+use super::message::{Ask, Channel, MessageOutcome, Owner, Question, Reply, Resolution};
 use super::service::ConciergeService;
 use super::settings::ConciergeSettings;
 use super::website::Requester;
@@ -33,16 +33,16 @@ pub async fn handle(
     service: Arc<ConciergeService>,
     request: Request<Bytes>,
     from: Requester,
-) -> Result<Response<Bytes>, Problem> {
+) -> Result<Response<Bytes>, ConciergeError> {
     // Otherwise a page on any site could read this one through its visitor's browser.
     if request.headers().contains_key(http::header::ORIGIN)
         && !is_same_origin(request.headers(), request.uri(), Some(&from.base_url))
     {
-        return Err(Problem::CrossOrigin);
+        return Err(ConciergeError::CrossOrigin);
     }
     let challenge = service.settings.has_logins().then(|| challenge(&from.base_url)).flatten();
-    let ask_to_log_in = |problem| {
-        let mut response = wire::problem(problem);
+    let ask_to_log_in = |error| {
+        let mut response = wire::error(error);
         if let Some(challenge) = challenge.clone() {
             response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
         }
@@ -50,7 +50,7 @@ pub async fn handle(
     };
     let owner = match service.identify(from.caller(Channel::Mcp), wire::bearer_token(request.headers())).await
     {
-        Err(Problem::Unauthorized) => return Ok(ask_to_log_in(Problem::Unauthorized)),
+        Err(ConciergeError::Unauthorized) => return Ok(ask_to_log_in(ConciergeError::Unauthorized)),
         identified => identified?,
     };
     let tools = Arc::new(Tools { service, from, owner, needs_login: AtomicBool::new(false) });
@@ -64,10 +64,10 @@ pub async fn handle(
         config,
     );
     let (mut head, body) = server.handle(request.map(Body::from)).await.into_parts();
-    let body = to_bytes(Body::new(body), usize::MAX).await.map_err(|_| Problem::Unavailable)?;
+    let body = to_bytes(Body::new(body), usize::MAX).await.map_err(|_| ConciergeError::Unavailable)?;
     if challenge.is_some() && tools.needs_login.load(Ordering::Relaxed) {
         // It is this status that makes a client start a login.
-        return Ok(ask_to_log_in(Problem::LoginRequired));
+        return Ok(ask_to_log_in(ConciergeError::LoginRequired));
     }
     head.headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     Ok(Response::from_parts(head, body))
@@ -202,10 +202,10 @@ impl Tools {
 
     async fn search(&self, query: &str, limit: Option<usize>) -> anyhow::Result<CallToolResult> {
         let (service, query) = (&self.service, Question::new(query, "{}")?.message);
-        let index = service.index.as_ref().ok_or(Problem::Unavailable)?;
+        let index = service.index.as_ref().ok_or(ConciergeError::Unavailable)?;
         if self.owner.login.is_none() && service.settings.requires_login() {
             self.needs_login.store(true, Ordering::Relaxed);
-            return Err(Problem::LoginRequired.into());
+            return Err(ConciergeError::LoginRequired.into());
         }
         service.throttle.spend(&self.owner.caller, self.from.address)?;
         let quotes = index
@@ -225,12 +225,12 @@ impl Tools {
 
     async fn read_page(&self, written: &str) -> anyhow::Result<CallToolResult> {
         let (home, agent) =
-            (Url::parse(&self.from.base_url)?, self.from.agent.as_ref().ok_or(Problem::Unavailable)?);
+            (Url::parse(&self.from.base_url)?, self.from.agent.as_ref().ok_or(ConciergeError::Unavailable)?);
         let url = home
             .join(written.trim())
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https") && url.host() == home.host());
-        let url = url.ok_or(Problem::Invalid("Only this site's own pages can be read."))?;
+        let url = url.ok_or(ConciergeError::Invalid("Only this site's own pages can be read."))?;
         let response = self.service.website().read_as(agent, url).await?;
         anyhow::ensure!(response.status().is_success(), "The site answers {}.", response.status());
         let content_type = wire::header_text(response.headers(), CONTENT_TYPE.as_str()).unwrap_or_default();
@@ -252,8 +252,8 @@ impl Tools {
         };
         let (status, reply) = match &message.outcome {
             None => ("working", "The concierge is still working on it.".to_owned()),
-            Some(Outcome::Done(reply)) => ("done", reply.whole_text()),
-            Some(failure @ Outcome::Failed { code, message }) => {
+            Some(MessageOutcome::Done(reply)) => ("done", reply.whole_text()),
+            Some(failure @ MessageOutcome::Failed { code, message }) => {
                 let needs_login =
                     failure.resolution() == Resolution::LoginRequired && self.owner.login.is_none();
                 self.needs_login.store(needs_login, Ordering::Relaxed);

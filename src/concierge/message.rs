@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::problem::Problem;
+use super::error::ConciergeError;
 
 /// A question as a channel hands it in.
 pub struct Ask {
@@ -64,14 +64,14 @@ pub struct Question {
 }
 
 impl Question {
-    pub fn new(message: &str, context: &str) -> Result<Self, Problem> {
+    pub fn new(message: &str, context: &str) -> Result<Self, ConciergeError> {
         let message = message.trim();
         if !(1..=MAX_MESSAGE_CHARS).contains(&message.chars().count()) {
-            return Err(Problem::Invalid("message must be text of 1 to 8000 characters."));
+            return Err(ConciergeError::Invalid("message must be text of 1 to 8000 characters."));
         }
         let context =
             RawValue::from_string(context.to_owned()).ok().filter(|context| context.get().starts_with('{'));
-        let context = context.ok_or(Problem::Invalid("context must be an object."))?;
+        let context = context.ok_or(ConciergeError::Invalid("context must be an object."))?;
         Ok(Self { message: message.to_owned(), context })
     }
 }
@@ -83,7 +83,7 @@ pub struct Message {
     pub turn: i64,
     pub context_id: Option<String>,
     /// `None` while it is being answered.
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<MessageOutcome>,
     pub created: Timestamp,
     /// When it finished or, until then, when its answerer last gave a sign of life.
     pub touched: Timestamp,
@@ -91,7 +91,7 @@ pub struct Message {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum MessageOutcome {
     #[serde(deserialize_with = "reply_or_text")]
     Done(Reply),
     Failed {
@@ -100,7 +100,7 @@ pub enum Outcome {
     },
 }
 
-impl Outcome {
+impl MessageOutcome {
     pub fn text(text: impl Into<String>) -> Self {
         Self::Done(Reply { text: text.into(), ..Reply::default() })
     }
@@ -188,9 +188,9 @@ fn reply_or_text<'de, D: Deserializer<'de>>(stored: D) -> Result<Reply, D::Error
 
 /// One exchange in a thread.
 #[derive(Debug, Serialize)]
-pub struct Turn {
+pub struct ThreadTurn {
     pub question: Question,
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<MessageOutcome>,
 }
 
 /// Whom a message belongs to.

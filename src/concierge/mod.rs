@@ -6,9 +6,10 @@
 
 mod a2a;
 mod cap;
-mod capacity;
 mod chat;
+mod concurrency;
 mod confirm;
+mod error;
 mod index;
 mod introspection;
 mod login;
@@ -16,7 +17,6 @@ mod mcp;
 mod message;
 mod pages;
 mod paths;
-mod problem;
 mod service;
 mod session;
 mod settings;
@@ -34,16 +34,16 @@ use bytes::Bytes;
 use http::{Request, Response};
 use tokio::runtime::{Builder, Handle};
 
-use self::capacity::Capacity;
+use self::concurrency::ConcurrencyLimit;
+use self::error::ConciergeError;
 pub use self::index::IndexStatus;
 use self::message::Channel;
 pub use self::message::Resolution;
 pub use self::paths::ConciergePath;
-use self::problem::Problem;
 use self::service::ConciergeService;
 pub use self::settings::ConciergeSettings;
 pub use self::storage::AskedQuestion;
-pub use self::website::{ReadError, Requester, Website};
+pub use self::website::{Requester, Website, WebsiteError};
 pub use self::wire::MAX_BODY_BYTES;
 use crate::discovery::DiscoveryFile;
 
@@ -52,7 +52,7 @@ use crate::discovery::DiscoveryFile;
 pub struct Concierge {
     service: Arc<ConciergeService>,
     runtime: Handle,
-    open_requests: Capacity,
+    open_requests: ConcurrencyLimit,
 }
 
 impl Concierge {
@@ -72,7 +72,7 @@ impl Concierge {
         Ok(Self {
             service: service?,
             runtime: handle,
-            open_requests: Capacity::new(MAX_OPEN_REQUESTS, BYTES_PER_OPEN_REQUEST),
+            open_requests: ConcurrencyLimit::new(MAX_OPEN_REQUESTS, BYTES_PER_OPEN_REQUEST),
         })
     }
 
@@ -107,10 +107,8 @@ impl Concierge {
         };
         let deadline = self.settings().wait + HUNG_DATABASE_WAIT;
         let finished = self.runtime.spawn(async move { tokio::time::timeout(deadline, work).await }).await;
-        let answer = finished.ok().and_then(Result::ok).unwrap_or(Err(Problem::Unavailable));
-        answer.unwrap_or_else(
-            |problem| if path.is_page() { pages::problem(problem) } else { wire::problem(problem) },
-        )
+        let answer = finished.ok().and_then(Result::ok).unwrap_or(Err(ConciergeError::Unavailable));
+        answer.unwrap_or_else(|error| if path.is_page() { pages::error(error) } else { wire::error(error) })
     }
 
     /// The text of one of the [`ConciergeSettings::generated_files`]. `base_url` is the site's public address.

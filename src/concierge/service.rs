@@ -11,13 +11,13 @@ use serde_json::json;
 use tokio::sync::{SetOnce, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::capacity::Capacity;
+use super::concurrency::ConcurrencyLimit;
+use super::error::ConciergeError;
 use super::index::SiteIndex;
 use super::introspection::introspect;
-use super::message::{Ask, Channel, Login, Message, Outcome, Owner, Reply, Resolution, is_id};
+use super::message::{Ask, Channel, Login, Message, MessageOutcome, Owner, Reply, Resolution, is_id};
 use super::paths;
-use super::problem::Problem;
-use super::settings::{Answer, ConciergeSettings};
+use super::settings::{AnswerSource, ConciergeSettings};
 use super::storage::{CONNECTION_WAIT, Confirmation, ConfirmationStatus, Database, HeldAction, TokenKind};
 use super::throttle::Throttle;
 use super::webhook::{ProposedAction, WebhookAnswer, WebhookCall};
@@ -34,7 +34,7 @@ pub struct ConciergeService {
     pub counts: Mutex<BTreeMap<(Channel, Resolution), u64>>,
     database: Database,
     migrated: SetOnce<()>,
-    webhook_calls: Capacity,
+    webhook_calls: ConcurrencyLimit,
 }
 
 impl ConciergeService {
@@ -52,16 +52,16 @@ impl ConciergeService {
                 .redirect(reqwest::redirect::Policy::none())
                 .build()
                 .map_err(io::Error::other)?,
-            webhook_calls: Capacity::new(MAX_WEBHOOK_CALLS, BYTES_PER_WEBHOOK_CALL),
+            webhook_calls: ConcurrencyLimit::new(MAX_WEBHOOK_CALLS, BYTES_PER_WEBHOOK_CALL),
             counts: Mutex::default(),
-            index: (settings.answer == Answer::Site).then(index),
+            index: (settings.answer == AnswerSource::Site).then(index),
             website,
         })
     }
 
     /// Waits a moment for it to be ready.
-    pub async fn database(&self) -> Result<&Database, Problem> {
-        timeout(CONNECTION_WAIT, self.migrated.wait()).await.map_err(|_| Problem::Unavailable)?;
+    pub async fn database(&self) -> Result<&Database, ConciergeError> {
+        timeout(CONNECTION_WAIT, self.migrated.wait()).await.map_err(|_| ConciergeError::Unavailable)?;
         Ok(&self.database)
     }
 
@@ -70,22 +70,22 @@ impl ConciergeService {
     }
 
     /// Checks the caller's token, if it has one.
-    pub async fn identify(&self, caller: String, token: Option<&str>) -> Result<Owner, Problem> {
+    pub async fn identify(&self, caller: String, token: Option<&str>) -> Result<Owner, ConciergeError> {
         let login = match (token, &self.settings.oauth) {
             (None, _) => None,
             (Some(token), Some(oauth)) => Some(introspect(&self.client, oauth, token).await?),
             (Some(token), None) if self.settings.issues_tokens() => Some(self.own_login(token).await?),
-            (Some(_), None) => return Err(Problem::Unauthorized),
+            (Some(_), None) => return Err(ConciergeError::Unauthorized),
         };
         Ok(Owner { caller, login })
     }
 
-    async fn own_login(&self, token: &str) -> Result<Login, Problem> {
+    async fn own_login(&self, token: &str) -> Result<Login, ConciergeError> {
         let stored = self.database().await?.logins.token(token).await?;
         let valid =
             stored.filter(|stored| stored.kind == TokenKind::Access && Timestamp::now() < stored.expires);
-        let login = valid.ok_or(Problem::Unauthorized)?.login;
-        let consent = login.consent.ok_or(Problem::Unauthorized)?;
+        let login = valid.ok_or(ConciergeError::Unauthorized)?.login;
+        let consent = login.consent.ok_or(ConciergeError::Unauthorized)?;
         Ok(Login {
             account: consent.account,
             caller: login.request.client.caller,
@@ -99,7 +99,7 @@ impl ConciergeService {
         owner: &Owner,
         ask: Ask,
         from: &Requester,
-    ) -> Result<Message, Problem> {
+    ) -> Result<Message, ConciergeError> {
         let messages = &self.database().await?.messages;
         if let Some(first) = self.replay(owner, &ask).await? {
             return Ok(first);
@@ -108,12 +108,12 @@ impl ConciergeService {
         self.throttle.spend(&owner.caller, from.address)?;
         if messages.is_full() {
             tracing::warn!("the concierge's database is full, and takes no messages until old ones expire");
-            return Err(Problem::Unavailable);
+            return Err(ConciergeError::Unavailable);
         }
 
         let lacks_login = owner.login.is_none() && self.settings.requires_login();
         let (outcome, webhook) = match self.settings.webhook() {
-            _ if lacks_login => (Some(Outcome::login_required()), None),
+            _ if lacks_login => (Some(MessageOutcome::login_required()), None),
             None => (Some(self.answer_unaided(&ask, &from.base_url).await), None),
             Some(url) => {
                 let history = match &ask.previous_id {
@@ -121,7 +121,7 @@ impl ConciergeService {
                     None => Vec::new(),
                 };
                 let call = WebhookCall::asking(url, &ask, &history, owner.login.as_ref());
-                let call = call.map_err(|_| Problem::Unavailable)?;
+                let call = call.map_err(|_| ConciergeError::Unavailable)?;
                 (None, Some((self.webhook_calls.reserve(call.bytes())?, call)))
             }
         };
@@ -129,7 +129,7 @@ impl ConciergeService {
         let message =
             Message { id, turn, context_id: ask.context_id.clone(), outcome, created: now, touched: now };
         if !messages.insert(&message, owner, &ask).await? {
-            return self.replay(owner, &ask).await?.ok_or(Problem::Unavailable);
+            return self.replay(owner, &ask).await?.ok_or(ConciergeError::Unavailable);
         }
         message.outcome.iter().for_each(|outcome| self.count(ask.channel, outcome.resolution()));
         let Some((reservation, call)) = webhook else { return Ok(message) };
@@ -150,7 +150,7 @@ impl ConciergeService {
         Ok(latest.ok().and_then(Result::ok).flatten().unwrap_or(message))
     }
 
-    pub async fn read(&self, owner: &Owner, id: &str) -> Result<Message, Problem> {
+    pub async fn read(&self, owner: &Owner, id: &str) -> Result<Message, ConciergeError> {
         let messages = &self.database().await?.messages;
         let message = if is_id(id) { messages.find(owner, id).await? } else { None };
         self.fail_if_abandoned(owner, message.ok_or(NO_SUCH_MESSAGE)?).await
@@ -158,7 +158,7 @@ impl ConciergeService {
 
     /// An idempotency key for a question in a URL, which tools tend to open more than once. It is
     /// the same for a minute from the first asking, and holds a character that callers' keys cannot.
-    pub async fn key_of_opened_url(&self, owner: &Owner, ask: &Ask) -> Result<String, Problem> {
+    pub async fn key_of_opened_url(&self, owner: &Owner, ask: &Ask) -> Result<String, ConciergeError> {
         let (now, question) = (Timestamp::now(), blake3::hash(ask.question.message.as_bytes()));
         let key = |ago| format!("{question}/{}/{}", ask.accepts_items, now.as_second() / 60 - ago);
         let earlier = self.database().await?.messages.find_by_key(owner, &key(1)).await?;
@@ -170,7 +170,7 @@ impl ConciergeService {
     }
 
     /// One that has been `working` for longer than the webhook may take was left by a process that died.
-    pub async fn confirmation(&self, id: &str) -> Result<Option<Confirmation>, Problem> {
+    pub async fn confirmation(&self, id: &str) -> Result<Option<Confirmation>, ConciergeError> {
         let (confirmations, now) = (&self.database().await?.confirmations, Timestamp::now());
         let mut found = if is_id(id) { confirmations.find(id, now).await? } else { None };
         if let Some(found) = found.as_mut().filter(|found| found.status == ConfirmationStatus::Working)
@@ -185,10 +185,12 @@ impl ConciergeService {
     }
 
     /// Has the webhook carry out an approved action, unless another request has begun to.
-    pub async fn carry_out(self: &Arc<Self>, held: Confirmation) -> Result<(), Problem> {
+    pub async fn carry_out(self: &Arc<Self>, held: Confirmation) -> Result<(), ConciergeError> {
         use ConfirmationStatus::{Done, Failed, Pending, Working};
-        let call =
-            WebhookCall::confirming(self.settings.webhook().ok_or(Problem::Unavailable)?, &held.action);
+        let call = WebhookCall::confirming(
+            self.settings.webhook().ok_or(ConciergeError::Unavailable)?,
+            &held.action,
+        );
         let reservation = self.webhook_calls.reserve(call.bytes())?;
         if !self.database.confirmations.advance(&held.id, (Pending, Working), None, Timestamp::now()).await? {
             return Ok(());
@@ -197,8 +199,8 @@ impl ConciergeService {
         let acting = tokio::spawn(async move {
             let (status, result) = match call.make(&service.client, &service.settings).await {
                 WebhookAnswer::NoReply(message) => (Done, message.unwrap_or("Done.".into())),
-                WebhookAnswer::Ended(Outcome::Done(reply)) => (Done, reply.text),
-                WebhookAnswer::Ended(Outcome::Failed { message, .. }) => (Failed, message),
+                WebhookAnswer::Ended(MessageOutcome::Done(reply)) => (Done, reply.text),
+                WebhookAnswer::Ended(MessageOutcome::Failed { message, .. }) => (Failed, message),
                 WebhookAnswer::Held(..) => (Failed, "The site asked for another confirmation.".into()),
             };
             let confirmations = &service.database.confirmations;
@@ -210,21 +212,21 @@ impl ConciergeService {
         Ok(())
     }
 
-    async fn answer_unaided(&self, ask: &Ask, base_url: &str) -> Outcome {
+    async fn answer_unaided(&self, ask: &Ask, base_url: &str) -> MessageOutcome {
         let Some(index) = &self.index else {
-            return Outcome::text(match &self.settings.answer {
-                Answer::Echo => &ask.question.message,
-                Answer::Fixed(reply) => reply,
-                Answer::Webhook(_) | Answer::Site => "",
+            return MessageOutcome::text(match &self.settings.answer {
+                AnswerSource::Echo => &ask.question.message,
+                AnswerSource::Fixed(reply) => reply,
+                AnswerSource::Webhook(_) | AnswerSource::Site => "",
             });
         };
         let Ok(mut reply) = index.answer(&ask.question.message, base_url).await else {
-            return Outcome::failed("The concierge could not search the site.");
+            return MessageOutcome::failed("The concierge could not search the site.");
         };
         let items = reply.quotes.iter().filter(|_| ask.accepts_items);
         reply.items =
             items.map(|quote| json!({ "type": "article", "title": quote.title, "url": quote.url })).collect();
-        Outcome::Done(reply)
+        MessageOutcome::Done(reply)
     }
 
     async fn answer_by_webhook(
@@ -233,13 +235,13 @@ impl ConciergeService {
         ask: &Ask,
         login: Option<Login>,
         base_url: &str,
-    ) -> Outcome {
+    ) -> MessageOutcome {
         let mut outcome = match call.make(&self.client, &self.settings).await {
             WebhookAnswer::Ended(outcome) => outcome,
             WebhookAnswer::Held(reply, action) => self.hold(reply, action, login, base_url).await,
             WebhookAnswer::NoReply(_) => self.answer_unaided(ask, base_url).await,
         };
-        if let (Outcome::Done(reply), false) = (&mut outcome, ask.accepts_items) {
+        if let (MessageOutcome::Done(reply), false) = (&mut outcome, ask.accepts_items) {
             reply.items.clear();
         }
         outcome
@@ -251,64 +253,71 @@ impl ConciergeService {
         action: ProposedAction,
         login: Option<Login>,
         base_url: &str,
-    ) -> Outcome {
+    ) -> MessageOutcome {
         let Login { account, caller, .. } = match login {
             _ if self.settings.login.is_none() => {
                 tracing::warn!("the webhook asks for a confirmation, which needs [site.concierge.login]");
-                return Outcome::failed("That needs a confirmation, which this concierge cannot take.");
+                return MessageOutcome::failed(
+                    "That needs a confirmation, which this concierge cannot take.",
+                );
             }
-            None => return Outcome::login_required(),
+            None => return MessageOutcome::login_required(),
             Some(Login { may_write: false, .. }) => {
                 let message = "This login may only read. Log in again with the scope write.".into();
-                return Outcome::Failed { code: "write_required".into(), message };
+                return MessageOutcome::Failed { code: "write_required".into(), message };
             }
             Some(login) => login,
         };
         let ProposedAction { summary, authorization_details } = action;
         let action = HeldAction { account, caller, summary, authorization_details };
-        let Ok(id) = self.database.confirmations.hold(&action, Timestamp::now()).await.map_err(Problem::from)
+        let Ok(id) =
+            self.database.confirmations.hold(&action, Timestamp::now()).await.map_err(ConciergeError::from)
         else {
-            return Outcome::failed("The concierge could not keep that for a confirmation.");
+            return MessageOutcome::failed("The concierge could not keep that for a confirmation.");
         };
         let lead = if reply.text.is_empty() { &action.summary } else { &reply.text };
         let text = format!(
             "{lead}\n\nIt is done only once the account's holder approves it at {base_url}{}{id}",
             paths::CONFIRMATION
         );
-        Outcome::Done(Reply { text, confirmation: Some(id), ..reply })
+        MessageOutcome::Done(Reply { text, confirmation: Some(id), ..reply })
     }
 
-    async fn replay(&self, owner: &Owner, ask: &Ask) -> Result<Option<Message>, Problem> {
+    async fn replay(&self, owner: &Owner, ask: &Ask) -> Result<Option<Message>, ConciergeError> {
         let Some(key) = &ask.idempotency_key else { return Ok(None) };
         let Some(first) = self.database.messages.find_by_key(owner, key).await? else { return Ok(None) };
         self.fail_if_abandoned(owner, first).await.map(Some)
     }
 
-    async fn next_turn(&self, owner: &Owner, ask: &Ask) -> Result<i64, Problem> {
+    async fn next_turn(&self, owner: &Owner, ask: &Ask) -> Result<i64, ConciergeError> {
         let Some(previous) = &ask.previous_id else { return Ok(0) };
         let previous = self.read(owner, previous).await?;
         if previous.outcome.is_none() {
-            return Err(Problem::Conflict("The previous message is still being answered."));
+            return Err(ConciergeError::Conflict("The previous message is still being answered."));
         }
         if previous.turn >= MAX_EARLIER_TURNS {
-            return Err(Problem::Conflict("This thread is too long. Start a new one."));
+            return Err(ConciergeError::Conflict("This thread is too long. Start a new one."));
         }
         Ok(previous.turn + 1)
     }
 
     /// A message whose answerer has gone quiet was left by a process that died.
-    async fn fail_if_abandoned(&self, owner: &Owner, message: Message) -> Result<Message, Problem> {
+    async fn fail_if_abandoned(&self, owner: &Owner, message: Message) -> Result<Message, ConciergeError> {
         let (messages, now) = (&self.database.messages, Timestamp::now());
         if message.outcome.is_some() || now.duration_since(message.touched) < ABANDONED_AFTER {
             return Ok(message);
         }
-        let interrupted = Outcome::failed("The concierge was interrupted before it had an answer.");
+        let interrupted = MessageOutcome::failed("The concierge was interrupted before it had an answer.");
         messages.update(&message.id, Some(&interrupted), now).await?;
         messages.find(owner, &message.id).await?.ok_or(NO_SUCH_MESSAGE)
     }
 
     /// Gives signs of life for a message while it is being answered.
-    async fn with_heartbeat(&self, id: &str, answering: impl Future<Output = Outcome>) -> Outcome {
+    async fn with_heartbeat(
+        &self,
+        id: &str,
+        answering: impl Future<Output = MessageOutcome>,
+    ) -> MessageOutcome {
         let heartbeat = async {
             loop {
                 sleep(HEARTBEAT).await;
@@ -358,7 +367,7 @@ pub async fn tend(service: Weak<ConciergeService>) {
     }
 }
 
-const NO_SUCH_MESSAGE: Problem = Problem::NotFound("There is no such message.");
+const NO_SUCH_MESSAGE: ConciergeError = ConciergeError::NotFound("There is no such message.");
 pub const MAX_EARLIER_TURNS: i64 = 20;
 const MAX_WEBHOOK_CALLS: usize = 256;
 const BYTES_PER_WEBHOOK_CALL: usize = 128 << 10;

@@ -9,9 +9,9 @@ use serde_json::Value;
 use serde_json_path::JsonPath;
 use url::Url;
 
+use super::error::ConciergeError;
 use super::pages;
 use super::paths::base_path;
-use super::problem::Problem;
 use super::service::ConciergeService;
 use super::settings::LoginSettings;
 use super::website::{Requester, Website};
@@ -31,8 +31,9 @@ pub async fn require_person(
     service: &ConciergeService,
     request: &Request<Bytes>,
     from: &Requester,
-) -> Result<Result<Person, Response<Bytes>>, Problem> {
-    let login = service.settings.login.as_ref().ok_or(Problem::NotFound("This site has no logins."))?;
+) -> Result<Result<Person, Response<Bytes>>, ConciergeError> {
+    let login =
+        service.settings.login.as_ref().ok_or(ConciergeError::NotFound("This site has no logins."))?;
     if from.agent.is_some() {
         let text = "Only the account's holder can decide here. Hand this link to the person you are helping.";
         return Ok(Err(pages::notice(StatusCode::FORBIDDEN, "This page is for people", text, None)));
@@ -63,7 +64,7 @@ pub async fn signed_in(
     service: &ConciergeService,
     request: &Request<Bytes>,
     from: &Requester,
-) -> Result<Option<Person>, Problem> {
+) -> Result<Option<Person>, ConciergeError> {
     let is_possible = from.agent.is_none() && request.headers().contains_key(COOKIE);
     let Some(login) = service.settings.login.as_ref().filter(|_| is_possible) else { return Ok(None) };
     whoami(login, &*service.website(), request.headers(), from).await.map_err(|cause| {
@@ -72,7 +73,7 @@ pub async fn signed_in(
             cause = format!("{cause:#}"),
             "the site does not say who is signed in"
         );
-        Problem::Unavailable
+        ConciergeError::Unavailable
     })
 }
 

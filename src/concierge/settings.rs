@@ -16,7 +16,7 @@ use crate::policy::RateLimit;
 pub struct ConciergeSettings {
     /// The concierge's public name.
     pub name: String,
-    pub(super) answer: Answer,
+    pub(super) answer: AnswerSource,
     pub(super) database: Option<Secret>,
     /// With `answer = "site"`: gets each question first, and leaves to the index those it sends no reply to.
     webhook: Option<Url>,
@@ -72,7 +72,7 @@ impl ConciergeSettings {
 
     /// The setting that needs the site's upstream, if any does.
     pub fn needs_upstream(&self) -> Option<&'static str> {
-        (self.answer == Answer::Site)
+        (self.answer == AnswerSource::Site)
             .then_some("`answer = \"site\"`")
             .or(self.login.as_ref().map(|_| "`login`"))
     }
@@ -84,7 +84,7 @@ impl ConciergeSettings {
 
     pub(super) fn webhook(&self) -> Option<&Url> {
         match &self.answer {
-            Answer::Webhook(url) => Some(url),
+            AnswerSource::Webhook(url) => Some(url),
             _ => self.webhook.as_ref(),
         }
     }
@@ -124,7 +124,7 @@ impl ConciergeSettings {
             ),
             (self.webhook().is_none_or(is_web), "the webhook must be an http or https URL"),
             (
-                self.webhook.is_none() || self.answer == Answer::Site,
+                self.webhook.is_none() || self.answer == AnswerSource::Site,
                 "`webhook` goes with `answer = \"site\"`; otherwise write `answer = { webhook = \"…\" }`",
             ),
             (
@@ -165,7 +165,7 @@ impl ConciergeSettings {
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Answer {
+pub enum AnswerSource {
     Echo,
     Fixed(String),
     Webhook(Url),

@@ -8,8 +8,8 @@ use std::time::Duration;
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, RateLimiter};
 
-use super::problem::Problem;
-use super::settings::{Answer, ConciergeSettings};
+use super::error::ConciergeError;
+use super::settings::{AnswerSource, ConciergeSettings};
 use crate::identity::subscriber_network;
 use crate::limit::token_bucket;
 use crate::policy::RateLimit;
@@ -24,7 +24,7 @@ impl Throttle {
     pub fn new(settings: &ConciergeSettings) -> Self {
         let per_address = match (settings.webhook(), &settings.answer) {
             (Some(_), _) => WEBHOOK_MESSAGES_AN_HOUR,
-            (None, Answer::Site) => SEARCHES_AN_HOUR,
+            (None, AnswerSource::Site) => SEARCHES_AN_HOUR,
             (None, _) => CANNED_MESSAGES_AN_HOUR,
         };
         let per_caller = per_address.saturating_mul(ADDRESSES_TO_A_CALLER);
@@ -37,13 +37,13 @@ impl Throttle {
     }
 
     /// The address goes first: anyone can send any caller's id, and must not drain it for free.
-    pub fn spend(&self, caller: &str, address: Option<IpAddr>) -> Result<(), Problem> {
+    pub fn spend(&self, caller: &str, address: Option<IpAddr>) -> Result<(), ConciergeError> {
         self.addresses.spend(address.map(subscriber_network))?;
         self.callers.spend(caller)
     }
 
     /// For each step of a login that stores or fetches something, or tries a code.
-    pub fn spend_on_login(&self, address: Option<IpAddr>) -> Result<(), Problem> {
+    pub fn spend_on_login(&self, address: Option<IpAddr>) -> Result<(), ConciergeError> {
         self.login_steps.spend(address.map(subscriber_network))
     }
 
@@ -65,11 +65,11 @@ impl Buckets {
         Self { limiter: RateLimiter::keyed(token_bucket(limit)), hasher: RandomState::new() }
     }
 
-    fn spend(&self, key: impl Hash) -> Result<(), Problem> {
+    fn spend(&self, key: impl Hash) -> Result<(), ConciergeError> {
         let bucket = self.hasher.hash_one(key) as u32 % BUCKETS;
         let wait =
             |empty: governor::NotUntil<_>| -> Duration { empty.wait_time_from(self.limiter.clock().now()) };
-        self.limiter.check_key(&bucket).map_err(|empty| Problem::RateLimited(wait(empty)))
+        self.limiter.check_key(&bucket).map_err(|empty| ConciergeError::RateLimited(wait(empty)))
     }
 }
 

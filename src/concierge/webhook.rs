@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::message::{Ask, Login, Outcome, Question, Reply, Turn};
+use super::message::{Ask, Login, MessageOutcome, Question, Reply, ThreadTurn};
 use super::settings::ConciergeSettings;
 use super::storage::HeldAction;
 use crate::fetch::read_body;
@@ -19,7 +19,7 @@ pub struct WebhookCall {
 
 /// What the webhook made of a call.
 pub enum WebhookAnswer {
-    Ended(Outcome),
+    Ended(MessageOutcome),
     /// The reply, and an action that the person must approve first.
     Held(Reply, ProposedAction),
     /// It sent no reply, error or action. Holds its `message`, which is how it reports on an approved action.
@@ -34,10 +34,15 @@ pub struct ProposedAction {
 }
 
 impl WebhookCall {
-    pub fn asking(url: &Url, ask: &Ask, history: &[Turn], login: Option<&Login>) -> serde_json::Result<Self> {
-        let history = history.iter().map(|Turn { question, outcome }| {
+    pub fn asking(
+        url: &Url,
+        ask: &Ask,
+        history: &[ThreadTurn],
+        login: Option<&Login>,
+    ) -> serde_json::Result<Self> {
+        let history = history.iter().map(|ThreadTurn { question, outcome }| {
             let reply =
-                if let Some(Outcome::Done(reply)) = outcome { Some(reply.whole_text()) } else { None };
+                if let Some(MessageOutcome::Done(reply)) = outcome { Some(reply.whole_text()) } else { None };
             EarlierTurn { question, reply }
         });
         let request = WebhookRequest {
@@ -77,7 +82,7 @@ impl WebhookCall {
         });
         reply.map(WebhookReply::answer).unwrap_or_else(|cause| {
             tracing::warn!(cause = format!("{cause:#}"), "the concierge's webhook failed");
-            WebhookAnswer::Ended(Outcome::failed(NO_ANSWER))
+            WebhookAnswer::Ended(MessageOutcome::failed(NO_ANSWER))
         })
     }
 }
@@ -120,7 +125,7 @@ impl WebhookReply {
     fn answer(self) -> WebhookAnswer {
         if let Some(error) = self.error {
             let code = error.code.unwrap_or("failed".into());
-            return WebhookAnswer::Ended(Outcome::Failed {
+            return WebhookAnswer::Ended(MessageOutcome::Failed {
                 code,
                 message: error.message.unwrap_or(NO_ANSWER.into()),
             });
@@ -136,7 +141,7 @@ impl WebhookReply {
         let reply = |text| Reply { text, items, as_of: self.as_of, ..Reply::default() };
         match (self.reply, self.confirm) {
             (text, Some(action)) => WebhookAnswer::Held(reply(text.unwrap_or_default()), action),
-            (Some(text), None) => WebhookAnswer::Ended(Outcome::Done(reply(text))),
+            (Some(text), None) => WebhookAnswer::Ended(MessageOutcome::Done(reply(text))),
             (None, None) => {
                 WebhookAnswer::NoReply(self.message.and_then(|text| text.as_str().map(str::to_owned)))
             }

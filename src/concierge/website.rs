@@ -28,17 +28,17 @@ pub trait Website: Send + Sync {
     fn answers_for(&self, host: &str) -> bool;
 
     /// An anonymous agent's copy, without anything metered. It is charged to nobody, and no redirect is followed.
-    async fn public_copy(&self, url: &Url) -> Result<Response<Bytes>, ReadError>;
+    async fn public_copy(&self, url: &Url) -> Result<Response<Bytes>, WebsiteError>;
 
     /// What `agent` gets when it asks for Markdown, judged and charged as its own request would be.
-    async fn read_as(&self, agent: &Agent, url: Url) -> Result<Response<Bytes>, ReadError>;
+    async fn read_as(&self, agent: &Agent, url: Url) -> Result<Response<Bytes>, WebsiteError>;
 
     /// The origin's own answer.
     async fn ask_origin(&self, url: &Url, headers: HeaderMap) -> anyhow::Result<Response<Bytes>>;
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum ReadError {
+pub enum WebsiteError {
     /// Holds the refusal, as the agent would be told it.
     #[error("{0}")]
     Refused(String),

@@ -5,7 +5,7 @@ use http::header::{self, HeaderName, HeaderValue};
 use http::{HeaderMap, Response, StatusCode};
 use serde_json::{Value, json};
 
-use super::problem::Problem;
+use super::error::ConciergeError;
 
 /// The largest request body. Callers of the concierge need read only one byte more.
 pub const MAX_BODY_BYTES: usize = 256 << 10;
@@ -30,20 +30,22 @@ pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-pub fn problem(problem: Problem) -> Response<Bytes> {
-    let (status, code) = problem.status_and_code();
-    let mut response = json(status, &json!({ "error": { "code": code, "message": problem.to_string() } }));
-    response.headers_mut().extend(problem_header(problem));
+pub fn error(error: ConciergeError) -> Response<Bytes> {
+    let (status, code) = error.status_and_code();
+    let mut response = json(status, &json!({ "error": { "code": code, "message": error.to_string() } }));
+    response.headers_mut().extend(error_header(error));
     response
 }
 
-pub fn problem_header(problem: Problem) -> Option<(HeaderName, HeaderValue)> {
-    match problem {
+pub fn error_header(error: ConciergeError) -> Option<(HeaderName, HeaderValue)> {
+    match error {
         // Whole minutes, since an exact wait would give the limit away.
-        Problem::RateLimited(wait) => Some((header::RETRY_AFTER, ((wait.as_secs() / 60 + 1) * 60).into())),
-        Problem::Unavailable => Some((header::RETRY_AFTER, POLL_SECONDS.into())),
-        Problem::Method(allowed) => Some((header::ALLOW, HeaderValue::from_static(allowed))),
-        Problem::Unauthorized => {
+        ConciergeError::RateLimited(wait) => {
+            Some((header::RETRY_AFTER, ((wait.as_secs() / 60 + 1) * 60).into()))
+        }
+        ConciergeError::Unavailable => Some((header::RETRY_AFTER, POLL_SECONDS.into())),
+        ConciergeError::Method(allowed) => Some((header::ALLOW, HeaderValue::from_static(allowed))),
+        ConciergeError::Unauthorized => {
             Some((header::WWW_AUTHENTICATE, HeaderValue::from_static(r#"Bearer error="invalid_token""#)))
         }
         _ => None,

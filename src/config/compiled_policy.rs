@@ -28,7 +28,7 @@ pub struct CompiledPolicy {
 }
 
 /// What all of a site's policies have in common.
-pub struct Binding<'a> {
+pub struct PolicyContext<'a> {
     pub gate: &'a gate::Settings,
     pub discovery: &'a dyn Fn(&Source) -> anyhow::Result<Discovery>,
     pub publish: bool,
@@ -38,7 +38,7 @@ pub struct Binding<'a> {
 impl CompiledPolicy {
     pub(super) fn new(
         source: Source,
-        binding: &Binding<'_>,
+        binding: &PolicyContext<'_>,
         warnings: &mut Vec<Report>,
     ) -> anyhow::Result<Self> {
         let mut found = Vec::new();

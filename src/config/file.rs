@@ -31,7 +31,7 @@ use crate::telemetry::{AccessFormat, log};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct File {
+pub struct ConfigFile {
     #[serde(deserialize_with = "addresses")]
     pub listen: Vec<Address>,
     #[serde(deserialize_with = "addresses")]

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use toml::Spanned;
 
-use super::file::{self, File, PublicUrl, SiteTable};
+use super::file::{self, ConfigFile, PublicUrl, SiteTable};
 use super::{Address, Dialect, Mode, Upstream};
 use crate::action::Preset;
 use crate::identity::{AddressHeader, TrustedProxy};
@@ -103,7 +103,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub(super) fn apply(self, file: &mut File) -> anyhow::Result<()> {
+    pub(super) fn apply(self, file: &mut ConfigFile) -> anyhow::Result<()> {
         if file.site.is_empty() && self.policy.is_some() {
             file.site.push(Spanned::new(0..0, SiteTable::default()));
         }
@@ -171,7 +171,7 @@ mod tests {
         for (flag, in_file, expected) in [("--offline", false, true), ("--offline=false", true, false)] {
             let matches =
                 Flags::augment_args(Command::new("serve")).get_matches_from(["serve", "-c", "a", flag]);
-            let mut file = File { offline: in_file, ..File::default() };
+            let mut file = ConfigFile { offline: in_file, ..ConfigFile::default() };
             Flags::from_arg_matches(&matches).unwrap().apply(&mut file).unwrap();
             assert_eq!(file.offline, expected);
         }

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 /// Each file that a load asked for, found or not, and how it looked just before.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Inputs {
-    stamps: BTreeMap<PathBuf, Option<Stamp>>,
+    stamps: BTreeMap<PathBuf, Option<FileStamp>>,
     /// A folder that stands for `/`, when a saved copy is being read.
     root: Option<PathBuf>,
 }
@@ -24,7 +24,7 @@ impl Inputs {
     }
 
     pub(super) fn note(&mut self, path: &Path) {
-        self.stamps.entry(path.to_owned()).or_insert_with(|| Stamp::of(path));
+        self.stamps.entry(path.to_owned()).or_insert_with(|| FileStamp::of(path));
     }
 
     pub(super) fn relocate(&self, path: &Path) -> PathBuf {
@@ -46,20 +46,20 @@ impl Inputs {
 
     /// The same files as they look now.
     pub fn restamped(&self) -> Self {
-        let stamps = self.paths().map(|path| (path.to_owned(), Stamp::of(path))).collect();
+        let stamps = self.paths().map(|path| (path.to_owned(), FileStamp::of(path))).collect();
         Self { stamps, root: self.root.clone() }
     }
 }
 
 /// Of the file that a path leads to, so swapping a symbolic link on the way changes it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-struct Stamp {
+struct FileStamp {
     inode: u64,
     length: u64,
     changed: (i64, i64),
 }
 
-impl Stamp {
+impl FileStamp {
     fn of(path: &Path) -> Option<Self> {
         let file = std::fs::metadata(path).ok()?;
         Some(Self { inode: file.ino(), length: file.len(), changed: (file.ctime(), file.ctime_nsec()) })

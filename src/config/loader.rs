@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use anyhow::{anyhow, bail, ensure};
 
-use super::file::File;
-use super::site::Surroundings;
+use super::file::ConfigFile;
+use super::site::SiteContext;
 use super::{Address, Backend, Config, Flags, Inputs, Process, SiteConfig, Tls, agent_lists};
 use crate::action::SitesByHost;
 use crate::diagnostic::{Diagnostic, ReadError, Report, Source};
@@ -35,11 +35,11 @@ impl Loader {
 
     pub(super) fn load_from(&self, inputs: &mut Inputs) -> anyhow::Result<Config> {
         let source = self.flags.config.as_ref().map(|path| Source::read(&inputs.locate(path))).transpose()?;
-        let mut file: File = match &source {
+        let mut file: ConfigFile = match &source {
             Some(source) => {
                 toml::from_str(&source.text).map_err(|error| Report::from_toml(source, &error))?
             }
-            None => File::default(),
+            None => ConfigFile::default(),
         };
         self.flags.clone().apply(&mut file)?;
         let blame = |span, error| blame(source.as_ref(), span, error);
@@ -53,7 +53,7 @@ impl Loader {
             .map_err(|error| blame(None, error.into()))?;
         identifier.files().iter().for_each(|path| inputs.note(path));
 
-        let mut around = Surroundings {
+        let mut around = SiteContext {
             base: self.base(),
             state_dir: process.fetch.state_dir.as_deref(),
             catalogue: identifier.catalogue(),
@@ -104,7 +104,7 @@ impl Loader {
         self.flags.config.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
     }
 
-    fn process(&self, file: &mut File) -> Process {
+    fn process(&self, file: &mut ConfigFile) -> Process {
         let placed = |addresses: &[Address]| {
             addresses.iter().map(|address| address.relative_to(self.base())).collect()
         };

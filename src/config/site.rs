@@ -7,7 +7,7 @@ use anyhow::{anyhow, bail, ensure};
 use arc_swap::ArcSwapOption;
 use http::uri::Authority;
 
-use super::compiled_policy::Binding;
+use super::compiled_policy::PolicyContext;
 use super::file::SiteTable;
 use super::{Advertise, CompiledPolicy, Dialect, HealthCheck, Inputs, Mode, Tls, Upstream};
 use crate::approval::Approver;
@@ -82,7 +82,7 @@ impl Backend {
 }
 
 /// What a site needs from the rest of the configuration.
-pub struct Surroundings<'a> {
+pub struct SiteContext<'a> {
     pub base: &'a Path,
     pub state_dir: Option<&'a Path>,
     pub catalogue: &'a Catalogue,
@@ -91,7 +91,7 @@ pub struct Surroundings<'a> {
     pub warnings: Vec<Report>,
 }
 
-impl Surroundings<'_> {
+impl SiteContext<'_> {
     /// Every file that the folder could hold is an input, so that adding one causes a reload.
     fn locate_discovery_dir(&mut self, folder: &Path) -> PathBuf {
         let folder = self.base.join(folder);
@@ -119,7 +119,7 @@ impl SiteConfig {
         format!("{base}/").parse().ok().filter(|_| !matches!(self.backend, Backend::ForwardAuth(_)))
     }
 
-    pub(super) fn load(table: SiteTable, around: &mut Surroundings<'_>) -> anyhow::Result<Self> {
+    pub(super) fn load(table: SiteTable, around: &mut SiteContext<'_>) -> anyhow::Result<Self> {
         let backend = Backend::of(&table, around.base)?;
         let hosts: Vec<_> = table.hosts.iter().map(|host| host.as_str().to_owned()).collect();
         let name = table.name.clone().or(hosts.first().cloned()).unwrap_or_else(|| "default".to_owned());
@@ -174,7 +174,7 @@ impl SiteConfig {
             || !treatments.policy_files().is_empty()
             || discovery_dir.is_some()
             || concierge.is_some();
-        let binding = Binding {
+        let binding = PolicyContext {
             gate: &gate,
             discovery: &discovery,
             publish: table.publish.unwrap_or(has_files),

@@ -7,19 +7,19 @@ use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
 
 use super::suggest::hidden_cause;
-use super::{Diagnostic, Member, Node, Report, Source, Value, line_start, whole_characters};
+use super::{Diagnostic, ObjectMember, Report, Source, SpannedNode, Value, line_start, whole_characters};
 
 /// For data that needs no spans. The error gives place, cause and remedy in one line, to suit a log.
 pub fn parse_json(text: &str) -> Result<serde_json::Value, String> {
     serde_json::from_str(text).map_err(|error| {
         let mut found = Vec::new();
-        Node::from_json(text, &mut found);
+        SpannedNode::from_json(text, &mut found);
         let report = Report::new(&Source::new("", text), found);
         report.located().first().map_or_else(|| format!("not valid JSON: {error}"), ToString::to_string)
     })
 }
 
-impl Node {
+impl SpannedNode {
     /// Parses strict JSON. A comment or a stray comma is an error, but still gives a tree, so that the file's
     /// other faults are reported with it.
     pub fn from_json(text: &str, found: &mut Vec<Diagnostic>) -> Option<Self> {
@@ -41,10 +41,10 @@ impl Node {
     }
 }
 
-impl From<ast::Value<'_>> for Node {
+impl From<ast::Value<'_>> for SpannedNode {
     fn from(parsed: ast::Value<'_>) -> Self {
         let span = span_of(&parsed);
-        let member = |property: ast::ObjectProp<'_>| Member {
+        let member = |property: ast::ObjectProp<'_>| ObjectMember {
             key_span: span_of(&property.name),
             key: property.name.into_string(),
             value: property.value.into(),
@@ -113,7 +113,7 @@ mod tests {
     fn an_error_points_at_whole_characters() {
         for text in ["{\"a\":\u{a0}1}", "{\"a\": \u{feff}1}"] {
             let mut found = Vec::new();
-            Node::from_json(text, &mut found);
+            SpannedNode::from_json(text, &mut found);
             let span = found[0].span.clone().unwrap();
             assert!(text.get(span).is_some_and(|marked| !marked.is_ascii()), "{text:?}");
         }

@@ -1,6 +1,6 @@
 //! Problems in a file, located in its text.
 //!
-//! A [`Source`] is parsed into a tree of `Node`s that remember where they stand, the tree is held against a
+//! A [`Source`] is parsed into a tree of `SpannedNode`s that remember where they stand, the tree is held against a
 //! `Schema`, and the resulting [`Diagnostic`]s are shown as a [`Report`].
 
 mod json;
@@ -19,11 +19,11 @@ use std::ops::Range;
 pub(crate) use json::parse_json;
 pub(crate) use report::Located;
 pub use report::Report;
-pub(crate) use shape::{Field, OtherKeys, Schema};
+pub(crate) use shape::{OtherKeys, Property, Schema};
 pub(crate) use source::MAX_FILE_BYTES;
 pub use source::{ReadError, Source};
 pub(crate) use suggest::{closest, quote};
-pub(crate) use tree::{Member, Node, Value};
+pub(crate) use tree::{ObjectMember, SpannedNode, Value};
 
 /// One thing that is wrong with a file, or worth knowing about it.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{Diagnostic, Member, Node, Severity, Value, closest, quote};
+use super::{Diagnostic, ObjectMember, Severity, SpannedNode, Value, closest, quote};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Schema {
@@ -18,7 +18,7 @@ pub enum Schema {
     OneOf(&'static [&'static str]),
     List(&'static Schema),
     NonEmptyList(&'static Schema),
-    Object(&'static [Field], OtherKeys),
+    Object(&'static [Property], OtherKeys),
     /// An object with any keys, and values of one shape.
     Map(&'static Schema),
     OrNull(&'static Schema),
@@ -35,14 +35,14 @@ pub enum OtherKeys {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Field {
+pub struct Property {
     pub key: &'static str,
     shape: Schema,
     required: bool,
     hint: Option<&'static str>,
 }
 
-impl Field {
+impl Property {
     pub const fn required(key: &'static str, shape: Schema) -> Self {
         Self { key, shape, required: true, hint: None }
     }
@@ -62,11 +62,11 @@ impl Schema {
     pub const ANY_OBJECT: Self = Self::Object(&[], OtherKeys::Tolerated);
 
     /// Adds every way in which `root` departs from this shape to `found`.
-    pub fn check(&self, root: &Node, found: &mut Vec<Diagnostic>) {
-        self.visit(root, &Place::Root, found);
+    pub fn check(&self, root: &SpannedNode, found: &mut Vec<Diagnostic>) {
+        self.visit(root, &ValuePath::Root, found);
     }
 
-    fn visit(&self, node: &Node, place: &Place<'_>, found: &mut Vec<Diagnostic>) {
+    fn visit(&self, node: &SpannedNode, place: &ValuePath<'_>, found: &mut Vec<Diagnostic>) {
         match (self, &node.value) {
             (Self::OrNull(_), Value::Null) | (Self::Bool, Value::Bool(_)) | (Self::Text, Value::Text(_)) => {}
             (Self::Present, value) if *value != Value::Null => {}
@@ -85,10 +85,12 @@ impl Schema {
                 found.push(Diagnostic::error(format!("{} is empty", place.name())).at(node.span.clone()));
             }
             (Self::List(shape) | Self::NonEmptyList(shape), Value::List(items)) => {
-                items.iter().for_each(|item| shape.visit(item, &Place::Item(place), found));
+                items.iter().for_each(|item| shape.visit(item, &ValuePath::Item(place), found));
             }
             (Self::Map(shape), Value::Object(members)) => {
-                members.iter().for_each(|member| shape.visit(&member.value, &Place::Under(member), found));
+                members
+                    .iter()
+                    .for_each(|member| shape.visit(&member.value, &ValuePath::Under(member), found));
             }
             (Self::Object(fields, others), Value::Object(_)) => {
                 visit_object(fields, *others, node, place, found)
@@ -97,7 +99,7 @@ impl Schema {
         }
     }
 
-    fn mismatch(&self, node: &Node, place: &Place<'_>) -> Diagnostic {
+    fn mismatch(&self, node: &SpannedNode, place: &ValuePath<'_>) -> Diagnostic {
         let actual = match &node.value {
             Value::Null => "empty".to_owned(),
             Value::Bool(flag) => format!("`{flag}`"),
@@ -133,10 +135,10 @@ impl Schema {
 }
 
 fn visit_object(
-    fields: &[Field],
+    fields: &[Property],
     others: OtherKeys,
-    node: &Node,
-    place: &Place<'_>,
+    node: &SpannedNode,
+    place: &ValuePath<'_>,
     found: &mut Vec<Diagnostic>,
 ) {
     let mut absent: Vec<_> = fields.iter().filter(|field| node.get(field.key).is_none()).collect();
@@ -152,7 +154,7 @@ fn visit_object(
             );
         }
         if let Some(field) = fields.iter().find(|field| field.key == key) {
-            field.shape.visit(&member.value, &Place::Under(member), found);
+            field.shape.visit(&member.value, &ValuePath::Under(member), found);
             continue;
         }
         let meant = closest(key, absent.iter().map(|field| field.key));
@@ -182,13 +184,13 @@ fn visit_object(
 }
 
 /// Where a value stands, for naming it in a message.
-enum Place<'a> {
+enum ValuePath<'a> {
     Root,
-    Under(&'a Member),
-    Item(&'a Place<'a>),
+    Under(&'a ObjectMember),
+    Item(&'a ValuePath<'a>),
 }
 
-impl Place<'_> {
+impl ValuePath<'_> {
     fn name(&self) -> String {
         match self {
             Self::Root => "the file".to_owned(),
@@ -197,7 +199,7 @@ impl Place<'_> {
         }
     }
 
-    fn span_of(&self, node: &Node) -> Range<usize> {
+    fn span_of(&self, node: &SpannedNode) -> Range<usize> {
         match self {
             // Empty, since a YAML document may start with a character of any length.
             Self::Root => node.span.start..node.span.start,

@@ -56,7 +56,7 @@ mod tests {
     #[derive(Debug, serde::Deserialize)]
     #[serde(deny_unknown_fields)]
     #[expect(dead_code, reason = "only its errors are looked at")]
-    struct Config {
+    struct SampleSettings {
         listen: Option<String>,
         threads: Option<std::num::NonZeroUsize>,
         offline: Option<bool>,
@@ -75,8 +75,8 @@ mod tests {
             ("[open]", "2:1", "double brackets"),
         ] {
             let file = Source::new("f.toml", format!("\n{line}"));
-            let shown =
-                Report::from_toml(&file, &toml::from_str::<Config>(&file.text).unwrap_err()).to_string();
+            let shown = Report::from_toml(&file, &toml::from_str::<SampleSettings>(&file.text).unwrap_err())
+                .to_string();
             assert!(shown.contains(&format!("f.toml:{place}")) && shown.contains(advice), "{shown}");
         }
     }

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Node {
+pub struct SpannedNode {
     pub value: Value,
     pub span: Range<usize>,
 }
 
-impl Node {
+impl SpannedNode {
     /// The value of `key`. Of repeated keys the last counts, as in most JSON readers.
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.members().iter().rfind(|member| member.key == key).map(|member| &member.value)
@@ -35,7 +35,7 @@ impl Node {
     }
 
     /// Empty for anything but an object.
-    pub fn members(&self) -> &[Member] {
+    pub fn members(&self) -> &[ObjectMember] {
         match &self.value {
             Value::Object(members) => members,
             _ => &[],
@@ -66,13 +66,13 @@ pub enum Value {
     Bool(bool),
     Number(f64),
     Text(String),
-    List(Vec<Node>),
-    Object(Vec<Member>),
+    List(Vec<SpannedNode>),
+    Object(Vec<ObjectMember>),
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Member {
+pub struct ObjectMember {
     pub key: String,
     pub key_span: Range<usize>,
-    pub value: Node,
+    pub value: SpannedNode,
 }

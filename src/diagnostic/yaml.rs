@@ -7,9 +7,9 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor}
 use serde_saphyr::{Budget, Location, MergeKeyPolicy, Options, Spanned, UserMessageFormatter};
 
 use super::suggest::hidden_cause;
-use super::{Diagnostic, Member, Node, Value, line_start, whole_characters};
+use super::{Diagnostic, ObjectMember, SpannedNode, Value, line_start, whole_characters};
 
-impl Node {
+impl SpannedNode {
     /// Parses one YAML document. Spans count from the start of `text`.
     pub fn from_yaml(text: &str) -> Result<Self, Diagnostic> {
         serde_saphyr::from_str_with_options(text, options()).map_err(|error| {
@@ -58,7 +58,7 @@ fn error_span(text: &str, location: Location) -> Range<usize> {
     whole_characters(text, at..at + 1)
 }
 
-impl<'de> Deserialize<'de> for Node {
+impl<'de> Deserialize<'de> for SpannedNode {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Spanned { value, referenced, .. } = Spanned::deserialize(deserializer)?;
         Ok(Self { value, span: span_of(referenced) })
@@ -110,14 +110,14 @@ impl<'de> Visitor<'de> for AnyValue {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let mut members = Vec::new();
-        while let Some((Node { value: key, span: key_span }, value)) = map.next_entry()? {
+        while let Some((SpannedNode { value: key, span: key_span }, value)) = map.next_entry()? {
             let key = match key {
                 Value::Text(text) => text,
                 Value::Number(number) => number.to_string(),
                 Value::Bool(flag) => flag.to_string(),
                 _ => return Err(A::Error::custom("a key must be text")),
             };
-            members.push(Member { key, key_span, value });
+            members.push(ObjectMember { key, key_span, value });
         }
         Ok(Value::Object(members))
     }

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::Endpoint;
+use super::ListedEndpoint;
 use super::checks::lines;
 use super::endpoint::{AUTHORIZATION_SERVER, well_known};
 use crate::diagnostic::{Diagnostic, closest, quote};
 
-pub fn check(text: &str, found: &mut Vec<Diagnostic>) -> Vec<Endpoint> {
+pub fn check(text: &str, found: &mut Vec<Diagnostic>) -> Vec<ListedEndpoint> {
     let (first, first_span) = lines(text).next().unwrap_or(("", 0..0));
     if first.trim_end() != PROTOCOL_LINE {
         let error = Diagnostic::error(format!("the first line must be `{PROTOCOL_LINE}`")).at(first_span);
@@ -38,11 +38,11 @@ pub fn check(text: &str, found: &mut Vec<Diagnostic>) -> Vec<Endpoint> {
             }
             Some("CAP") => {
                 let url = format!("{}/messages", value.trim().trim_end_matches('/'));
-                endpoints.push(Endpoint { role: "CAP endpoint", url, span: Some(span.clone()) });
+                endpoints.push(ListedEndpoint { role: "CAP endpoint", url, span: Some(span.clone()) });
                 None
             }
             Some("Chat") => {
-                endpoints.push(Endpoint {
+                endpoints.push(ListedEndpoint {
                     role: "chat page",
                     url: value.trim().to_owned(),
                     span: Some(span.clone()),
@@ -51,7 +51,7 @@ pub fn check(text: &str, found: &mut Vec<Diagnostic>) -> Vec<Endpoint> {
             }
             Some("OAuth") => {
                 let url = well_known(value.trim(), AUTHORIZATION_SERVER);
-                endpoints.push(Endpoint { role: "OAuth metadata", url, span: Some(span.clone()) });
+                endpoints.push(ListedEndpoint { role: "OAuth metadata", url, span: Some(span.clone()) });
                 None
             }
             Some(_) => None,

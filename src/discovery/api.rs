@@ -12,7 +12,7 @@ use url::Url;
 use super::endpoint::{AUTHORIZATION_SERVER, PROTECTED_RESOURCE, well_known};
 use super::openapi::OpenApi;
 use super::{AgentsJson, DiscoveryFile, agent_txt};
-use crate::diagnostic::Node;
+use crate::diagnostic::SpannedNode;
 use crate::policy::Api;
 
 /// What an entry of the policy's `api` or a document names.
@@ -126,7 +126,7 @@ impl ApiDocument {
             ApiFormat::AgentCard => reader.agent_card(&json()?),
             ApiFormat::AgentTxt => reader.agent_txt(text),
             ApiFormat::AgentsJson => {
-                let root = Node::from_json(text, &mut Vec::new()).ok_or("it is not valid JSON")?;
+                let root = SpannedNode::from_json(text, &mut Vec::new()).ok_or("it is not valid JSON")?;
                 reader.agents_json(&AgentsJson::check(&root, &mut Vec::new()));
             }
             ApiFormat::AuthorizationServer => reader.authorization_server(&json()?),

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use crate::diagnostic::{Diagnostic, Node, quote};
+use crate::diagnostic::{Diagnostic, SpannedNode, quote};
 
 /// Warns of entries that repeat an earlier one's `key`, which no format's own validator does.
-pub(super) fn warn_of_repeats(entries: &[Node], key: &str, found: &mut Vec<Diagnostic>) {
+pub(super) fn warn_of_repeats(entries: &[SpannedNode], key: &str, found: &mut Vec<Diagnostic>) {
     let mut seen = HashSet::new();
     for (name, span) in entries.iter().filter_map(|entry| entry.text(key)) {
         if !seen.insert(name) {
@@ -16,7 +16,7 @@ pub(super) fn warn_of_repeats(entries: &[Node], key: &str, found: &mut Vec<Diagn
     }
 }
 
-pub(super) fn name_of(entry: &Node) -> String {
+pub(super) fn name_of(entry: &SpannedNode) -> String {
     entry.text("name").map_or("unnamed", |(name, _)| name).to_owned()
 }
 

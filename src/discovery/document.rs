@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Agenticweb, AgentsJson, DiscoveryFile, Endpoint, agent_card, agent_txt, llms_txt};
-use crate::diagnostic::{Diagnostic, Node};
+use super::{Agenticweb, AgentsJson, DiscoveryFile, ListedEndpoint, agent_card, agent_txt, llms_txt};
+use crate::diagnostic::{Diagnostic, SpannedNode};
 use crate::policy::Policy;
 
 /// What a file says, as far as anything acts on it.
 #[derive(Debug)]
-pub enum Document {
+pub enum DiscoveryDocument {
     /// A valid policy.
     Policy(Arc<Policy>),
     /// A valid `agenticweb.md`.
@@ -16,10 +16,10 @@ pub enum Document {
     /// The flows and tools that could be read from an `agents.json`.
     AgentsJson(AgentsJson),
     /// A file of which only the endpoints matter to anything else.
-    Listing(Vec<Endpoint>),
+    Listing(Vec<ListedEndpoint>),
 }
 
-impl Document {
+impl DiscoveryDocument {
     /// Adds the file's faults to `found`. `None` if it cannot be parsed, or is invalid and of a format that is
     /// enforced.
     pub fn check(format: DiscoveryFile, text: &str, found: &mut Vec<Diagnostic>) -> Option<Self> {
@@ -40,10 +40,10 @@ impl Document {
             DiscoveryFile::Policy => Self::Policy(Arc::new(Policy::check(text, found)?)),
             DiscoveryFile::Agenticweb => Self::Agenticweb(Agenticweb::check(text, found)?),
             DiscoveryFile::AgentsJson => {
-                Self::AgentsJson(AgentsJson::check(&Node::from_json(text, found)?, found))
+                Self::AgentsJson(AgentsJson::check(&SpannedNode::from_json(text, found)?, found))
             }
             DiscoveryFile::AgentCard => {
-                Self::Listing(agent_card::check(&Node::from_json(text, found)?, found))
+                Self::Listing(agent_card::check(&SpannedNode::from_json(text, found)?, found))
             }
             DiscoveryFile::AgentTxt => Self::Listing(agent_txt::check(text, found)),
             DiscoveryFile::LlmsTxt => {
@@ -54,10 +54,11 @@ impl Document {
     }
 
     /// The URLs at which the file promises that something answers.
-    pub(crate) fn endpoints(&self) -> Vec<Endpoint> {
+    pub(crate) fn endpoints(&self) -> Vec<ListedEndpoint> {
         match self {
             Self::Policy(policy) => {
-                let endpoint = |url: &String| Endpoint { role: "api endpoint", url: url.clone(), span: None };
+                let endpoint =
+                    |url: &String| ListedEndpoint { role: "api endpoint", url: url.clone(), span: None };
                 policy.api.iter().map(|api| endpoint(&api.endpoint)).collect()
             }
             Self::Agenticweb(agenticweb) => agenticweb.endpoints.clone(),

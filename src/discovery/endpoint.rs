@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use crate::diagnostic::Node;
+use crate::diagnostic::SpannedNode;
 
 #[derive(Debug, Clone)]
-pub struct Endpoint {
+pub struct ListedEndpoint {
     /// What the file calls it, such as "capability".
     pub(crate) role: &'static str,
     /// As written: possibly relative, or with `{placeholders}`.
@@ -13,11 +13,11 @@ pub struct Endpoint {
     pub(crate) span: Option<Range<usize>>,
 }
 
-impl Endpoint {
+impl ListedEndpoint {
     /// The URL under `key` in each of `entries`.
     pub(super) fn each<'a>(
         role: &'static str,
-        entries: impl IntoIterator<Item = &'a Node>,
+        entries: impl IntoIterator<Item = &'a SpannedNode>,
         key: &str,
     ) -> Vec<Self> {
         let urls = entries.into_iter().filter_map(|entry| entry.text(key));

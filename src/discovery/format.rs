@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::Node;
+use crate::diagnostic::SpannedNode;
 use crate::policy::WELL_KNOWN_PATH;
 
 /// A kind of file that agents look for.
@@ -52,7 +52,7 @@ impl DiscoveryFile {
     pub(crate) fn from_content(text: &str) -> Option<Self> {
         let starts_a_line = |start: &str| text.lines().any(|line| line.starts_with(start));
         if text.trim_start().starts_with(['{', '/']) {
-            let root = Node::from_json(text, &mut Vec::new())?;
+            let root = SpannedNode::from_json(text, &mut Vec::new())?;
             let has = |keys: &[&str]| keys.iter().any(|key| root.get(key).is_some());
             [
                 (has(&["agentsJson"]), Self::AgentsJson),

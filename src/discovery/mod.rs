@@ -22,12 +22,12 @@ mod url_list;
 use std::path::{Path, PathBuf};
 
 pub(crate) use agenticweb::Agenticweb;
-pub(crate) use agents_json::{AgentsJson, Flow, Step};
+pub(crate) use agents_json::{AgentsJson, Flow, FlowStep};
 use anyhow::Context;
 pub use api::{ApiDocument, ApiFormat, ApiListing, ApiListings, ApiOperation};
 pub(crate) use cors::Cors;
-pub use document::Document;
-use endpoint::Endpoint;
+pub use document::DiscoveryDocument;
+use endpoint::ListedEndpoint;
 pub use format::DiscoveryFile;
 pub(crate) use openapi::OpenApi;
 pub(crate) use published::Published;
@@ -62,9 +62,9 @@ impl Discovery {
         for (format, path) in Self::files_in(folder) {
             let file = Source::read(&path)?;
             let mut found = Vec::new();
-            match Document::check(format, &file.text, &mut found) {
+            match DiscoveryDocument::check(format, &file.text, &mut found) {
                 None => return Err(Report::new(&file, found).into()),
-                Some(Document::Agenticweb(agenticweb)) => {
+                Some(DiscoveryDocument::Agenticweb(agenticweb)) => {
                     found.extend(agenticweb.unplaced_restriction(hosts));
                     discovery.resources = Resources::new(&agenticweb, hosts);
                 }

@@ -1,4 +1,4 @@
-use super::{DiscoveryFile, Document, Resources};
+use super::{DiscoveryDocument, DiscoveryFile, Resources};
 
 /// The resources of a file with these links, each with its permissions.
 pub fn resources(hosts: &[&str], links: &[(&str, &str)]) -> Resources {
@@ -10,8 +10,8 @@ pub fn resources(hosts: &[&str], links: &[(&str, &str)]) -> Resources {
         links.iter().map(link).collect::<String>()
     );
     let mut found = Vec::new();
-    match Document::check(DiscoveryFile::Agenticweb, &text, &mut found) {
-        Some(Document::Agenticweb(file)) => Resources::new(&file, hosts),
+    match DiscoveryDocument::check(DiscoveryFile::Agenticweb, &text, &mut found) {
+        Some(DiscoveryDocument::Agenticweb(file)) => Resources::new(&file, hosts),
         _ => panic!("{found:?}"),
     }
 }
@@ -59,7 +59,7 @@ fn defaults_are_stated_but_refuse_nothing_and_the_stricter_of_two_entries_holds(
 fn faults_point_at_whole_characters() {
     for text in ["---\né: 1\n---\n", "---\na: [\n}é\n---\n", "---\na: 'b'é\n---\n"] {
         let mut found = Vec::new();
-        assert!(Document::check(DiscoveryFile::Agenticweb, text, &mut found).is_none());
+        assert!(DiscoveryDocument::check(DiscoveryFile::Agenticweb, text, &mut found).is_none());
         for span in found.into_iter().filter_map(|fault| fault.span) {
             assert!(text.get(span.clone()).is_some(), "{text:?} {span:?}");
         }

@@ -73,7 +73,7 @@ async fn keep_fresh(feed: Weak<Feed>, demand: Arc<Notify>, saved: SavedFeeds) {
     demand.notified().await;
     let mut retry = FIRST_RETRY;
     while let Some(feed) = feed.upgrade() {
-        let pace = Pace::of(feed.kind());
+        let pace = RefreshIntervals::of(feed.kind());
         match refresh(&feed, &saved).await {
             Ok(max_age) => {
                 tracing::info!(feed = feed.label(), "fetched {}", feed.kind().name());
@@ -116,7 +116,7 @@ async fn refresh(feed: &Arc<Feed>, saved: &SavedFeeds) -> anyhow::Result<Option<
 }
 
 /// The time between fetches.
-struct Pace {
+struct RefreshIntervals {
     /// When requests use an address or key that the copy lacks. Visitors can force no faster pace.
     on_doubt: Duration,
     /// However briefly the server says to cache.
@@ -125,7 +125,7 @@ struct Pace {
     usual: Duration,
 }
 
-impl Pace {
+impl RefreshIntervals {
     fn of(kind: FeedKind) -> Self {
         let (on_doubt, shortest, usual) = match kind {
             FeedKind::Ranges | FeedKind::Agents => {

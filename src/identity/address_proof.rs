@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::agent::Trust;
-use super::catalogue::Entry;
+use super::catalogue::CatalogueEntry;
 use super::evidence::{Evidence, Feed, FeedKind};
 use super::ranges::{RangeList, Ranges, is_likely_proxy};
 use super::reverse_dns::{DnsQuestion, ReverseDns};
@@ -27,7 +27,7 @@ pub struct AddressProof {
 }
 
 impl AddressProof {
-    pub fn new(entry: &Entry, base: &Path, evidence: &Evidence) -> Result<Self, SettingsError> {
+    pub fn new(entry: &CatalogueEntry, base: &Path, evidence: &Evidence) -> Result<Self, SettingsError> {
         let fault = |cause: String| SettingsError::new("agent", &entry.name, cause);
         let (mut networks, mut feeds, mut complete) = (Vec::new(), Vec::new(), entry.complete);
         for source in &entry.ranges {

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::agent::Category;
-use super::settings::{AgentSettings, Kind, Name, RangeSource};
-use super::tokens::{Token, Tokens};
+use super::settings::{AgentName, AgentSettings, CategorySetting, RangeSource};
+use super::tokens::{ProductToken, TokenMatcher};
 use super::undeclared::ClientName;
 use crate::diagnostic::parse_json;
 
@@ -22,7 +22,7 @@ impl AgentList {
             return Err("it lists no agents".to_owned());
         }
         agents.retain_mut(|agent| {
-            let own_name = || Token::try_from(agent.name.0.to_string()).into_iter().collect();
+            let own_name = || ProductToken::try_from(agent.name.0.to_string()).into_iter().collect();
             let mut tokens = agent.tokens.take().unwrap_or_else(own_name);
             tokens.retain(is_distinctive);
             !agent.tokens.insert(tokens).is_empty()
@@ -43,9 +43,9 @@ fn from_robots_json(text: &str) -> Result<Vec<AgentSettings>, String> {
         let field = |key| robot.get(key).and_then(Value::as_str);
         Some(AgentSettings {
             // Some names come with a version.
-            name: Name::try_from(name.split('/').next()?.to_owned()).ok()?,
+            name: AgentName::try_from(name.split('/').next()?.to_owned()).ok()?,
             operator: field("operator").and_then(operator_name),
-            category: Some(Kind(Some(category_of(field("function").unwrap_or_default())))),
+            category: Some(CategorySetting(Some(category_of(field("function").unwrap_or_default())))),
             tokens: None,
             ranges: None,
             complete: None,
@@ -58,11 +58,11 @@ fn from_robots_json(text: &str) -> Result<Vec<AgentSettings>, String> {
 fn from_toml(text: &str) -> Result<Vec<AgentSettings>, String> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct Tables {
+    struct AgentTables {
         #[serde(default)]
         agent: Vec<AgentSettings>,
     }
-    let Tables { agent: agents } = toml::from_str(text).map_err(|error| {
+    let AgentTables { agent: agents } = toml::from_str(text).map_err(|error| {
         let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
         format!("line {line}: {}; a list is `[[agent]]` tables or a robots.json", error.message().trim())
@@ -92,7 +92,7 @@ fn check_length(agents: usize) -> Result<(), String> {
 /// The field is free text, often a Markdown link.
 fn operator_name(text: &str) -> Option<String> {
     let name = text.strip_prefix('[').and_then(|link| link.split(']').next()).unwrap_or(text);
-    Some(Name::try_from(name.to_owned()).ok()?.0.to_string()).filter(|name| !name.starts_with("Unclear"))
+    Some(AgentName::try_from(name.to_owned()).ok()?.0.to_string()).filter(|name| !name.starts_with("Unclear"))
 }
 
 /// `function` is free text too, though most entries use one of a few headings.
@@ -111,11 +111,11 @@ fn category_of(function: &str) -> Category {
 }
 
 /// Tokens also go into `robots.txt`, so they are held to what a name may be.
-fn is_distinctive(token: &Token) -> bool {
+fn is_distinctive(token: &ProductToken) -> bool {
     let mut is_a_browsers = false;
-    Tokens::new(vec![(token.clone(), ())]).find(BROWSER_WORDS.as_bytes(), |(), _| is_a_browsers = true);
+    TokenMatcher::new(vec![(token.clone(), ())]).find(BROWSER_WORDS.as_bytes(), |(), _| is_a_browsers = true);
     !is_a_browsers
-        && Name::try_from(token.as_str().to_owned()).is_ok()
+        && AgentName::try_from(token.as_str().to_owned()).is_ok()
         && !ClientName::new(token.as_str().as_bytes()).is_service()
 }
 
@@ -143,8 +143,8 @@ mod tests {
         assert_eq!(
             read,
             [
-                ("Quux", Some("Quux Inc"), Some(Kind(Some(Category::TrainingCrawler)))),
-                ("Zorblax", None, Some(Kind(Some(Category::Assistant))))
+                ("Quux", Some("Quux Inc"), Some(CategorySetting(Some(Category::TrainingCrawler)))),
+                ("Zorblax", None, Some(CategorySetting(Some(Category::Assistant))))
             ]
         );
     }

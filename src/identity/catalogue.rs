@@ -8,18 +8,20 @@ use serde::Deserialize;
 use super::agent::Category;
 use super::agent_list::AgentList;
 use super::keys::directory_of;
-use super::settings::{AgentSettings, Kind, Name, RangeSource, SettingsError, SignerSettings};
-use super::tokens::{Token, Tokens};
+use super::settings::{
+    AgentName, AgentSettings, CategorySetting, RangeSource, SettingsError, SignerSettings,
+};
+use super::tokens::{ProductToken, TokenMatcher};
 use crate::diagnostic::closest;
 
 /// Every product that doorward can name.
 pub struct Catalogue {
-    entries: Vec<Entry>,
+    entries: Vec<CatalogueEntry>,
     by_name: HashMap<String, usize>,
     /// In order of definition, so that the operator's take over from built-in ones.
-    pub(super) tokens: Vec<(Token, usize)>,
+    pub(super) tokens: Vec<(ProductToken, usize)>,
     /// Those that come from `agent_lists`.
-    pub(super) listed_tokens: Vec<(Token, usize)>,
+    pub(super) listed_tokens: Vec<(ProductToken, usize)>,
     /// The entries that a request from their ranges is, whatever its name.
     pub(super) known_by_address: Vec<usize>,
     pub(super) signers: Vec<ListedSigner>,
@@ -42,7 +44,7 @@ impl Catalogue {
             is_open: false,
         };
         for name in [UNLISTED_SIGNER, CAP_CLIENT, MARKDOWN_CLIENT] {
-            let index = this.index_for(&Name(name.into()));
+            let index = this.index_for(&AgentName(name.into()));
             this.entries[index].category = Some(Category::Unknown);
         }
         built_in.agent.iter().try_for_each(|agent| this.add_agent(agent).map(drop))?;
@@ -63,10 +65,10 @@ impl Catalogue {
 
     /// Adds the agents that are new in both name and tokens. A list changes nothing that is known.
     pub fn add_list(&mut self, list: &AgentList) {
-        let known = Tokens::new(self.tokens.clone());
+        let known = TokenMatcher::new(self.tokens.clone());
         let not_ai = self.tokens.iter().filter(|(_, entry)| self.entries[*entry].category.is_none());
         let search_engines: Vec<_> = not_ai.map(|(token, _)| token.as_str().to_ascii_lowercase()).collect();
-        let is_new = |token: &&Token| {
+        let is_new = |token: &&ProductToken| {
             // In robots.txt, `Yandex` also speaks to YandexBot.
             let start = token.as_str().trim_end_matches('*').to_ascii_lowercase();
             let mut is_new = !search_engines.iter().any(|name| name.starts_with(&start));
@@ -84,7 +86,7 @@ impl Catalogue {
     }
 
     /// Every name that an [`Agent`](super::Agent) can have, and the clients that are never agents.
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[CatalogueEntry] {
         &self.entries
     }
 
@@ -115,7 +117,7 @@ impl Catalogue {
         let index = self.index_for(&agent.name);
         let tokens = match &agent.tokens {
             None if index == known => {
-                let name = Token::try_from(agent.name.0.to_string());
+                let name = ProductToken::try_from(agent.name.0.to_string());
                 Some(vec![name.map_err(|cause| SettingsError::new("agent", &agent.name.0, cause))?])
             }
             given => given.clone(),
@@ -143,9 +145,9 @@ impl Catalogue {
         Ok(())
     }
 
-    fn index_for(&mut self, name: &Name) -> usize {
+    fn index_for(&mut self, name: &AgentName) -> usize {
         *self.by_name.entry(name.0.to_ascii_lowercase()).or_insert_with(|| {
-            self.entries.push(Entry {
+            self.entries.push(CatalogueEntry {
                 name: name.0.clone(),
                 operator: None,
                 category: Some(Category::OtherAi),
@@ -160,7 +162,7 @@ impl Catalogue {
 
 /// One product.
 #[derive(Debug, Clone)]
-pub struct Entry {
+pub struct CatalogueEntry {
     /// What headers and metrics call it.
     pub name: Arc<str>,
     /// Who runs it.
@@ -173,7 +175,7 @@ pub struct Entry {
     pub(crate) reverse_dns: Arc<[String]>,
 }
 
-impl Entry {
+impl CatalogueEntry {
     fn update(&mut self, agent: &AgentSettings) {
         // Listing a client that is catalogued as not AI makes it an agent.
         self.category.get_or_insert(Category::OtherAi);
@@ -189,7 +191,7 @@ impl Entry {
         self.complete = agent.complete.unwrap_or(self.complete) && can_disprove;
     }
 
-    fn describe(&mut self, operator: Option<&String>, category: Option<Kind>) {
+    fn describe(&mut self, operator: Option<&String>, category: Option<CategorySetting>) {
         self.operator = operator.cloned().or(self.operator.take());
         self.category = category.map_or(self.category, |kind| kind.0);
     }

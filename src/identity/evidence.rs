@@ -109,7 +109,9 @@ impl Feed {
 
     /// The copy of a list of agents. The first call asks for it to be fetched.
     pub(crate) fn agents(&self) -> Option<AgentList> {
-        self.read(|copy| if let Content::Agents(list) = &copy.content { Some(list.clone()) } else { None })
+        self.read(
+            |copy| if let FeedContent::Agents(list) = &copy.content { Some(list.clone()) } else { None },
+        )
     }
 
     /// Why the latest fetch failed, if it did.
@@ -125,9 +127,9 @@ impl Feed {
     /// Replaces the copy, or says why `text` is unfit and keeps the last good one.
     pub fn accept(&self, text: &str, fetched_at: Timestamp) -> Result<(), String> {
         let content = match self.kind {
-            FeedKind::Ranges => Content::Ranges(RangeList::parse_feed(text)?),
-            FeedKind::Agents => Content::Agents(AgentList::parse(text)?),
-            FeedKind::Keys => Content::Keys(KeySet::parse(text)?.without_test_keys()),
+            FeedKind::Ranges => FeedContent::Ranges(RangeList::parse_feed(text)?),
+            FeedKind::Agents => FeedContent::Agents(AgentList::parse(text)?),
+            FeedKind::Keys => FeedContent::Keys(KeySet::parse(text)?.without_test_keys()),
         };
         self.copy.store(Some(Arc::new(FeedCopy { content, fetched_at })));
         *self.last_error.lock() = None;
@@ -180,17 +182,17 @@ impl FeedKind {
 }
 
 pub(super) struct FeedCopy {
-    content: Content,
+    content: FeedContent,
     fetched_at: Timestamp,
 }
 
 impl FeedCopy {
     pub fn ranges(&self) -> Option<&RangeList> {
-        if let Content::Ranges(ranges) = &self.content { Some(ranges) } else { None }
+        if let FeedContent::Ranges(ranges) = &self.content { Some(ranges) } else { None }
     }
 
     pub fn keys(&self) -> Option<&KeySet> {
-        if let Content::Keys(keys) = &self.content { Some(keys) } else { None }
+        if let FeedContent::Keys(keys) = &self.content { Some(keys) } else { None }
     }
 
     /// An old copy still proves the addresses it lists, but no longer that others are false.
@@ -199,7 +201,7 @@ impl FeedCopy {
     }
 }
 
-enum Content {
+enum FeedContent {
     Ranges(RangeList),
     Agents(AgentList),
     Keys(KeySet),

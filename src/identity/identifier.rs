@@ -15,17 +15,17 @@ use super::agent::{Agent, Trust};
 use super::catalogue::{CAP_CLIENT, Catalogue, MARKDOWN_CLIENT, UNLISTED_SIGNER};
 use super::evidence::{Evidence, Feed};
 use super::settings::{AgentSettings, RangeSource, SettingsError, SignerSettings};
-use super::signature::{Message, SIGNATURE_AGENT, Signed, Verifier};
-use super::tokens::Tokens;
+use super::signature::{SIGNATURE_AGENT, SignatureVerdict, SignedRequest, Verifier};
+use super::tokens::TokenMatcher;
 use super::undeclared::{ClientName, Signal, Undeclared, contradiction};
 use super::visitor::Visitor;
 
 /// Tells agents and other automation from people, under one configuration.
 pub struct Identifier {
     catalogue: Catalogue,
-    tokens: Tokens<usize>,
+    tokens: TokenMatcher<usize>,
     /// Those of `agent_lists`, which are trusted less.
-    listed_tokens: Option<Tokens<usize>>,
+    listed_tokens: Option<TokenMatcher<usize>>,
     /// One for each catalogue entry.
     proofs: Vec<AddressProof>,
     verifier: Verifier,
@@ -59,8 +59,8 @@ impl Identifier {
         let key_files = catalogue.signers.iter().filter_map(|signer| signer.settings.keys.as_deref());
         let listed = &catalogue.listed_tokens;
         Ok(Self {
-            tokens: Tokens::new(catalogue.tokens.clone()),
-            listed_tokens: (!listed.is_empty()).then(|| Tokens::new(listed.clone())),
+            tokens: TokenMatcher::new(catalogue.tokens.clone()),
+            listed_tokens: (!listed.is_empty()).then(|| TokenMatcher::new(listed.clone())),
             proofs: proofs.collect::<Result<_, _>>()?,
             verifier: Verifier::new(&catalogue.signers, base, evidence)?,
             unlisted_signer: entry(UNLISTED_SIGNER)?,
@@ -106,7 +106,7 @@ impl Identifier {
             return self.by_address(entry, address, now);
         }
         if headers.contains_key(&SIGNATURE_AGENT) {
-            return self.by_signature(named, &Message { request, host, scheme }, address, now);
+            return self.by_signature(named, &SignedRequest { request, host, scheme }, address, now);
         }
         if let Some(entry) = named.or_else(|| self.hinted(headers)) {
             return self.by_address(entry, address, now);
@@ -145,7 +145,7 @@ impl Identifier {
         }
         let name = ClientName::new(user_agent);
         let signal = name.signal();
-        let believed = |_: &&Tokens<usize>| {
+        let believed = |_: &&TokenMatcher<usize>| {
             signal.is_some() || !name.begins_as_a_browser() && !name.names_a_platform() && !name.is_service()
         };
         let listed = self.listed_tokens.as_ref().filter(believed);
@@ -154,7 +154,7 @@ impl Identifier {
 
     fn longest<'a>(
         &self,
-        tokens: &Tokens<usize>,
+        tokens: &TokenMatcher<usize>,
         texts: impl IntoIterator<Item = &'a [u8]>,
     ) -> Option<usize> {
         let mut best = None;
@@ -176,11 +176,11 @@ impl Identifier {
     fn by_signature(
         &self,
         named: Option<usize>,
-        message: &Message,
+        message: &SignedRequest,
         address: Option<IpAddr>,
         now: Timestamp,
     ) -> Visitor {
-        let Some(Signed { signer, trust }) = self.verifier.check(message, now) else {
+        let Some(SignatureVerdict { signer, trust }) = self.verifier.check(message, now) else {
             return self.by_address(named.unwrap_or(self.unlisted_signer), address, now);
         };
         let signer = &self.catalogue.signers[signer];

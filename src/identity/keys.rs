@@ -27,7 +27,7 @@ pub fn directory_of(url: &Url) -> Option<Url> {
 }
 
 /// The keys of one signer that can verify a request.
-pub struct KeySet(Vec<Key>);
+pub struct KeySet(Vec<PublicKey>);
 
 impl KeySet {
     /// Keys that are malformed, of another type or not for signatures are left out. A set may be
@@ -42,7 +42,7 @@ impl KeySet {
         if keys.len() > MAX_KEYS {
             return Err(format!("it holds more than {MAX_KEYS} keys"));
         }
-        Ok(Self(keys.iter().filter_map(|key| Key::new(Jwk::deserialize(key).ok()?)).collect()))
+        Ok(Self(keys.iter().filter_map(|key| PublicKey::new(Jwk::deserialize(key).ok()?)).collect()))
     }
 
     pub(crate) fn without_test_keys(mut self) -> Self {
@@ -55,22 +55,22 @@ impl KeySet {
     }
 
     /// The key in force with this thumbprint or, as some signers use short ids, this `kid`.
-    pub fn find(&self, id: &str, now: Timestamp) -> Option<&Key> {
+    pub fn find(&self, id: &str, now: Timestamp) -> Option<&PublicKey> {
         self.0.iter().find(|key| {
             (key.thumbprint == id || key.id.as_deref() == Some(id)) && key.in_force.contains(&now.as_second())
         })
     }
 }
 
-pub struct Key {
+pub struct PublicKey {
     id: Option<String>,
     /// Per RFC 7638.
     thumbprint: String,
     in_force: std::ops::Range<i64>,
-    material: Material,
+    material: KeyMaterial,
 }
 
-impl Key {
+impl PublicKey {
     fn new(jwk: Jwk) -> Option<Self> {
         if jwk.purpose.is_some_and(|purpose| purpose != "sig") {
             return None;
@@ -78,18 +78,21 @@ impl Key {
         let (canonical, material) = match (jwk.kty.as_str(), jwk.crv.as_deref()) {
             ("OKP", Some("Ed25519")) => {
                 let (x, point) = decode(&jwk.x).filter(|(_, point)| point.len() == 32)?;
-                (format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{x}"}}"#), Material::Ed25519(point))
+                (format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{x}"}}"#), KeyMaterial::Ed25519(point))
             }
             ("EC", Some("P-256")) => {
                 let ((x, left), (y, right)) = (decode(&jwk.x)?, decode(&jwk.y)?);
                 let uncompressed = [vec![4], left, right].concat();
-                (format!(r#"{{"crv":"P-256","kty":"EC","x":"{x}","y":"{y}"}}"#), Material::P256(uncompressed))
+                (
+                    format!(r#"{{"crv":"P-256","kty":"EC","x":"{x}","y":"{y}"}}"#),
+                    KeyMaterial::P256(uncompressed),
+                )
             }
             ("RSA", _) => {
                 let ((n, modulus), (e, exponent)) = (decode(&jwk.n)?, decode(&jwk.e)?);
                 // Some libraries write a sign byte, which ring rejects.
                 let modulus = modulus.into_iter().skip_while(|&byte| byte == 0).collect();
-                let material = Material::Rsa(RsaPublicKeyComponents { n: modulus, e: exponent });
+                let material = KeyMaterial::Rsa(RsaPublicKeyComponents { n: modulus, e: exponent });
                 (format!(r#"{{"e":"{e}","kty":"RSA","n":"{n}"}}"#), material)
             }
             _ => return None,
@@ -109,9 +112,9 @@ impl Key {
     /// The name that a signature's `alg` parameter must give.
     pub fn algorithm(&self) -> &'static str {
         match self.material {
-            Material::Ed25519(_) => "ed25519",
-            Material::P256(_) => "ecdsa-p256-sha256",
-            Material::Rsa(_) => "rsa-pss-sha512",
+            KeyMaterial::Ed25519(_) => "ed25519",
+            KeyMaterial::P256(_) => "ecdsa-p256-sha256",
+            KeyMaterial::Rsa(_) => "rsa-pss-sha512",
         }
     }
 
@@ -123,17 +126,17 @@ impl Key {
     pub fn verifies(&self, base: &str, signature: &[u8]) -> bool {
         let base = base.as_bytes();
         match &self.material {
-            Material::Ed25519(point) => UnparsedPublicKey::new(&ED25519, point).verify(base, signature),
-            Material::P256(point) => {
+            KeyMaterial::Ed25519(point) => UnparsedPublicKey::new(&ED25519, point).verify(base, signature),
+            KeyMaterial::P256(point) => {
                 UnparsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, point).verify(base, signature)
             }
-            Material::Rsa(key) => key.verify(&RSA_PSS_2048_8192_SHA512, base, signature),
+            KeyMaterial::Rsa(key) => key.verify(&RSA_PSS_2048_8192_SHA512, base, signature),
         }
         .is_ok()
     }
 }
 
-enum Material {
+enum KeyMaterial {
     Ed25519(Vec<u8>),
     P256(Vec<u8>),
     Rsa(RsaPublicKeyComponents<Vec<u8>>),

@@ -8,7 +8,7 @@ use quick_cache::sync::Cache;
 use tokio::sync::mpsc;
 
 pub struct ReverseDns {
-    outcomes: Cache<DnsQuestion, Outcome>,
+    outcomes: Cache<DnsQuestion, DnsOutcome>,
     /// Unset while look-ups are off.
     queue: OnceLock<mpsc::Sender<DnsQuestion>>,
 }
@@ -25,7 +25,7 @@ impl ReverseDns {
     pub fn answer(&self, question: DnsQuestion, confirmed: bool, now: Timestamp) {
         let now = now.as_second();
         let outcome =
-            Outcome { confirmed, trusted_until: now + TRUSTED_SECONDS, ask_at: now + FRESH_SECONDS };
+            DnsOutcome { confirmed, trusted_until: now + TRUSTED_SECONDS, ask_at: now + FRESH_SECONDS };
         self.outcomes.insert(question, outcome);
     }
 
@@ -42,7 +42,7 @@ impl ReverseDns {
         if now >= last.ask_at
             && let Ok(place) = queue.try_reserve()
         {
-            self.outcomes.insert(question.clone(), Outcome { ask_at: now + RETRY_SECONDS, ..last });
+            self.outcomes.insert(question.clone(), DnsOutcome { ask_at: now + RETRY_SECONDS, ..last });
             place.send(question);
         }
         (now < last.trusted_until).then_some(last.confirmed)
@@ -76,7 +76,7 @@ impl DnsQuestion {
 
 /// Times are Unix seconds.
 #[derive(Clone, Copy, Default)]
-struct Outcome {
+struct DnsOutcome {
     confirmed: bool,
     trusted_until: i64,
     ask_at: i64,

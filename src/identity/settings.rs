@@ -11,17 +11,17 @@ use url::Url;
 
 use super::agent::Category;
 use super::ranges::parse_network;
-use super::tokens::Token;
+use super::tokens::ProductToken;
 
 /// Adds an agent, or changes the one of the same name. What is left out stays as it was.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AgentSettings {
-    pub(super) name: Name,
+    pub(super) name: AgentName,
     pub(super) operator: Option<String>,
-    pub(super) category: Option<Kind>,
+    pub(super) category: Option<CategorySetting>,
     /// For a new agent, its name. Without any, it is known by its `ranges` alone.
-    pub(super) tokens: Option<Vec<Token>>,
+    pub(super) tokens: Option<Vec<ProductToken>>,
     pub(super) ranges: Option<Vec<RangeSource>>,
     /// Whether the agent never comes from outside `ranges`. True by default.
     pub(super) complete: Option<bool>,
@@ -32,9 +32,9 @@ pub struct AgentSettings {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SignerSettings {
-    pub(super) name: Name,
+    pub(super) name: AgentName,
     pub(super) operator: Option<String>,
-    pub(super) category: Option<Kind>,
+    pub(super) category: Option<CategorySetting>,
     /// What the signer sends in `Signature-Agent`.
     pub(super) url: Url,
     /// A JWKS file, read in place of the signer's directory.
@@ -65,9 +65,9 @@ impl SettingsError {
 /// An agent's name, which goes into headers and metric labels.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Name(pub Arc<str>);
+pub struct AgentName(pub Arc<str>);
 
-impl TryFrom<String> for Name {
+impl TryFrom<String> for AgentName {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -84,9 +84,9 @@ impl TryFrom<String> for Name {
 /// A category, or `None` for `not-ai`.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Kind(pub Option<Category>);
+pub struct CategorySetting(pub Option<Category>);
 
-impl TryFrom<String> for Kind {
+impl TryFrom<String> for CategorySetting {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {

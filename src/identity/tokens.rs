@@ -7,16 +7,16 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 /// Tokens, each standing for a `T`.
-pub struct Tokens<T> {
+pub struct TokenMatcher<T> {
     sieve: Box<[u64; SIEVE_WORDS]>,
-    by_opening: HashMap<u32, Vec<(Token, T)>>,
+    by_opening: HashMap<u32, Vec<(ProductToken, T)>>,
     /// Keeps the bytes that an opening has: four, or as many as the shortest token.
     mask: u32,
 }
 
-impl<T: Copy> Tokens<T> {
+impl<T: Copy> TokenMatcher<T> {
     /// Of two equal tokens the later is kept.
-    pub fn new(tokens: Vec<(Token, T)>) -> Self {
+    pub fn new(tokens: Vec<(ProductToken, T)>) -> Self {
         let width = tokens.iter().map(|(token, _)| token.stem().len()).fold(4, usize::min);
         let mask = u32::MAX >> (32 - 8 * width);
         let mut this = Self { sieve: Box::new([0; SIEVE_WORDS]), by_opening: HashMap::default(), mask };
@@ -59,9 +59,9 @@ impl<T: Copy> Tokens<T> {
 /// A product's name. It may hold spaces and punctuation, and a final `*` stands for any ending.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Token(String);
+pub struct ProductToken(String);
 
-impl Token {
+impl ProductToken {
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -79,7 +79,7 @@ impl Token {
     }
 }
 
-impl TryFrom<String> for Token {
+impl TryFrom<String> for ProductToken {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -115,7 +115,7 @@ const fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_'
 }
 
-/// Setting the case bit also merges some punctuation, which [`Token::opens`] tells apart again.
+/// Setting the case bit also merges some punctuation, which [`ProductToken::opens`] tells apart again.
 fn opening_of(text: &[u8]) -> u32 {
     let padded = || std::array::from_fn(|at| text.get(at).copied().unwrap_or_default());
     u32::from_le_bytes(text.first_chunk().copied().unwrap_or_else(padded)) | 0x2020_2020
@@ -145,7 +145,7 @@ mod tests {
 
     fn holds(token: &str, text: impl AsRef<[u8]>) -> bool {
         let mut held = false;
-        Tokens::new(vec![(token.to_owned().try_into().unwrap(), ())])
+        TokenMatcher::new(vec![(token.to_owned().try_into().unwrap(), ())])
             .find(text.as_ref(), |(), _| held = true);
         held
     }
@@ -200,7 +200,7 @@ mod tests {
     #[test]
     fn patterns_and_empty_tokens_are_errors() {
         for text in ["", " ", "*", "a", "Bot.*x", "^Bot", "A|B"] {
-            assert!(Token::try_from(text.to_owned()).is_err(), "{text}");
+            assert!(ProductToken::try_from(text.to_owned()).is_err(), "{text}");
         }
     }
 }

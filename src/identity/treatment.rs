@@ -17,7 +17,7 @@ use crate::serde_helpers::one_or_more;
 /// One site's treatments, in order of precedence.
 #[derive(Debug, Default)]
 pub struct Treatments {
-    rules: Vec<Rule>,
+    rules: Vec<TreatmentRule>,
     policy_files: Vec<PathBuf>,
 }
 
@@ -72,8 +72,9 @@ impl Treatments {
 
     /// Whether no path is left open to an agent.
     pub fn refuse_everywhere(&self, agent: &Agent) -> bool {
-        let opens =
-            |rule: &Rule| rule.handling_of(agent).is_some_and(|handling| handling != Handling::Refuse);
+        let opens = |rule: &TreatmentRule| {
+            rule.handling_of(agent).is_some_and(|handling| handling != Handling::Refuse)
+        };
         self.of(agent).handling == Handling::Refuse
             && !self.rules.iter().any(|rule| !rule.paths.is_empty() && rule.matches(agent) && opens(rule))
     }
@@ -99,7 +100,7 @@ impl Treatments {
             let (name, category) = (entry.name.clone(), entry.category?);
             let verified = Agent { name, category, trust: Trust::Verified, address: None };
             let claimed = Agent { trust: Trust::Claimed, ..verified.clone() };
-            let favours = |rule: &Rule| match (rule.matches(&verified), rule.matches(&claimed)) {
+            let favours = |rule: &TreatmentRule| match (rule.matches(&verified), rule.matches(&claimed)) {
                 (true, true) => rule.handling == Some(Handling::Exempt),
                 (true, false) => rule.handling != Some(Handling::Refuse),
                 (false, true) => true,
@@ -110,7 +111,7 @@ impl Treatments {
     }
 
     /// The handling and the ceiling each come from the first treatment that matches and sets one.
-    fn first(&self, agent: &Agent, applies: impl Fn(&Rule) -> bool) -> Treatment<'_> {
+    fn first(&self, agent: &Agent, applies: impl Fn(&TreatmentRule) -> bool) -> Treatment<'_> {
         let mut matching = self.rules.iter().filter(|rule| rule.matches(agent) && applies(rule));
         let is_watched = agent.category.is_undeclared() && matching.clone().next().is_none();
         let default = if is_watched { Handling::Exempt } else { Handling::Govern };
@@ -139,27 +140,30 @@ impl Treatments {
             (None, None) if settings.ceiling.is_none() => {
                 return Err("it does nothing; give it an `action`, a `ceiling` or a `policy`".into());
             }
-            (Some(Action::Refuse | Action::Exempt | Action::Challenge), Some(_)) => {
+            (
+                Some(TreatmentAction::Refuse | TreatmentAction::Exempt | TreatmentAction::Challenge),
+                Some(_),
+            ) => {
                 return Err("a `policy` applies only with action = \"govern\"".into());
             }
-            (Some(Action::Challenge), _) if !is_for_undeclared => {
+            (Some(TreatmentAction::Challenge), _) if !is_for_undeclared => {
                 return Err("only the categories robot, tool and disguised can be challenged, so that an \
                             agent gains by saying what it is"
                     .into());
             }
-            (Some(Action::Challenge), _) if settings.ceiling.is_some() => {
+            (Some(TreatmentAction::Challenge), _) if settings.ceiling.is_some() => {
                 return Err(
                     "a challenge has a `budget` for each pass, in [site.challenge], and no `ceiling`".into(),
                 );
             }
-            (Some(Action::Exempt), _) if names_unverified && !is_for_undeclared => {
+            (Some(TreatmentAction::Exempt), _) if names_unverified && !is_for_undeclared => {
                 return Err("only a verified agent can be exempt, since anyone can claim a name".into());
             }
             (_, Some(file)) => Some(Handling::Policy(self.policy_index(base.join(file)))),
-            (Some(Action::Govern), None) => Some(Handling::Govern),
-            (Some(Action::Refuse), None) => Some(Handling::Refuse),
-            (Some(Action::Exempt), None) => Some(Handling::Exempt),
-            (Some(Action::Challenge), None) => Some(Handling::Challenge),
+            (Some(TreatmentAction::Govern), None) => Some(Handling::Govern),
+            (Some(TreatmentAction::Refuse), None) => Some(Handling::Refuse),
+            (Some(TreatmentAction::Exempt), None) => Some(Handling::Exempt),
+            (Some(TreatmentAction::Challenge), None) => Some(Handling::Challenge),
             (None, None) => None,
         };
 
@@ -186,7 +190,7 @@ impl Treatments {
         if names.is_empty() {
             names.push(None);
         }
-        self.rules.extend(names.into_iter().map(|name| Rule::new(name, settings, handling)));
+        self.rules.extend(names.into_iter().map(|name| TreatmentRule::new(name, settings, handling)));
         Ok(())
     }
 
@@ -240,7 +244,7 @@ pub struct TreatmentSettings {
     trust: Vec<Trust>,
     #[serde(default, deserialize_with = "at_least_one")]
     path: Vec<Pattern>,
-    action: Option<Action>,
+    action: Option<TreatmentAction>,
     ceiling: Option<RateLimit>,
     policy: Option<PathBuf>,
 }
@@ -256,7 +260,7 @@ impl TreatmentSettings {
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Action {
+enum TreatmentAction {
     Govern,
     Refuse,
     Exempt,
@@ -264,7 +268,7 @@ enum Action {
 }
 
 #[derive(Debug)]
-struct Rule {
+struct TreatmentRule {
     name: Option<Arc<str>>,
     categories: Vec<Category>,
     trusts: Vec<Trust>,
@@ -274,7 +278,7 @@ struct Rule {
     ceilings: Option<[Ceiling; Trust::EVERY.len()]>,
 }
 
-impl Rule {
+impl TreatmentRule {
     fn new(name: Option<Arc<str>>, settings: &TreatmentSettings, handling: Option<Handling>) -> Self {
         let categories: Vec<_> = settings.category.iter().map(|category| category.name()).collect();
         let paths: String = settings.path.iter().map(Pattern::text).collect();

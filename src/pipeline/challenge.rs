@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::own::below_base;
 use super::{Arrival, Scrutiny};
-use crate::challenge::{ChallengedSite, Challenger, Entry, When, is_page_request};
+use crate::challenge::{ChallengedSite, Challenger, PassCheck, When, is_page_request};
 use crate::config::SiteConfig;
 use crate::identity::{Handling, Visitor};
 use crate::telemetry::ChallengeResult;
@@ -52,7 +52,7 @@ impl Arrival<'_> {
         let Some((challenger, site)) = self.challenger() else { return Ok(()) };
         let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
         let entry = if self.scrutiny == Scrutiny::Shadow {
-            Entry { result: ChallengeResult::Shadow, instead: None }
+            PassCheck { result: ChallengeResult::Shadow, instead: None }
         } else {
             let target = [site.base_path, below_base(&self.site.config, target)].concat();
             challenger.enter(&site, &head.headers, &target, self.ticket.as_deref()).await

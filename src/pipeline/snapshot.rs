@@ -16,7 +16,7 @@ use crate::concierge::Concierge;
 use crate::config::{self, Backend, CompiledPolicy, Config, Mode};
 use crate::identity::{Treatment, Visitor};
 use crate::store::{PolicyState, Store};
-use crate::telemetry::{Recorder, SiteTelemetry, Telemetry};
+use crate::telemetry::{SiteTelemetry, Telemetry, VerdictRecorder};
 
 pub struct Snapshot {
     pub config: Config,
@@ -60,7 +60,7 @@ pub struct Site {
     pub(super) pageless_urls: Arc<super::data::PagelessUrls>,
     pub concierge: Option<Concierge>,
     pub(super) api_documents: Arc<ApiDocuments>,
-    states: Arc<[(Arc<PolicyState>, Recorder)]>,
+    states: Arc<[(Arc<PolicyState>, VerdictRecorder)]>,
     pub(super) capacity: Arc<OriginCapacity>,
     pub(super) recoveries: Arc<Recoveries>,
     _robots: Option<Arc<RobotsWatch>>,
@@ -78,7 +78,7 @@ impl Site {
     ) -> anyhow::Result<Self> {
         let telemetry = telemetry.site(&config.name)?;
         let state = |rules: &CompiledPolicy| {
-            let recorder = Recorder::new(
+            let recorder = VerdictRecorder::new(
                 telemetry.clone(),
                 &rules.name,
                 rules.policy.clone(),
@@ -167,7 +167,7 @@ impl Site {
 pub struct ActivePolicy<'a> {
     pub compiled: &'a CompiledPolicy,
     pub state: &'a PolicyState,
-    pub recorder: &'a Recorder,
+    pub recorder: &'a VerdictRecorder,
 }
 
 fn name_what_cannot_hold(site: &config::SiteConfig) {

@@ -11,7 +11,7 @@ use super::origin_client::local_part;
 use super::problem::Problem;
 use super::{ActivePolicy, Admission, Arrival, Fetch, FetchError, Scrutiny, Site, admit};
 use crate::action::Hosts;
-use crate::concierge::{ReadError, Website};
+use crate::concierge::{Website, WebsiteError};
 use crate::config::Mode;
 use crate::gate::{Body, Reason, Request};
 use crate::identity::{Agent, Visitor};
@@ -95,24 +95,24 @@ impl Website for ConciergeWebsite {
         self.site.config.hosts.is_empty() || Hosts::new(&self.site.config.hosts).contains(host)
     }
 
-    async fn public_copy(&self, url: &Url) -> Result<Response<Bytes>, ReadError> {
+    async fn public_copy(&self, url: &Url) -> Result<Response<Bytes>, WebsiteError> {
         if let Some(objection) = self.objection(url)? {
-            return Err(ReadError::Refused(objection.into()));
+            return Err(WebsiteError::Refused(objection.into()));
         }
         let fetch =
             Fetch { agent: &self.anonymous, scrutiny: Scrutiny::Unmetered, headers: &accepting("text/html") };
         fetch.get(&self.site, url).await.map_err(|error| match error {
             FetchError::Refused(refusal) if refusal.reason == Reason::Overloaded => {
-                ReadError::Failed(anyhow::anyhow!("The origin is overloaded."))
+                WebsiteError::Failed(anyhow::anyhow!("The origin is overloaded."))
             }
             FetchError::Refused(refusal) => {
-                ReadError::Refused(format!("an agent is refused it, as `{}`", refusal.reason.name()))
+                WebsiteError::Refused(format!("an agent is refused it, as `{}`", refusal.reason.name()))
             }
             FetchError::Failed(cause) => cause.into(),
         })
     }
 
-    async fn read_as(&self, agent: &Agent, url: Url) -> Result<Response<Bytes>, ReadError> {
+    async fn read_as(&self, agent: &Agent, url: Url) -> Result<Response<Bytes>, WebsiteError> {
         // Shadow mode is there to leave existing traffic as it is, and this is none.
         let scrutiny =
             if self.site.config.mode == Mode::Shadow { Scrutiny::Preview } else { Scrutiny::Enforce };
@@ -125,7 +125,9 @@ impl Website for ConciergeWebsite {
             Err(FetchError::Refused(refusal)) => {
                 let (arrival, id) =
                     (Arrival::on_behalf(&self.site, agent, &url, scrutiny), RequestId::random());
-                Err(ReadError::Refused(serde_json::json!(Problem::new(&arrival, &refusal, &id)).to_string()))
+                Err(WebsiteError::Refused(
+                    serde_json::json!(Problem::new(&arrival, &refusal, &id)).to_string(),
+                ))
             }
         }
     }

@@ -27,11 +27,11 @@ pub(crate) use exposition::Exposition;
 pub(crate) use history::{Interval, Period};
 pub(crate) use recent::{RefusedRequest, UnmatchedWrite};
 pub(crate) use recorder::RuleHits;
-pub use recorder::{RecordedRequest, Recorder};
+pub use recorder::{RecordedRequest, VerdictRecorder};
 pub use request_id::RequestId;
 pub use site::SiteTelemetry;
 pub(crate) use site::{OriginFailure, PageWork};
-pub(crate) use tally::{Outcome, Series};
+pub(crate) use tally::{RequestOutcome, Series};
 pub(crate) use undeclared::{ChallengeResult, SampledRequest};
 pub(crate) use usage::{Cost, PageReads, Served, TopPages};
 

@@ -9,13 +9,13 @@ use super::{RequestId, clip};
 use crate::gate::Refusal;
 use crate::identity::Agent;
 
-pub(super) struct Recent {
+pub(super) struct RecentRequests {
     refusals: VecDeque<RefusedRequest>,
     /// By method and path.
     writes: LruCache<(String, String), UnmatchedWrite>,
 }
 
-impl Recent {
+impl RecentRequests {
     pub(super) fn new() -> Self {
         Self { refusals: VecDeque::new(), writes: LruCache::new(MAX_WRITES) }
     }

@@ -7,20 +7,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use http::Method;
 use jiff::Timestamp;
 
-use super::{Outcome, RefusedRequest, RequestId, SiteTelemetry, UnmatchedWrite, clip, log};
+use super::{RefusedRequest, RequestId, RequestOutcome, SiteTelemetry, UnmatchedWrite, clip, log};
 use crate::gate::{Reason, Refusal};
 use crate::identity::Agent;
 use crate::policy::{Policy, RuleId, Verb};
 
 /// Records the verdicts of one policy on one site. Each request is recorded once, when its verdict is final.
-pub struct Recorder {
+pub struct VerdictRecorder {
     site: Arc<SiteTelemetry>,
     policy: Arc<Policy>,
     hits: Vec<Arc<RuleHits>>,
     shadow: bool,
 }
 
-impl Recorder {
+impl VerdictRecorder {
     /// `policy_name` tells the policies of one site apart.
     pub fn new(site: Arc<SiteTelemetry>, policy_name: &str, policy: Arc<Policy>, shadow: bool) -> Self {
         let hits = site.rule_hits(policy_name, policy.rules().map(|(_, rule)| rule));
@@ -50,7 +50,8 @@ impl Recorder {
             hits.refused[usize::from(self.shadow)].fetch_add(1, Relaxed);
         }
         let rule = hits.filter(|_| self.shadow).map(RuleHits::id);
-        let outcome = Outcome { rule, ..self.outcome(visit, Some(refusal.verb), Some(refusal.reason)) };
+        let outcome =
+            RequestOutcome { rule, ..self.outcome(visit, Some(refusal.verb), Some(refusal.reason)) };
         if self.count(visit, outcome, true) {
             self.log(visit, outcome, id, refusal.rule, refusal.detail.as_deref());
             let refused = RefusedRequest {
@@ -100,8 +101,13 @@ impl Recorder {
         self.shadow
     }
 
-    fn outcome(&self, visit: &RecordedRequest<'_>, verb: Option<Verb>, refusal: Option<Reason>) -> Outcome {
-        Outcome {
+    fn outcome(
+        &self,
+        visit: &RecordedRequest<'_>,
+        verb: Option<Verb>,
+        refusal: Option<Reason>,
+    ) -> RequestOutcome {
+        RequestOutcome {
             category: visit.agent.category,
             trust: visit.agent.trust,
             verb,
@@ -112,7 +118,7 @@ impl Recorder {
     }
 
     /// Returns whether to log the request.
-    fn count(&self, visit: &RecordedRequest<'_>, outcome: Outcome, wants_line: bool) -> bool {
+    fn count(&self, visit: &RecordedRequest<'_>, outcome: RequestOutcome, wants_line: bool) -> bool {
         let has_line = self.site.agents.count(&visit.agent.name, outcome, wants_line);
         if wants_line && !has_line {
             log::count_dropped(1);
@@ -123,7 +129,7 @@ impl Recorder {
     fn log(
         &self,
         visit: &RecordedRequest<'_>,
-        outcome: Outcome,
+        outcome: RequestOutcome,
         id: RequestId,
         rule: Option<RuleId>,
         detail: Option<&str>,

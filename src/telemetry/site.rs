@@ -15,8 +15,8 @@ use prometheus::{Histogram, HistogramOpts};
 
 use super::history::History;
 use super::people::PeopleCounter;
-use super::recent::Recent;
-use super::tally::Tally;
+use super::recent::RecentRequests;
+use super::tally::RequestCounts;
 use super::undeclared::UndeclaredTraffic;
 use super::usage::SiteUsage;
 use super::{Exposition, Interval, Period, RefusedRequest, RuleHits, UnmatchedWrite};
@@ -26,7 +26,7 @@ use crate::policy::{Rule, Verb};
 pub struct SiteTelemetry {
     pub(super) name: String,
     people: PeopleCounter,
-    pub(super) agents: Tally,
+    pub(super) agents: RequestCounts,
     pub(crate) usage: SiteUsage,
     pub(crate) undeclared: UndeclaredTraffic,
     /// Rules may share their labels, and are then in the order of their file.
@@ -40,7 +40,7 @@ pub struct SiteTelemetry {
     origin_seconds: Histogram,
     origin_failures: [AtomicU64; OriginFailure::EVERY.len()],
     history: Mutex<History>,
-    pub(super) recent: Mutex<Recent>,
+    pub(super) recent: Mutex<RecentRequests>,
 }
 
 impl SiteTelemetry {
@@ -53,7 +53,7 @@ impl SiteTelemetry {
         Ok(Self {
             name: name.to_owned(),
             people: PeopleCounter::new(),
-            agents: Tally::default(),
+            agents: RequestCounts::default(),
             usage: SiteUsage::default(),
             undeclared: UndeclaredTraffic::default(),
             rules: Mutex::default(),
@@ -74,7 +74,7 @@ impl SiteTelemetry {
             )?,
             origin_failures: Default::default(),
             history: Mutex::default(),
-            recent: Mutex::new(Recent::new()),
+            recent: Mutex::new(RecentRequests::new()),
         })
     }
 

@@ -15,13 +15,13 @@ use crate::policy::Verb;
 
 /// It needs no cap: every part of a series comes from a set that visitors cannot add to.
 #[derive(Default)]
-pub(super) struct Tally(RwLock<HashMap<Arc<str>, AgentTally>>);
+pub(super) struct RequestCounts(RwLock<HashMap<Arc<str>, AgentCounters>>);
 
-impl Tally {
+impl RequestCounts {
     /// Counts one request, and says whether its agent may still have a line in the log. One that
     /// floods the log thus leaves room for the others.
-    pub(super) fn count(&self, agent: &Arc<str>, outcome: Outcome, wants_line: bool) -> bool {
-        let count = |agents: &HashMap<Arc<str>, AgentTally>| {
+    pub(super) fn count(&self, agent: &Arc<str>, outcome: RequestOutcome, wants_line: bool) -> bool {
+        let count = |agents: &HashMap<Arc<str>, AgentCounters>| {
             let tally = agents.get(&**agent)?;
             tally.counter(outcome)?.fetch_add(1, Relaxed);
             Some(wants_line && tally.lines.check().is_ok())
@@ -30,7 +30,7 @@ impl Tally {
             return has_line;
         }
         let mut agents = self.0.write();
-        let tally = agents.entry(agent.clone()).or_insert_with(AgentTally::new);
+        let tally = agents.entry(agent.clone()).or_insert_with(AgentCounters::new);
         if tally.counter(outcome).is_none() {
             tally.outcomes.push((outcome, AtomicU64::new(0)));
         }
@@ -47,17 +47,17 @@ impl Tally {
     }
 }
 
-struct AgentTally {
-    outcomes: Vec<(Outcome, AtomicU64)>,
+struct AgentCounters {
+    outcomes: Vec<(RequestOutcome, AtomicU64)>,
     lines: DefaultDirectRateLimiter,
 }
 
-impl AgentTally {
+impl AgentCounters {
     fn new() -> Self {
         Self { outcomes: Vec::new(), lines: RateLimiter::direct(LINES_PER_AGENT) }
     }
 
-    fn counter(&self, outcome: Outcome) -> Option<&AtomicU64> {
+    fn counter(&self, outcome: RequestOutcome) -> Option<&AtomicU64> {
         self.outcomes.iter().find(|(known, _)| *known == outcome).map(|(_, count)| count)
     }
 }
@@ -66,11 +66,11 @@ impl AgentTally {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Series {
     pub agent: Arc<str>,
-    pub outcome: Outcome,
+    pub outcome: RequestOutcome,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Outcome {
+pub struct RequestOutcome {
     pub category: Category,
     pub trust: Trust,
     /// `None` for a request outside the policy.
@@ -82,7 +82,7 @@ pub struct Outcome {
     pub rule: Option<u64>,
 }
 
-impl Outcome {
+impl RequestOutcome {
     pub fn decision(&self) -> &'static str {
         self.refusal.map_or("allowed", Reason::name)
     }

@@ -18,7 +18,7 @@ fn visit<'a>(agent: &'a Agent, path: &'a str) -> RecordedRequest<'a> {
     RecordedRequest { agent, method: &Method::POST, host: "shop.example", path, now: START }
 }
 
-fn recorder(site: &Arc<SiteTelemetry>, selectors: &[&str]) -> (Recorder, Vec<RuleId>) {
+fn recorder(site: &Arc<SiteTelemetry>, selectors: &[&str]) -> (VerdictRecorder, Vec<RuleId>) {
     let deny = |selector: &&str| Rule {
         verb: Verb::SubmitForm,
         selector: Selector::parse(selector).unwrap(),
@@ -28,7 +28,7 @@ fn recorder(site: &Arc<SiteTelemetry>, selectors: &[&str]) -> (Recorder, Vec<Rul
     };
     let policy = Arc::new(Policy::new(false, selectors.iter().map(deny).collect()));
     let rules = policy.rules().map(|(id, _)| id).collect();
-    (Recorder::new(site.clone(), "main", policy, false), rules)
+    (VerdictRecorder::new(site.clone(), "main", policy, false), rules)
 }
 
 fn denied(rule: Option<RuleId>) -> Refusal {

@@ -79,7 +79,7 @@ const MAX_LAYERS: usize = 7;
 mod tests {
     use super::*;
     use crate::identity::{Category, Trust};
-    use crate::telemetry::Outcome;
+    use crate::telemetry::RequestOutcome;
 
     #[test]
     fn the_scale_is_round_and_just_above_the_highest_bar() {
@@ -89,7 +89,8 @@ mod tests {
     #[test]
     fn the_quietest_agents_share_a_layer() {
         let (category, trust) = (Category::Assistant, Trust::Claimed);
-        let outcome = Outcome { category, trust, verb: None, refusal: None, shadow: false, rule: None };
+        let outcome =
+            RequestOutcome { category, trust, verb: None, refusal: None, shadow: false, rule: None };
         let agents = (1..=9).map(|count| (Series { agent: format!("Bot{count}").into(), outcome }, count));
         let chart =
             Chart::of(&[Interval { agents: agents.collect(), ..Interval::default() }], Split::Agent, false);

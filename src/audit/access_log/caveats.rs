@@ -10,7 +10,7 @@ use crate::identity::{ClientAddress, PeerKind};
 
 /// Counts of lines. All but the first two are of agents' requests.
 #[derive(Default)]
-pub struct Gaps {
+pub struct FieldCounts {
     with_user_agent: usize,
     unreadable_times: usize,
     without_address: usize,
@@ -21,7 +21,7 @@ pub struct Gaps {
     with_duration: usize,
 }
 
-impl Gaps {
+impl FieldCounts {
     pub fn note_request(&mut self, entry: &LogEntry<'_>) {
         self.with_user_agent += usize::from(entry.bytes(LogField::UserAgent).is_some());
     }

@@ -18,7 +18,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 pub use summary::Summary;
 
-use self::caveats::Gaps;
+use self::caveats::FieldCounts;
 use self::entry::{LogEntry, LogField};
 use self::formats::LineParser;
 use self::replay::Replay;
@@ -36,7 +36,7 @@ pub struct LogReader<'a> {
     /// Reused for each line's `X-Forwarded-For`.
     forwarded: HeaderMap,
     summary: Summary,
-    gaps: Gaps,
+    gaps: FieldCounts,
 }
 
 impl<'a> LogReader<'a> {
@@ -55,7 +55,7 @@ impl<'a> LogReader<'a> {
             robots,
             forwarded: HeaderMap::new(),
             summary,
-            gaps: Gaps::default(),
+            gaps: FieldCounts::default(),
         }
     }
 

@@ -26,7 +26,7 @@ pub struct Replay<'a> {
     /// By site, policy and rule.
     budgets: Vec<Vec<Vec<Option<Budget>>>>,
     nothing_learned: Learned,
-    limits: Limits<'a>,
+    limits: ReplayedLimits<'a>,
 }
 
 impl<'a> Replay<'a> {
@@ -41,7 +41,7 @@ impl<'a> Replay<'a> {
             config,
             budgets: budgets.collect(),
             nothing_learned: Learned::default(),
-            limits: Limits::default(),
+            limits: ReplayedLimits::default(),
         }
     }
 
@@ -56,19 +56,20 @@ impl<'a> Replay<'a> {
         let Some(agent) = visitor.agent() else { return Replayed::Allowed };
         let treatment = site.treatment(&visitor, head.uri.path());
         let policy = site.policy(treatment.handling);
-        let refuse = |reason, cause| Replayed::Refused(Grounds { site: &site.name, policy, reason, cause });
+        let refuse =
+            |reason, cause| Replayed::Refused(ReplayedRefusal { site: &site.name, policy, reason, cause });
 
         let request = gate::Request { head: &head, host, body: Body::Absent };
         let mut due = SmallVec::<[Budget; 2]>::new();
         match admit(site, &visitor, &request, &self.nothing_learned, time).unless_approved() {
             Admission::Refuse(refusal) if treatment.handling == Handling::Refuse => {
-                return refuse(refusal.reason, Cause::Treatment);
+                return refuse(refusal.reason, RefusalCause::Treatment);
             }
             Admission::Refuse(refusal) if refusal.detail.as_deref() == Some(CLOSED_BY_ROBOTS) => {
-                return refuse(refusal.reason, Cause::Robots);
+                return refuse(refusal.reason, RefusalCause::Robots);
             }
             Admission::Refuse(refusal) => {
-                return refuse(refusal.reason, refusal.rule.map_or(Cause::NoRule, Cause::Rule));
+                return refuse(refusal.reason, refusal.rule.map_or(RefusalCause::NoRule, RefusalCause::Rule));
             }
             // Agents whose address the log lacks would all share one budget.
             Admission::Charge(_) if agent.address.is_none() && agent.trust != Trust::Verified => {}
@@ -114,20 +115,20 @@ fn head_of(entry: &LogEntry<'_>) -> Option<Parts> {
 
 pub enum Replayed<'a> {
     Allowed,
-    Refused(Grounds<'a>),
+    Refused(ReplayedRefusal<'a>),
     /// The request was malformed, or for a host that no site has.
     Unjudged,
 }
 
-pub struct Grounds<'a> {
+pub struct ReplayedRefusal<'a> {
     pub site: &'a str,
     pub policy: &'a CompiledPolicy,
     pub reason: Reason,
-    pub cause: Cause,
+    pub cause: RefusalCause,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Cause {
+pub enum RefusalCause {
     Rule(RuleId),
     /// `strict`, or the site's settings.
     NoRule,
@@ -137,31 +138,32 @@ pub enum Cause {
 }
 
 #[derive(Default)]
-struct Limits<'a> {
+struct ReplayedLimits<'a> {
     ledger: Ledger,
-    buckets: HashMap<&'a Ceiling, Bucket>,
+    buckets: HashMap<&'a Ceiling, CeilingLimiter>,
     bucket_clock: FakeRelativeClock,
     latest: Option<Timestamp>,
 }
 
-impl<'a> Limits<'a> {
+impl<'a> ReplayedLimits<'a> {
     fn spend(
         &mut self,
         agent: &Agent,
         due: &[Budget],
         ceiling: Option<&'a Ceiling>,
         time: Timestamp,
-    ) -> Result<(), Cause> {
+    ) -> Result<(), RefusalCause> {
         let now = self.advance(time);
         let (receipt, _) =
-            self.ledger.admit(agent, due, now).map_err(|exceeded| Cause::Rule(exceeded.rule))?;
+            self.ledger.admit(agent, due, now).map_err(|exceeded| RefusalCause::Rule(exceeded.rule))?;
         let is_over = ceiling.is_some_and(|ceiling| {
-            let fresh = || Bucket::direct_with_clock(smooth_rate(ceiling.limit), self.bucket_clock.clone());
+            let fresh =
+                || CeilingLimiter::direct_with_clock(smooth_rate(ceiling.limit), self.bucket_clock.clone());
             self.buckets.entry(ceiling).or_insert_with(fresh).check().is_err()
         });
         if is_over {
             self.ledger.refund(receipt);
-            return Err(Cause::Ceiling);
+            return Err(RefusalCause::Ceiling);
         }
         self.ledger.release(receipt);
         Ok(())
@@ -185,7 +187,8 @@ impl<'a> Limits<'a> {
     }
 }
 
-type Bucket = governor::RateLimiter<NotKeyed, InMemoryState, FakeRelativeClock, NoOpMiddleware<Nanos>>;
+type CeilingLimiter =
+    governor::RateLimiter<NotKeyed, InMemoryState, FakeRelativeClock, NoOpMiddleware<Nanos>>;
 
 const MAX_DISORDER: SignedDuration = SignedDuration::from_hours(1);
 /// governor's clock holds 584 years, and a damaged date could overflow it.

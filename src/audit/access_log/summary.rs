@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::entry::{LogEntry, LogField};
-use super::replay::{Cause, Grounds, Replayed};
+use super::replay::{RefusalCause, Replayed, ReplayedRefusal};
 use crate::gate::Reason;
 use crate::identity::{Agent, Category, Signal, subscriber_network};
 use crate::telemetry::{Cost, PageReads, Served, TopPages};
@@ -44,7 +44,7 @@ pub struct Summary {
     #[serde(flatten)]
     pub gaps: Caveats,
     #[serde(skip)]
-    tables: Tables,
+    tables: SummaryIndex,
 }
 
 impl Summary {
@@ -126,7 +126,7 @@ impl Summary {
         }
     }
 
-    fn count_refusal(&mut self, entry: &LogEntry<'_>, grounds: &Grounds) {
+    fn count_refusal(&mut self, entry: &LogEntry<'_>, grounds: &ReplayedRefusal) {
         let key = (std::ptr::from_ref(grounds.policy).addr(), grounds.reason, grounds.cause);
         let place = *self.tables.refusals.entry(key).or_insert_with(|| {
             self.refusals.push(RefusalCounts::new(entry, grounds));
@@ -215,7 +215,7 @@ pub struct RefusalCounts {
 }
 
 impl RefusalCounts {
-    fn new(entry: &LogEntry<'_>, grounds: &Grounds) -> Self {
+    fn new(entry: &LogEntry<'_>, grounds: &ReplayedRefusal) -> Self {
         let (method, target) = entry.request().unwrap_or_default();
         let path = target.split(|&byte| byte == b'?').next().unwrap_or_default();
         let policy = &grounds.policy.policy;
@@ -224,12 +224,14 @@ impl RefusalCounts {
             policy: grounds.policy.name.clone(),
             reason: grounds.reason.name(),
             rule: match grounds.cause {
-                Cause::Rule(rule) => policy[rule].to_string(),
-                Cause::NoRule if policy.strict() && grounds.reason == Reason::Denied => "strict".to_owned(),
-                Cause::NoRule => "site settings".to_owned(),
-                Cause::Treatment => "treatment".to_owned(),
-                Cause::Robots => "robots.txt".to_owned(),
-                Cause::Ceiling => "ceiling".to_owned(),
+                RefusalCause::Rule(rule) => policy[rule].to_string(),
+                RefusalCause::NoRule if policy.strict() && grounds.reason == Reason::Denied => {
+                    "strict".to_owned()
+                }
+                RefusalCause::NoRule => "site settings".to_owned(),
+                RefusalCause::Treatment => "treatment".to_owned(),
+                RefusalCause::Robots => "robots.txt".to_owned(),
+                RefusalCause::Ceiling => "ceiling".to_owned(),
             },
             requests: 0,
             example: format!("{} {}", method.escape_ascii(), path.escape_ascii()),
@@ -239,10 +241,10 @@ impl RefusalCounts {
 
 /// Where each agent and each kind of refusal stands in the summary while it is being counted.
 #[derive(Default)]
-struct Tables {
+struct SummaryIndex {
     agents: HashMap<Arc<str>, usize>,
     /// A policy is told from its namesakes by its address.
-    refusals: HashMap<(usize, Reason, Cause), usize>,
+    refusals: HashMap<(usize, Reason, RefusalCause), usize>,
     addresses: HashSet<(usize, IpAddr)>,
     pages: TopPages<COUNTED_PAGES>,
 }

@@ -8,7 +8,7 @@ use url::{Position, Url};
 use super::minimal_element::least_markup;
 use crate::action::{Hosts, Learned};
 use crate::diagnostic::{Diagnostic, quote};
-use crate::discovery::{AgentsJson, Step};
+use crate::discovery::{AgentsJson, FlowStep};
 use crate::gate::{Body, Gate, Pass, Reason, Refusal, Request};
 use crate::identity::{Agent, Category, Trust};
 use crate::page::decide_snippet;
@@ -34,7 +34,7 @@ pub fn forbidden_requests(gate: &Gate, agents: &AgentsJson, hosts: &[String]) ->
     }
     for flow in &agents.flows {
         for (step, span) in &flow.steps {
-            let Step::Navigate(target) = step else { continue };
+            let FlowStep::Navigate(target) = step else { continue };
             let why = locate(target).and_then(|url| refusal_of(gate, &Method::GET, &url, &[]));
             found.extend(why.map(|why| forbidden_step(&flow.name, &why).at(span.clone())));
         }
@@ -76,7 +76,7 @@ pub fn forbidden_steps(policy: &Policy, agents: &AgentsJson) -> Vec<Diagnostic> 
     let mut found = Vec::new();
     for flow in &agents.flows {
         for (step, span) in &flow.steps {
-            let Step::Act(verb, selector) = step else { continue };
+            let FlowStep::Act(verb, selector) = step else { continue };
             let why = ["div", "form"]
                 .into_iter()
                 .find_map(|container| sure_denial(policy, *verb, selector, container));

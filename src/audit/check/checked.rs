@@ -8,26 +8,26 @@ use super::apis::OpenedApi;
 use crate::audit::site::SiteClient;
 use crate::audit::words::printable;
 use crate::diagnostic::{Diagnostic, Report, Source};
-use crate::discovery::{AgentsJson, DiscoveryFile, Document, Resources};
+use crate::discovery::{AgentsJson, DiscoveryDocument, DiscoveryFile, Resources};
 use crate::gate::{self, Gate};
 use crate::policy::{Policy, RuleId};
 
 /// One file and all that is known about it.
-pub struct Checked {
+pub struct CheckedFile {
     /// `None` for a config.
     pub format: Option<DiscoveryFile>,
     pub report: Report,
-    pub document: Option<Document>,
+    pub document: Option<DiscoveryDocument>,
     pub rules: Vec<RuleSummary>,
     /// The verdict of each route that is declared with this policy.
     pub routes: Vec<String>,
     pub apis: Vec<OpenedApi>,
 }
 
-impl Checked {
+impl CheckedFile {
     pub fn new(format: DiscoveryFile, file: Source) -> Self {
         let mut diagnostics = Vec::new();
-        let document = Document::check(format, &file.text, &mut diagnostics);
+        let document = DiscoveryDocument::check(format, &file.text, &mut diagnostics);
         Self { document, ..Self::reported(Some(format), Report { file, diagnostics }) }
     }
 
@@ -42,11 +42,11 @@ impl Checked {
     }
 
     pub fn policy(&self) -> Option<&Arc<Policy>> {
-        if let Some(Document::Policy(policy)) = &self.document { Some(policy) } else { None }
+        if let Some(DiscoveryDocument::Policy(policy)) = &self.document { Some(policy) } else { None }
     }
 
     pub fn agents_json(&self) -> Option<&AgentsJson> {
-        if let Some(Document::AgentsJson(agents)) = &self.document { Some(agents) } else { None }
+        if let Some(DiscoveryDocument::AgentsJson(agents)) = &self.document { Some(agents) } else { None }
     }
 
     /// Adds what `gate`, which enforces this policy, says of it. The documents of its APIs come from `site`.
@@ -65,14 +65,14 @@ impl Checked {
 }
 
 /// The text of the `agents.json` among `files`.
-pub fn agents_json_in(files: &[Checked]) -> Option<String> {
+pub fn agents_json_in(files: &[CheckedFile]) -> Option<String> {
     files.iter().find(|file| file.agents_json().is_some()).map(|file| file.report.file.text.clone())
 }
 
 /// The gate that `serve` would make of a policy and the files beside it, given no config.
-pub fn gate_for(policy: &Arc<Policy>, files: &[Checked], hosts: &[&str]) -> Gate {
+pub fn gate_for(policy: &Arc<Policy>, files: &[CheckedFile], hosts: &[&str]) -> Gate {
     let resources = files.iter().find_map(|file| match &file.document {
-        Some(Document::Agenticweb(agenticweb)) => Some(Resources::new(agenticweb, hosts)),
+        Some(DiscoveryDocument::Agenticweb(agenticweb)) => Some(Resources::new(agenticweb, hosts)),
         _ => None,
     });
     let settings =

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 
 use super::across::{forbidden_requests, forbidden_steps};
-use super::checked::{Checked, agents_json_in, gate_for};
+use super::checked::{CheckedFile, agents_json_in, gate_for};
 use super::output::CheckOutcome;
-use crate::audit::site::{AskAs, ClientSettings, Found, SiteClient, block_on, discover, parse_address};
+use crate::audit::site::{AskAs, ClientSettings, FoundFile, SiteClient, block_on, discover, parse_address};
 use crate::config::{Config, SiteConfig};
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, ReadError, Report, Source};
-use crate::discovery::{Discovery, DiscoveryFile, Document};
+use crate::discovery::{Discovery, DiscoveryDocument, DiscoveryFile};
 use crate::gate::Gate;
 
 pub struct Checker {
@@ -44,13 +44,13 @@ impl Checker {
         outcome
     }
 
-    async fn file(&self, path: &Path, loose: &mut Vec<Checked>) -> anyhow::Result<Vec<Checked>> {
+    async fn file(&self, path: &Path, loose: &mut Vec<CheckedFile>) -> anyhow::Result<Vec<CheckedFile>> {
         let known = self.format.or_else(|| DiscoveryFile::from_name(path));
         match Source::read(path) {
             Ok(file) if known.is_none() && is_config(path, &file) => {
                 return Ok(config(path, file, &self.network).await);
             }
-            Ok(file) => loose.push(Checked::new(known.unwrap_or_else(|| guess(&file)), file)),
+            Ok(file) => loose.push(CheckedFile::new(known.unwrap_or_else(|| guess(&file)), file)),
             Err(error) if error.cause.kind() == ErrorKind::InvalidData => {
                 loose.push(unreadable(known, &error))
             }
@@ -63,7 +63,7 @@ impl Checker {
     }
 
     /// The address of one file, or of a site whose files are then discovered.
-    async fn url(&self, address: &str, loose: &mut Vec<Checked>) -> anyhow::Result<Vec<Checked>> {
+    async fn url(&self, address: &str, loose: &mut Vec<CheckedFile>) -> anyhow::Result<Vec<CheckedFile>> {
         let url = parse_address(address).map_err(anyhow::Error::msg)?;
         let known = self.format.or_else(|| DiscoveryFile::from_name(Path::new(url.path())));
         let mut client = SiteClient::new(url, self.network.clone())?;
@@ -74,7 +74,7 @@ impl Checker {
             ensure!(fetched.status.is_success(), "{url} answered {}", fetched.status);
             if known.is_some() || !fetched.is_html() {
                 loose.push(match Source::decode(url.as_str(), &fetched.body) {
-                    Ok(file) => Checked::new(known.unwrap_or_else(|| guess(&file)), file),
+                    Ok(file) => CheckedFile::new(known.unwrap_or_else(|| guess(&file)), file),
                     Err(error) => unreadable(known, &error),
                 });
                 return Ok(Vec::new());
@@ -82,15 +82,15 @@ impl Checker {
         }
         let (home, mut notes) = (client.enter(None).await?, Vec::new());
         let mut files: Vec<_> =
-            discover(&client, &home, &mut notes).await.into_iter().map(Checked::from).collect();
+            discover(&client, &home, &mut notes).await.into_iter().map(CheckedFile::from).collect();
         let first = files.first_mut().with_context(|| format!("{url} has no discovery files"))?;
         first.report.diagnostics.extend(notes.into_iter().map(Diagnostic::note));
         Ok(relate(files, Some(&client)).await)
     }
 }
 
-impl From<Found> for Checked {
-    fn from(found: Found) -> Self {
+impl From<FoundFile> for CheckedFile {
+    fn from(found: FoundFile) -> Self {
         match found.file {
             Ok(file) => Self::new(found.format, file),
             Err(why) => Self::unreadable(Some(found.format), found.url.as_str(), &why),
@@ -99,7 +99,7 @@ impl From<Found> for Checked {
 }
 
 /// Its configs, and then whatever else in it or in its `.well-known` is recognisably a discovery file.
-async fn folder(folder: &Path, network: &ClientSettings) -> anyhow::Result<Vec<Checked>> {
+async fn folder(folder: &Path, network: &ClientSettings) -> anyhow::Result<Vec<CheckedFile>> {
     let entries =
         folder.read_dir().with_context(|| format!("cannot read the folder {}", folder.display()))?;
     let hidden = folder.join(".well-known").read_dir().into_iter().flatten();
@@ -119,12 +119,12 @@ async fn folder(folder: &Path, network: &ClientSettings) -> anyhow::Result<Vec<C
             Ok(file) => loose.extend(
                 named
                     .or_else(|| DiscoveryFile::from_content(&file.text))
-                    .map(|format| Checked::new(format, file)),
+                    .map(|format| CheckedFile::new(format, file)),
             ),
             Err(error) => loose.extend(named.map(|format| unreadable(Some(format), &error))),
         }
     }
-    let path_of = |file: &Checked| Path::new(&file.report.file.name).canonicalize().ok();
+    let path_of = |file: &CheckedFile| Path::new(&file.report.file.name).canonicalize().ok();
     let covered: Vec<_> = configured.iter().map(path_of).collect();
     loose.retain(|file| !covered.contains(&path_of(file)));
     configured.extend(relate(loose, None).await);
@@ -133,8 +133,8 @@ async fn folder(folder: &Path, network: &ClientSettings) -> anyhow::Result<Vec<C
 }
 
 /// The config, and every file that it names.
-async fn config(path: &Path, file: Source, network: &ClientSettings) -> Vec<Checked> {
-    let mut own = Checked::reported(None, Report { file, diagnostics: Vec::new() });
+async fn config(path: &Path, file: Source, network: &ClientSettings) -> Vec<CheckedFile> {
+    let mut own = CheckedFile::reported(None, Report { file, diagnostics: Vec::new() });
     let mut named = Vec::new();
     match Config::load(path).map_err(anyhow::Error::downcast::<Report>) {
         Ok(config) => {
@@ -153,7 +153,7 @@ async fn config(path: &Path, file: Source, network: &ClientSettings) -> Vec<Chec
                 .push(Diagnostic::error(format!("it names an invalid file, {}", report.file.name)));
             let format =
                 DiscoveryFile::from_name(Path::new(&report.file.name)).unwrap_or_else(|| guess(&report.file));
-            named.push(Checked::reported(Some(format), report));
+            named.push(CheckedFile::reported(Some(format), report));
         }
         Err(Err(error)) => own.report.diagnostics.push(Diagnostic::error(format!("{error:#}"))),
     }
@@ -161,11 +161,11 @@ async fn config(path: &Path, file: Source, network: &ClientSettings) -> Vec<Chec
     named
 }
 
-async fn files_of(site: &SiteConfig, network: &ClientSettings) -> Vec<Checked> {
+async fn files_of(site: &SiteConfig, network: &ClientSettings) -> Vec<CheckedFile> {
     let (mut files, mut published) = (Vec::new(), published_by(site));
     let (agents_json, upstream) = (agents_json_in(&published), upstream_of(site, network));
     for compiled in &site.policies {
-        let mut policy = Checked::new(DiscoveryFile::Policy, compiled.source.clone());
+        let mut policy = CheckedFile::new(DiscoveryFile::Policy, compiled.source.clone());
         policy.consult(&compiled.gate, agents_json.as_deref(), upstream.as_ref()).await;
         files.push(policy);
     }
@@ -174,7 +174,7 @@ async fn files_of(site: &SiteConfig, network: &ClientSettings) -> Vec<Checked> {
         published.iter_mut().for_each(|file| hold_against(file, &own.gate, &hosts));
     }
     for file in &mut published {
-        if let Some(Document::Agenticweb(agenticweb)) = &file.document {
+        if let Some(DiscoveryDocument::Agenticweb(agenticweb)) = &file.document {
             file.report
                 .diagnostics
                 .extend(agenticweb.unplaced_restriction(&Vec::from_iter(hosts.iter().map(String::as_str))));
@@ -194,10 +194,10 @@ fn upstream_of(site: &SiteConfig, network: &ClientSettings) -> Option<SiteClient
     Some(client)
 }
 
-fn published_by(site: &SiteConfig) -> Vec<Checked> {
+fn published_by(site: &SiteConfig) -> Vec<CheckedFile> {
     let found = site.discovery_dir.iter().flat_map(|folder| Discovery::files_in(folder));
     let check = |(format, path): (DiscoveryFile, PathBuf)| match Source::read(&path) {
-        Ok(file) => Checked::new(format, file),
+        Ok(file) => CheckedFile::new(format, file),
         Err(error) => unreadable(Some(format), &error),
     };
     found.map(check).collect()
@@ -210,7 +210,7 @@ fn hosts_of(site: &SiteConfig) -> Vec<String> {
 }
 
 /// Lints each policy of a set and, if there is just one, holds the other files against it.
-async fn relate(mut files: Vec<Checked>, site: Option<&SiteClient>) -> Vec<Checked> {
+async fn relate(mut files: Vec<CheckedFile>, site: Option<&SiteClient>) -> Vec<CheckedFile> {
     let (hosts, agents_json) =
         (Vec::from_iter(site.and_then(|site| site.start.host_str())), agents_json_in(&files));
     let gates: Vec<_> = files.iter().map(|file| Some(gate_for(file.policy()?, &files, &hosts))).collect();
@@ -226,7 +226,7 @@ async fn relate(mut files: Vec<Checked>, site: Option<&SiteClient>) -> Vec<Check
     files
 }
 
-fn hold_against(file: &mut Checked, gate: &Gate, hosts: &[String]) {
+fn hold_against(file: &mut CheckedFile, gate: &Gate, hosts: &[String]) {
     let Some(agents) = file.agents_json() else { return };
     let found = [forbidden_requests(gate, agents, hosts), forbidden_steps(gate.policy(), agents)];
     file.report.diagnostics.extend(found.into_iter().flatten());
@@ -261,6 +261,6 @@ fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
-fn unreadable(format: Option<DiscoveryFile>, error: &ReadError) -> Checked {
-    Checked::unreadable(format, &error.name, &error.cause.to_string())
+fn unreadable(format: Option<DiscoveryFile>, error: &ReadError) -> CheckedFile {
+    CheckedFile::unreadable(format, &error.name, &error.cause.to_string())
 }

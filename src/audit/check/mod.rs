@@ -9,5 +9,5 @@ mod output;
 
 pub use across::{culprit, forbidden_requests, forbidden_step, refusal_of, verdict};
 pub use apis::OpenedApi;
-pub use checked::{Checked, RuleSummary, agents_json_in, gate_for};
+pub use checked::{CheckedFile, RuleSummary, agents_json_in, gate_for};
 pub use gather::Checker;

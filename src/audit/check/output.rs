@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::checked::Checked;
+use super::checked::CheckedFile;
 use crate::audit::words::{counted, printable};
 use crate::diagnostic::Severity;
 use crate::discovery::DiscoveryFile;
@@ -12,7 +12,7 @@ use crate::discovery::DiscoveryFile;
 /// Displays as text; `{:#}` adds colour.
 #[derive(Default)]
 pub struct CheckOutcome {
-    pub files: Vec<Checked>,
+    pub files: Vec<CheckedFile>,
     /// Why an argument led to no file.
     pub failures: Vec<anyhow::Error>,
 }
@@ -23,7 +23,7 @@ impl CheckOutcome {
     }
 
     pub fn to_json(&self) -> Value {
-        let file = |file: &Checked| {
+        let file = |file: &CheckedFile| {
             json!({
                 "file": file.report.file.name,
                 "format": file.format.map(DiscoveryFile::file_name),

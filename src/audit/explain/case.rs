@@ -12,14 +12,14 @@ use jiff::Timestamp;
 use super::contest::StepReport;
 use super::explanation::{Explanation, VerdictReport, VisitorReport};
 use crate::action::Learned;
-use crate::audit::site::Page;
+use crate::audit::site::ParsedPage;
 use crate::config::{CompiledPolicy, Config, Mode};
 use crate::gate::{Body, MAX_APPROVED_BODY, MAX_HELD_BODY, Request};
 use crate::identity::{Handling, Visitor};
 use crate::page::{self, RewriteOptions};
 use crate::pipeline::{Admission, admit, needs_body};
 
-pub struct Case {
+pub struct RequestCase {
     pub method: Method,
     pub url: Uri,
     pub user_agent: HeaderValue,
@@ -33,7 +33,7 @@ pub struct Case {
     pub at: Timestamp,
 }
 
-impl Case {
+impl RequestCase {
     /// The files that it names are relative to `folder`.
     pub fn explain(&self, config: &Config, folder: &Path) -> anyhow::Result<Explanation> {
         let read = |path: &Path| {
@@ -121,7 +121,7 @@ impl Case {
         head: &Parts,
         host: &str,
         learned: &Learned,
-    ) -> anyhow::Result<Page> {
+    ) -> anyhow::Result<ParsedPage> {
         let own = url::Url::parse(&format!("{}://{host}{}", self.scheme(), head.uri))?;
         let referer = head.headers.get(REFERER).and_then(|referer| referer.to_str().ok());
         let written =
@@ -131,7 +131,7 @@ impl Case {
         let copy =
             compiled.rewriter.rewrite(&RewriteOptions { url: url.as_str(), ..RewriteOptions::html() }, &html);
         learned.record(&copy.context("cannot learn the page")?.actions, self.at);
-        Ok(Page::new(&page::text(&html, "text/html"), url))
+        Ok(ParsedPage::new(&page::text(&html, "text/html"), url))
     }
 }
 

@@ -6,13 +6,18 @@ use http::Uri;
 use url::Url;
 
 use crate::action::Target;
-use crate::audit::site::Page;
+use crate::audit::site::ParsedPage;
 use crate::gate::{Basis, Step};
 use crate::page::DocumentElement;
 use crate::policy::Policy;
 
 /// The element that best fits the step: one that its rule reaches, and that leads to `uri`. Of equals, the first.
-pub fn find<'a>(page: &'a Page, policy: &Policy, step: &Step, uri: &Uri) -> Option<DocumentElement<'a>> {
+pub fn find<'a>(
+    page: &'a ParsedPage,
+    policy: &Policy,
+    step: &Step,
+    uri: &Uri,
+) -> Option<DocumentElement<'a>> {
     let same_path =
         |url: &Url| Target::new(url.path()).normal_path() == Target::new(uri.path()).normal_path();
     let fit = |element: &DocumentElement<'_>| {

@@ -6,5 +6,5 @@ mod element;
 mod explanation;
 mod suite;
 
-pub use case::{Case, DEFAULT_AGENT, parse_header, parse_method, parse_url};
+pub use case::{DEFAULT_AGENT, RequestCase, parse_header, parse_method, parse_url};
 pub use suite::Suite;

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::case::{Case, DEFAULT_AGENT, parse_header, parse_method, parse_url};
+use super::case::{DEFAULT_AGENT, RequestCase, parse_header, parse_method, parse_url};
 use super::explanation::Explanation;
 use crate::audit::words::{counted, printable};
 use crate::config::Config;
@@ -111,7 +111,7 @@ enum Headers {
 }
 
 impl CaseTable {
-    fn case(&self, now: Timestamp) -> anyhow::Result<Case> {
+    fn case(&self, now: Timestamp) -> anyhow::Result<RequestCase> {
         let request = self.request.get_ref().trim().split_once(char::is_whitespace);
         let (method, url) = request.context("a request is a method and a URL, such as \"POST /checkout\"")?;
         let headers = match &self.headers {
@@ -125,7 +125,7 @@ impl CaseTable {
             .at
             .as_ref()
             .map(|at| at.as_str().map_or_else(|| at.to_string(), str::to_owned).trim().parse());
-        Ok(Case {
+        Ok(RequestCase {
             method: parse_method(method).map_err(anyhow::Error::msg)?,
             url: parse_url(url.trim()).context("the URL is not valid")?,
             user_agent: self

@@ -5,13 +5,18 @@ use std::path::Path;
 use url::Url;
 
 use super::api::Apis;
-use super::observed::Observed;
-use super::rules::Proposal;
-use crate::audit::site::Purpose;
+use super::observed::ObservedSite;
+use super::rules::ProposedRule;
+use crate::audit::site::FormPurpose;
 use crate::audit::words::{counted, printable};
 
 /// Of the `written` files, the config is the second.
-pub fn advice(site: &Observed, proposals: &[Proposal<'_>], apis: &Apis, written: &[String]) -> String {
+pub fn advice(
+    site: &ObservedSite,
+    proposals: &[ProposedRule<'_>],
+    apis: &Apis,
+    written: &[String],
+) -> String {
     let config = written.get(1).map_or("", String::as_str);
     let config = if config.contains(' ') { format!("'{config}'") } else { config.to_owned() };
     let mut lines = Vec::new();
@@ -50,10 +55,10 @@ pub fn advice(site: &Observed, proposals: &[Proposal<'_>], apis: &Apis, written:
     lines.join("\n")
 }
 
-fn notes(site: &Observed, proposals: &[Proposal<'_>]) -> impl Iterator<Item = String> {
+fn notes(site: &ObservedSite, proposals: &[ProposedRule<'_>]) -> impl Iterator<Item = String> {
     let notes = [
         (
-            proposals.iter().any(Proposal::is_costly),
+            proposals.iter().any(ProposedRule::is_costly),
             "a rule with `:has()` must wait for a slow page; give those forms an id if you can",
         ),
         (site.has_llms_txt, "the site has its own llms.txt, so none was written"),
@@ -67,11 +72,11 @@ fn notes(site: &Observed, proposals: &[Proposal<'_>]) -> impl Iterator<Item = St
 }
 
 /// What a crawl without scripts or a session is sure to have missed.
-fn unseen(site: &Observed) -> Vec<String> {
+fn unseen(site: &ObservedSite) -> Vec<String> {
     let shells = (site.crawl.shells > 0).then(|| {
         format!("Of the pages read, {} came as an empty shell that scripts fill.", site.crawl.shells)
     });
-    let misses_checkout = site.sells && site.forms.iter().all(|form| form.purpose != Purpose::Payment);
+    let misses_checkout = site.sells && site.forms.iter().all(|form| form.purpose != FormPurpose::Payment);
     let checkout = "The site has a cart, but no checkout form was reached, so no rule stops an order.";
     shells.into_iter().chain(misses_checkout.then(|| checkout.to_owned())).collect()
 }

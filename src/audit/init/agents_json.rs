@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 use url::{Position, Url};
 
-use super::observed::{Observed, one_line};
-use super::rules::Proposal;
+use super::observed::{ObservedSite, one_line};
+use super::rules::ProposedRule;
 use crate::audit::site::{ObservedForm, is_this_machine};
 use crate::discovery::OpenApi;
 
-pub fn agents_json(site: &Observed, proposals: &[Proposal<'_>], tools: &[Value]) -> Value {
+pub fn agents_json(site: &ObservedSite, proposals: &[ProposedRule<'_>], tools: &[Value]) -> Value {
     let mut names = HashSet::new();
     let has_steps = |form: &ObservedForm| {
         form.submit.is_some() || form.inputs.iter().any(|input| input.selector.is_some())
@@ -37,8 +37,8 @@ pub fn agents_json(site: &Observed, proposals: &[Proposal<'_>], tools: &[Value])
     file
 }
 
-fn flow(site: &Observed, proposal: &Proposal<'_>, names: &mut HashSet<String>) -> Value {
-    let Proposal { selector, form, .. } = proposal;
+fn flow(site: &ObservedSite, proposal: &ProposedRule<'_>, names: &mut HashSet<String>) -> Value {
+    let ProposedRule { selector, form, .. } = proposal;
     let mut steps =
         vec![json!({ "action": "navigate", "target": site.link(&form.page[Position::BeforePath..]) })];
     let mut seen = HashSet::new();
@@ -63,7 +63,7 @@ fn flow(site: &Observed, proposal: &Proposal<'_>, names: &mut HashSet<String>) -
 }
 
 /// The step that reads a page, or the answer to a form.
-fn read_output(site: &Observed) -> Value {
+fn read_output(site: &ObservedSite) -> Value {
     let has_main = !site.pages.is_empty() && site.pages.iter().all(|page| page.has_main);
     json!({ "action": "read_output", "selector": if has_main { "main" } else { "body" }, "output_format": "text/html" })
 }

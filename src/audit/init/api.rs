@@ -8,11 +8,11 @@ use serde_json::Value;
 use url::Url;
 
 use super::agents_json::tools;
-use super::rules::Proposal;
+use super::rules::ProposedRule;
 use crate::audit::check::{OpenedApi, gate_for};
-use crate::audit::site::{AskAs, Fetched, Purpose, SiteClient};
+use crate::audit::site::{AskAs, Fetched, FormPurpose, SiteClient};
 use crate::diagnostic::quote;
-use crate::discovery::{DiscoveryFile, Document, OpenApi};
+use crate::discovery::{DiscoveryDocument, DiscoveryFile, OpenApi};
 use crate::policy::{Api, Policy};
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ impl Apis {
             .map(Url::path)
             .filter(|path| path.contains("openapi") || path.contains("swagger"));
         let descriptions = linked.take(MAX_LINKED).chain(OPENAPI_PATHS.split(' ')).collect();
-        let kinds: [(_, _, Vec<&str>, Test); 3] = [
+        let kinds: [(_, _, Vec<&str>, AnswerCheck); 3] = [
             ("openapi", "The OpenAPI description of the site's API.", descriptions, is_openapi),
             ("mcp", "The site's MCP server.", vec!["/mcp", "/api/mcp"], is_mcp),
             (
@@ -66,7 +66,7 @@ impl Apis {
         &mut self,
         client: &SiteClient,
         policy: Policy,
-        proposals: &[Proposal<'_>],
+        proposals: &[ProposedRule<'_>],
     ) {
         let gate = gate_for(&Arc::new(policy), &[], client.start.host_str().as_slice());
         let opened = OpenedApi::all_of(&gate, None, Some(client)).await;
@@ -79,7 +79,7 @@ impl Apis {
                 .iter()
                 .filter(|each| each.method.as_ref().is_some_and(|own| !own.is_safe()));
             let mut by_purpose = writes.filter_map(|operation| {
-                let purpose = Purpose::of_path(&operation.path)?;
+                let purpose = FormPurpose::of_path(&operation.path)?;
                 Some((
                     operation,
                     proposals.iter().find(|proposal| proposal.form.purpose == purpose)?.selector,
@@ -100,7 +100,7 @@ impl Apis {
     }
 }
 
-type Test = fn(&Fetched) -> bool;
+type AnswerCheck = fn(&Fetched) -> bool;
 
 fn is_openapi(answer: &Fetched) -> bool {
     answer.status.is_success() && OpenApi::parse(&answer.text()).is_ok()
@@ -116,7 +116,7 @@ fn is_mcp(answer: &Fetched) -> bool {
 
 fn is_agent_card(answer: &Fetched) -> bool {
     let mut faults = Vec::new();
-    Document::check(DiscoveryFile::AgentCard, &answer.text(), &mut faults);
+    DiscoveryDocument::check(DiscoveryFile::AgentCard, &answer.text(), &mut faults);
     answer.status.is_success() && !faults.iter().any(|fault| fault.is_error())
 }
 

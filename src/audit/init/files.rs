@@ -8,9 +8,9 @@ use url::Url;
 
 use super::agents_json::agents_json;
 use super::api::Apis;
-use super::observed::Observed;
+use super::observed::ObservedSite;
 use super::profile::{agenticweb, llms_txt};
-use super::rules::{Proposal, per_minute};
+use super::rules::{ProposedRule, per_minute};
 use crate::audit::site::{ObservedForm, ProposedRoute};
 use crate::diagnostic::Source;
 use crate::policy::Policy;
@@ -25,8 +25,8 @@ pub const NAMES: [&str; 5] = [
 
 /// In the order of [`NAMES`]; `None` for a file that the site has already.
 pub fn compose(
-    site: &Observed,
-    proposals: &[Proposal<'_>],
+    site: &ObservedSite,
+    proposals: &[ProposedRule<'_>],
     apis: &Apis,
     now: Timestamp,
 ) -> anyhow::Result<[Option<String>; 5]> {
@@ -42,15 +42,15 @@ pub fn compose(
 
 /// As text, and parsed.
 pub fn policy(
-    site: &Observed,
-    proposals: &[Proposal<'_>],
+    site: &ObservedSite,
+    proposals: &[ProposedRule<'_>],
     apis: &Apis,
     now: Timestamp,
 ) -> anyhow::Result<(String, Policy)> {
     let mut rules = vec![
         json!({ "verb": "read_content", "selector": "*", "allowed": true, "modifiers": per_minute(PAGES_PER_MINUTE) }),
     ];
-    rules.extend(proposals.iter().map(Proposal::rule));
+    rules.extend(proposals.iter().map(ProposedRule::rule));
     if site.upstream.is_none() {
         rules.push(
             json!({ "verb": "submit_form", "selector": "form:has(input[type=password])", "allowed": false }),
@@ -69,7 +69,7 @@ pub fn policy(
     Ok((text, policy))
 }
 
-fn config(site: &Observed, proposals: &[Proposal<'_>], policy: &Policy) -> String {
+fn config(site: &ObservedSite, proposals: &[ProposedRule<'_>], policy: &Policy) -> String {
     let address = |url: &Url| toml::Value::from(url.as_str().trim_end_matches('/'));
     let mut lines = vec![
         "listen = \"0.0.0.0:8080\"".to_owned(),
@@ -99,7 +99,7 @@ fn config(site: &Observed, proposals: &[Proposal<'_>], policy: &Policy) -> Strin
 }
 
 /// Leaves out requests that two rules claim: only the page can tell those forms apart.
-fn routes(proposals: &[Proposal<'_>], policy: &Policy) -> Vec<ProposedRoute> {
+fn routes(proposals: &[ProposedRule<'_>], policy: &Policy) -> Vec<ProposedRoute> {
     let path_of = |form: &ObservedForm| form.posts_to.as_ref().map(|url| url.path().to_owned());
     let denied =
         proposals.iter().filter(|proposal| !proposal.is_allowed()).flat_map(|proposal| &proposal.all_forms);

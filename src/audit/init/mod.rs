@@ -19,7 +19,7 @@ use url::Url;
 use super::site::{ClientSettings, CrawlSettings, SiteClient, block_on};
 use advice::{advice, shown};
 use api::Apis;
-use observed::Observed;
+use observed::ObservedSite;
 
 pub struct InitSettings {
     /// The site to look at, which becomes the upstream.
@@ -44,7 +44,7 @@ pub fn init(settings: &InitSettings, now: Timestamp) -> anyhow::Result<String> {
 
     let (mut site, apis) = match &settings.url {
         Some(url) => block_on(observe(url, settings, now))?,
-        None => (Observed { first_page: "/".to_owned(), ..Observed::default() }, Apis::default()),
+        None => (ObservedSite { first_page: "/".to_owned(), ..ObservedSite::default() }, Apis::default()),
     };
     site.public_url = settings.public_url.clone().or(site.public_url);
     let (proposals, mut written) = (rules::propose(&site.forms), Vec::new());
@@ -60,7 +60,7 @@ pub fn init(settings: &InitSettings, now: Timestamp) -> anyhow::Result<String> {
     Ok(advice(&site, &proposals, &apis, &written))
 }
 
-async fn observe(url: &Url, settings: &InitSettings, now: Timestamp) -> anyhow::Result<(Observed, Apis)> {
+async fn observe(url: &Url, settings: &InitSettings, now: Timestamp) -> anyhow::Result<(ObservedSite, Apis)> {
     let mut client = SiteClient::new(url.clone(), settings.network.clone())?;
     let first = client.enter(settings.public_url.as_ref()).await?;
     ensure!(
@@ -69,7 +69,7 @@ async fn observe(url: &Url, settings: &InitSettings, now: Timestamp) -> anyhow::
         first.url,
         first.status
     );
-    let site = Observed::at(&client, &first, &settings.crawl).await;
+    let site = ObservedSite::at(&client, &first, &settings.crawl).await;
     let proposals = rules::propose(&site.forms);
     let mut apis = Apis::find(&client, &site.crawl.documents).await;
     let (_, policy) = files::policy(&site, &proposals, &apis, now)?;

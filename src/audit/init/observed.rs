@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use url::{Position, Url};
 
 use crate::action::Preset;
-use crate::audit::site::{Crawl, CrawlSettings, Fetched, ObservedForm, Page, SiteClient, text_at};
+use crate::audit::site::{Crawl, CrawlSettings, Fetched, ObservedForm, ParsedPage, SiteClient, text_at};
 use crate::discovery::DiscoveryFile;
 
 /// Nothing, without a URL.
 #[derive(Default)]
-pub struct Observed {
+pub struct ObservedSite {
     pub upstream: Option<Url>,
     pub public_url: Option<Url>,
     /// Its path and query.
@@ -38,7 +38,7 @@ pub struct PageSummary {
     pub is_content: bool,
 }
 
-impl Observed {
+impl ObservedSite {
     pub async fn at(client: &SiteClient, first: &Fetched, settings: &CrawlSettings) -> Self {
         let (mut site, mut forms) = (Self::default(), BTreeMap::new());
         let keep = |page: Self| {
@@ -68,7 +68,7 @@ impl Observed {
         }
     }
 
-    fn of_page(fetched: &Fetched, page: &Page) -> Self {
+    fn of_page(fetched: &Fetched, page: &ParsedPage) -> Self {
         let presets = Preset::detect(&fetched.text()).iter().map(Preset::name).collect();
         let mut site = Self { forms: ObservedForm::all_in(page), presets, ..Self::default() };
         for control in page.named(&["a", "button", "form"]) {
@@ -102,7 +102,7 @@ impl Observed {
     }
 
     /// Keeps a link that `agenticweb.md` has a name for. Only a role's address is kept, never a person's.
-    fn note(&mut self, url: &Url, label: &str, page: &Page) {
+    fn note(&mut self, url: &Url, label: &str, page: &ParsedPage) {
         let name_for = |names: &[(&'static str, &str)], word: &str| {
             names.iter().find(|(_, signs)| signs.split(',').any(|sign| sign == word)).map(|(name, _)| *name)
         };

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::observed::Observed;
+use super::observed::ObservedSite;
 use crate::discovery::DiscoveryFile;
 use crate::policy::{Api, WELL_KNOWN_PATH};
 
-pub fn agenticweb(site: &Observed, apis: &[Api], now: Timestamp) -> String {
+pub fn agenticweb(site: &ObservedSite, apis: &[Api], now: Timestamp) -> String {
     // A JSON string is a YAML string.
     let string = |text: &str| Value::from(text);
     let mut lines = vec![
@@ -49,7 +49,7 @@ pub fn agenticweb(site: &Observed, apis: &[Api], now: Timestamp) -> String {
     lines.join("\n")
 }
 
-pub fn llms_txt(site: &Observed, apis: &[Api]) -> String {
+pub fn llms_txt(site: &ObservedSite, apis: &[Api]) -> String {
     let item = |name: &str, target: &str, notes: Option<&str>| {
         let url = site.link(target).replace('(', "%28").replace(')', "%29");
         let notes = notes.map(|notes| format!(": {}", plain(notes))).unwrap_or_default();

@@ -5,18 +5,18 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use crate::audit::site::{ObservedForm, Purpose};
+use crate::audit::site::{FormPurpose, ObservedForm};
 use crate::diagnostic::quote;
 use crate::policy::Selector;
 
-pub struct Proposal<'a> {
+pub struct ProposedRule<'a> {
     pub selector: &'a str,
     /// The first that the selector names.
     pub form: &'a ObservedForm,
     pub all_forms: Vec<&'a ObservedForm>,
 }
 
-impl Proposal<'_> {
+impl ProposedRule<'_> {
     pub fn is_allowed(&self) -> bool {
         !self.form.purpose.is_sensitive()
     }
@@ -30,29 +30,33 @@ impl Proposal<'_> {
         let mut rule =
             json!({ "verb": "submit_form", "selector": self.selector, "allowed": self.is_allowed() });
         match self.form.purpose {
-            Purpose::Message => rule["modifiers"] = json!({ "human_in_the_loop": true }),
-            Purpose::Change | Purpose::Query => rule["modifiers"] = per_minute(SUBMISSIONS_PER_MINUTE),
-            Purpose::Payment | Purpose::SignUp | Purpose::Login => {}
+            FormPurpose::Message => rule["modifiers"] = json!({ "human_in_the_loop": true }),
+            FormPurpose::Change | FormPurpose::Query => {
+                rule["modifiers"] = per_minute(SUBMISSIONS_PER_MINUTE)
+            }
+            FormPurpose::Payment | FormPurpose::SignUp | FormPurpose::Login => {}
         }
         rule
     }
 }
 
-impl fmt::Display for Proposal<'_> {
+impl fmt::Display for ProposedRule<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} form {}: ", self.form.purpose.name(), quote(self.selector))?;
         match self.form.purpose {
-            Purpose::Message => f.write_str("needs a person's approval"),
-            Purpose::Change | Purpose::Query => write!(f, "allowed {SUBMISSIONS_PER_MINUTE} times a minute"),
-            Purpose::Payment | Purpose::SignUp | Purpose::Login => f.write_str("denied"),
+            FormPurpose::Message => f.write_str("needs a person's approval"),
+            FormPurpose::Change | FormPurpose::Query => {
+                write!(f, "allowed {SUBMISSIONS_PER_MINUTE} times a minute")
+            }
+            FormPurpose::Payment | FormPurpose::SignUp | FormPurpose::Login => f.write_str("denied"),
         }
     }
 }
 
 /// One proposal per selector, the denies last so that they win ties.
-pub fn propose(forms: &[ObservedForm]) -> Vec<Proposal<'_>> {
+pub fn propose(forms: &[ObservedForm]) -> Vec<ProposedRule<'_>> {
     let treatment =
-        |form: &ObservedForm| if form.purpose.is_sensitive() { Purpose::Login } else { form.purpose };
+        |form: &ObservedForm| if form.purpose.is_sensitive() { FormPurpose::Login } else { form.purpose };
     let mut treatments = HashMap::<_, HashSet<_>>::new();
     for form in forms {
         for selector in &form.selectors {
@@ -61,7 +65,7 @@ pub fn propose(forms: &[ObservedForm]) -> Vec<Proposal<'_>> {
     }
     let mut proposals = BTreeMap::new();
     // A search that is sent to another site is none of this one's business.
-    for form in forms.iter().filter(|form| form.example.is_some() || form.purpose != Purpose::Query) {
+    for form in forms.iter().filter(|form| form.example.is_some() || form.purpose != FormPurpose::Query) {
         let mut usable = form.selectors.iter().filter(|selector| Selector::parse(selector).is_ok());
         // Better to deny a neighbour too than to leave a sensitive form open.
         let fallback = usable.clone().next().filter(|_| form.purpose.is_sensitive());
@@ -70,7 +74,7 @@ pub fn propose(forms: &[ObservedForm]) -> Vec<Proposal<'_>> {
         };
         proposals
             .entry(selector)
-            .or_insert(Proposal { selector, form, all_forms: Vec::new() })
+            .or_insert(ProposedRule { selector, form, all_forms: Vec::new() })
             .all_forms
             .push(form);
     }

@@ -14,14 +14,14 @@ pub async fn check(subject: &ScanSubject<'_>, pages_that_withhold: &[Url], scan:
     let start = &subject.client.start;
     for page in pages_that_withhold.iter().filter(|page| *page != start).take(MAX_PAGES).chain([start]) {
         match probe(subject, page).await {
-            Ok(Answer::PersonsCopyFromCache) => {
+            Ok(ProbedCopy::PersonsCopyFromCache) => {
                 let error = Diagnostic::error("a cache in front of the site hands agents the copy it stored for a person")
                     .help("no rule holds for such a request: have the cache pass agents through, as the rules in deploy/ do");
                 return scan.findings.push(Finding::new(FindingKind::CacheBypass, error, page.as_str()));
             }
-            Ok(Answer::AgentsCopy) => scan.enforcing = Some(true),
-            Ok(Answer::PersonsCopy) => scan.enforcing = scan.enforcing.or(Some(false)),
-            Ok(Answer::NoPage) => {}
+            Ok(ProbedCopy::AgentsCopy) => scan.enforcing = Some(true),
+            Ok(ProbedCopy::PersonsCopy) => scan.enforcing = scan.enforcing.or(Some(false)),
+            Ok(ProbedCopy::NoPage) => {}
             Err(cause) => scan.failed(format!("{page} could not be checked for a cache: {cause}")),
         }
     }
@@ -32,24 +32,24 @@ pub async fn check(subject: &ScanSubject<'_>, pages_that_withhold: &[Url], scan:
     }
 }
 
-enum Answer {
+enum ProbedCopy {
     AgentsCopy,
     PersonsCopy,
     PersonsCopyFromCache,
     NoPage,
 }
 
-async fn probe(subject: &ScanSubject<'_>, page: &Url) -> anyhow::Result<Answer> {
+async fn probe(subject: &ScanSubject<'_>, page: &Url) -> anyhow::Result<ProbedCopy> {
     let get = |url, visitor| subject.client.send(Method::GET, url, visitor);
     // The crawl has asked once already, which is what some caches wait for before they store a page.
     let persons = get(page, AskAs::Person).await?;
     let agents = get(page, AskAs::Agent).await?;
     if is_from_doorward(&agents) {
-        return Ok(Answer::AgentsCopy);
+        return Ok(ProbedCopy::AgentsCopy);
     }
     anyhow::ensure!(!agents.is_inconclusive(), "it answers {}", agents.status);
     if !agents.is_page() {
-        return Ok(Answer::NoPage);
+        return Ok(ProbedCopy::NoPage);
     }
     // A hit alone shows nothing: Next.js and its kin have caches of their own, which sit behind doorward. It
     // takes a URL that no cache has seen to show that doorward is there and was passed by.
@@ -62,7 +62,7 @@ async fn probe(subject: &ScanSubject<'_>, page: &Url) -> anyhow::Result<Answer> 
         // The cache may ignore queries. Every page of doorward's own is signed like this.
         is_behind = get(&own_page, AskAs::Person).await?.text().contains(">doorward</span>");
     }
-    Ok(if is_behind { Answer::PersonsCopyFromCache } else { Answer::PersonsCopy })
+    Ok(if is_behind { ProbedCopy::PersonsCopyFromCache } else { ProbedCopy::PersonsCopy })
 }
 
 /// A refusal, or a copy that is tagged or advertises the policy and that no shared cache may store.

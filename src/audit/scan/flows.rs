@@ -6,10 +6,10 @@ use super::finding::FindingKind;
 use super::report::Scan;
 use super::subject::ScanSubject;
 use crate::audit::check::{culprit, forbidden_step};
-use crate::audit::site::{AskAs, Page};
+use crate::audit::site::{AskAs, ParsedPage};
 use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, Source, quote};
-use crate::discovery::{AgentsJson, Flow, Step};
+use crate::discovery::{AgentsJson, Flow, FlowStep};
 use crate::page::looks_like_action;
 use crate::policy::{Decision, Modifiers, Policy, Rule, Selector, Verb};
 
@@ -33,7 +33,7 @@ async fn walk(subject: &ScanSubject<'_>, flow: &Flow) -> Vec<(FindingKind, Diagn
     // The page to open before the next step; inside, `None` is a target that is no web address.
     let mut next = Some(Some(subject.client.start.clone()));
     for (step, span) in flow.steps.iter().take(MAX_STEPS) {
-        if let Step::Navigate(target) = step {
+        if let FlowStep::Navigate(target) = step {
             (next, submitted) = (Some(subject.resolve(target)), false);
         }
         if let Some(url) = next.take() {
@@ -57,8 +57,8 @@ async fn walk(subject: &ScanSubject<'_>, flow: &Flow) -> Vec<(FindingKind, Diagn
                 }
             }
         }
-        let (Step::Act(verb, selector), Some(page)) = (step, &page) else { continue };
-        let Some(effect) = Effect::of(subject.policy, page, *verb, selector) else {
+        let (FlowStep::Act(verb, selector), Some(page)) = (step, &page) else { continue };
+        let Some(effect) = StepEffect::of(subject.policy, page, *verb, selector) else {
             let message = format!(
                 "the selector {} of the flow {name} is missing from {}",
                 quote(selector.text()),
@@ -84,24 +84,24 @@ async fn walk(subject: &ScanSubject<'_>, flow: &Flow) -> Vec<(FindingKind, Diagn
 }
 
 /// `None` if the site asks for fewer requests.
-async fn open(subject: &ScanSubject<'_>, url: &Url) -> anyhow::Result<Option<Page>> {
+async fn open(subject: &ScanSubject<'_>, url: &Url) -> anyhow::Result<Option<ParsedPage>> {
     let fetched = subject.client.follow(url, AskAs::Person).await?;
     if fetched.status == http::StatusCode::TOO_MANY_REQUESTS {
         return Ok(None);
     }
     anyhow::ensure!(fetched.status.is_success(), "it answers {}", fetched.status);
-    Ok(Some(Page::parse(&fetched)))
+    Ok(Some(ParsedPage::parse(&fetched)))
 }
 
 /// What a step does to the first element that its selector matches.
-struct Effect {
+struct StepEffect {
     decision: Decision,
     submits: bool,
     opens: Option<Url>,
 }
 
-impl Effect {
-    fn of(policy: &Policy, page: &Page, verb: Verb, selector: &Selector) -> Option<Self> {
+impl StepEffect {
+    fn of(policy: &Policy, page: &ParsedPage, verb: Verb, selector: &Selector) -> Option<Self> {
         let rule = Rule {
             verb,
             selector: selector.clone(),

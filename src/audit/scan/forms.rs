@@ -28,9 +28,9 @@ pub fn is_covered<'a>(
 
 /// Each form once, with the number of pages it is on.
 #[derive(Default)]
-pub struct Uncovered(BTreeMap<FormIdentity, (ObservedForm, usize)>);
+pub struct UncoveredForms(BTreeMap<FormIdentity, (ObservedForm, usize)>);
 
-impl Uncovered {
+impl UncoveredForms {
     pub fn add(&mut self, forms: Vec<ObservedForm>) {
         for form in forms {
             self.0.entry(form.identity()).or_insert((form, 0)).1 += 1;

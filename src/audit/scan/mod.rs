@@ -21,8 +21,10 @@ use std::sync::Arc;
 use anyhow::Context;
 use url::Url;
 
-use super::check::{Checked, OpenedApi, agents_json_in, forbidden_requests, gate_for};
-use super::site::{ClientSettings, Crawl, CrawlSettings, Fetched, Page, SiteClient, block_on, discover};
+use super::check::{CheckedFile, OpenedApi, agents_json_in, forbidden_requests, gate_for};
+use super::site::{
+    ClientSettings, Crawl, CrawlSettings, Fetched, ParsedPage, SiteClient, block_on, discover,
+};
 use super::words::counted;
 use crate::config::{Config, SiteConfig};
 use crate::diagnostic::{Diagnostic, Severity, Source};
@@ -104,9 +106,14 @@ impl Scan {
     }
 
     /// The site's files, with `given` in place of its policy.
-    async fn gather(&mut self, client: &SiteClient, home: &Fetched, given: Option<Source>) -> Vec<Checked> {
+    async fn gather(
+        &mut self,
+        client: &SiteClient,
+        home: &Fetched,
+        given: Option<Source>,
+    ) -> Vec<CheckedFile> {
         let mut files: Vec<_> =
-            given.map(|file| ("option", Checked::new(DiscoveryFile::Policy, file))).into_iter().collect();
+            given.map(|file| ("option", CheckedFile::new(DiscoveryFile::Policy, file))).into_iter().collect();
         let has_policy = !files.is_empty();
         let mut unread = Vec::new();
         let discovered = discover(client, home, &mut unread).await;
@@ -136,9 +143,9 @@ impl Scan {
 
     async fn judge(&mut self, subject: &ScanSubject<'_>, settings: &CrawlSettings) {
         let policy = subject.policy.clone();
-        let read = move |_: &Fetched, page: &Page| rules::PageReading::of(&policy, page);
-        let mut usage = rules::Usage::new(subject.policy);
-        let (mut forms, mut texts) = (forms::Uncovered::default(), text::Texts::default());
+        let read = move |_: &Fetched, page: &ParsedPage| rules::PageReading::of(&policy, page);
+        let mut usage = rules::PolicyUsage::new(subject.policy);
+        let (mut forms, mut texts) = (forms::UncoveredForms::default(), text::SiteSamples::default());
         let keep = |reading: rules::PageReading| {
             usage.add(reading.usage);
             forms.add(reading.uncovered);

@@ -6,13 +6,13 @@ use url::Url;
 
 use super::finding::{Finding, FindingKind};
 use super::report::Scan;
-use super::text::Sample;
+use super::text::TextSample;
 use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, quote};
 
 /// `shown` pairs samples with a page that shows them. Two cases may well be meant, and get only a note:
 /// a passage's start alone is a teaser, and what several pages withhold is boilerplate or a free post's excerpt.
-pub fn check(shown: &[(&Sample, &Url)], scan: &mut Scan) {
+pub fn check(shown: &[(&TextSample, &Url)], scan: &mut Scan) {
     let prose = || shown.iter().filter(|(sample, _)| sample.is_prose);
     let endings = prose().filter(|(sample, _)| sample.is_ending && !sample.is_shared);
     let by_page: BTreeMap<_, _> = endings.map(|(sample, page)| (page, sample)).collect();
@@ -31,7 +31,7 @@ pub fn check(shown: &[(&Sample, &Url)], scan: &mut Scan) {
     }
 }
 
-fn withheld(sample: &Sample) -> String {
+fn withheld(sample: &TextSample) -> String {
     format!("is withheld on {}: {}", sample.page, quote(&sample.excerpt))
 }
 

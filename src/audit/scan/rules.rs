@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use super::finding::FindingKind;
 use super::forms;
 use super::report::RuleReport;
-use super::text::PageText;
+use super::text::PageSamples;
 use crate::audit::check::RuleSummary;
-use crate::audit::site::{Crawl, Example, ObservedForm, Page, ProposedRoute};
+use crate::audit::site::{Crawl, ExampleRequest, ObservedForm, ParsedPage, ProposedRoute};
 use crate::audit::words::counted;
 use crate::diagnostic::{Diagnostic, quote};
 use crate::gate::Gate;
@@ -16,14 +16,14 @@ use crate::policy::{Decision, Decisions, Match, Policy, Rule, RuleId, Verb};
 
 /// All that a scan takes from one page, in one run of the cascade.
 pub struct PageReading {
-    pub usage: Usage,
+    pub usage: PolicyUsage,
     pub uncovered: Vec<ObservedForm>,
-    pub text: PageText,
+    pub text: PageSamples,
 }
 
 impl PageReading {
-    pub fn of(policy: &Policy, page: &Page) -> Self {
-        let (mut usage, mut text) = (Usage::new(policy), PageText::new(policy, page));
+    pub fn of(policy: &Policy, page: &ParsedPage) -> Self {
+        let (mut usage, mut text) = (PolicyUsage::new(policy), PageSamples::new(policy, page));
         let mut in_forms = HashMap::new();
         page.document.cascade(policy, |element, matches, decisions| {
             usage.note(policy, page, element, matches, decisions);
@@ -55,7 +55,7 @@ impl PageReading {
 }
 
 /// By rule.
-pub struct Usage(Vec<RuleUsage>);
+pub struct PolicyUsage(Vec<RuleUsage>);
 
 #[derive(Clone, Default)]
 struct RuleUsage {
@@ -69,7 +69,7 @@ struct RuleUsage {
     routes_tried: usize,
 }
 
-impl Usage {
+impl PolicyUsage {
     pub fn new(policy: &Policy) -> Self {
         Self(vec![RuleUsage::default(); policy.rules().len()])
     }
@@ -87,7 +87,7 @@ impl Usage {
     fn note(
         &mut self,
         policy: &Policy,
-        page: &Page,
+        page: &ParsedPage,
         element: DocumentElement<'_>,
         matches: &[Match],
         decisions: &Decisions,
@@ -107,14 +107,14 @@ impl Usage {
             let is_wanted = |rule: RuleId| self.0[rule.index()].wants_route(policy, rule);
             if decision.restricts()
                 && say_in(&decision).any(is_wanted)
-                && let Some(example) = Example::of_link(page, element, verb)
+                && let Some(example) = ExampleRequest::of_link(page, element, verb)
             {
                 self.exemplify(policy, &decision, &example);
             }
         }
     }
 
-    fn exemplify(&mut self, policy: &Policy, decision: &Decision, example: &Example) {
+    fn exemplify(&mut self, policy: &Policy, decision: &Decision, example: &ExampleRequest) {
         for rule in say_in(decision) {
             let usage = &mut self.0[rule.index()];
             if usage.wants_route(policy, rule) {

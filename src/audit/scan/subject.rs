@@ -5,11 +5,11 @@ use std::sync::Arc;
 use url::Url;
 
 use crate::action::Hosts;
-use crate::audit::check::Checked;
+use crate::audit::check::CheckedFile;
 use crate::audit::site::{Fetched, SiteClient, is_this_machine, moved_to};
 use crate::config::SiteConfig;
 use crate::diagnostic::Source;
-use crate::discovery::Document;
+use crate::discovery::DiscoveryDocument;
 use crate::gate::Gate;
 use crate::policy::Policy;
 
@@ -20,7 +20,7 @@ pub struct ScanSubject<'a> {
     /// Empty and lenient if the site has no valid one.
     pub policy: &'a Arc<Policy>,
     pub policy_file: Option<&'a Source>,
-    pub files: &'a [Checked],
+    pub files: &'a [CheckedFile],
     pub aliases: Vec<String>,
 }
 
@@ -42,12 +42,12 @@ impl ScanSubject<'_> {
 }
 
 /// The names that the site gives itself.
-pub fn aliases(files: &[Checked], site: Option<&SiteConfig>, scanned: &Url) -> Vec<String> {
+pub fn aliases(files: &[CheckedFile], site: Option<&SiteConfig>, scanned: &Url) -> Vec<String> {
     // A site with a name of its own need not be its organization's main one.
     let is_nameless = scanned.domain().is_none() || is_this_machine(scanned);
     let in_files = files.iter().filter_map(|file| match file.document.as_ref()? {
-        Document::Agenticweb(agenticweb) => agenticweb.website.clone().filter(|_| is_nameless),
-        Document::AgentsJson(agents) => agents.url.as_ref()?.parse().ok(),
+        DiscoveryDocument::Agenticweb(agenticweb) => agenticweb.website.clone().filter(|_| is_nameless),
+        DiscoveryDocument::AgentsJson(agents) => agents.url.as_ref()?.parse().ok(),
         _ => None,
     });
     let public = site.and_then(|site| site.public_url.as_ref()?.parse().ok());

@@ -6,27 +6,27 @@ use aho_corasick::AhoCorasick;
 use serde_json::Value;
 use url::Url;
 
-use crate::audit::site::Page;
+use crate::audit::site::ParsedPage;
 use crate::data::letters;
 use crate::page::DocumentElement;
 use crate::policy::{Decisions, Policy, RuleId, Verb};
 
 /// What all the pages show, and samples of what they withhold.
 #[derive(Default)]
-pub struct Texts {
+pub struct SiteSamples {
     open: String,
     /// Each page, after where its part of `open` starts.
     open_pages: Vec<(usize, Url)>,
     /// By their letters.
-    withheld: BTreeMap<String, Sample>,
+    withheld: BTreeMap<String, TextSample>,
     pages_that_withhold: Vec<Url>,
     /// Those of pages that withhold nothing.
     pub feeds: Vec<Url>,
     pub twins: Vec<Url>,
 }
 
-impl Texts {
-    pub fn add(&mut self, mut page: PageText) {
+impl SiteSamples {
+    pub fn add(&mut self, mut page: PageSamples) {
         let Some(url) = page.url else { return };
         if self.open.len() < MAX_OPEN_BYTES {
             self.open_pages.push((self.open.len(), url.clone()));
@@ -52,7 +52,7 @@ impl Texts {
     }
 
     /// The samples that some page shows to agents, each with the first such page, and then the rest.
-    pub fn samples(&self) -> (Vec<(&Sample, &Url)>, Vec<&Sample>) {
+    pub fn samples(&self) -> (Vec<(&TextSample, &Url)>, Vec<&TextSample>) {
         let mut shown_at = HashMap::new();
         if let Ok(finder) = AhoCorasick::new(self.withheld.keys()) {
             for found in finder.find_overlapping_iter(&self.open) {
@@ -77,17 +77,17 @@ impl Texts {
 
 /// The same for one page.
 #[derive(Default)]
-pub struct PageText {
+pub struct PageSamples {
     /// `None` when the policy withholds nothing anywhere.
     url: Option<Url>,
     open: String,
-    withheld: BTreeMap<String, Sample>,
+    withheld: BTreeMap<String, TextSample>,
     feeds: Vec<Url>,
     twins: Vec<Url>,
 }
 
-impl PageText {
-    pub fn new(policy: &Policy, page: &Page) -> Self {
+impl PageSamples {
+    pub fn new(policy: &Policy, page: &ParsedPage) -> Self {
         let mut on_reading = policy.rules().filter(|(_, rule)| rule.verb.covers(Verb::ReadContent));
         if !policy.strict() && !on_reading.any(|(_, rule)| !rule.allowed || rule.modifiers.human_in_the_loop)
         {
@@ -120,7 +120,7 @@ impl PageText {
                 for start in [0, last / 2, last] {
                     let piece =
                         letters.floor_char_boundary(start)..letters.ceil_char_boundary(start + SAMPLE_BYTES);
-                    let sample = Sample {
+                    let sample = TextSample {
                         letters: letters[piece].to_owned(),
                         rule: read.rule,
                         page: url.path().to_owned(),
@@ -137,7 +137,7 @@ impl PageText {
 }
 
 /// Where frameworks serve the same page as data.
-fn twins_of(page: &Page) -> Vec<Url> {
+fn twins_of(page: &ParsedPage) -> Vec<Url> {
     let stem = page.url.path().trim_end_matches('/').trim_end_matches(".html");
     let beside = [".json", ".md", "/index.json"].map(|ending| format!("{stem}{ending}"));
     let paths = beside.into_iter().chain(next_data_path(page, stem)).filter(|_| !stem.is_empty());
@@ -145,14 +145,14 @@ fn twins_of(page: &Page) -> Vec<Url> {
 }
 
 /// Where Next.js serves the data of a page.
-fn next_data_path(page: &Page, stem: &str) -> Option<String> {
+fn next_data_path(page: &ParsedPage, stem: &str) -> Option<String> {
     let script = page.named(&["script"]).find(|script| script.attr("id") == Some("__NEXT_DATA__"))?;
     let data: Value = serde_json::from_str(&script.text().collect::<String>()).ok()?;
     Some(format!("/_next/data/{}{stem}.json", data["buildId"].as_str()?))
 }
 
 /// A piece of one withheld passage.
-pub struct Sample {
+pub struct TextSample {
     pub letters: String,
     /// What withholds it; `None` for `strict`.
     pub rule: Option<RuleId>,

@@ -9,7 +9,7 @@ use url::Url;
 use super::finding::{Finding, FindingKind};
 use super::report::Scan;
 use super::subject::ScanSubject;
-use super::text::{Sample, Texts};
+use super::text::{SiteSamples, TextSample};
 use crate::audit::check::refusal_of;
 use crate::audit::site::{AskAs, Crawl, NotFollowed};
 use crate::audit::words::counted;
@@ -20,8 +20,8 @@ use crate::page::looks_like_action;
 /// `secret` are the samples that no page shows to agents.
 pub async fn check(
     subject: &ScanSubject<'_>,
-    texts: &Texts,
-    secret: &[&Sample],
+    texts: &SiteSamples,
+    secret: &[&TextSample],
     crawl: &Crawl,
     scan: &mut Scan,
 ) {
@@ -71,7 +71,7 @@ pub async fn check(
 }
 
 /// The URLs that may repeat a page, and that the policy lets agents fetch.
-fn candidates(subject: &ScanSubject<'_>, texts: &Texts, crawl: &Crawl) -> Vec<Url> {
+fn candidates(subject: &ScanSubject<'_>, texts: &SiteSamples, crawl: &Crawl) -> Vec<Url> {
     let listed =
         subject.files.iter().filter_map(|file| file.document.as_ref()).flat_map(|file| file.endpoints());
     let listed = listed

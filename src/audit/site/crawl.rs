@@ -13,8 +13,8 @@ use super::client::{AskAs, SiteClient};
 use super::fetched::Fetched;
 use super::form::ObservedForm;
 use super::frontier::Frontier;
-use super::listings::{Listed, text_at};
-use super::page::Page;
+use super::listings::{ListedPages, text_at};
+use super::page::ParsedPage;
 use crate::action::{Preset, Routes};
 use crate::audit::words::counted;
 use crate::discovery::Robots;
@@ -47,7 +47,7 @@ impl Crawl {
         client: &SiteClient,
         home: &Fetched,
         settings: &CrawlSettings,
-        read: impl Fn(&Fetched, &Page) -> T + Send + Sync + 'static,
+        read: impl Fn(&Fetched, &ParsedPage) -> T + Send + Sync + 'static,
         mut keep: impl FnMut(T),
     ) -> Self {
         let read = Arc::new(read);
@@ -68,20 +68,20 @@ impl Crawl {
                 in_flight.push_back(visit(client, url, read.clone()));
             }
             match in_flight.next().await {
-                Some(Visited::Page { result, links, is_shell, is_whole }) => {
+                Some(CrawledUrl::Page { result, links, is_shell, is_whole }) => {
                     crawl.pages += 1;
                     crawl.shells += usize::from(is_shell);
                     crawl.failures += usize::from(!is_whole);
                     keep(result);
                     frontier.extend(links);
                 }
-                Some(Visited::Redirect(url)) => frontier.extend([url]),
-                Some(Visited::Document(url)) => crawl.documents.push(url),
-                Some(Visited::Failure) => crawl.failures += 1,
-                Some(Visited::Nothing) => {}
+                Some(CrawledUrl::Redirect(url)) => frontier.extend([url]),
+                Some(CrawledUrl::Document(url)) => crawl.documents.push(url),
+                Some(CrawledUrl::Failure) => crawl.failures += 1,
+                Some(CrawledUrl::Nothing) => {}
                 None if lists_skipped.is_some() || !frontier.queue.is_empty() => break,
                 None => {
-                    let listed = Listed::on(client, &robots, &Page::parse(home)).await;
+                    let listed = ListedPages::on(client, &robots, &ParsedPage::parse(home)).await;
                     frontier.extend(listed.pages);
                     crawl.failures += listed.failures;
                     (crawl.sitemap, lists_skipped) = (listed.sitemap, Some(listed.skipped));
@@ -120,7 +120,7 @@ impl Crawl {
     }
 }
 
-enum Visited<T> {
+enum CrawledUrl<T> {
     Page { result: T, links: Vec<Url>, is_shell: bool, is_whole: bool },
     Redirect(Url),
     Document(Url),
@@ -131,27 +131,32 @@ enum Visited<T> {
 async fn visit<T: Send + 'static>(
     client: &SiteClient,
     url: Url,
-    read: Arc<impl Fn(&Fetched, &Page) -> T + Send + Sync + 'static>,
-) -> Visited<T> {
-    let Ok(fetched) = client.send(Method::GET, &url, AskAs::Person).await else { return Visited::Failure };
+    read: Arc<impl Fn(&Fetched, &ParsedPage) -> T + Send + Sync + 'static>,
+) -> CrawledUrl<T> {
+    let Ok(fetched) = client.send(Method::GET, &url, AskAs::Person).await else { return CrawledUrl::Failure };
     if fetched.is_page() {
         let work = move || {
-            let page = Page::parse(&fetched);
+            let page = ParsedPage::parse(&fetched);
             let (is_shell, is_whole) = (page.is_shell(), page.document.is_whole() && !fetched.is_cut);
-            Visited::Page { result: read(&fetched, &page), links: links(&fetched, &page), is_shell, is_whole }
+            CrawledUrl::Page {
+                result: read(&fetched, &page),
+                links: links(&fetched, &page),
+                is_shell,
+                is_whole,
+            }
         };
-        tokio::task::spawn_blocking(work).await.unwrap_or(Visited::Failure)
+        tokio::task::spawn_blocking(work).await.unwrap_or(CrawledUrl::Failure)
     } else if fetched.status.is_success() && !fetched.body.is_empty() {
-        Visited::Document(url)
+        CrawledUrl::Document(url)
     } else if fetched.is_inconclusive() {
-        Visited::Failure
+        CrawledUrl::Failure
     } else {
-        fetched.redirect().map_or(Visited::Nothing, Visited::Redirect)
+        fetched.redirect().map_or(CrawledUrl::Nothing, CrawledUrl::Redirect)
     }
 }
 
 /// Where a page leads a visitor who runs no script.
-fn links(fetched: &Fetched, page: &Page) -> Vec<Url> {
+fn links(fetched: &Fetched, page: &ParsedPage) -> Vec<Url> {
     let mut seen = HashSet::new();
     let references = page.named(&["a", "area", "iframe", "frame", "meta"]).filter_map(|link| {
         let is_refresh = link.attr("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"));
@@ -179,7 +184,7 @@ fn account_pages(home: &Fetched) -> Vec<Url> {
     let routes = Routes::new(&[], &Preset::detect(&home.text()));
     let snippets = routes.iter().flat_map(|(route, _)| &route.elements);
     let forms =
-        snippets.flat_map(|snippet| ObservedForm::all_in(&Page::new(&snippet.html, home.url.clone())));
+        snippets.flat_map(|snippet| ObservedForm::all_in(&ParsedPage::new(&snippet.html, home.url.clone())));
     forms.filter(|form| form.purpose.is_sensitive()).filter_map(|form| form.posts_to).collect()
 }
 

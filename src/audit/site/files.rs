@@ -5,13 +5,13 @@ use url::Url;
 use super::address::is_this_machine;
 use super::client::{AskAs, SiteClient};
 use super::fetched::Fetched;
-use super::page::Page;
+use super::page::ParsedPage;
 use crate::diagnostic::{Source, quote};
 use crate::discovery::DiscoveryFile;
 
 /// A file that the site has, or claims to have.
 #[derive(Debug)]
-pub struct Found {
+pub struct FoundFile {
     pub format: DiscoveryFile,
     pub url: Url,
     /// "DNS", "link" or "path".
@@ -21,7 +21,7 @@ pub struct Found {
 }
 
 /// `home` is the first page as people get it. What could not be looked into goes to `notes`.
-pub async fn discover(client: &SiteClient, home: &Fetched, notes: &mut Vec<String>) -> Vec<Found> {
+pub async fn discover(client: &SiteClient, home: &Fetched, notes: &mut Vec<String>) -> Vec<FoundFile> {
     // Sites advertise to agents alone, or refuse them the page that does.
     let as_agent = client.follow(&home.url, AskAs::Agent).await.ok();
     let links: Vec<_> = as_agent.iter().chain([home]).flat_map(advertised).collect();
@@ -47,7 +47,7 @@ pub async fn discover(client: &SiteClient, home: &Fetched, notes: &mut Vec<Strin
                 Err(cause) => Err(cause),
             };
             let is_read = file.is_ok();
-            found.push(Found { format, url, by, file });
+            found.push(FoundFile { format, url, by, file });
             if is_read {
                 break;
             }
@@ -68,7 +68,7 @@ async fn fetch(client: &SiteClient, url: &Url) -> Result<Option<Source>, String>
 }
 
 fn advertised(fetched: &Fetched) -> Vec<(DiscoveryFile, Url)> {
-    let page = Page::parse(fetched);
+    let page = ParsedPage::parse(fetched);
     let find = |format: DiscoveryFile| {
         let relation = format.relation()?;
         let url = fetched.linked(relation).next();

@@ -2,34 +2,35 @@
 
 use url::Url;
 
-use super::input::{Input, css_name, css_string};
-use super::page::Page;
-use super::purpose::{Purpose, wording};
-use super::route::Example;
+use super::input::{ObservedInput, css_name, css_string};
+use super::page::ParsedPage;
+use super::purpose::{FormPurpose, wording};
+use super::route::ExampleRequest;
 use crate::page::DocumentElement;
 
 #[derive(Debug, Clone)]
 pub struct ObservedForm {
     pub page: Url,
-    pub purpose: Purpose,
+    pub purpose: FormPurpose,
     /// Where it posts to, if it does.
     pub posts_to: Option<Url>,
     /// Selectors that match it and should outlast a redeploy, best first.
     pub selectors: Vec<String>,
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<ObservedInput>,
     /// A selector for its submit button, below the form.
     pub submit: Option<&'static str>,
     /// What submitting it sends; `None` if that goes to another site.
-    pub example: Option<Example>,
+    pub example: Option<ExampleRequest>,
 }
 
 impl ObservedForm {
-    pub fn all_in(page: &Page) -> Vec<Self> {
+    pub fn all_in(page: &ParsedPage) -> Vec<Self> {
         page.document.forms().iter().map(|(form, controls)| Self::read(page, *form, controls)).collect()
     }
 
-    pub fn read(page: &Page, form: DocumentElement<'_>, controls: &[DocumentElement<'_>]) -> Self {
-        let inputs: Vec<_> = controls.iter().filter_map(|control| Input::read(form, *control)).collect();
+    pub fn read(page: &ParsedPage, form: DocumentElement<'_>, controls: &[DocumentElement<'_>]) -> Self {
+        let inputs: Vec<_> =
+            controls.iter().filter_map(|control| ObservedInput::read(form, *control)).collect();
         let button = controls.iter().copied().find(|control| control.is_submit_button());
         let is_post = form.attr("method").is_some_and(|method| method.trim().eq_ignore_ascii_case("post"));
         let action = form.attr("action").filter(|action| !action.trim().is_empty());
@@ -39,11 +40,12 @@ impl ObservedForm {
         let names = inputs.iter().map(|input| input.name.as_str());
         Self {
             page: page.url.clone(),
-            purpose: Purpose::of(&inputs, &wording, is_post),
+            purpose: FormPurpose::of(&inputs, &wording, is_post),
             posts_to: target.clone().filter(|_| is_post),
             selectors: selectors(form, controls),
             submit: button.filter(|button| button.is_inside(form)).map(submit_selector),
-            example: target.and_then(|target| Example::of_form(page, activated, is_post, &target, names)),
+            example: target
+                .and_then(|target| ExampleRequest::of_form(page, activated, is_post, &target, names)),
             inputs,
         }
     }
@@ -58,7 +60,7 @@ impl ObservedForm {
     }
 }
 
-pub type FormIdentity = (Purpose, Option<String>, Vec<String>);
+pub type FormIdentity = (FormPurpose, Option<String>, Vec<String>);
 
 fn selectors(form: DocumentElement<'_>, controls: &[DocumentElement<'_>]) -> Vec<String> {
     let stable = |name| form.attr(name).filter(|value| is_stable(value));

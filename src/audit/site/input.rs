@@ -4,7 +4,7 @@ use crate::page::DocumentElement;
 
 /// A named control that a visitor fills in.
 #[derive(Debug, Clone)]
-pub struct Input {
+pub struct ObservedInput {
     pub name: String,
     /// An input's type, or else the element's name.
     pub kind: String,
@@ -14,7 +14,7 @@ pub struct Input {
     pub autocomplete: String,
 }
 
-impl Input {
+impl ObservedInput {
     pub fn read(form: DocumentElement<'_>, control: DocumentElement<'_>) -> Option<Self> {
         let kind = control.is_editable().then(|| control.control_type())?;
         let attribute = ["name", "id", "type"].into_iter().find(|name| control.attr(name).is_some())?;

@@ -9,11 +9,11 @@ use url::Url;
 use super::address::{is_internal, moved_to};
 use super::client::{AskAs, NotFollowed, SiteClient};
 use super::fetched::MAX_LISTING_BYTES;
-use super::page::Page;
+use super::page::ParsedPage;
 use crate::discovery::{DiscoveryFile, Robots, UrlList};
 
 #[derive(Default)]
-pub struct Listed {
+pub struct ListedPages {
     pub pages: Vec<Url>,
     /// The first sitemap that listed anything.
     pub sitemap: Option<Url>,
@@ -23,9 +23,9 @@ pub struct Listed {
     pub skipped: usize,
 }
 
-impl Listed {
+impl ListedPages {
     /// Reads the lists that `robots` and `home` name and those at the usual paths, through any index.
-    pub async fn on(client: &SiteClient, robots: &Robots, home: &Page) -> Self {
+    pub async fn on(client: &SiteClient, robots: &Robots, home: &ParsedPage) -> Self {
         let named = robots.sitemaps().iter().filter_map(|url| client.start.join(url).ok());
         let promised: Vec<_> = named.chain(home.linked("sitemap").map(|(url, _)| url)).collect();
         let usual = USUAL_SITEMAPS.into_iter().take(if promised.is_empty() { usize::MAX } else { 1 });

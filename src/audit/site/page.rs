@@ -5,13 +5,13 @@ use url::Url;
 use super::fetched::Fetched;
 use crate::page::{Document, DocumentElement};
 
-pub struct Page {
+pub struct ParsedPage {
     pub url: Url,
     base: Url,
     pub document: Document,
 }
 
-impl Page {
+impl ParsedPage {
     pub fn parse(fetched: &Fetched) -> Self {
         Self::new(&fetched.text(), fetched.url.clone())
     }

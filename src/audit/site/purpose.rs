@@ -2,11 +2,11 @@
 
 use url::Url;
 
-use super::input::Input;
+use super::input::ObservedInput;
 use crate::page::DocumentElement;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Purpose {
+pub enum FormPurpose {
     Payment,
     SignUp,
     /// Or the reset of a password.
@@ -19,8 +19,8 @@ pub enum Purpose {
     Query,
 }
 
-impl Purpose {
-    pub(super) fn of(inputs: &[Input], wording: &str, is_post: bool) -> Self {
+impl FormPurpose {
+    pub(super) fn of(inputs: &[ObservedInput], wording: &str, is_post: bool) -> Self {
         let count = |kind: &str| inputs.iter().filter(|input| input.kind == kind).count();
         let says = |signs: &[&str]| signs.iter().any(|sign| wording.contains(&format!(" {sign} ")));
         let asks_for = |signs: &[&str]| {

@@ -4,13 +4,13 @@ use std::fmt;
 
 use url::Url;
 
-use super::page::Page;
+use super::page::ParsedPage;
 use crate::page::{DocumentElement, decide_snippet};
 use crate::policy::{Policy, RuleId, Selector, StartTag, Verb};
 
 /// An element, and the request that activating it sends.
 #[derive(Debug, Clone)]
-pub struct Example {
+pub struct ExampleRequest {
     verb: Verb,
     method: &'static str,
     path: String,
@@ -19,16 +19,16 @@ pub struct Example {
     lineage: Vec<StartTag>,
 }
 
-impl Example {
+impl ExampleRequest {
     /// `None` for a link that no route could single out.
-    pub fn of_link(page: &Page, link: DocumentElement<'_>, verb: Verb) -> Option<Self> {
+    pub fn of_link(page: &ParsedPage, link: DocumentElement<'_>, verb: Verb) -> Option<Self> {
         let target = page.resolve(link.attr("href")?).filter(|target| *target != page.url)?;
         Self::new(page, link, verb, "GET", &target).filter(|link| link.path != "/" || !link.fields.is_empty())
     }
 
     /// `activated` is the submit button, or the form if it has none.
     pub fn of_form<'a>(
-        page: &Page,
+        page: &ParsedPage,
         activated: DocumentElement<'_>,
         is_post: bool,
         target: &Url,
@@ -46,7 +46,7 @@ impl Example {
     }
 
     fn new(
-        page: &Page,
+        page: &ParsedPage,
         element: DocumentElement<'_>,
         verb: Verb,
         method: &'static str,

@@ -5,9 +5,9 @@ use http::{HeaderMap, Method, Request};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::concierge::error::ConciergeError;
 use crate::concierge::message::{Ask, Channel, Question, is_caller_id, is_id};
 use crate::concierge::paths;
-use crate::concierge::problem::Problem;
 use crate::concierge::wire::{MAX_BODY_BYTES, bearer_token, header_text};
 
 pub enum Call {
@@ -19,7 +19,7 @@ pub enum Call {
 }
 
 impl Call {
-    pub fn read(request: &Request<Bytes>) -> Result<Self, Problem> {
+    pub fn read(request: &Request<Bytes>) -> Result<Self, ConciergeError> {
         let (method, headers) = (request.method(), request.headers());
         if method == Method::OPTIONS {
             return Ok(Self::Preflight);
@@ -50,9 +50,9 @@ impl Call {
             [""] | ["messages"] if is_read => Ok(Self::Help),
             ["messages", id] if is_read => Ok(Self::Read(reader()?, id.to_owned())),
             ["confirmations", id] if is_read => Ok(Self::ReadConfirmation(reader()?, id.to_owned())),
-            ["messages"] => Err(Problem::Method("GET, HEAD, POST, OPTIONS")),
-            [""] | ["messages" | "confirmations", _] => Err(Problem::Method("GET, HEAD, OPTIONS")),
-            _ => Err(Problem::NotFound("There is nothing at this address.")),
+            ["messages"] => Err(ConciergeError::Method("GET, HEAD, POST, OPTIONS")),
+            [""] | ["messages" | "confirmations", _] => Err(ConciergeError::Method("GET, HEAD, OPTIONS")),
+            _ => Err(ConciergeError::NotFound("There is nothing at this address.")),
         }
     }
 }
@@ -67,37 +67,37 @@ pub struct Caller {
 }
 
 impl Caller {
-    fn from_headers(headers: &HeaderMap) -> Result<Self, Problem> {
+    fn from_headers(headers: &HeaderMap) -> Result<Self, ConciergeError> {
         if header_text(headers, "cap-version") != Some("1.0") {
-            return Err(Problem::Version);
+            return Err(ConciergeError::Version);
         }
         let id = header_text(headers, CAP_FROM).filter(|id| is_caller_id(id));
-        let id = id.ok_or(Problem::Invalid("Send the header CAP-From: agent:{your-id}."))?;
+        let id = id.ok_or(ConciergeError::Invalid("Send the header CAP-From: agent:{your-id}."))?;
         Ok(Self { id: id.to_owned(), token: bearer_token(headers).map(str::to_owned), by_url: false })
     }
 
     /// URLs end up in logs and histories, so they only ever make public calls.
-    fn from_url(from: &str) -> Result<Self, Problem> {
+    fn from_url(from: &str) -> Result<Self, ConciergeError> {
         let caller = is_caller_id(from).then(|| Self { id: from.to_owned(), token: None, by_url: true });
-        caller.ok_or(Problem::Invalid("Add from=agent:{your-id} to the address."))
+        caller.ok_or(ConciergeError::Invalid("Add from=agent:{your-id} to the address."))
     }
 }
 
-fn ask_in_body(headers: &HeaderMap, body: &[u8]) -> Result<Ask, Problem> {
+fn ask_in_body(headers: &HeaderMap, body: &[u8]) -> Result<Ask, ConciergeError> {
     if body.len() > MAX_BODY_BYTES {
-        return Err(Problem::Invalid("The body is too large."));
+        return Err(ConciergeError::Invalid("The body is too large."));
     }
     let fields: MessageFields<'_> = Some(body)
         .filter(|body| body.trim_ascii_start().starts_with(b"{"))
         .and_then(|body| serde_json::from_slice(body).ok())
-        .ok_or(Problem::Invalid(
+        .ok_or(ConciergeError::Invalid(
             "The body must be a JSON object, with message and any previous_message_id as text, and any accept as a list.",
         ))?;
     let question =
         Question::new(&fields.message.unwrap_or_default(), fields.context.map_or("{}", RawValue::get))?;
     let key = header_text(headers, "idempotency-key");
     if key.is_some_and(|key| !is_id(key)) {
-        return Err(Problem::Invalid("Idempotency-Key takes up to 128 letters, digits and _ . : -"));
+        return Err(ConciergeError::Invalid("Idempotency-Key takes up to 128 letters, digits and _ . : -"));
     }
     Ok(Ask {
         previous_id: fields.previous_message_id,

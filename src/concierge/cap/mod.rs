@@ -9,8 +9,8 @@ use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 
 use self::call::{Call, Caller};
-use super::message::{Message, Outcome, Owner};
-use super::problem::Problem;
+use super::error::ConciergeError;
+use super::message::{Message, MessageOutcome, Owner};
 use super::service::ConciergeService;
 use super::settings::{Chat, ConciergeSettings};
 use super::website::Requester;
@@ -20,7 +20,7 @@ pub async fn handle(
     service: &Arc<ConciergeService>,
     request: &Request<Bytes>,
     from: &Requester,
-) -> Result<Response<Bytes>, Problem> {
+) -> Result<Response<Bytes>, ConciergeError> {
     match Call::read(request)? {
         Call::Preflight => Ok(wire::preflight()),
         Call::Help => Ok(response::help(&service.settings.name, &from.base_url)),
@@ -47,7 +47,7 @@ pub async fn handle(
                 })
             };
             let found = service.confirmation(&id).await?.filter(is_theirs);
-            let found = found.ok_or(Problem::NotFound("There is no such confirmation."))?;
+            let found = found.ok_or(ConciergeError::NotFound("There is no such confirmation."))?;
             let mut response = wire::json(StatusCode::OK, &response::confirmation(&found, &from.base_url));
             if found.status.is_open() {
                 response.headers_mut().insert(http::header::RETRY_AFTER, wire::POLL_SECONDS.into());
@@ -57,10 +57,10 @@ pub async fn handle(
     }
 }
 
-async fn identify(service: &ConciergeService, caller: &Caller) -> Result<Owner, Problem> {
+async fn identify(service: &ConciergeService, caller: &Caller) -> Result<Owner, ConciergeError> {
     let owner = service.identify(caller.id.clone(), caller.token.as_deref()).await?;
     match &owner.login {
-        Some(login) if login.caller != caller.id => Err(Problem::Forbidden),
+        Some(login) if login.caller != caller.id => Err(ConciergeError::Forbidden),
         _ => Ok(owner),
     }
 }
@@ -69,9 +69,9 @@ async fn show(
     service: &ConciergeService,
     message: &Message,
     from: &Requester,
-) -> Result<Response<Bytes>, Problem> {
+) -> Result<Response<Bytes>, ConciergeError> {
     let held = match &message.outcome {
-        Some(Outcome::Done(reply)) => reply.confirmation.as_deref(),
+        Some(MessageOutcome::Done(reply)) => reply.confirmation.as_deref(),
         _ => None,
     };
     let confirmation = match held {

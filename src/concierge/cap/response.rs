@@ -6,14 +6,14 @@ use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
 use super::call::Caller;
-use crate::concierge::message::{Message, Outcome};
+use crate::concierge::message::{Message, MessageOutcome};
 use crate::concierge::storage::Confirmation;
 use crate::concierge::{paths, wire};
 
 pub fn message(message: &Message, confirmation: Option<Value>) -> Response<Bytes> {
     let mut body = match &message.outcome {
         None => json!({ "status": "working" }),
-        Some(Outcome::Done(reply)) => {
+        Some(MessageOutcome::Done(reply)) => {
             let mut body = json!({ "status": "done", "reply": reply.whole_text() });
             if !reply.items.is_empty() {
                 body["items"] = reply.items.clone().into();
@@ -22,7 +22,7 @@ pub fn message(message: &Message, confirmation: Option<Value>) -> Response<Bytes
             }
             body
         }
-        Some(Outcome::Failed { code, message }) => {
+        Some(MessageOutcome::Failed { code, message }) => {
             json!({ "status": "failed", "error": { "code": code, "message": message } })
         }
     };

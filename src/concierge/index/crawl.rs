@@ -16,7 +16,7 @@ use url::{Position, Url};
 use super::extract::{PageText, links, robots_directives};
 use super::store::{IndexEntry, IndexStore};
 use crate::concierge::settings::IndexSettings;
-use crate::concierge::website::{ReadError, Website};
+use crate::concierge::website::{Website, WebsiteError};
 use crate::concierge::wire::header_text;
 use crate::discovery::{Robots, UrlList};
 use crate::file_kind::FileKind;
@@ -108,9 +108,9 @@ impl<'c> Crawler<'c> {
         let url = on_site(home, target)?;
         let response = match self.gently(self.website.public_copy(&url)).await {
             Ok(response) if !is_struggling(response.status()) => response,
-            Err(ReadError::Refused(why)) => return Ok(Some(why)),
+            Err(WebsiteError::Refused(why)) => return Ok(Some(why)),
             // One page may be broken or too large. What was known of it stays, unless the whole origin is in trouble.
-            Ok(_) | Err(ReadError::Failed(_)) => {
+            Ok(_) | Err(WebsiteError::Failed(_)) => {
                 sleep(self.settings.pause * PAUSES_AFTER_A_FAILURE).await;
                 self.find_home().await?;
                 self.kept.insert(target.to_owned());

@@ -33,7 +33,7 @@ impl PageText {
         let only_main = !whole && document.elements().any(is_main);
         let mut reader = TextReader::default();
         let mut open =
-            vec![Surroundings { skipped: false, in_main: !only_main, in_link: false, is_block: true }];
+            vec![InheritedState { skipped: false, in_main: !only_main, in_link: false, is_block: true }];
         for (node, depth) in document.nodes() {
             if open.drain(depth.min(open.len())..).any(|closed| closed.is_block) {
                 reader.end_block();
@@ -67,14 +67,14 @@ impl PageText {
 
 /// What an element's descendants inherit.
 #[derive(Clone, Copy)]
-struct Surroundings {
+struct InheritedState {
     skipped: bool,
     in_main: bool,
     in_link: bool,
     is_block: bool,
 }
 
-impl Surroundings {
+impl InheritedState {
     fn child(self, element: DocumentElement<'_>) -> Self {
         let is_hidden = element.attr("hidden").is_some_and(|how| how != "until-found")
             || element.attr("aria-hidden") == Some("true")

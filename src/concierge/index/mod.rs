@@ -18,9 +18,9 @@ use tokio::sync::watch;
 use self::crawl::Crawler;
 use self::query::Query;
 use self::store::IndexStore;
+use super::error::ConciergeError;
 use super::message::{Quote, Reply};
 use super::paths::base_path;
-use super::problem::Problem;
 use super::settings::IndexSettings;
 use super::website::Website;
 
@@ -58,7 +58,12 @@ impl SiteIndex {
     }
 
     /// The best passage of each of the best pages. Empty if none has enough of what is asked for.
-    pub async fn search(&self, text: &str, base_url: &str, limit: usize) -> Result<Vec<Quote>, Problem> {
+    pub async fn search(
+        &self,
+        text: &str,
+        base_url: &str,
+        limit: usize,
+    ) -> Result<Vec<Quote>, ConciergeError> {
         let revision = self.website.borrow().revision().to_owned();
         let mut query = Query::new(text);
         self.store.weigh(&mut query).await?;
@@ -68,7 +73,7 @@ impl SiteIndex {
         Ok(quotes.map(|quote| Quote { url: [origin, &quote.url].concat(), ..quote }).collect())
     }
 
-    pub async fn answer(&self, question: &str, base_url: &str) -> Result<Reply, Problem> {
+    pub async fn answer(&self, question: &str, base_url: &str) -> Result<Reply, ConciergeError> {
         let quotes = self.search(question, base_url, QUOTES_IN_A_REPLY).await?;
         let text = if quotes.is_empty() { self.no_answer() } else { "From this site's pages:" };
         Ok(Reply { text: text.into(), unanswered: quotes.is_empty(), quotes, ..Reply::default() })

@@ -10,9 +10,9 @@ use url::Url;
 use super::client::{KnownClient, wants_write};
 use super::error::OAuthError::{self, Rejected};
 use super::token::{end_of_consent, normal_user_code};
+use crate::concierge::error::ConciergeError;
 use crate::concierge::pages;
 use crate::concierge::paths::{self, LoginPath};
-use crate::concierge::problem::Problem;
 use crate::concierge::service::ConciergeService;
 use crate::concierge::session::{Person, require_person};
 use crate::concierge::storage::{Consent, LoginRequest, LoginState, StoredLogin};
@@ -23,7 +23,7 @@ pub async fn device_page(
     service: &ConciergeService,
     request: &Request<Bytes>,
     from: &Requester,
-) -> Result<Response<Bytes>, Problem> {
+) -> Result<Response<Bytes>, ConciergeError> {
     let is_decision = pages::is_submission(request, &from.base_url)?;
     let person = match require_person(service, request, from).await? {
         Ok(person) => person,
@@ -65,7 +65,7 @@ pub async fn authorization_page(
     service: &ConciergeService,
     request: &Request<Bytes>,
     from: &Requester,
-) -> Result<Response<Bytes>, Problem> {
+) -> Result<Response<Bytes>, ConciergeError> {
     let is_decision = pages::is_submission(request, &from.base_url)?;
     let person = match require_person(service, request, from).await? {
         Ok(person) => person,
@@ -74,7 +74,7 @@ pub async fn authorization_page(
     service.throttle.spend_on_login(from.address)?;
     let query = request.uri().query().unwrap_or_default().as_bytes();
     let (wanted, mut back) =
-        read_authorization(service, query, &from.base_url).await.map_err(OAuthError::problem)?;
+        read_authorization(service, query, &from.base_url).await.map_err(OAuthError::error)?;
     if !is_decision {
         let destination = back.host_str().unwrap_or(back.scheme());
         let mut page = consent_page(service, &wanted, &person, from, ("returns_to", destination));
@@ -110,7 +110,7 @@ pub async fn logins_page(
     service: &ConciergeService,
     request: &Request<Bytes>,
     from: &Requester,
-) -> Result<Response<Bytes>, Problem> {
+) -> Result<Response<Bytes>, ConciergeError> {
     let is_ending = pages::is_submission(request, &from.base_url)?;
     let person = match require_person(service, request, from).await? {
         Ok(person) => person,
@@ -195,16 +195,18 @@ fn decision(
     request: &Request<Bytes>,
     wanted: &LoginRequest,
     person: Person,
-) -> Result<Option<Consent>, Problem> {
+) -> Result<Option<Consent>, ConciergeError> {
     if field(request.body(), "account") != Some(person.fingerprint) {
-        return Err(Problem::Conflict("You are now signed in to another account. Open the link again."));
+        return Err(ConciergeError::Conflict(
+            "You are now signed in to another account. Open the link again.",
+        ));
     }
     match field(request.body(), "decision").as_deref() {
         Some("deny") => Ok(None),
         Some(choice @ ("read" | "write")) => {
             Ok(Some(Consent { account: person.account, may_write: wanted.wants_write && choice == "write" }))
         }
-        _ => Err(Problem::Invalid("Choose Allow or Deny.")),
+        _ => Err(ConciergeError::Invalid("Choose Allow or Deny.")),
     }
 }
 

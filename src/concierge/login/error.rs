@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::Response;
 use serde_json::json;
 
-use crate::concierge::problem::Problem;
+use crate::concierge::error::ConciergeError;
 use crate::concierge::wire;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -12,7 +12,7 @@ pub enum OAuthError {
     /// One of OAuth's codes, and what it means here.
     Rejected(&'static str, &'static str),
     /// A limit was reached, or the database is down.
-    Temporary(Problem),
+    Temporary(ConciergeError),
 }
 
 impl OAuthError {
@@ -23,26 +23,26 @@ impl OAuthError {
         }
     }
 
-    pub fn problem(self) -> Problem {
+    pub fn error(self) -> ConciergeError {
         match self {
-            Self::Rejected(_, description) => Problem::Invalid(description),
-            Self::Temporary(problem) => problem,
+            Self::Rejected(_, description) => ConciergeError::Invalid(description),
+            Self::Temporary(error) => error,
         }
     }
 
     pub fn response(self) -> Response<Bytes> {
-        let problem = self.problem();
-        let status = problem.status_and_code().0;
+        let error = self.error();
+        let status = error.status_and_code().0;
         let mut response =
-            wire::json(status, &json!({ "error": self.code(), "error_description": problem.to_string() }));
-        response.headers_mut().extend(wire::problem_header(problem));
+            wire::json(status, &json!({ "error": self.code(), "error_description": error.to_string() }));
+        response.headers_mut().extend(wire::error_header(error));
         response
     }
 }
 
-impl From<Problem> for OAuthError {
-    fn from(problem: Problem) -> Self {
-        Self::Temporary(problem)
+impl From<ConciergeError> for OAuthError {
+    fn from(error: ConciergeError) -> Self {
+        Self::Temporary(error)
     }
 }
 

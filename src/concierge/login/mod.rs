@@ -11,8 +11,8 @@ use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode};
 use serde_json::{Value, json};
 
+use super::error::ConciergeError;
 use super::paths::{self, LoginPath};
-use super::problem::Problem;
 use super::service::ConciergeService;
 use super::settings::ConciergeSettings;
 use super::website::Requester;
@@ -23,7 +23,7 @@ pub async fn handle(
     service: &ConciergeService,
     request: &Request<Bytes>,
     from: &Requester,
-) -> Result<Response<Bytes>, Problem> {
+) -> Result<Response<Bytes>, ConciergeError> {
     let (method, form) = (request.method(), &request.body()[..]);
     let answer = match path {
         LoginPath::DevicePage => return consent::device_page(service, request, from).await,
@@ -31,8 +31,8 @@ pub async fn handle(
         LoginPath::LoginsPage => return consent::logins_page(service, request, from).await,
         _ if method == Method::OPTIONS => return Ok(wire::preflight()),
         LoginPath::Metadata if method.is_safe() => Ok(metadata(&service.settings, &from.base_url)),
-        LoginPath::Metadata => return Err(Problem::Method("GET, HEAD, OPTIONS")),
-        _ if method != Method::POST => return Err(Problem::Method("POST, OPTIONS")),
+        LoginPath::Metadata => return Err(ConciergeError::Method("GET, HEAD, OPTIONS")),
+        _ if method != Method::POST => return Err(ConciergeError::Method("POST, OPTIONS")),
         LoginPath::DeviceAuthorization => token::authorize_device(service, form, from).await,
         LoginPath::Token => token::exchange(service, form, from).await,
         LoginPath::Revocation => token::revoke(service, form).await,

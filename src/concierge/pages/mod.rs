@@ -8,18 +8,18 @@ use http::{Method, Request, Response, StatusCode};
 use serde::Serialize;
 use serde_json::json;
 
-use super::problem::Problem;
+use super::error::ConciergeError;
 use super::wire;
 use crate::approval::is_same_origin;
 use crate::html::Templates;
 
 /// Whether the request is the page's own form, rather than a look at the page.
-pub fn is_submission(request: &Request<Bytes>, base_url: &str) -> Result<bool, Problem> {
+pub fn is_submission(request: &Request<Bytes>, base_url: &str) -> Result<bool, ConciergeError> {
     match *request.method() {
         Method::GET | Method::HEAD => Ok(false),
         Method::POST if is_same_origin(request.headers(), request.uri(), Some(base_url)) => Ok(true),
-        Method::POST => Err(Problem::CrossOrigin),
-        _ => Err(Problem::Method("GET, HEAD, POST")),
+        Method::POST => Err(ConciergeError::CrossOrigin),
+        _ => Err(ConciergeError::Method("GET, HEAD, POST")),
     }
 }
 
@@ -32,9 +32,9 @@ pub fn notice(status: StatusCode, title: &str, text: &str, link: Option<(&str, &
     show(status, "notice.html", json!({ "title": title, "text": text, "link": link }))
 }
 
-pub fn problem(problem: Problem) -> Response<Bytes> {
-    let mut response = notice(problem.status_and_code().0, "That did not work", &problem.to_string(), None);
-    response.headers_mut().extend(wire::problem_header(problem));
+pub fn error(error: ConciergeError) -> Response<Bytes> {
+    let mut response = notice(error.status_and_code().0, "That did not work", &error.to_string(), None);
+    response.headers_mut().extend(wire::error_header(error));
     response
 }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sqlx::{AnyPool, Error};
 
 use super::columns::{from_json, time, to_json};
-use crate::concierge::message::{Ask, Message, Outcome, Owner, Question, Resolution, Turn};
+use crate::concierge::message::{Ask, Message, MessageOutcome, Owner, Question, Resolution, ThreadTurn};
 
 pub struct Messages {
     pool: AnyPool,
@@ -75,7 +75,7 @@ impl Messages {
     }
 
     /// The thread that ends with this message, oldest first.
-    pub async fn thread(&self, last_id: &str) -> Result<Vec<Turn>, Error> {
+    pub async fn thread(&self, last_id: &str) -> Result<Vec<ThreadTurn>, Error> {
         let select = sqlx::query_as(
             "WITH RECURSIVE thread AS (
                 SELECT previous_id, turn, question, outcome FROM concierge_messages WHERE id = $1
@@ -87,7 +87,7 @@ impl Messages {
         );
         let rows: Vec<(String, Option<String>)> = select.bind(last_id).fetch_all(&self.pool).await?;
         let turn = |(question, outcome): (String, Option<String>)| {
-            Ok(Turn {
+            Ok(ThreadTurn {
                 question: from_json(&question)?,
                 outcome: outcome.as_deref().map(from_json).transpose()?,
             })
@@ -110,7 +110,8 @@ impl Messages {
         let rows: Vec<(String, String, Option<String>, i64)> =
             select.bind(&self.site).fetch_all(&self.pool).await?;
         let asked = |(question, caller, outcome, touched): (String, _, Option<String>, _)| {
-            let resolution = outcome.as_deref().map(from_json).transpose()?.as_ref().map(Outcome::resolution);
+            let resolution =
+                outcome.as_deref().map(from_json).transpose()?.as_ref().map(MessageOutcome::resolution);
             let text = from_json::<Question>(&question)?.message;
             Ok(AskedQuestion { text, caller, resolution, time: time(touched)? })
         };
@@ -118,7 +119,12 @@ impl Messages {
     }
 
     /// Notes that a message is still being answered, or how it ended. A finished one never changes.
-    pub async fn update(&self, id: &str, outcome: Option<&Outcome>, now: Timestamp) -> Result<(), Error> {
+    pub async fn update(
+        &self,
+        id: &str,
+        outcome: Option<&MessageOutcome>,
+        now: Timestamp,
+    ) -> Result<(), Error> {
         let json = outcome.map(to_json).transpose()?;
         let growth = json.as_ref().map_or(0, String::len) as i64;
         let update = sqlx::query(
@@ -163,8 +169,9 @@ fn account_of(owner: &Owner) -> Result<String, Error> {
     owner.login.as_ref().map_or(Ok(String::new()), |login| to_json(&login.account))
 }
 
-fn unanswered(outcome: Option<&Outcome>) -> i64 {
-    matches!(outcome.map(Outcome::resolution), Some(Resolution::Unanswered | Resolution::Failed)).into()
+fn unanswered(outcome: Option<&MessageOutcome>) -> i64 {
+    matches!(outcome.map(MessageOutcome::resolution), Some(Resolution::Unanswered | Resolution::Failed))
+        .into()
 }
 
 const MAX_STORED_BYTES: i64 = 2 << 30;

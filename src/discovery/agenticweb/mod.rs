@@ -6,23 +6,24 @@ use std::ops::Range;
 
 use url::Url;
 
-use super::Endpoint;
+use super::ListedEndpoint;
 use super::checks::{lines, warn_of_repeats};
-use crate::diagnostic::{Diagnostic, Node, quote};
+use crate::diagnostic::{Diagnostic, SpannedNode, quote};
 
 /// A valid file.
 #[derive(Debug)]
 pub struct Agenticweb {
     /// The organization's.
     pub(crate) website: Option<Url>,
-    pub(super) entries: Vec<Entry>,
-    pub(super) endpoints: Vec<Endpoint>,
+    pub(super) entries: Vec<AgenticwebEntry>,
+    pub(super) endpoints: Vec<ListedEndpoint>,
 }
 
 impl Agenticweb {
     pub(super) fn check(text: &str, found: &mut Vec<Diagnostic>) -> Option<Self> {
         let earlier = found.len();
-        let root = front_matter(text).and_then(Node::from_yaml).map_err(|fault| found.push(fault)).ok()?;
+        let root =
+            front_matter(text).and_then(SpannedNode::from_yaml).map_err(|fault| found.push(fault)).ok()?;
         shape::FILE.check(&root, found);
         let (links, capabilities) = (root.list("links"), root.list("capabilities"));
         warn_of_repeats(capabilities, "id", found);
@@ -31,17 +32,18 @@ impl Agenticweb {
             return None;
         }
         let is_remote =
-            |capability: &&Node| capability.text("transport").is_none_or(|(how, _)| how != "stdio");
+            |capability: &&SpannedNode| capability.text("transport").is_none_or(|(how, _)| how != "stdio");
         Some(Self {
             website: root.get("organization").and_then(|owner| owner.text("website")?.0.parse().ok()),
-            entries: links.iter().chain(capabilities).filter_map(Entry::read).collect(),
-            endpoints: Endpoint::each("capability", capabilities.iter().filter(is_remote), "url"),
+            entries: links.iter().chain(capabilities).filter_map(AgenticwebEntry::read).collect(),
+            endpoints: ListedEndpoint::each("capability", capabilities.iter().filter(is_remote), "url"),
         })
     }
 
     /// A warning if the file restricts URLs, but nothing says which host is this site.
     pub(crate) fn unplaced_restriction(&self, hosts: &[&str]) -> Option<Diagnostic> {
-        let restricts = |entry: &&Entry| !entry.url.starts_with('/') && entry.permissions.restricts();
+        let restricts =
+            |entry: &&AgenticwebEntry| !entry.url.starts_with('/') && entry.permissions.restricts();
         let entry =
             self.entries.iter().find(restricts).filter(|_| hosts.is_empty() && self.website.is_none())?;
         let message =
@@ -53,14 +55,14 @@ impl Agenticweb {
 
 /// A link or a capability.
 #[derive(Debug)]
-pub struct Entry {
+pub struct AgenticwebEntry {
     pub(crate) url: String,
     pub(crate) permissions: Permissions,
     span: Range<usize>,
 }
 
-impl Entry {
-    fn read(node: &Node) -> Option<Self> {
+impl AgenticwebEntry {
+    fn read(node: &SpannedNode) -> Option<Self> {
         let (url, span) = node.text("url")?;
         let stated = |key| node.get("permissions")?.flag(key);
         let oversight = node.get("compliance").and_then(|terms| terms.flag("human_oversight_required"));
@@ -132,7 +134,7 @@ fn front_matter(text: &str) -> Result<&str, Diagnostic> {
     Ok(&text[..closing.start])
 }
 
-fn check_capability(capability: &Node, found: &mut Vec<Diagnostic>) {
+fn check_capability(capability: &SpannedNode, found: &mut Vec<Diagnostic>) {
     let Some((kind, _)) = capability.text("kind") else { return };
     if let Some((url, span)) = capability.text("url") {
         if kind == "mcp" && !url.starts_with("mcp://") {

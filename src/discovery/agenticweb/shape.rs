@@ -2,18 +2,18 @@
 
 use crate::diagnostic::OtherKeys::Prefixed;
 use crate::diagnostic::Schema::{Bool, Checked, List, Map, Object, OneOf, Text};
-use crate::diagnostic::{Diagnostic, Field, Schema, quote, scalar};
+use crate::diagnostic::{Diagnostic, Property, Schema, quote, scalar};
 
 pub const FILE: Schema = Object(
     &[
-        Field::required("agenticweb", OneOf(&["1", "1.0.0"])).hint(r#"add `agenticweb: "1"`"#),
-        Field::required("description", Checked(at_most::<400>)),
-        Field::optional("updated", Checked(scalar::date)),
-        Field::optional("organization", ORGANIZATION),
-        Field::optional("contacts", Map(&URI)),
-        Field::optional("links", List(&LINK)),
-        Field::optional("trust", TRUST),
-        Field::optional("capabilities", List(&CAPABILITY)),
+        Property::required("agenticweb", OneOf(&["1", "1.0.0"])).hint(r#"add `agenticweb: "1"`"#),
+        Property::required("description", Checked(at_most::<400>)),
+        Property::optional("updated", Checked(scalar::date)),
+        Property::optional("organization", ORGANIZATION),
+        Property::optional("contacts", Map(&URI)),
+        Property::optional("links", List(&LINK)),
+        Property::optional("trust", TRUST),
+        Property::optional("capabilities", List(&CAPABILITY)),
     ],
     Prefixed,
 );
@@ -22,111 +22,114 @@ const URI: Schema = Checked(scalar::uri);
 
 const ORGANIZATION: Schema = Object(
     &[
-        Field::optional("name", Text),
-        Field::optional("legal_name", Text),
-        Field::optional("website", Checked(https_uri)),
-        Field::optional("registration_id", Text),
-        Field::optional("vat_id", Text),
-        Field::optional("managing_director", Text),
-        Field::optional("address", ADDRESS),
-        Field::optional("certifications", List(&CERTIFICATION)),
+        Property::optional("name", Text),
+        Property::optional("legal_name", Text),
+        Property::optional("website", Checked(https_uri)),
+        Property::optional("registration_id", Text),
+        Property::optional("vat_id", Text),
+        Property::optional("managing_director", Text),
+        Property::optional("address", ADDRESS),
+        Property::optional("certifications", List(&CERTIFICATION)),
     ],
     Prefixed,
 );
 
 const ADDRESS: Schema = Object(
     &[
-        Field::optional("street", Text),
-        Field::optional("city", Text),
-        Field::optional("postal_code", Text),
-        Field::optional("country", Checked(country)),
+        Property::optional("street", Text),
+        Property::optional("city", Text),
+        Property::optional("postal_code", Text),
+        Property::optional("country", Checked(country)),
     ],
     Prefixed,
 );
 
 const CERTIFICATION: Schema = Object(
     &[
-        Field::required("name", Text),
-        Field::optional("valid_until", Checked(scalar::date)),
-        Field::optional("level", Text),
+        Property::required("name", Text),
+        Property::optional("valid_until", Checked(scalar::date)),
+        Property::optional("level", Text),
     ],
     Prefixed,
 );
 
 const LINK: Schema = Object(
     &[
-        Field::required("name", Text),
-        Field::required("url", URI),
-        Field::optional("description", Text),
-        Field::optional("permissions", PERMISSIONS),
+        Property::required("name", Text),
+        Property::required("url", URI),
+        Property::optional("description", Text),
+        Property::optional("permissions", PERMISSIONS),
     ],
     Prefixed,
 );
 
 const PERMISSIONS: Schema = Object(
     &[
-        Field::optional("read", Bool),
-        Field::optional("cite", Bool),
-        Field::optional("summarize", Bool),
-        Field::optional("cache", Bool),
-        Field::optional("train", Bool),
-        Field::optional("execute", Bool),
+        Property::optional("read", Bool),
+        Property::optional("cite", Bool),
+        Property::optional("summarize", Bool),
+        Property::optional("cache", Bool),
+        Property::optional("train", Bool),
+        Property::optional("execute", Bool),
     ],
     Prefixed,
 );
 
 const TRUST: Schema = Object(
-    &[Field::optional("allowed_origins", List(&URI)), Field::optional("marketplaces", List(&MARKETPLACE))],
+    &[
+        Property::optional("allowed_origins", List(&URI)),
+        Property::optional("marketplaces", List(&MARKETPLACE)),
+    ],
     Prefixed,
 );
 
 const MARKETPLACE: Schema = Object(
     &[
-        Field::required("platform", Text),
-        Field::required("url", URI),
-        Field::optional("listing_type", OneOf(&["agent", "mcp", "api", "organization"])),
+        Property::required("platform", Text),
+        Property::required("url", URI),
+        Property::optional("listing_type", OneOf(&["agent", "mcp", "api", "organization"])),
     ],
     Prefixed,
 );
 
 const CAPABILITY: Schema = Object(
     &[
-        Field::required(
+        Property::required(
             "kind",
             OneOf(&["skill", "mcp", "api", "a2a", "model", "docs", "data", "ui", "commerce"]),
         ),
-        Field::required("id", Checked(identifier)),
-        Field::required("description", Checked(at_most::<160>)),
-        Field::required("url", Text),
-        Field::optional("status", OneOf(&["active", "beta", "deprecated"])),
-        Field::optional("pricing_model", OneOf(&["free", "freemium", "paid"])),
-        Field::optional("auth_required", Bool),
-        Field::optional("auth_registration", URI),
-        Field::optional("permissions", PERMISSIONS),
-        Field::optional("compliance", COMPLIANCE),
-        Field::optional("transport", OneOf(&["stdio", "http", "sse"])),
-        Field::optional("schema", URI),
-        Field::optional("source", OneOf(&["huggingface", "github", "ollama", "custom"])),
-        Field::optional("model_id", Text),
-        Field::optional("model_card", URI),
-        Field::optional("api_compatibility", OneOf(&["openai", "gemini", "anthropic", "custom"])),
-        Field::optional("format", Text),
-        Field::optional("license", Text),
-        Field::optional("manifest", URI),
-        Field::optional("pricing", URI),
-        Field::optional("refunds", URI),
-        Field::optional("currencies", List(&Text)),
-        Field::optional("regions", List(&Text)),
-        Field::optional("requires_user_confirmation", Bool),
+        Property::required("id", Checked(identifier)),
+        Property::required("description", Checked(at_most::<160>)),
+        Property::required("url", Text),
+        Property::optional("status", OneOf(&["active", "beta", "deprecated"])),
+        Property::optional("pricing_model", OneOf(&["free", "freemium", "paid"])),
+        Property::optional("auth_required", Bool),
+        Property::optional("auth_registration", URI),
+        Property::optional("permissions", PERMISSIONS),
+        Property::optional("compliance", COMPLIANCE),
+        Property::optional("transport", OneOf(&["stdio", "http", "sse"])),
+        Property::optional("schema", URI),
+        Property::optional("source", OneOf(&["huggingface", "github", "ollama", "custom"])),
+        Property::optional("model_id", Text),
+        Property::optional("model_card", URI),
+        Property::optional("api_compatibility", OneOf(&["openai", "gemini", "anthropic", "custom"])),
+        Property::optional("format", Text),
+        Property::optional("license", Text),
+        Property::optional("manifest", URI),
+        Property::optional("pricing", URI),
+        Property::optional("refunds", URI),
+        Property::optional("currencies", List(&Text)),
+        Property::optional("regions", List(&Text)),
+        Property::optional("requires_user_confirmation", Bool),
     ],
     Prefixed,
 );
 
 const COMPLIANCE: Schema = Object(
     &[
-        Field::optional("ai_act_risk_level", OneOf(&["minimal", "limited", "high"])),
-        Field::optional("conformity_url", URI),
-        Field::optional("human_oversight_required", Bool),
+        Property::optional("ai_act_risk_level", OneOf(&["minimal", "limited", "high"])),
+        Property::optional("conformity_url", URI),
+        Property::optional("human_oversight_required", Bool),
     ],
     Prefixed,
 );

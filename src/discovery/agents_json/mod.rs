@@ -4,12 +4,12 @@ mod flows;
 mod tools;
 mod wildcard;
 
-pub use flows::{Flow, Step};
+pub use flows::{Flow, FlowStep};
 use tools::Tool;
 use wildcard::FlowOperation;
 
-use super::Endpoint;
-use crate::diagnostic::{Diagnostic, Node, Severity};
+use super::ListedEndpoint;
+use crate::diagnostic::{Diagnostic, Severity, SpannedNode};
 
 #[derive(Debug, Default)]
 pub struct AgentsJson {
@@ -18,21 +18,21 @@ pub struct AgentsJson {
     pub(crate) flows: Vec<Flow>,
     pub(crate) tools: Vec<Tool>,
     pub(crate) operations: Vec<FlowOperation>,
-    pub(super) endpoints: Vec<Endpoint>,
+    pub(super) endpoints: Vec<ListedEndpoint>,
 }
 
 impl AgentsJson {
-    pub(super) fn check(root: &Node, found: &mut Vec<Diagnostic>) -> Self {
+    pub(super) fn check(root: &SpannedNode, found: &mut Vec<Diagnostic>) -> Self {
         let url = root.text("url").map(|(url, _)| url.to_owned());
         let mut file = Self { url, ..Self::default() };
         let mut steps = root.list("flows").iter().flat_map(|flow| flow.list("steps"));
         let has_steps = steps.any(|step| step.get("action").is_some());
-        let is_wildcards = |action: &Node| action.get("sourceId").is_some();
+        let is_wildcards = |action: &SpannedNode| action.get("sourceId").is_some();
         let mut doubts = Vec::new();
         if root.get("agentsJson").is_some() {
             wildcard::check(root, found);
             file.operations = wildcard::operations(root);
-            file.endpoints = Endpoint::each("OpenAPI source", root.list("sources"), "path");
+            file.endpoints = ListedEndpoint::each("OpenAPI source", root.list("sources"), "path");
         } else if root.list("flows").iter().any(|flow| flow.list("actions").iter().any(is_wildcards)) {
             wildcard::check(root, &mut doubts);
         } else if has_steps || !root.list("tools").is_empty() {
@@ -42,7 +42,7 @@ impl AgentsJson {
             }
             if !root.list("tools").is_empty() {
                 file.tools = tools::check(root, &mut doubts);
-                file.endpoints = Endpoint::each("tool endpoint", root.list("tools"), "endpoint");
+                file.endpoints = ListedEndpoint::each("tool endpoint", root.list("tools"), "endpoint");
             }
         } else {
             let help = "the known ones have `agentsJson`, `flows` of `steps` with an `action`, or `tools`";

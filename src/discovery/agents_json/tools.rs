@@ -6,7 +6,7 @@ use http::Method;
 
 use crate::diagnostic::OtherKeys::Tolerated;
 use crate::diagnostic::Schema::{List, Object, OneOf, Text};
-use crate::diagnostic::{Diagnostic, Field, Node, Schema};
+use crate::diagnostic::{Diagnostic, Property, Schema, SpannedNode};
 use crate::discovery::checks::{name_of, warn_of_repeats};
 
 #[derive(Debug)]
@@ -18,16 +18,16 @@ pub struct Tool {
     pub span: Range<usize>,
 }
 
-pub fn check(root: &Node, found: &mut Vec<Diagnostic>) -> Vec<Tool> {
+pub fn check(root: &SpannedNode, found: &mut Vec<Diagnostic>) -> Vec<Tool> {
     FILE.check(root, found);
     warn_of_repeats(root.list("tools"), "name", found);
     root.list("tools").iter().filter_map(tool).collect()
 }
 
-fn tool(node: &Node) -> Option<Tool> {
+fn tool(node: &SpannedNode) -> Option<Tool> {
     let (endpoint, span) = node.text("endpoint")?;
     let method = node.text("method").map_or("GET", |(method, _)| method).to_ascii_uppercase();
-    let parameters = node.get("parameters").map(Node::members).unwrap_or_default();
+    let parameters = node.get("parameters").map(SpannedNode::members).unwrap_or_default();
     Some(Tool {
         name: name_of(node),
         method: method.parse().ok()?,
@@ -39,21 +39,21 @@ fn tool(node: &Node) -> Option<Tool> {
 
 const FILE: Schema = Object(
     &[
-        Field::optional("schema_version", Text),
-        Field::optional("name", Text),
-        Field::optional("url", Text),
-        Field::required("tools", List(&TOOL)),
+        Property::optional("schema_version", Text),
+        Property::optional("name", Text),
+        Property::optional("url", Text),
+        Property::required("tools", List(&TOOL)),
     ],
     Tolerated,
 );
 
 const TOOL: Schema = Object(
     &[
-        Field::required("name", Text),
-        Field::optional("description", Text),
-        Field::required("endpoint", Text),
-        Field::optional("method", OneOf(&["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"])),
-        Field::optional("parameters", Schema::ANY_OBJECT),
+        Property::required("name", Text),
+        Property::optional("description", Text),
+        Property::required("endpoint", Text),
+        Property::optional("method", OneOf(&["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"])),
+        Property::optional("parameters", Schema::ANY_OBJECT),
     ],
     Tolerated,
 );

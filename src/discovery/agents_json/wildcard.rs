@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::diagnostic::OtherKeys::{Refused, Tolerated};
 use crate::diagnostic::Schema::{Bool, List, Map, Object, OrNull, Present, Text};
-use crate::diagnostic::{Diagnostic, Field, Node, Schema, closest, quote};
+use crate::diagnostic::{Diagnostic, Property, Schema, SpannedNode, closest, quote};
 use crate::discovery::checks::warn_of_repeats;
 
 /// An OpenAPI operation that a flow calls.
@@ -17,11 +17,11 @@ pub struct FlowOperation {
     pub span: Range<usize>,
 }
 
-pub fn operations(root: &Node) -> Vec<FlowOperation> {
+pub fn operations(root: &SpannedNode) -> Vec<FlowOperation> {
     let source =
-        |source: &'_ Node| Some((source.text("id")?.0.to_owned(), source.text("path")?.0.to_owned()));
+        |source: &'_ SpannedNode| Some((source.text("id")?.0.to_owned(), source.text("path")?.0.to_owned()));
     let sources: HashMap<_, _> = root.list("sources").iter().filter_map(source).collect();
-    let operation = |action: &Node| {
+    let operation = |action: &SpannedNode| {
         let (id, span) = action.text("operationId")?;
         Some(FlowOperation {
             source: sources.get(action.text("sourceId")?.0)?.clone(),
@@ -32,7 +32,7 @@ pub fn operations(root: &Node) -> Vec<FlowOperation> {
     root.list("flows").iter().flat_map(|flow| flow.list("actions")).filter_map(operation).collect()
 }
 
-pub fn check(root: &Node, found: &mut Vec<Diagnostic>) {
+pub fn check(root: &SpannedNode, found: &mut Vec<Diagnostic>) {
     FILE.check(root, found);
     warn_of_repeats(root.list("sources"), "id", found);
     warn_of_repeats(root.list("flows"), "id", found);
@@ -52,12 +52,12 @@ pub fn check(root: &Node, found: &mut Vec<Diagnostic>) {
     }
 }
 
-fn ids<'a>(entries: impl IntoIterator<Item = &'a Node>) -> BTreeSet<&'a str> {
+fn ids<'a>(entries: impl IntoIterator<Item = &'a SpannedNode>) -> BTreeSet<&'a str> {
     entries.into_iter().filter_map(|entry| entry.get("id")?.as_str()).collect()
 }
 
 /// A reference to nothing, which the schema cannot notice.
-fn dangling(entry: &Node, key: &str, what: &str, known: &BTreeSet<&str>) -> Option<Diagnostic> {
+fn dangling(entry: &SpannedNode, key: &str, what: &str, known: &BTreeSet<&str>) -> Option<Diagnostic> {
     let (id, span) = entry.text(key).filter(|(id, _)| !known.contains(id))?;
     let nearest = closest(id, known.iter().copied().take(MAX_COMPARED));
     let help = nearest.map(|nearest| format!("did you mean {}?", quote(nearest)));
@@ -69,83 +69,93 @@ const MAX_COMPARED: usize = 32;
 
 const FILE: Schema = Object(
     &[
-        Field::required("agentsJson", Text),
-        Field::required("info", INFO),
-        Field::required("sources", List(&SOURCE)),
-        Field::optional("overrides", List(&OVERRIDE)),
-        Field::required("flows", List(&FLOW)),
+        Property::required("agentsJson", Text),
+        Property::required("info", INFO),
+        Property::required("sources", List(&SOURCE)),
+        Property::optional("overrides", List(&OVERRIDE)),
+        Property::required("flows", List(&FLOW)),
     ],
     Tolerated,
 );
 
 const INFO: Schema = Object(
-    &[Field::required("title", Text), Field::required("version", Text), Field::required("description", Text)],
+    &[
+        Property::required("title", Text),
+        Property::required("version", Text),
+        Property::required("description", Text),
+    ],
     Tolerated,
 );
 
-const SOURCE: Schema = Object(&[Field::required("id", Text), Field::required("path", Text)], Tolerated);
+const SOURCE: Schema = Object(&[Property::required("id", Text), Property::required("path", Text)], Tolerated);
 
 const OVERRIDE: Schema = Object(
     &[
-        Field::required("sourceId", Text),
-        Field::required("operationId", Text),
-        Field::required("fieldPath", Text),
-        Field::required("value", Present),
+        Property::required("sourceId", Text),
+        Property::required("operationId", Text),
+        Property::required("fieldPath", Text),
+        Property::required("value", Present),
     ],
     Tolerated,
 );
 
 const FLOW: Schema = Object(
     &[
-        Field::required("id", Text),
-        Field::required("title", Text),
-        Field::required("description", Text),
-        Field::required("actions", List(&ACTION)),
-        Field::optional("links", List(&LINK)),
-        Field::required("fields", FIELDS),
+        Property::required("id", Text),
+        Property::required("title", Text),
+        Property::required("description", Text),
+        Property::required("actions", List(&ACTION)),
+        Property::optional("links", List(&LINK)),
+        Property::required("fields", FIELDS),
     ],
     Tolerated,
 );
 
 const ACTION: Schema = Object(
-    &[Field::required("id", Text), Field::required("sourceId", Text), Field::required("operationId", Text)],
+    &[
+        Property::required("id", Text),
+        Property::required("sourceId", Text),
+        Property::required("operationId", Text),
+    ],
     Tolerated,
 );
 
 const LINK: Schema =
-    Object(&[Field::required("origin", LINK_END), Field::required("target", LINK_END)], Refused);
+    Object(&[Property::required("origin", LINK_END), Property::required("target", LINK_END)], Refused);
 
-const LINK_END: Schema =
-    Object(&[Field::optional("actionId", OrNull(&Text)), Field::required("fieldPath", Text)], Tolerated);
+const LINK_END: Schema = Object(
+    &[Property::optional("actionId", OrNull(&Text)), Property::required("fieldPath", Text)],
+    Tolerated,
+);
 
 const FIELDS: Schema = Object(
     &[
-        Field::required("parameters", List(&PARAMETER)),
-        Field::optional("requestBody", REQUEST_BODY),
-        Field::required("responses", RESPONSES),
+        Property::required("parameters", List(&PARAMETER)),
+        Property::optional("requestBody", REQUEST_BODY),
+        Property::required("responses", RESPONSES),
     ],
     Tolerated,
 );
 
 const PARAMETER: Schema = Object(
     &[
-        Field::required("name", Text),
-        Field::optional("description", Text),
-        Field::optional("required", Bool),
-        Field::optional("type", Text),
+        Property::required("name", Text),
+        Property::optional("description", Text),
+        Property::optional("required", Bool),
+        Property::optional("type", Text),
     ],
     Refused,
 );
 
 const REQUEST_BODY: Schema =
-    Object(&[Field::optional("required", Bool), Field::optional("content", Map(&CONTENT))], Refused);
+    Object(&[Property::optional("required", Bool), Property::optional("content", Map(&CONTENT))], Refused);
 
 const CONTENT: Schema = Object(
-    &[Field::optional("schema", Schema::ANY_OBJECT), Field::optional("example", Schema::ANY_OBJECT)],
+    &[Property::optional("schema", Schema::ANY_OBJECT), Property::optional("example", Schema::ANY_OBJECT)],
     Refused,
 );
 
 const RESPONSES: Schema = Object(
-    &[Field::required("success", Schema::ANY_OBJECT), Field::optional("example", Schema::ANY_OBJECT)],
+    &[Property::required("success", Schema::ANY_OBJECT), Property::optional("example", Schema::ANY_OBJECT)],
     Refused,
 );

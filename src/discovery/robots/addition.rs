@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::{Record, Robots, key_and_value, lines, product_token};
+use super::{Robots, RobotsRecord, key_and_value, lines, product_token};
 use crate::discovery::{Resource, Resources};
 
 /// The product tokens of the agents that the site governs or refuses.
@@ -114,7 +114,7 @@ impl RobotsAddition {
 
     /// None where the origin states its own, which a line of ours for a longer path would override.
     fn signals(&self, robots: &Robots) -> String {
-        let is_signal = |record: &Record| record.key.to_ascii_lowercase().starts_with("content-");
+        let is_signal = |record: &RobotsRecord| record.key.to_ascii_lowercase().starts_with("content-");
         if robots.groups.iter().flat_map(|group| &group.records).any(is_signal) {
             return String::new();
         }
@@ -133,7 +133,7 @@ impl RobotsAddition {
 
     fn rules(&self, robots: &Robots, token: &str, is_closed: impl Fn(&Resource) -> bool) -> String {
         let denials: Vec<_> =
-            robots.records_for(token).filter_map(Record::rule).filter(|(allows, _)| !allows).collect();
+            robots.records_for(token).filter_map(RobotsRecord::rule).filter(|(allows, _)| !allows).collect();
         let could_lift_a_denial = |path: &str| {
             denials.iter().filter(|(_, pattern)| !pattern.is_empty()).any(|(_, pattern)| {
                 // Escapes have several spellings, so only what precedes them is compared.
@@ -165,7 +165,7 @@ impl RobotsAddition {
 /// some crawlers read only one of their groups. It always holds a rule, which closes the group.
 fn inherited(robots: &Robots, token: &str) -> String {
     let lines: String =
-        robots.records_for(token).map(|Record { key, value }| format!("{key}: {value}\n")).collect();
+        robots.records_for(token).map(|RobotsRecord { key, value }| format!("{key}: {value}\n")).collect();
     if robots.records_for(token).any(|record| record.rule().is_some()) {
         lines
     } else {

@@ -16,7 +16,7 @@ use super::format::DiscoveryFile;
 /// What a `robots.txt` says.
 #[derive(Debug, Default)]
 pub struct Robots {
-    groups: Vec<Group>,
+    groups: Vec<RobotsGroup>,
     /// The places of the groups that name each product token.
     by_token: HashMap<String, Vec<usize>>,
     sitemaps: Vec<String>,
@@ -25,19 +25,19 @@ pub struct Robots {
 impl Robots {
     /// Lines that mean nothing are skipped, as crawlers skip them.
     pub fn parse(text: &str) -> Self {
-        let (mut groups, mut sitemaps) = (Vec::<Group>::new(), Vec::new());
+        let (mut groups, mut sitemaps) = (Vec::<RobotsGroup>::new(), Vec::new());
         let mut by_token = HashMap::<_, Vec<_>>::default();
         for (key, value) in lines(text).filter_map(key_and_value) {
             if key.eq_ignore_ascii_case("user-agent") {
-                if groups.last().is_none_or(Group::has_rules) {
-                    groups.push(Group::default());
+                if groups.last().is_none_or(RobotsGroup::has_rules) {
+                    groups.push(RobotsGroup::default());
                 }
                 let (places, place) = (by_token.entry(product_token(value)).or_default(), groups.len() - 1);
                 places.extend((places.last() != Some(&place)).then_some(place));
             } else if key.eq_ignore_ascii_case("sitemap") {
                 sitemaps.push(value.to_owned());
             } else if let Some(group) = groups.last_mut() {
-                let record = Record { key: key.to_owned(), value: value.to_owned() };
+                let record = RobotsRecord { key: key.to_owned(), value: value.to_owned() };
                 group.rules.extend(
                     record.rule().map(|(allows, pattern)| (allows, normalised(pattern).into_owned())),
                 );
@@ -66,12 +66,12 @@ impl Robots {
         &self.sitemaps
     }
 
-    fn records_for(&self, token: &str) -> impl Iterator<Item = &Record> {
+    fn records_for(&self, token: &str) -> impl Iterator<Item = &RobotsRecord> {
         self.groups_for(token).flat_map(|group| &group.records)
     }
 
     /// Those that name `token`, or else those for `*`.
-    fn groups_for(&self, token: &str) -> impl Iterator<Item = &Group> {
+    fn groups_for(&self, token: &str) -> impl Iterator<Item = &RobotsGroup> {
         let places = self.by_token.get(&product_token(token)).or_else(|| self.by_token.get("*"));
         places.into_iter().flatten().map(|&place| &self.groups[place])
     }
@@ -82,13 +82,13 @@ impl Robots {
 }
 
 #[derive(Debug, Default)]
-struct Group {
-    records: Vec<Record>,
+struct RobotsGroup {
+    records: Vec<RobotsRecord>,
     /// Whether each allows, and its normalised pattern.
     rules: Vec<(bool, String)>,
 }
 
-impl Group {
+impl RobotsGroup {
     /// Until it has, a further `User-agent` line joins the group.
     fn has_rules(&self) -> bool {
         !self.rules.is_empty()
@@ -96,12 +96,12 @@ impl Group {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-struct Record {
+struct RobotsRecord {
     key: String,
     value: String,
 }
 
-impl Record {
+impl RobotsRecord {
     /// Whether it allows, and its pattern.
     fn rule(&self) -> Option<(bool, &str)> {
         let allows = self.key.eq_ignore_ascii_case("allow");

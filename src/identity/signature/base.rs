@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sfv::{Dictionary, FieldType, InnerList, Item, List, ListSerializer, Parser};
 
 /// A request as its client sent it.
-pub struct Message<'a> {
+pub struct SignedRequest<'a> {
     /// Its head, unaltered.
     pub request: &'a Parts,
     /// With its port, if it was given one.
@@ -17,7 +17,7 @@ pub struct Message<'a> {
     pub scheme: &'a str,
 }
 
-impl Message<'_> {
+impl SignedRequest<'_> {
     /// `None` if a component is missing, repeated or not understood.
     pub fn signature_base(&self, input: &InnerList) -> Option<String> {
         if input.items.len() > MAX_COMPONENTS {

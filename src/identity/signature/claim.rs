@@ -6,7 +6,7 @@ use url::Url;
 use crate::identity::keys::directory_of;
 
 /// One directory named in `Signature-Agent`.
-pub struct Claim {
+pub struct SignerClaim {
     pub directory: Url,
     /// Its key in the dictionary form of the header; `None` in the string form.
     member: Option<String>,
@@ -14,7 +14,7 @@ pub struct Claim {
     alone: bool,
 }
 
-impl Claim {
+impl SignerClaim {
     pub fn parse_all(field: &str) -> Vec<Self> {
         if field.starts_with('"') {
             let item = Parser::new(field).parse::<Item>().ok();

@@ -17,14 +17,14 @@ use jiff::Timestamp;
 use quick_cache::sync::Cache;
 use sfv::{Dictionary, InnerList, ListEntry};
 
-pub use base::Message;
+pub use base::SignedRequest;
 pub use digest::{body_matches_digest, signs_body};
 
-use self::claim::Claim;
+use self::claim::SignerClaim;
 use super::agent::Trust;
 use super::catalogue::ListedSigner;
 use super::evidence::{Evidence, Feed, FeedKind};
-use super::keys::{Key, KeySet};
+use super::keys::{KeySet, PublicKey};
 use super::ranges::is_private;
 use super::settings::SettingsError;
 use crate::diagnostic::Source;
@@ -50,7 +50,7 @@ impl Verifier {
         evidence: &Evidence,
     ) -> Result<Self, SettingsError> {
         let by_directory = signers.iter().enumerate().map(|(index, listed)| {
-            let keys = Keys::new(listed, base, evidence)
+            let keys = KeySource::new(listed, base, evidence)
                 .map_err(|cause| SettingsError::new("signer", &listed.settings.name.0, cause))?;
             let signer = Signer { index, keys, max_lifetime: listed.settings.max_lifetime };
             Ok((listed.directory.to_string(), signer))
@@ -62,28 +62,30 @@ impl Verifier {
     }
 
     /// The listed signer that the request names, and what its signatures show. One good one is enough.
-    pub fn check(&self, message: &Message, now: Timestamp) -> Option<Signed> {
-        let claims = Claim::parse_all(&message.field(SIGNATURE_AGENT.as_str())?);
-        let mut best: Option<Signed> = None;
+    pub fn check(&self, message: &SignedRequest, now: Timestamp) -> Option<SignatureVerdict> {
+        let claims = SignerClaim::parse_all(&message.field(SIGNATURE_AGENT.as_str())?);
+        let mut best: Option<SignatureVerdict> = None;
         for claim in &claims {
             let Some(signer) = self.by_directory.get(claim.directory.as_str()) else { continue };
             let judge = |keys: &KeySet| self.judge(message, claim, signer, keys, now);
             let trust = match &signer.keys {
-                Keys::File(keys) => judge(keys),
-                Keys::Directory(feed) => feed.read(|copy| copy.keys().map(judge)).unwrap_or(Trust::Claimed),
+                KeySource::File(keys) => judge(keys),
+                KeySource::Directory(feed) => {
+                    feed.read(|copy| copy.keys().map(judge)).unwrap_or(Trust::Claimed)
+                }
             };
             if trust == Trust::Verified {
-                return Some(Signed { signer: signer.index, trust });
+                return Some(SignatureVerdict { signer: signer.index, trust });
             }
-            best.get_or_insert(Signed { signer: signer.index, trust });
+            best.get_or_insert(SignatureVerdict { signer: signer.index, trust });
         }
         best
     }
 
     fn judge(
         &self,
-        message: &Message,
-        claim: &Claim,
+        message: &SignedRequest,
+        claim: &SignerClaim,
         signer: &Signer,
         keys: &KeySet,
         now: Timestamp,
@@ -126,7 +128,7 @@ impl Verifier {
         trust
     }
 
-    fn verifies(&self, key: &Key, base: &str, signature: &[u8]) -> bool {
+    fn verifies(&self, key: &PublicKey, base: &str, signature: &[u8]) -> bool {
         let mut hasher = blake3::Hasher::new();
         hasher.update(key.thumbprint().as_bytes()).update(&base.len().to_le_bytes());
         let digest = hasher.update(base.as_bytes()).update(signature).finalize().into();
@@ -140,23 +142,23 @@ impl Verifier {
 
 /// What a request's signatures show about the signer at this index of the catalogue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Signed {
+pub struct SignatureVerdict {
     pub signer: usize,
     pub trust: Trust,
 }
 
 struct Signer {
     index: usize,
-    keys: Keys,
+    keys: KeySource,
     max_lifetime: Option<Duration>,
 }
 
-enum Keys {
+enum KeySource {
     File(KeySet),
     Directory(Arc<Feed>),
 }
 
-impl Keys {
+impl KeySource {
     fn new(signer: &ListedSigner, base: &Path, evidence: &Evidence) -> Result<Self, String> {
         let Some(path) = &signer.settings.keys else {
             let url = &signer.directory;
@@ -183,7 +185,7 @@ impl Keys {
 }
 
 /// Whether a signature is current, is tied to this site, and names the key's algorithm.
-fn fits_profile(input: &InnerList, key: &Key, max_lifetime: Option<Duration>, now: Timestamp) -> bool {
+fn fits_profile(input: &InnerList, key: &PublicKey, max_lifetime: Option<Duration>, now: Timestamp) -> bool {
     let time = |name: &str| input.params.get(name)?.as_integer().map(i64::from);
     let (Some(created), Some(expires)) = (time("created"), time("expires")) else { return false };
     // The cap limits replay, which means nothing for a key that anyone can sign with.

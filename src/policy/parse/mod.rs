@@ -5,7 +5,7 @@ mod shape;
 mod tests;
 
 use super::{Api, Guideline, Modifiers, Policy, RateLimit, Rule, Selector, Verb};
-use crate::diagnostic::{Diagnostic, Node, Report, Source, Value, closest, quote};
+use crate::diagnostic::{Diagnostic, Report, Source, SpannedNode, Value, closest, quote};
 
 impl Policy {
     /// The policy in `file`, or everything that is wrong with it.
@@ -17,7 +17,7 @@ impl Policy {
     /// As [`Policy::parse`], but also tells what is doubtful about a valid file.
     pub fn check(text: &str, found: &mut Vec<Diagnostic>) -> Option<Self> {
         let earlier = found.len();
-        let root = Node::from_json(text, found)?;
+        let root = SpannedNode::from_json(text, found)?;
         if is_another_format(&root) {
             found.push(another_format(&root));
             return None;
@@ -36,7 +36,7 @@ impl Policy {
 }
 
 /// `None` only where an error has been reported, here or by the shape.
-fn rule(node: &Node, found: &mut Vec<Diagnostic>) -> Option<Rule> {
+fn rule(node: &SpannedNode, found: &mut Vec<Diagnostic>) -> Option<Rule> {
     let (text, span) = node.text("selector")?;
     let selector = Selector::parse(text)
         .map_err(|error| {
@@ -53,22 +53,22 @@ fn rule(node: &Node, found: &mut Vec<Diagnostic>) -> Option<Rule> {
     })
 }
 
-fn modifiers(node: &Node) -> Modifiers {
-    let rate_limit = |limit: &Node| {
+fn modifiers(node: &SpannedNode) -> Modifiers {
+    let rate_limit = |limit: &SpannedNode| {
         Some(RateLimit {
             max_requests: limit.get("max_requests")?.as_count()?,
             window_seconds: limit.get("window_seconds")?.as_count()?,
         })
     };
     Modifiers {
-        burst: node.get("burst").and_then(Node::as_count),
+        burst: node.get("burst").and_then(SpannedNode::as_count),
         rate_limit: node.get("rate_limit").and_then(rate_limit),
         time_window: node.text("time_window").and_then(|(window, _)| window.parse().ok()),
         human_in_the_loop: node.flag("human_in_the_loop").unwrap_or(false),
     }
 }
 
-fn guideline(node: &Node) -> Option<Guideline> {
+fn guideline(node: &SpannedNode) -> Option<Guideline> {
     Some(Guideline {
         directive: owned(node, "directive")?,
         description: owned(node, "description")?,
@@ -76,7 +76,7 @@ fn guideline(node: &Node) -> Option<Guideline> {
     })
 }
 
-fn api(node: &Node) -> Option<Api> {
+fn api(node: &SpannedNode) -> Option<Api> {
     Some(Api {
         kind: owned(node, "type")?,
         endpoint: owned(node, "endpoint")?,
@@ -85,17 +85,17 @@ fn api(node: &Node) -> Option<Api> {
     })
 }
 
-fn owned(node: &Node, key: &str) -> Option<String> {
+fn owned(node: &SpannedNode, key: &str) -> Option<String> {
     node.get(key)?.as_str().map(str::to_owned)
 }
 
 /// Most files published under this name follow some other scheme; listing their keys as errors helps nobody.
-fn is_another_format(root: &Node) -> bool {
+fn is_another_format(root: &SpannedNode) -> bool {
     let is_ours = |key: &str| closest(key, ["metadata", "strict", "resource_rules"]).is_some();
     !root.members().is_empty() && !root.members().iter().any(|member| is_ours(&member.key))
 }
 
-fn another_format(root: &Node) -> Diagnostic {
+fn another_format(root: &SpannedNode) -> Diagnostic {
     let keys: Vec<_> = root.members().iter().take(4).map(|member| quote(&member.key)).collect();
     let message = "this is some other format with the same name, not the LAS-WG agent-permissions.json";
     Diagnostic::error(message).at(root.span.start..root.span.start + 1).help(format!(
@@ -104,7 +104,7 @@ fn another_format(root: &Node) -> Diagnostic {
     ))
 }
 
-fn earlier_draft(root: &Node) -> Option<Diagnostic> {
+fn earlier_draft(root: &SpannedNode) -> Option<Diagnostic> {
     let selectors = root.list("resource_rules").iter().filter_map(|rule| rule.get("selector"));
     let sign = selectors
         .filter(|node| matches!(node.value, Value::Object(_)))

@@ -2,77 +2,78 @@
 
 use crate::diagnostic::OtherKeys::Refused;
 use crate::diagnostic::Schema::{Bool, Checked, Count, List, Object, OneOf, Text};
-use crate::diagnostic::{Diagnostic, Field, Schema, Severity, quote, scalar};
+use crate::diagnostic::{Diagnostic, Property, Schema, Severity, quote, scalar};
 use crate::policy::{TimeWindow, Verb};
 
 pub const FILE: Schema = Object(
     &[
-        Field::required("metadata", METADATA).hint(
+        Property::required("metadata", METADATA).hint(
             r#"add `"metadata": { "schema_version": "1.0.0", "last_updated": "2027-01-31T00:00:00Z" }`"#,
         ),
-        Field::required("strict", Bool)
+        Property::required("strict", Bool)
             .hint(r#"add `"strict": false` to allow what no rule covers, or `"strict": true` to deny it"#),
-        Field::optional("resource_rules", List(&RULE)),
-        Field::optional("action_guidelines", List(&GUIDELINE)),
-        Field::optional("api", List(&API)),
+        Property::optional("resource_rules", List(&RULE)),
+        Property::optional("action_guidelines", List(&GUIDELINE)),
+        Property::optional("api", List(&API)),
     ],
     Refused,
 );
 
 const METADATA: Schema = Object(
     &[
-        Field::required("schema_version", Checked(schema_version)).hint(r#"add `"schema_version": "1.0.0"`"#),
-        Field::required("last_updated", Checked(scalar::date_time))
+        Property::required("schema_version", Checked(schema_version))
+            .hint(r#"add `"schema_version": "1.0.0"`"#),
+        Property::required("last_updated", Checked(scalar::date_time))
             .hint(r#"add the time of the last change, like `"last_updated": "2027-01-31T00:00:00Z"`"#),
-        Field::optional("author", Text),
+        Property::optional("author", Text),
     ],
     Refused,
 );
 
 const RULE: Schema = Object(
     &[
-        Field::required("verb", Checked(verb)),
-        Field::required("selector", Text).hint(r#"a rule for the whole page has `"selector": "*"`"#),
-        Field::required("allowed", Bool),
-        Field::optional("modifiers", MODIFIERS),
+        Property::required("verb", Checked(verb)),
+        Property::required("selector", Text).hint(r#"a rule for the whole page has `"selector": "*"`"#),
+        Property::required("allowed", Bool),
+        Property::optional("modifiers", MODIFIERS),
     ],
     Refused,
 );
 
 const MODIFIERS: Schema = Object(
     &[
-        Field::optional("burst", Count),
-        Field::optional("rate_limit", RATE_LIMIT),
-        Field::optional("time_window", Checked(time_window)),
-        Field::optional("human_in_the_loop", Bool),
+        Property::optional("burst", Count),
+        Property::optional("rate_limit", RATE_LIMIT),
+        Property::optional("time_window", Checked(time_window)),
+        Property::optional("human_in_the_loop", Bool),
     ],
     Refused,
 );
 
 const RATE_LIMIT: Schema = Object(
     &[
-        Field::required("max_requests", Count)
+        Property::required("max_requests", Count)
             .hint("a limit cannot be enforced without a number of requests"),
-        Field::required("window_seconds", Count).hint("a limit cannot be enforced without a window"),
+        Property::required("window_seconds", Count).hint("a limit cannot be enforced without a window"),
     ],
     Refused,
 );
 
 const GUIDELINE: Schema = Object(
     &[
-        Field::required("directive", OneOf(&["MUST", "MUST NOT", "SHOULD", "SHOULD NOT"])),
-        Field::required("description", Text),
-        Field::optional("exceptions", Text),
+        Property::required("directive", OneOf(&["MUST", "MUST NOT", "SHOULD", "SHOULD NOT"])),
+        Property::required("description", Text),
+        Property::optional("exceptions", Text),
     ],
     Refused,
 );
 
 const API: Schema = Object(
     &[
-        Field::required("type", OneOf(&["openapi", "mcp", "a2a"])),
-        Field::required("endpoint", Checked(reference)),
-        Field::required("description", Text),
-        Field::optional("docs", Checked(reference)),
+        Property::required("type", OneOf(&["openapi", "mcp", "a2a"])),
+        Property::required("endpoint", Checked(reference)),
+        Property::required("description", Text),
+        Property::optional("docs", Checked(reference)),
     ],
     Refused,
 );

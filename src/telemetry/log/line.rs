@@ -10,7 +10,7 @@ use tracing::{Event, Level};
 use super::LogFormat;
 use crate::telemetry::clip;
 
-pub(super) struct Line {
+pub(super) struct LogLine {
     time: Timestamp,
     level: Level,
     message: String,
@@ -18,7 +18,7 @@ pub(super) struct Line {
     from_library: bool,
 }
 
-impl Line {
+impl LogLine {
     pub(super) fn new(level: Level, message: String) -> Self {
         Self { time: Timestamp::now(), level, message, fields: Vec::new(), from_library: false }
     }
@@ -70,7 +70,7 @@ impl Line {
     }
 }
 
-impl Visit for Line {
+impl Visit for LogLine {
     fn record_str(&mut self, field: &Field, text: &str) {
         let kept = |limit| match self.from_library {
             true => without_quoted_requests(clip(text, MAX_VALUE_BYTES)),

@@ -20,8 +20,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
-use line::Line;
-use writer::Writer;
+use line::LogLine;
+use writer::LogWriter;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -42,8 +42,8 @@ pub fn start(format: LogFormat) -> anyhow::Result<()> {
 
     // A copy of the descriptor, so that a blocked write does not hold the lock that `eprintln!` takes.
     let output = File::from(std::io::stderr().as_fd().try_clone_to_owned()?);
-    let writer = Writer::spawn(output, format)?;
-    tracing_subscriber::registry().with(Budgeted::new(writer.clone())).with(filter).try_init()?;
+    let writer = LogWriter::spawn(output, format)?;
+    tracing_subscriber::registry().with(RateLimitedLayer::new(writer.clone())).with(filter).try_init()?;
     WRITER.get_or_init(|| writer);
     Ok(())
 }
@@ -65,14 +65,14 @@ pub(super) fn count_dropped(lines: u64) {
 
 /// Each place in the code that logs has a budget of its own, so that a flood of refusals or of
 /// origin errors cannot crowd out the news that a reload failed.
-struct Budgeted {
+struct RateLimitedLayer {
     verdicts: DefaultDirectRateLimiter,
     others: DefaultKeyedRateLimiter<callsite::Identifier>,
-    writer: Writer,
+    writer: LogWriter,
 }
 
-impl Budgeted {
-    fn new(writer: Writer) -> Self {
+impl RateLimitedLayer {
+    fn new(writer: LogWriter) -> Self {
         Self {
             verdicts: RateLimiter::direct(VERDICT_LINES),
             others: RateLimiter::keyed(LINES_PER_MESSAGE),
@@ -81,20 +81,20 @@ impl Budgeted {
     }
 }
 
-impl<S: Subscriber> Layer<S> for Budgeted {
+impl<S: Subscriber> Layer<S> for RateLimitedLayer {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let within_budget = match event.metadata().target() {
             VERDICTS => self.verdicts.check(),
             _ => self.others.check_key(&event.metadata().callsite()),
         };
         match within_budget {
-            Ok(()) => self.writer.send(Line::of(event)),
+            Ok(()) => self.writer.send(LogLine::of(event)),
             Err(_) => count_dropped(1),
         }
     }
 }
 
-static WRITER: OnceLock<Writer> = OnceLock::new();
+static WRITER: OnceLock<LogWriter> = OnceLock::new();
 static DROPPED: AtomicU64 = AtomicU64::new(0);
 
 /// The target of the lines that record a verdict.

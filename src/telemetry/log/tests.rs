@@ -7,7 +7,7 @@ use super::writer::MAX_QUEUED_LINES;
 use super::*;
 
 fn log_to(output: impl Write + Send + 'static, format: LogFormat, events: impl FnOnce()) {
-    let layer = Budgeted::new(Writer::spawn(output, format).unwrap());
+    let layer = RateLimitedLayer::new(LogWriter::spawn(output, format).unwrap());
     tracing::subscriber::with_default(tracing_subscriber::registry().with(layer), events);
 }
 

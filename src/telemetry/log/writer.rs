@@ -7,43 +7,43 @@ use std::time::{Duration, Instant};
 
 use tracing::Level;
 
-use super::{Line, LogFormat, count_dropped, dropped};
+use super::{LogFormat, LogLine, count_dropped, dropped};
 
 /// The sending end of the queue. The thread ends with the last clone.
 #[derive(Clone)]
-pub(super) struct Writer(SyncSender<Job>);
+pub(super) struct LogWriter(SyncSender<LogJob>);
 
-enum Job {
-    Write(Box<Line>),
+enum LogJob {
+    Write(Box<LogLine>),
     /// Dropped once everything before it is written.
     Flush(SyncSender<()>),
 }
 
-impl Writer {
+impl LogWriter {
     pub(super) fn spawn(output: impl Write + Send + 'static, format: LogFormat) -> io::Result<Self> {
         let (sender, queue) = mpsc::sync_channel(MAX_QUEUED_LINES);
         let drain =
-            Drain { queue, output, format, drops_reported: 0, last_report: Instant::now(), torn: false };
+            LogThread { queue, output, format, drops_reported: 0, last_report: Instant::now(), torn: false };
         thread::Builder::new().name("log".to_owned()).spawn(|| drain.run())?;
         Ok(Self(sender))
     }
 
-    pub(super) fn send(&self, line: Line) {
-        if self.0.try_send(Job::Write(Box::new(line))).is_err() {
+    pub(super) fn send(&self, line: LogLine) {
+        if self.0.try_send(LogJob::Write(Box::new(line))).is_err() {
             count_dropped(1);
         }
     }
 
     pub(super) fn flush(&self) {
         let (signal, written) = mpsc::sync_channel(0);
-        if self.0.try_send(Job::Flush(signal)).is_ok() {
+        if self.0.try_send(LogJob::Flush(signal)).is_ok() {
             let _ = written.recv_timeout(FLUSH_PATIENCE);
         }
     }
 }
 
-struct Drain<W> {
-    queue: Receiver<Job>,
+struct LogThread<W> {
+    queue: Receiver<LogJob>,
     output: W,
     format: LogFormat,
     drops_reported: u64,
@@ -52,7 +52,7 @@ struct Drain<W> {
     torn: bool,
 }
 
-impl<W: Write> Drain<W> {
+impl<W: Write> LogThread<W> {
     fn run(mut self) {
         loop {
             let first = match self.queue.recv_timeout(REPORT_EVERY) {
@@ -62,8 +62,8 @@ impl<W: Write> Drain<W> {
             let (mut lines, mut waiting) = (Vec::new(), Vec::new());
             for job in first.into_iter().chain(self.queue.try_iter()).take(BATCH_LINES) {
                 match job {
-                    Job::Write(line) => lines.push(*line),
-                    Job::Flush(signal) => waiting.push(signal),
+                    LogJob::Write(line) => lines.push(*line),
+                    LogJob::Flush(signal) => waiting.push(signal),
                 }
             }
             let caught_up = lines.len() + waiting.len() < BATCH_LINES;
@@ -76,13 +76,13 @@ impl<W: Write> Drain<W> {
         }
     }
 
-    fn write(&mut self, lines: Vec<Line>, ending: bool) {
+    fn write(&mut self, lines: Vec<LogLine>, ending: bool) {
         let (count, drops) = (lines.len() as u64, dropped());
         let report_due =
             drops > self.drops_reported && (ending || self.last_report.elapsed() >= REPORT_EVERY);
         let report = report_due.then(|| {
             let lost = drops - self.drops_reported;
-            Line::new(
+            LogLine::new(
                 Level::WARN,
                 format!("{lost} log lines were dropped; the metrics still count every request"),
             )

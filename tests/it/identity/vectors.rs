@@ -1,6 +1,6 @@
 //! The published Web Bot Auth and RFC 9421 vectors, and captures of live key directories.
 
-use doorward::identity::{Evidence, FeedKind, Identifier, KeySet, Message, Trust};
+use doorward::identity::{Evidence, FeedKind, Identifier, KeySet, SignedRequest, Trust};
 use http::request::Parts;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -69,7 +69,8 @@ fn every_base_is_rebuilt_and_every_signature_verifies() {
             panic!("{id} is malformed")
         };
         if vector.text("kind") != "directory-response" {
-            let message = Message { request: &vector.request(), host: "Example.com:443", scheme: "https" };
+            let message =
+                SignedRequest { request: &vector.request(), host: "Example.com:443", scheme: "https" };
             assert_eq!(message.signature_base(&input).as_deref(), Some(base), "{id}");
         }
         let keys = KeySet::parse(&vector.keys).unwrap();

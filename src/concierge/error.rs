@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::StatusCode;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum Problem {
+pub enum ConciergeError {
     #[error("{0}")]
     Invalid(&'static str),
     #[error("Send the header CAP-Version: 1.0.")]
@@ -31,7 +31,7 @@ pub enum Problem {
     Unavailable,
 }
 
-impl Problem {
+impl ConciergeError {
     pub fn status_and_code(self) -> (StatusCode, &'static str) {
         match self {
             Self::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
@@ -47,7 +47,7 @@ impl Problem {
     }
 }
 
-impl From<sqlx::Error> for Problem {
+impl From<sqlx::Error> for ConciergeError {
     fn from(cause: sqlx::Error) -> Self {
         tracing::warn!(%cause, "the concierge's database failed");
         Self::Unavailable
