@@ -32,7 +32,7 @@ fn identify(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("identify");
     for (name, user_agent) in [("person", BROWSER), ("agent", AGENT)] {
         let request = head("GET", "/", &[("user-agent", user_agent), ("accept", "text/html,*/*;q=0.8")]);
-        let identify = || identifier.identify(black_box(&request), HOST, "https", address, NOW);
+        let identify = || identifier.identify(black_box(&request), HOST, "https", true, address, NOW);
         assert_eq!(identify().agent().is_some(), name == "agent");
         group.bench_function(name, |b| b.iter(identify));
     }

@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [name, brands, _] = lines(input);
     if let Some(request) = head("GET", b"/", &[(b"user-agent", name), (b"sec-ch-ua", brands)]) {
         identifier
-            .identify(&request, "shop.example", "https", None, NOW)
+            .identify(&request, "shop.example", "https", true, None, NOW)
             .passes_for_a_browser(&request.headers);
     }
 

@@ -35,7 +35,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let headers: [(&[u8], _); 3] =
             [(b"signature-agent", agent), (b"signature-input", parameters), (b"signature", signature)];
         let agent = head("GET", target, &headers)
-            .and_then(|head| IDENTIFIER.identify(&head, HOST, "https", None, NOW).agent().cloned());
+            .and_then(|head| IDENTIFIER.identify(&head, HOST, "https", true, None, NOW).agent().cloned());
         agent.is_some_and(|agent| agent.trust == Trust::Verified)
     };
 

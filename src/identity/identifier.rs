@@ -89,11 +89,13 @@ impl Identifier {
     ///
     /// A signature covers the request as the client sent it, so `request` must be unaltered, `host`
     /// must keep its port and be one that this proxy serves, and `scheme` must be the public one.
+    /// `secure` is whether this very request is known to have come over HTTPS.
     pub fn identify(
         &self,
         request: &Parts,
         host: &str,
         scheme: &str,
+        secure: bool,
         address: Option<IpAddr>,
         now: Timestamp,
     ) -> Visitor {
@@ -111,7 +113,7 @@ impl Identifier {
         if let Some(entry) = named.or_else(|| self.hinted(headers)) {
             return self.by_address(entry, address, now);
         }
-        by_signal(signal.or_else(|| contradiction(request, user_agent, scheme == "https")), address)
+        by_signal(signal.or_else(|| contradiction(request, user_agent, secure)), address)
     }
 
     /// As [`Self::identify`], when the `User-Agent` is all that is known of a request.

@@ -82,7 +82,8 @@ impl Snapshot {
             "http"
         };
 
-        let mut visitor = self.config.identifier.identify(head, text(host), scheme, client.address, now);
+        let mut visitor =
+            self.config.identifier.identify(head, text(host), scheme, secure, client.address, now);
         let is_for_agents = concierge_path(&site.config, head).is_some_and(|path| path.is_for_agents());
         if is_for_agents && visitor.agent().is_none() {
             visitor = Visitor::Agent(Agent::anonymous(client.address));

@@ -49,7 +49,14 @@ impl RequestCase {
         // Headers that were not typed are no evidence against a browser's name.
         let visitor = match self.headers.is_empty() {
             true => config.identifier.identify_name(self.user_agent.as_bytes(), self.address, self.at),
-            false => config.identifier.identify(&head, &host, self.scheme(), self.address, self.at),
+            false => config.identifier.identify(
+                &head,
+                &host,
+                self.scheme(),
+                self.scheme() == "https",
+                self.address,
+                self.at,
+            ),
         };
         let signal = if let Visitor::Undeclared(found) = &visitor { Some(found.signal) } else { None };
         let visitor = site.enlist(visitor, head.uri.path());

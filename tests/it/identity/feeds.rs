@@ -207,7 +207,10 @@ fn a_new_directory_revokes_a_key_even_for_a_remembered_signature() {
     let now = Timestamp::now();
     let after = |directory: &str| {
         let accepted = feed.accept(directory, now).is_ok();
-        (accepted, identifier.identify(&request, "shop.example", "https", None, now).agent().unwrap().trust)
+        (
+            accepted,
+            identifier.identify(&request, "shop.example", "https", true, None, now).agent().unwrap().trust,
+        )
     };
     assert_eq!(after(&signer.directory()), (true, Trust::Verified));
     assert_eq!(after("<h1>Bad Gateway</h1>"), (false, Trust::Verified));

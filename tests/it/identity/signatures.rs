@@ -182,7 +182,7 @@ fn damaged_headers_never_panic_and_never_verify() {
         let mut request = http::Request::new(()).into_parts().0;
         request.headers = headers;
         identifier
-            .identify(&request, "shop.example", "https", None, jiff::Timestamp::now())
+            .identify(&request, "shop.example", "https", true, None, jiff::Timestamp::now())
             .agent()
             .unwrap()
             .trust

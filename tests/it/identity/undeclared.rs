@@ -86,3 +86,13 @@ async fn explain_gives_the_evidence() {
         assert!(expected.iter().all(|text| said.stdout.contains(text)), "{said:?}");
     }
 }
+
+#[tokio::test]
+async fn a_person_who_comes_over_plain_http_to_an_https_site_is_not_disguised() {
+    let origin = mirror().await;
+    let setup = behind_proxy(&origin).top("[[treatment]]\ncategory = 'disguised'\naction = 'refuse'");
+    let proxy = setup.site("public_url = 'https://shop.example'").start().await;
+    assert_eq!(proxy.person().text("/").await, "person");
+    let secure = proxy.person().request(Method::GET, "/").header("x-forwarded-proto", "https");
+    assert_eq!(secure.send().await.unwrap().status(), 403);
+}

@@ -53,7 +53,7 @@ impl Vector {
     }
 
     fn trust(&self, identifier: &Identifier, host: &str, now: Timestamp) -> Option<Trust> {
-        identifier.identify(&self.request(), host, "https", None, now).agent().map(|agent| agent.trust)
+        identifier.identify(&self.request(), host, "https", true, None, now).agent().map(|agent| agent.trust)
     }
 }
 
