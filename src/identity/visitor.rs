@@ -6,7 +6,7 @@ use http::HeaderMap;
 use http::header::USER_AGENT;
 
 use super::agent::{Agent, Trust};
-use super::undeclared::{ClientName, Undeclared};
+use super::undeclared::{ClientName, Signal, Undeclared};
 
 /// What a request's headers and address say of its sender.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,6 +34,11 @@ impl Visitor {
             Self::Person | Self::Service { .. } | Self::Undeclared(_) => None,
             Self::Agent(agent) => Some(agent),
         }
+    }
+
+    /// What gave it away, if it is undeclared automation.
+    pub fn signal(&self) -> Option<Signal> {
+        if let Self::Undeclared(found) = self { Some(found.signal) } else { None }
     }
 
     /// Whether it goes by a browser's name, or by one that is false.

@@ -14,7 +14,7 @@ use super::own::concierge_path;
 use super::{ActivePolicy, Site, Snapshot, admission};
 use crate::config::Mode;
 use crate::identity::{
-    Agent, ClientAddress, PeerKind, Treatment, Trust, Visitor, body_matches_digest, signs_body,
+    Agent, ClientAddress, PeerKind, Signal, Treatment, Trust, Visitor, body_matches_digest, signs_body,
 };
 use crate::store::Applicant;
 use crate::telemetry::AccessVerdict;
@@ -28,6 +28,8 @@ pub struct Arrival<'a> {
     pub scheme: &'static str,
     host: Option<HeaderValue>,
     pub visitor: Visitor,
+    /// What gave undeclared automation away, also once a treatment has made it an agent.
+    pub signal: Option<Signal>,
     pub time: Timestamp,
     /// The pass that a browser without cookies put in the URL.
     pub ticket: Option<String>,
@@ -91,6 +93,7 @@ impl Snapshot {
         if let Visitor::Undeclared(found) = visitor {
             site.telemetry.undeclared.count(found, head, text(host));
         }
+        let signal = visitor.signal();
         let visitor = site.config.enlist(visitor, head.uri.path());
         let (treatment, policy) = site.treat(&visitor, head.uri.path());
         let scrutiny = if site.config.mode == Mode::Shadow { Scrutiny::Shadow } else { Scrutiny::Enforce };
@@ -102,6 +105,7 @@ impl Snapshot {
             scheme,
             host,
             visitor,
+            signal,
             time: now,
             treatment,
             scrutiny,
@@ -125,6 +129,7 @@ impl<'a> Arrival<'a> {
             scheme,
             host,
             visitor,
+            signal: None,
             time: Timestamp::now(),
             treatment,
             scrutiny,

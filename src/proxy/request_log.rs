@@ -8,7 +8,7 @@ use http::request::Parts;
 use jiff::Timestamp;
 
 use crate::config::SiteConfig;
-use crate::identity::Visitor;
+use crate::identity::{Signal, Visitor};
 use crate::pipeline::{Arrival, Server};
 use crate::telemetry::{AccessEntry, AccessLog, AccessVerdict};
 
@@ -22,6 +22,7 @@ struct Notes {
     client: Option<IpAddr>,
     site: Option<Arc<SiteConfig>>,
     visitor: Visitor,
+    signal: Option<Signal>,
     verdict: Option<AccessVerdict>,
     /// The last server that was tried, and when the first was.
     asked: Option<(Arc<Server>, Instant)>,
@@ -40,6 +41,7 @@ impl RequestLog {
                 client: peer,
                 site: None,
                 visitor: Visitor::Person,
+                signal: None,
                 verdict: None,
                 asked: None,
                 origin_time: None,
@@ -64,7 +66,7 @@ impl RequestLog {
         let Some(notes) = &mut self.0 else { return };
         (notes.client, notes.site) = (arrival.client.address, Some(arrival.site.config.clone()));
         (notes.visitor, notes.verdict) = (arrival.visitor.clone(), arrival.verdict());
-        notes.original = original;
+        (notes.signal, notes.original) = (arrival.signal, original);
     }
 
     /// `status` is `None` if the client left before any answer.
@@ -81,6 +83,7 @@ impl RequestLog {
                 .map(|(server, since)| (&*server.name, notes.origin_time.unwrap_or_else(|| since.elapsed()))),
             site: notes.site.as_ref().map(|site| &*site.name),
             visitor: &notes.visitor,
+            signal: notes.signal,
             verdict: notes.verdict,
         });
     }

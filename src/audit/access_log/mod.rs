@@ -109,7 +109,7 @@ impl<'a> LogReader<'a> {
         let time = time
             .or(is_person.then_some(Timestamp::UNIX_EPOCH))
             .or_else(|| self.gaps.note_unreadable_time())?;
-        self.summary.count_request(bytes);
+        self.summary.count_request(entry, bytes);
         let mut judge = || self.replay.as_mut().map(|replay| replay.judge(entry, &visitor, time));
         match &visitor {
             Visitor::Agent(agent) => {

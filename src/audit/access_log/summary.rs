@@ -57,9 +57,14 @@ impl Summary {
         self.first_unreadable.get_or_insert_with(|| format!("{file}:{line}"));
     }
 
-    pub(super) fn count_request(&mut self, bytes: u64) {
+    pub(super) fn count_request(&mut self, entry: &LogEntry<'_>, bytes: u64) {
         self.requests += 1;
         self.bytes = self.bytes.saturating_add(bytes);
+        if let Some(reason) = entry.text(LogField::Verdict).filter(|verdict| *verdict != "allowed")
+            && (self.logged_refusals.len() < MAX_NAMES || self.logged_refusals.contains_key(reason))
+        {
+            *self.logged_refusals.entry(reason.to_owned()).or_default() += 1;
+        }
     }
 
     pub(super) fn count_agent(
@@ -74,11 +79,6 @@ impl Summary {
         self.agent_bytes = self.agent_bytes.saturating_add(served.bytes);
         self.against_robots.iter_mut().for_each(|count| *count += u64::from(served.against_robots));
         self.tables.pages.add(served);
-        if let Some(reason) = entry.text(LogField::Verdict).filter(|verdict| *verdict != "allowed")
-            && (self.logged_refusals.len() < MAX_NAMES || self.logged_refusals.contains_key(reason))
-        {
-            *self.logged_refusals.entry(reason.to_owned()).or_default() += 1;
-        }
         self.from = Some(self.from.map_or(time, |from| from.min(time)));
         self.to = self.to.max(Some(time));
 

@@ -15,7 +15,7 @@ use crate::action::Learned;
 use crate::audit::site::ParsedPage;
 use crate::config::{CompiledPolicy, Config, Mode};
 use crate::gate::{Body, MAX_APPROVED_BODY, MAX_HELD_BODY, Request};
-use crate::identity::{Handling, Visitor};
+use crate::identity::Handling;
 use crate::page::{self, RewriteOptions};
 use crate::pipeline::{Admission, admit, needs_body};
 
@@ -58,7 +58,7 @@ impl RequestCase {
                 self.at,
             ),
         };
-        let signal = if let Visitor::Undeclared(found) = &visitor { Some(found.signal) } else { None };
+        let signal = visitor.signal();
         let visitor = site.enlist(visitor, head.uri.path());
         let treatment = site.treatment(&visitor, head.uri.path());
         let compiled = site.policy(treatment.handling);

@@ -9,7 +9,7 @@ use http::header::{HOST, REFERER, USER_AGENT};
 use http::request::Parts;
 use jiff::Timestamp;
 
-use crate::identity::Visitor;
+use crate::identity::{Signal, Visitor};
 use crate::telemetry::RequestId;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
@@ -36,6 +36,7 @@ pub struct AccessEntry<'a> {
     pub origin: Option<(&'a str, Duration)>,
     pub site: Option<&'a str>,
     pub visitor: &'a Visitor,
+    pub signal: Option<Signal>,
     pub verdict: Option<AccessVerdict>,
 }
 
@@ -65,9 +66,8 @@ impl AccessEntry<'_> {
             line.text("agent", Some(&*agent.name));
             line.text("category", Some(agent.category.name()));
             line.text("trust", Some(agent.trust.name()));
-        } else if let Visitor::Undeclared(undeclared) = self.visitor {
-            line.text("signal", Some(undeclared.signal.name()));
         }
+        line.text("signal", self.signal.map(Signal::name));
         if let Some(verdict) = &self.verdict {
             line.text("verdict", Some(verdict.decision));
             line.text("mode", verdict.is_shadow.then_some("shadow"));

@@ -6,7 +6,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use crate::proxy::scripted::send;
-use crate::support::{AGENT, Origin, PERSON, Setup, client, deny, eventually, policy};
+use crate::support::{AGENT, Origin, PERSON, Setup, client, deny, eventually, policy, run};
 
 fn logging(origin: &Origin, keys: &str) -> Setup {
     let policy = policy(&[deny("follow_link", "a[href^='/account']")]);
@@ -122,4 +122,19 @@ async fn an_output_that_blocks_holds_up_no_request_and_its_losses_are_counted() 
         assert_eq!(wordy.text("/").await, "ok");
     }
     assert!(proxy.metric("doorward_access_log_lines_dropped_total", &[]).await > 0.0);
+}
+
+#[tokio::test]
+async fn report_finds_the_undeclared_automation_that_a_treatment_refused() {
+    let origin = Origin::serving(&[]).await;
+    let setup = logging(&origin, "[[treatment]]\ncategory = 'disguised'\naction = 'refuse'");
+    let proxy = setup.start().await;
+    proxy.person().request(Method::GET, "/").header("sec-fetch-mode", "cors").send().await.unwrap();
+    let logged = entry(&lines(&setup, "access.log", 1).await, json!("/"));
+    assert_has(&logged, json!({ "agent": "disguised", "signal": "no-fetch-metadata" }));
+
+    let report = run(["report", "--format=json", setup.path("access.log").to_str().unwrap()]).await;
+    let report: Value = serde_json::from_str(&report.stdout).unwrap();
+    assert_has(&report["undeclared"][0], json!({ "signal": "no-fetch-metadata", "requests": 1 }));
+    assert_eq!(report["logged_refusals"], json!({ "denied": 1 }));
 }
