@@ -57,7 +57,8 @@ impl Robots {
 
     /// Whether an agent does wrong to ask for `target`. What tells it the rules is never closed.
     pub(crate) fn closes(&self, agent: &str, target: &str) -> bool {
-        let tells_rules = target.ends_with("/robots.txt") || DiscoveryFile::at_path(target).is_some();
+        let is_robots_txt = target.ends_with("/robots.txt") && !target.contains('?');
+        let tells_rules = is_robots_txt || DiscoveryFile::at_path(target).is_some();
         !tells_rules && !target.starts_with("/.doorward/") && !self.allows(agent, target)
     }
 

@@ -31,6 +31,7 @@ async fn enforce_robots_refuses_governed_agents_what_is_closed_to_them() {
     let doorward = enforcing(Setup::new(&origin, &policy(&[])).top(exempt)).await;
     for (visitor, path, status) in [
         (doorward.agent(), "/%70rivate/a?b", 403),
+        (doorward.agent(), "/private/a?from=/robots.txt", 403),
         (doorward.agent(), "/private/caf%c3%a9", 200),
         (doorward.agent(), "/", 200),
         (doorward.visitor("GPTBot/1.2"), "/", 403),
