@@ -68,6 +68,12 @@ fn from_toml(text: &str) -> Result<Vec<AgentSettings>, String> {
         format!("line {line}: {}; a list is `[[agent]]` tables or a robots.json", error.message().trim())
     })?;
     check_length(agents.len())?;
+    let tokens: usize = agents.iter().flat_map(|agent| &agent.tokens).map(Vec::len).sum();
+    let sources = agents.iter().flat_map(|agent| &agent.ranges).flatten();
+    let feeds = sources.filter(|source| matches!(source, RangeSource::Feed(_))).count();
+    if tokens > MAX_TOKENS || feeds > MAX_FEEDS {
+        return Err(format!("it lists more than {MAX_TOKENS} tokens or {MAX_FEEDS} URLs of ranges"));
+    }
     for agent in &agents {
         // Whoever keeps the list gets no file read, and no plain request made inside the operator's network.
         let is_local = |source: &&RangeSource| match source {
@@ -124,6 +130,8 @@ const BROWSER_WORDS: &str = "Mozilla/5.0 (compatible; Windows NT 10.0; Macintosh
     AppleWebKit/537.36 (KHTML, like Gecko) Chrome/1 Mobile Safari/1 Version/1 Firefox/1 Edg/1 Opera/9 \
     Lynx/2 Links/2 ELinks/0 w3m/0 Dillo/3 NetSurf/3 Emacs/1";
 const MAX_AGENTS: usize = 2_000;
+const MAX_TOKENS: usize = 4_000;
+const MAX_FEEDS: usize = 500;
 
 #[cfg(test)]
 mod tests {
@@ -151,6 +159,7 @@ mod tests {
 
     #[test]
     fn what_is_not_a_list_is_refused_with_its_cause() {
+        let agent_with = |key: &str, list: &str| format!("[[agent]]\nname = 'Quux'\n{key} = [{list}]");
         for (text, cause) in [
             ("", "lists no agents"),
             ("{}", "lists no agents"),
@@ -160,6 +169,8 @@ mod tests {
             ("[[agent]]\nname = 'Quux'\ncategory = 'x'", "line 3: unknown category"),
             ("[[agent]]\nname = 'Quux'\nranges = ['ranges.txt']", "addresses or https URLs"),
             (&"[[agent]]\nname = 'Quux'\n".repeat(MAX_AGENTS + 1), "more than 2000"),
+            (&agent_with("tokens", &"'Quux',".repeat(MAX_TOKENS + 1)), "more than 4000 tokens"),
+            (&agent_with("ranges", &"'https://quux.example/',".repeat(MAX_FEEDS + 1)), "500 URLs"),
         ] {
             let error = AgentList::parse(text).unwrap_err();
             assert!(error.contains(cause), "{error}");
