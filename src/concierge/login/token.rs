@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::client::{KnownClient, wants_write};
 use super::error::OAuthError::{self, Rejected};
+use crate::concierge::error::ConciergeError;
 use crate::concierge::paths::LoginPath;
 use crate::concierge::service::ConciergeService;
 use crate::concierge::storage::{LoginRequest, LoginState, TokenKind};
@@ -26,6 +27,10 @@ pub async fn authorize_device(
     let request = LoginRequest { client, wants_write, redirect_uri: None, code_challenge: None };
     let (user_code, now) = (new_user_code(), Timestamp::now());
     let logins = &service.database().await?.logins;
+    if !logins.admit_device() {
+        tracing::warn!("too many device logins are undecided, so none starts until some expire");
+        return Err(ConciergeError::Unavailable.into());
+    }
     let (_, device_code) = logins.begin(&request, Some(&user_code), now, now + DEVICE_CODE_LIFETIME).await?;
     let page = LoginPath::DevicePage.url(&from.base_url);
     Ok(json!({

@@ -1,5 +1,8 @@
 //! What people have let agents do, and the codes and tokens that stand for it. Only their hashes are kept.
 
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AnyPool, Error};
@@ -10,6 +13,9 @@ use crate::store::random_token;
 pub struct Logins {
     pool: AnyPool,
     site: String,
+    /// Device logins that nobody has decided, which anyone can start.
+    /// Measured at each sweep, and counted up in between.
+    undecided: AtomicI64,
 }
 
 /// One agent's access to one account, from its request to its end.
@@ -88,7 +94,12 @@ macro_rules! select_logins {
 
 impl Logins {
     pub(super) fn new(pool: AnyPool, site: &str) -> Self {
-        Self { pool, site: site.into() }
+        Self { pool, site: site.into(), undecided: AtomicI64::new(0) }
+    }
+
+    /// Counts another device login, unless too many are undecided.
+    pub fn admit_device(&self) -> bool {
+        self.undecided.fetch_add(1, Relaxed) < MAX_UNDECIDED
     }
 
     /// Starts a pending login. Returns its id, and the code that the agent will trade for tokens.
@@ -201,6 +212,9 @@ impl Logins {
         ] {
             sqlx::query(delete).bind((now - EXPIRY_IS_TOLD_FOR).as_millisecond()).execute(&self.pool).await?;
         }
+        let count = "SELECT count(*) FROM concierge_logins WHERE site = $1 AND user_code_hash IS NOT NULL";
+        let undecided = sqlx::query_scalar(count).bind(&self.site).fetch_one(&self.pool).await?;
+        self.undecided.store(undecided, Relaxed);
         Ok(())
     }
 
@@ -247,3 +261,4 @@ fn hash(token: &str) -> String {
 
 /// An agent that polls late hears that its code expired, rather than that it is unknown.
 const EXPIRY_IS_TOLD_FOR: SignedDuration = SignedDuration::from_mins(10);
+const MAX_UNDECIDED: i64 = 100_000;

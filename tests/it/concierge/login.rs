@@ -9,12 +9,13 @@ use url::Url;
 
 use super::channels::rpc;
 use super::{Caller, Database, Reply, start};
-use crate::support::{Doorward, Origin, Setup};
+use crate::support::{Doorward, Origin, Setup, eventually};
 
 on_both_databases!(
     a_device_login_binds_one_account_to_one_agent,
     refresh_tokens_rotate_and_a_replay_or_revocation_ends_the_login,
     a_code_needs_its_verifier_and_works_once,
+    undecided_device_logins_have_a_limit,
     an_approved_action_runs_once_and_only_for_its_account,
 );
 
@@ -203,6 +204,22 @@ async fn refresh_tokens_rotate_and_a_replay_or_revocation_ends_the_login(databas
     assert!(works(&ended).await);
     press(&doorward, "ann", &list, ("end", id)).await;
     assert!(!works(&ended).await);
+}
+
+async fn undecided_device_logins_have_a_limit(database: Database) {
+    let origin = site().await;
+    let setup = setup(&database, &origin);
+    let doorward = start(&setup).await;
+    assert!(begin(&doorward, "read").await["user_code"].is_string());
+    let copies = "WITH RECURSIVE copy (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copy WHERE n < 100000)
+        INSERT INTO concierge_logins
+        SELECT CAST(n AS TEXT), site, state, '', '', 0, CAST(n AS TEXT), 0, 0, expires_at FROM copy, concierge_logins";
+    sqlx::raw_sql(copies).execute(&database.connect(&setup).await).await.unwrap();
+
+    let replica = start(&setup).await;
+    let is_full = async || begin(&replica, "read").await["error"] == "temporarily_unavailable";
+    eventually("no further login starts", is_full).await;
+    assert_eq!(Caller::new(&replica, "a").ask("Hours?").await.json["reply"], "Nine.");
 }
 
 async fn a_code_needs_its_verifier_and_works_once(database: Database) {
