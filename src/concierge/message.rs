@@ -101,8 +101,9 @@ pub enum MessageOutcome {
 }
 
 impl MessageOutcome {
-    pub fn text(text: impl Into<String>) -> Self {
-        Self::Done(Reply { text: text.into(), ..Reply::default() })
+    /// Nothing is no answer.
+    pub fn text(text: &str) -> Self {
+        Self::Done(Reply { text: text.into(), unanswered: text.is_empty(), ..Reply::default() })
     }
 
     pub fn failed(message: &str) -> Self {

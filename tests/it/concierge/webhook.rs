@@ -95,6 +95,7 @@ async fn a_broken_webhook_fails_the_message_and_leaks_nothing(database: Database
     );
     assert_eq!(caller.ask("quote").await.json["reply"], "You sent [secret]");
     assert_eq!(caller.ask("nothing").await.json["reply"], "");
+    assert_eq!(doorward.metric("doorward_concierge_questions_total", &[r#"="unanswered""#]).await, 1.0);
     doorward.process.prints("webhook failed").await;
     assert!(!doorward.process.output().contains("hunter2"));
 }
