@@ -51,7 +51,9 @@ impl OpenedApi {
                 return Self { endpoint: api.endpoint.clone(), operations: listing.operations, unread };
             };
             let read = async {
-                let site = site.context("only a check of the config or of the site's URL reads it")?;
+                let site = site.context(
+                    "only a check of the site's URL, or of a config with an HTTP upstream, reads it",
+                )?;
                 let text = text_at(site, &site.url(&document.target)).await?.context("it is not there")?;
                 document.read(&text).map_err(anyhow::Error::msg)
             };

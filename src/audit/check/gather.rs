@@ -9,7 +9,7 @@ use super::across::{forbidden_requests, forbidden_steps};
 use super::checked::{CheckedFile, agents_json_in, gate_for};
 use super::output::CheckOutcome;
 use crate::audit::site::{AskAs, ClientSettings, FoundFile, SiteClient, block_on, discover, parse_address};
-use crate::config::{Config, SiteConfig};
+use crate::config::{Config, SiteConfig, Upstream};
 use crate::diagnostic::{Diagnostic, MAX_FILE_BYTES, ReadError, Report, Source};
 use crate::discovery::{Discovery, DiscoveryDocument, DiscoveryFile};
 use crate::gate::Gate;
@@ -184,9 +184,11 @@ async fn files_of(site: &SiteConfig, network: &ClientSettings) -> Vec<CheckedFil
     files
 }
 
-/// Where `serve` would read the documents of the listed APIs.
+/// Where `serve` would read the documents of the listed APIs. A unix socket has no URL to ask.
 fn upstream_of(site: &SiteConfig, network: &ClientSettings) -> Option<SiteClient> {
-    let address = parse_address(&site.backend.upstreams().first()?.to_string()).ok()?;
+    let upstream =
+        site.backend.upstreams().iter().find(|upstream| matches!(upstream, Upstream::Tcp { .. }))?;
+    let address = parse_address(&upstream.to_string()).ok()?;
     let name = hosts_of(site).into_iter().find(|host| !host.contains('*'));
     let mut client = SiteClient::new(address.clone(), network.clone()).ok()?;
     let public = name.and_then(|host| parse_address(&host).ok());

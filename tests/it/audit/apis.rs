@@ -35,6 +35,9 @@ async fn check_prints_what_an_api_opens_and_warns_where_that_goes_round_a_rule()
 
     let alone = run(["check", setup.path("policy.json").to_str().unwrap()]).await.stdout;
     assert!(alone.contains("and whatever is in /openapi.json") && origin.seen().is_empty(), "{alone}");
+    let by_socket = Setup::for_policy(&policy).site("upstream = 'unix:app.sock'");
+    let unread = run(["check", by_socket.config().to_str().unwrap()]).await.stdout;
+    assert!(unread.contains("/openapi.json: only a check of the site's URL"), "{unread}");
     let text = run(["check", &config]).await.stdout;
     for part in
         ["GET /api/items/{id}", "warning: `/openapi.json` opens `POST /api/checkout`, which goes round"]
