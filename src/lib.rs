@@ -19,6 +19,7 @@ mod html;
 pub mod http1;
 mod path_pattern;
 mod serde_helpers;
+mod state_file;
 
 // Pure: values in, values out, with time passed in.
 mod dom;

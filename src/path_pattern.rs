@@ -110,6 +110,14 @@ impl Segment {
     }
 }
 
+/// A number, a hash or a UUID, which a pattern would have `{id}` for.
+pub fn names_a_record(text: &str) -> bool {
+    let is_number = !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
+    is_number || text.len() >= MIN_HASH_BYTES && text.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-')
+}
+
+const MIN_HASH_BYTES: usize = 16;
+
 #[cfg(test)]
 mod tests {
     use super::*;

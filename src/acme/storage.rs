@@ -1,17 +1,16 @@
 //! Where the account, certificates and challenges are kept: in Redis, in the state folder, or in both.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::Context;
 use redis::Script;
-use tempfile::NamedTempFile;
 use url::{Position, Url};
 
+use crate::state_file;
 use crate::store::RedisLink;
 
 pub struct Storage {
@@ -49,10 +48,10 @@ impl Storage {
             call.arg(text);
             shared = redis.call::<()>(call).await.ok().context("Redis is unavailable");
         }
-        if let Some(folder) = self.folder.clone() {
+        if let Some(folder) = &self.folder {
             let (path, text) = (folder.join(name), text.to_owned());
             let shown = format!("cannot write {}", path.display());
-            tokio::task::spawn_blocking(move || replace(&folder, &path, &text)).await?.context(shown)?;
+            tokio::task::spawn_blocking(move || state_file::replace(&path, &text)).await?.context(shown)?;
         }
         shared
     }
@@ -96,28 +95,14 @@ impl Drop for Lease {
     }
 }
 
-/// In one step, and readable by its owner alone.
-fn replace(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
-    create(folder)?;
-    let mut draft = NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    Ok(())
-}
-
 fn lock(folder: &Path, name: &str) -> io::Result<Option<Lease>> {
-    create(folder)?;
+    state_file::create_folder(folder)?;
     let file = fs::OpenOptions::new().append(true).create(true).open(folder.join(name))?;
     match file.try_lock() {
         Ok(()) => Ok(Some(Lease::File(file))),
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(error),
     }
-}
-
-fn create(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// After this, a lease in Redis passes from a replica that died. An order is given up before then.

@@ -11,5 +11,5 @@ mod words;
 pub use check::Checker;
 pub use init::{InitSettings, init};
 pub use scan::{Scan, ScanSettings};
-pub use site::{ClientSettings, CrawlSettings, block_on, names_a_record, parse_address, shortest_snippet};
+pub use site::{ClientSettings, CrawlSettings, block_on, parse_address, shortest_snippet};
 pub use words::printable;

@@ -1,6 +1,5 @@
 //! The key that passes are signed with, which replicas share and a restart keeps.
 
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicI64;
@@ -9,8 +8,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use parking_lot::RwLock;
-use tempfile::NamedTempFile;
 
+use crate::state_file;
 use crate::store::{Store, random_token};
 
 pub type SigningKey = [u8; 32];
@@ -32,8 +31,9 @@ impl Keyring {
         let (source, secret) = match (given, state_dir.map(|folder| folder.join("challenge.key"))) {
             (Some(secret), _) => (SECRET_ENV.to_owned(), secret),
             (None, Some(file)) => {
-                let secret =
-                    read_or_create(&file).with_context(|| format!("cannot keep {}", file.display()))?;
+                let secret = state_file::create_if_missing(&file, &(random_token::<32>() + "\n"))
+                    .and_then(|()| std::fs::read_to_string(&file))
+                    .with_context(|| format!("cannot keep {}", file.display()))?;
                 (file.display().to_string(), secret)
             }
             (None, None) => {
@@ -68,23 +68,6 @@ impl Keyring {
         }
         [*self.shared.read(), self.own]
     }
-}
-
-/// Of replicas that share the folder, the first to write wins.
-fn read_or_create(file: &Path) -> std::io::Result<String> {
-    if !file.exists() {
-        let folder = file.parent().unwrap_or(file);
-        std::fs::create_dir_all(folder)?;
-        let mut draft = NamedTempFile::new_in(folder)?;
-        writeln!(draft, "{}", random_token::<32>())?;
-        draft.as_file().sync_all()?;
-        if let Err(failure) = draft.persist_noclobber(file)
-            && failure.error.kind() != ErrorKind::AlreadyExists
-        {
-            return Err(failure.error);
-        }
-    }
-    std::fs::read_to_string(file)
 }
 
 const SECRET_ENV: &str = "DOORWARD_CHALLENGE_SECRET";

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{Request, Response, StatusCode};
+use http::{Method, Request, Response, StatusCode};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -19,7 +19,6 @@ pub async fn handle(
     request: &Request<Bytes>,
     from: &Requester,
 ) -> Result<Response<Bytes>, ConciergeError> {
-    let is_decision = pages::is_submission(request, &from.base_url)?;
     let person = match require_person(service, request, from).await? {
         Ok(person) => person,
         Err(response) => return Ok(response),
@@ -28,7 +27,7 @@ pub async fn handle(
     let held = service.confirmation(id).await?.filter(|held| held.action.account == person.account);
     let held =
         held.ok_or(ConciergeError::NotFound("The account that you are signed in to has no such request."))?;
-    if !is_decision {
+    if request.method() != Method::POST {
         let values = json!({
             "name": service.settings.name,
             "person": person,

@@ -27,6 +27,7 @@ use super::settings::ConciergeSettings;
 use super::website::Requester;
 use super::{paths, wire};
 use crate::approval::is_same_origin;
+use crate::discovery::{PROTECTED_RESOURCE, well_known};
 use crate::page;
 
 pub async fn handle(
@@ -79,18 +80,15 @@ pub fn resource_metadata(settings: &ConciergeSettings, base_url: &str) -> Respon
         "resource": ([base_url, paths::MCP].concat()),
         "resource_name": settings.name,
         "authorization_servers": [paths::issuer(settings, base_url)],
-        "scopes_supported": if settings.webhook().is_some() { &["read", "write"][..] } else { &["read"] },
+        "scopes_supported": settings.scopes(),
         "bearer_methods_supported": ["header"],
     });
     wire::json(StatusCode::OK, &metadata)
 }
 
 fn challenge(base_url: &str) -> Option<HeaderValue> {
-    let base_path = paths::base_path(base_url);
-    let origin = base_url.strip_suffix(base_path)?;
-    format!("Bearer resource_metadata=\"{origin}{}{base_path}{}\"", paths::RESOURCE_METADATA, paths::MCP)
-        .try_into()
-        .ok()
+    let metadata = well_known(&[base_url, paths::MCP].concat(), PROTECTED_RESOURCE);
+    format!("Bearer resource_metadata=\"{metadata}\"").try_into().ok()
 }
 
 /// The server, for one request.

@@ -95,7 +95,7 @@ pub const A2A: &str = "/.doorward/a2a";
 pub const CHAT: &str = "/.doorward/chat";
 pub const CONFIRMATION: &str = "/.doorward/confirm/";
 pub const ISSUER: &str = "/.doorward/oauth";
-pub const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
+const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 const SERVER_METADATA: &str = "/.well-known/oauth-authorization-server";
 
 const LOGIN_PATHS: [(LoginPath, &str); 7] = [

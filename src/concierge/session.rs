@@ -26,12 +26,14 @@ pub struct Person {
     pub fingerprint: String,
 }
 
-/// The person who sent the request, or else the response that sends them to sign in.
+/// The person who sent the request, or else the response that sends them to sign in. A POST
+/// must come from the page's own form.
 pub async fn require_person(
     service: &ConciergeService,
     request: &Request<Bytes>,
     from: &Requester,
 ) -> Result<Result<Person, Response<Bytes>>, ConciergeError> {
+    pages::is_submission(request, &from.base_url)?;
     let login =
         service.settings.login.as_ref().ok_or(ConciergeError::NotFound("This site has no logins."))?;
     if from.agent.is_some() {

@@ -89,6 +89,11 @@ impl ConciergeSettings {
         }
     }
 
+    /// Only a webhook can change anything.
+    pub(super) fn scopes(&self) -> &[&str] {
+        if self.webhook().is_some() { &["read", "write"] } else { &["read"] }
+    }
+
     pub(super) fn serves_chat(&self) -> bool {
         self.chat == Chat::Own(true)
     }

@@ -1,13 +1,13 @@
 //! A copy of the last files that loaded, kept in the state folder so that a restart survives a bad edit.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Context;
 
 use super::{Config, Inputs, Loader};
 use crate::diagnostic::Source;
+use crate::state_file::create_folder;
 
 impl Loader {
     /// Copies `inputs` into the state folder, if there is one.
@@ -18,14 +18,13 @@ impl Loader {
         let copy = |copies: &Inputs| {
             let _ = fs::remove_dir_all(&draft);
             // Private keys and tokens are among the inputs.
-            let mut folders = DirBuilder::new();
-            folders.recursive(true).mode(0o700).create(copies.relocate(self.base()))?;
+            create_folder(&copies.relocate(self.base()))?;
             for path in inputs.paths() {
                 let copy = copies.relocate(path);
                 if path.is_dir() {
-                    folders.create(&copy)?;
+                    create_folder(&copy)?;
                 } else if let (true, Some(folder)) = (path.is_file(), copy.parent()) {
-                    folders.create(folder)?;
+                    create_folder(folder)?;
                     fs::copy(path, &copy)?;
                 }
             }

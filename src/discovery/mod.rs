@@ -28,6 +28,7 @@ pub use api::{ApiDocument, ApiFormat, ApiListing, ApiListings, ApiOperation};
 pub(crate) use cors::Cors;
 pub use document::DiscoveryDocument;
 use endpoint::ListedEndpoint;
+pub(crate) use endpoint::{PROTECTED_RESOURCE, well_known};
 pub use format::DiscoveryFile;
 pub(crate) use openapi::OpenApi;
 pub(crate) use published::Published;

@@ -1,15 +1,14 @@
 //! The last good copy of each feed, kept in the state folder across restarts.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tempfile::NamedTempFile;
 
 use crate::diagnostic::Source;
 use crate::identity::Feed;
+use crate::state_file;
 
 /// Gives every feed that has no copy the one saved in the state folder, and fetches nothing.
 pub fn restore_saved_feeds<'a>(feeds: impl IntoIterator<Item = &'a Arc<Feed>>, state_dir: Option<&Path>) {
@@ -44,7 +43,7 @@ impl SavedFeeds {
 
     pub fn save(&self, feed: &Feed, text: &str) {
         if let Some(path) = self.path(feed)
-            && let Err(cause) = replace_file(&path, text)
+            && let Err(cause) = state_file::replace(&path, text)
         {
             tracing::warn!(feed = feed.label(), "cannot save a copy in {}: {cause}", path.display());
         }
@@ -54,14 +53,4 @@ impl SavedFeeds {
         let hash = blake3::hash(feed.url().as_str().as_bytes()).to_hex();
         Some(self.folder.as_ref()?.join(format!("{}-{hash:.32}", feed.kind().name())))
     }
-}
-
-/// A crash, a full disk or another replica's write leaves a whole file.
-fn replace_file(path: &Path, text: &str) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(io::Error::from)
 }

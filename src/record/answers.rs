@@ -157,7 +157,9 @@ impl Answer {
         } else {
             let segment = |(step, _): &(Step, &Value)| match step {
                 Step::Key(key) if is_name(key) => format!(".{key}"),
-                Step::Key(key) if !crate::audit::names_a_record(key) => format!("[{}]", Value::from(*key)),
+                Step::Key(key) if !crate::path_pattern::names_a_record(key) => {
+                    format!("[{}]", Value::from(*key))
+                }
                 _ => "[*]".to_owned(),
             };
             part.json = Some(["$".to_owned()].into_iter().chain(steps.iter().map(segment)).collect());
@@ -229,7 +231,7 @@ fn each_string<'j>(
 fn is_name(key: &str) -> bool {
     key.starts_with(|first: char| !first.is_ascii_digit())
         && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        && !crate::audit::names_a_record(key)
+        && !crate::path_pattern::names_a_record(key)
 }
 
 const RICH_TEXT_KEYS: [&str; 5] = ["blocks", "body", "content", "paragraphs", "richText"];

@@ -70,7 +70,7 @@ impl fmt::Display for RequestPattern {
 pub fn any_record(path: &str, is_known_id: impl Fn(&str) -> bool) -> String {
     let segment = |segment: &str| {
         let (stem, extension) = segment.strip_suffix(".json").map_or((segment, ""), |stem| (stem, ".json"));
-        match crate::audit::names_a_record(stem) || is_known_id(stem) {
+        match crate::path_pattern::names_a_record(stem) || is_known_id(stem) {
             true => format!("{{id}}{extension}"),
             // These would be read as placeholders.
             false => segment.replace('{', "%7B").replace('}', "%7D").replace('*', "%2A").replace(':', "%3A"),

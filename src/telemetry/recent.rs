@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::{RequestId, clip};
 use crate::gate::Refusal;
 use crate::identity::Agent;
+use crate::path_pattern::names_a_record;
 
 pub(super) struct RecentRequests {
     refusals: VecDeque<RefusedRequest>,
@@ -76,7 +77,7 @@ impl UnmatchedWrite {
         fields: impl IntoIterator<Item = &'a str>,
         now: Timestamp,
     ) -> Self {
-        let segments = path.split('/').map(|segment| if is_id(segment) { "{id}" } else { segment });
+        let segments = path.split('/').map(|segment| if names_a_record(segment) { "{id}" } else { segment });
         let names = fields.into_iter().take(MAX_FIELDS).map(|name| clip(name, MAX_FIELD_BYTES).to_owned());
         Self {
             method: method.to_owned(),
@@ -86,12 +87,6 @@ impl UnmatchedWrite {
             count: 1,
         }
     }
-}
-
-/// A number, a UUID or a hash.
-fn is_id(segment: &str) -> bool {
-    let number = !segment.is_empty() && segment.bytes().all(|byte| byte.is_ascii_digit());
-    number || segment.len() >= 16 && segment.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
 }
 
 const MAX_REFUSALS: usize = 200;

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::clip;
 use super::exposition::Exposition;
 use crate::file_kind::FileKind;
 
@@ -91,7 +92,7 @@ impl Cost {
         self.origin_seconds += served.origin_time.as_secs_f64();
         if served.against_robots {
             self.against_robots += 1;
-            self.against_robots_example = Some(kept(served.path).to_owned());
+            self.against_robots_example = Some(clip(served.path, MAX_PATH_BYTES).to_owned());
         }
     }
 }
@@ -118,7 +119,8 @@ pub struct PageReads {
 impl<const CAPACITY: usize> TopPages<CAPACITY> {
     /// Counts it if it is the read of a page.
     pub fn add(&mut self, served: &Served<'_>) {
-        let (path, is_read) = (kept(served.path), served.is_get && matches!(served.status, 200..300 | 304));
+        let (path, is_read) =
+            (clip(served.path, MAX_PATH_BYTES), served.is_get && matches!(served.status, 200..300 | 304));
         if !is_read || path == "/robots.txt" || FileKind::of(served.path) == Some(FileKind::Asset) {
             return;
         }
@@ -147,10 +149,6 @@ impl<const CAPACITY: usize> TopPages<CAPACITY> {
             self.pages.retain(|_, page| page.floor + page.reads > self.floor);
         }
     }
-}
-
-fn kept(path: &str) -> &str {
-    &path[..path.floor_char_boundary(MAX_PATH_BYTES)]
 }
 
 const PAGES_PER_SITE: usize = 400;

@@ -22,4 +22,4 @@ pub use form::{FormIdentity, ObservedForm};
 pub use listings::text_at;
 pub use page::ParsedPage;
 pub use purpose::FormPurpose;
-pub use route::{ExampleRequest, ProposedRoute, names_a_record, shortest_snippet};
+pub use route::{ExampleRequest, ProposedRoute, shortest_snippet};

@@ -6,6 +6,7 @@ use url::Url;
 
 use super::page::ParsedPage;
 use crate::page::{DocumentElement, decide_snippet};
+use crate::path_pattern::names_a_record;
 use crate::policy::{Policy, RuleId, Selector, StartTag, Verb};
 
 /// An element, and the request that activating it sends.
@@ -108,12 +109,6 @@ fn snippet_of(lineage: &[StartTag], policy: &Policy, rule: RuleId, verb: Verb) -
     })
 }
 
-/// A number, a hash or a UUID.
-pub fn names_a_record(text: &str) -> bool {
-    let is_number = !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
-    is_number || text.len() >= MIN_HASH_BYTES && text.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-')
-}
-
 /// Displays as TOML.
 #[derive(Debug, Clone)]
 pub struct ProposedRoute {
@@ -152,6 +147,5 @@ fn markup(tag: &StartTag, selector: &Selector) -> String {
     tag.to_string()
 }
 
-const MIN_HASH_BYTES: usize = 16;
 const MAX_ANCESTORS: usize = 24;
 const MAX_VALUE_BYTES: usize = 512;

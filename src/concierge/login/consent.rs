@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::header::CONTENT_SECURITY_POLICY;
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use url::Url;
@@ -14,7 +14,7 @@ use crate::concierge::error::ConciergeError;
 use crate::concierge::pages;
 use crate::concierge::paths::{self, LoginPath};
 use crate::concierge::service::ConciergeService;
-use crate::concierge::session::{Person, require_person};
+use crate::concierge::session::Person;
 use crate::concierge::storage::{Consent, LoginRequest, LoginState, StoredLogin};
 use crate::concierge::website::Requester;
 use crate::concierge::wire::field;
@@ -23,12 +23,8 @@ pub async fn device_page(
     service: &ConciergeService,
     request: &Request<Bytes>,
     from: &Requester,
+    person: Person,
 ) -> Result<Response<Bytes>, ConciergeError> {
-    let is_decision = pages::is_submission(request, &from.base_url)?;
-    let person = match require_person(service, request, from).await? {
-        Ok(person) => person,
-        Err(response) => return Ok(response),
-    };
     let code_page = |status, wrong| {
         pages::show(status, "code.html", json!({ "name": service.settings.name, "wrong": wrong }))
     };
@@ -40,7 +36,7 @@ pub async fn device_page(
     let Some(login) = logins.with_user_code(&user_code, Timestamp::now()).await? else {
         return Ok(code_page(StatusCode::NOT_FOUND, true));
     };
-    if !is_decision {
+    if request.method() != Method::POST {
         return Ok(consent_page(service, &login.request, &person, from, ("user_code", &user_code)));
     }
     let consent = decision(request, &login.request, person)?;
@@ -65,17 +61,13 @@ pub async fn authorization_page(
     service: &ConciergeService,
     request: &Request<Bytes>,
     from: &Requester,
+    person: Person,
 ) -> Result<Response<Bytes>, ConciergeError> {
-    let is_decision = pages::is_submission(request, &from.base_url)?;
-    let person = match require_person(service, request, from).await? {
-        Ok(person) => person,
-        Err(response) => return Ok(response),
-    };
     service.throttle.spend_on_login(from.address)?;
     let query = request.uri().query().unwrap_or_default().as_bytes();
     let (wanted, mut back) =
-        read_authorization(service, query, &from.base_url).await.map_err(OAuthError::error)?;
-    if !is_decision {
+        read_authorization(service, query, &from.base_url).await.map_err(OAuthError::general)?;
+    if request.method() != Method::POST {
         let destination = back.host_str().unwrap_or(back.scheme());
         let mut page = consent_page(service, &wanted, &person, from, ("returns_to", destination));
         // Browsers apply `form-action` to the redirect that answers a form.
@@ -110,15 +102,11 @@ pub async fn logins_page(
     service: &ConciergeService,
     request: &Request<Bytes>,
     from: &Requester,
+    person: Person,
 ) -> Result<Response<Bytes>, ConciergeError> {
-    let is_ending = pages::is_submission(request, &from.base_url)?;
-    let person = match require_person(service, request, from).await? {
-        Ok(person) => person,
-        Err(response) => return Ok(response),
-    };
     let logins = &service.database().await?.logins;
     let own = logins.of_account(&person.account, Timestamp::now()).await?;
-    if is_ending {
+    if request.method() == Method::POST {
         if let Some(id) = field(request.body(), "end").filter(|id| own.iter().any(|login| login.id == *id)) {
             logins.end(&id).await?;
         }

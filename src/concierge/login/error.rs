@@ -23,7 +23,7 @@ impl OAuthError {
         }
     }
 
-    pub fn error(self) -> ConciergeError {
+    pub fn general(self) -> ConciergeError {
         match self {
             Self::Rejected(_, description) => ConciergeError::Invalid(description),
             Self::Temporary(error) => error,
@@ -31,7 +31,7 @@ impl OAuthError {
     }
 
     pub fn response(self) -> Response<Bytes> {
-        let error = self.error();
+        let error = self.general();
         let status = error.status_and_code().0;
         let mut response =
             wire::json(status, &json!({ "error": self.code(), "error_description": error.to_string() }));

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::error::ConciergeError;
 use super::paths::{self, LoginPath};
 use super::service::ConciergeService;
+use super::session::require_person;
 use super::settings::ConciergeSettings;
 use super::website::Requester;
 use super::wire;
@@ -26,9 +27,18 @@ pub async fn handle(
 ) -> Result<Response<Bytes>, ConciergeError> {
     let (method, form) = (request.method(), &request.body()[..]);
     let answer = match path {
-        LoginPath::DevicePage => return consent::device_page(service, request, from).await,
-        LoginPath::AuthorizationPage => return consent::authorization_page(service, request, from).await,
-        LoginPath::LoginsPage => return consent::logins_page(service, request, from).await,
+        LoginPath::DevicePage | LoginPath::AuthorizationPage | LoginPath::LoginsPage => {
+            return match (require_person(service, request, from).await?, path) {
+                (Err(instead), _) => Ok(instead),
+                (Ok(person), LoginPath::DevicePage) => {
+                    consent::device_page(service, request, from, person).await
+                }
+                (Ok(person), LoginPath::LoginsPage) => {
+                    consent::logins_page(service, request, from, person).await
+                }
+                (Ok(person), _) => consent::authorization_page(service, request, from, person).await,
+            };
+        }
         _ if method == Method::OPTIONS => return Ok(wire::preflight()),
         LoginPath::Metadata if method.is_safe() => Ok(metadata(&service.settings, &from.base_url)),
         LoginPath::Metadata => return Err(ConciergeError::Method("GET, HEAD, OPTIONS")),
@@ -42,7 +52,6 @@ pub async fn handle(
 
 /// RFC 8414.
 fn metadata(settings: &ConciergeSettings, base_url: &str) -> Value {
-    let scopes = if settings.webhook().is_some() { &["read", "write"][..] } else { &["read"] };
     json!({
         "issuer": paths::issuer(settings, base_url),
         "authorization_endpoint": LoginPath::AuthorizationPage.url(base_url),
@@ -55,7 +64,7 @@ fn metadata(settings: &ConciergeSettings, base_url: &str) -> Value {
         "code_challenge_methods_supported": ["S256"],
         "token_endpoint_auth_methods_supported": ["none"],
         "revocation_endpoint_auth_methods_supported": ["none"],
-        "scopes_supported": scopes,
+        "scopes_supported": settings.scopes(),
         "client_id_metadata_document_supported": true,
         "authorization_response_iss_parameter_supported": true,
         "protected_resources": [([base_url, paths::CAP].concat())],
