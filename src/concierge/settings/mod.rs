@@ -1,13 +1,18 @@
 //! `[site.concierge]`.
 
-use std::fmt;
+mod database;
+mod login;
+mod secret;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json_path::JsonPath;
 use url::Url;
 
+use self::database::{database_url, sqlite_url};
+pub use self::login::{LoginSettings, OAuth};
+use self::secret::Secret;
 use crate::discovery::DiscoveryFile;
 use crate::policy::RateLimit;
 
@@ -211,89 +216,6 @@ impl Default for IndexSettings {
     }
 }
 
-/// How the site's own session tells who a person is.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct LoginSettings {
-    /// Answers a person's cookies with JSON.
-    pub whoami: String,
-    /// The account's id in that JSON.
-    pub account: JsonPath,
-    /// What the person knows the account as, if not by its id.
-    pub label: Option<JsonPath>,
-    /// The site's sign-in page, with `{return}` for the way back.
-    pub sign_in: String,
-    #[serde(default)]
-    pub required: bool,
-    /// How long a person's consent lasts.
-    #[serde(default = "default_lifetime", with = "humantime_serde")]
-    pub lifetime: Duration,
-    /// Clients whose metadata may be fetched over plain HTTP, or from a private address.
-    #[serde(default)]
-    pub private_clients: Vec<Url>,
-}
-
-/// The site's own OAuth server, which issues tokens and vouches for them.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct OAuth {
-    /// Kept as written: callers compare it letter for letter with the server's metadata.
-    issuer: String,
-    pub introspection: Url,
-    pub client_id: Option<String>,
-    client_secret_env: Option<String>,
-    #[serde(skip)]
-    pub client_secret: Option<Secret>,
-    /// What a token's `aud` must include.
-    pub audience: Option<String>,
-    /// Whether every question needs a login. If not, the webhook says which do.
-    #[serde(default)]
-    pub required: bool,
-}
-
-/// Text that stays out of logs.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
-pub struct Secret(pub String);
-
-impl Secret {
-    /// A variable that the config names must be set; the default one need not be.
-    fn from_env(named: Option<&str>, default: &str) -> Result<Option<Self>, String> {
-        let name = named.unwrap_or(default);
-        let value = std::env::var(name).unwrap_or_default();
-        match value.trim() {
-            "" if named.is_some() => Err(format!("the environment variable {name} is not set")),
-            "" => Ok(None),
-            value if value.contains(char::is_control) => Err(format!("{name} must hold one line of text")),
-            value => Ok(Some(Self(value.to_owned()))),
-        }
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("[secret]")
-    }
-}
-
-fn database_url(written: &str, config_dir: &Path) -> Result<Url, String> {
-    if written.starts_with("postgres://") || written.starts_with("postgresql://") {
-        return written.parse().map_err(|cause| format!("`database` is not a valid Postgres URL: {cause}"));
-    }
-    let file = written.strip_prefix("sqlite://").or(written.strip_prefix("sqlite:")).unwrap_or(written);
-    // Options in a query are doorward's to choose.
-    let file = file.split('?').next().unwrap_or_default();
-    if file.is_empty() || file.contains(':') {
-        return Err("`database` must be `sqlite://FILE` or `postgres://…`".into());
-    }
-    sqlite_url(&config_dir.join(file))
-}
-
-fn sqlite_url(file: &Path) -> Result<Url, String> {
-    let file_url = std::path::absolute(file).ok().and_then(|file| Url::from_file_path(file).ok());
-    let url = file_url.and_then(|url| format!("sqlite://{}?mode=rwc", url.path()).parse().ok());
-    url.ok_or_else(|| format!("{} cannot be a database file", file.display()))
-}
-
 fn default_wait() -> Duration {
     Duration::from_secs(20)
 }
@@ -304,10 +226,6 @@ fn default_webhook_timeout() -> Duration {
 
 fn shortest_keep() -> Duration {
     Duration::from_secs(24 * 60 * 60)
-}
-
-fn default_lifetime() -> Duration {
-    Duration::from_secs(30 * 24 * 60 * 60)
 }
 
 fn own_chat() -> Chat {
