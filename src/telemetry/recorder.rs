@@ -1,13 +1,12 @@
 //! Recording the verdict on an agent's request.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use http::Method;
 use jiff::Timestamp;
 
-use super::{RefusedRequest, RequestId, RequestOutcome, SiteTelemetry, UnmatchedWrite, clip, log};
+use super::{RefusedRequest, RequestId, RequestOutcome, RuleHits, SiteTelemetry, UnmatchedWrite, clip, log};
 use crate::gate::{Reason, Refusal};
 use crate::identity::Agent;
 use crate::policy::{Policy, RuleId, Verb};
@@ -188,39 +187,6 @@ impl RecordedRequest<'_> {
         // They may lie below a base path.
         let path = self.path.split_inclusive(OWN_PAGES).next().unwrap_or_default();
         clip(path, MAX_TEXT_BYTES).split(['?', ';', '#']).next().unwrap_or_default()
-    }
-}
-
-/// The requests that one rule has decided or limited.
-#[derive(Debug, Default)]
-pub struct RuleHits {
-    id: u64,
-    allowed: AtomicU64,
-    /// When enforcing, and in shadow mode.
-    refused: [AtomicU64; 2],
-    withheld: AtomicU64,
-}
-
-impl RuleHits {
-    pub(super) fn new(id: u64) -> Self {
-        Self { id, ..Self::default() }
-    }
-
-    /// Stands for the rule for as long as the process runs, wherever it moves in its file.
-    pub fn id(&self) -> u64 {
-        self.id
-    }
-
-    pub fn allowed(&self) -> u64 {
-        self.allowed.load(Relaxed)
-    }
-
-    pub fn refused(&self, in_shadow_mode: bool) -> u64 {
-        self.refused[usize::from(in_shadow_mode)].load(Relaxed)
-    }
-
-    pub fn withheld(&self) -> u64 {
-        self.withheld.load(Relaxed)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::{Robots, RobotsRecord, key_and_value, lines, product_token};
+use super::rules::{Robots, RobotsRecord, key_and_value, lines, product_token};
 use crate::discovery::{Resource, Resources};
 
 /// The product tokens of the agents that the site governs or refuses.

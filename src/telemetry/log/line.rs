@@ -7,8 +7,17 @@ use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level};
 
-use super::LogFormat;
 use crate::telemetry::clip;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    /// A message, then `name=value` pairs
+    #[default]
+    Text,
+    /// One JSON object a line
+    Json,
+}
 
 pub(super) struct LogLine {
     time: Timestamp,

@@ -10,8 +10,6 @@ use std::fs::File;
 use std::num::NonZeroU32;
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Context as _;
 use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
@@ -20,18 +18,10 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
+pub use line::LogFormat;
 use line::LogLine;
 use writer::LogWriter;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum LogFormat {
-    /// A message, then `name=value` pairs
-    #[default]
-    Text,
-    /// One JSON object a line
-    Json,
-}
+pub(super) use writer::{count_dropped, dropped};
 
 /// Sends `tracing` events, and the `log` records of Pingora, to standard error. `RUST_LOG` adjusts which.
 pub fn start(format: LogFormat) -> anyhow::Result<()> {
@@ -53,14 +43,6 @@ pub fn flush() {
     if let Some(writer) = WRITER.get() {
         writer.flush();
     }
-}
-
-pub(super) fn dropped() -> u64 {
-    DROPPED.load(Relaxed)
-}
-
-pub(super) fn count_dropped(lines: u64) {
-    DROPPED.fetch_add(lines, Relaxed);
 }
 
 /// Each place in the code that logs has a budget of its own, so that a flood of refusals or of
@@ -95,7 +77,6 @@ impl<S: Subscriber> Layer<S> for RateLimitedLayer {
 }
 
 static WRITER: OnceLock<LogWriter> = OnceLock::new();
-static DROPPED: AtomicU64 = AtomicU64::new(0);
 
 /// The target of the lines that record a verdict.
 pub(super) const VERDICTS: &str = "doorward::verdict";

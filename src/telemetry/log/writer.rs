@@ -1,13 +1,15 @@
 //! The one thread that may wait for the log's output.
 
 use std::io::{self, Write};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tracing::Level;
 
-use super::{LogFormat, LogLine, count_dropped, dropped};
+use super::line::{LogFormat, LogLine};
 
 /// The sending end of the queue. The thread ends with the last clone.
 #[derive(Clone)]
@@ -100,6 +102,16 @@ impl<W: Write> LogThread<W> {
         }
     }
 }
+
+pub fn dropped() -> u64 {
+    DROPPED.load(Relaxed)
+}
+
+pub fn count_dropped(lines: u64) {
+    DROPPED.fetch_add(lines, Relaxed);
+}
+
+static DROPPED: AtomicU64 = AtomicU64::new(0);
 
 pub(super) const MAX_QUEUED_LINES: usize = 8_192;
 const BATCH_LINES: usize = 256;
