@@ -25,6 +25,8 @@ pub struct AskedQuestion {
     pub time: Timestamp,
 }
 
+type MessageRow = (String, i64, Option<String>, Option<String>, i64, i64);
+
 impl Messages {
     pub(super) fn new(pool: AnyPool, site: &str) -> Self {
         Self { pool, site: site.into(), stored_bytes: AtomicI64::new(0) }
@@ -156,8 +158,7 @@ impl Messages {
 
     async fn select(&self, sql: &'static str, owner: &Owner, value: &str) -> Result<Option<Message>, Error> {
         let select = sqlx::query_as(sql).bind(&self.site).bind(&owner.caller).bind(account_of(owner)?);
-        let row: Option<(String, i64, Option<String>, Option<String>, i64, i64)> =
-            select.bind(value).fetch_optional(&self.pool).await?;
+        let row: Option<MessageRow> = select.bind(value).fetch_optional(&self.pool).await?;
         let Some((id, turn, context_id, outcome, created, touched)) = row else { return Ok(None) };
         let outcome = outcome.as_deref().map(from_json).transpose()?;
         Ok(Some(Message { id, turn, context_id, outcome, created: time(created)?, touched: time(touched)? }))
