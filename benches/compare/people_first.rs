@@ -97,7 +97,8 @@ impl Scenario {
             let (client, mut answers) = (client(number + 2, self.user_agent)?, Vec::new());
             for page in 0.. {
                 let cookie = pass.lock().clone();
-                let response = get(&client, &format!("{url}/{number}/{page}"), &cookie);
+                let target = format!("{url}/{number}/{page}");
+                let response = get(&client, &target, &cookie);
                 let Ok(response) = tokio::time::timeout_at(start + ONSET + MEASURED, response).await else {
                     break;
                 };
