@@ -31,8 +31,7 @@ impl Pattern {
         if text.contains(['?', '#']) {
             return Err(format!("`{text}` is more than a path; name query parameters under `fields`"));
         }
-        let segments: Option<Vec<_>> =
-            text.split('/').filter(|s| !s.is_empty()).map(Segment::parse).collect();
+        let segments: Option<Vec<_>> = segments(text).map(Segment::parse).collect();
         let segments = segments.ok_or_else(|| {
             format!("in `{text}`, write `{{name}}` for one segment and `{{*rest}}` for any number of them")
         })?;
@@ -69,6 +68,11 @@ impl Pattern {
             }
         }
     }
+}
+
+/// Without the empty ones.
+pub fn segments(path: &str) -> impl Iterator<Item = &str> + Clone {
+    path.split('/').filter(|segment| !segment.is_empty())
 }
 
 impl TryFrom<String> for Pattern {
@@ -136,7 +140,7 @@ mod tests {
             ("/", "/", true),
             ("/", "/a", false),
         ] {
-            let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
+            let segments: Vec<_> = segments(path).collect();
             assert_eq!(Pattern::parse(pattern).unwrap().matches(&segments), expected, "{pattern} {path}");
         }
     }

@@ -42,7 +42,7 @@ impl Interest {
             rule.needs_page_for_links()
                 || rule.verb == Verb::DownloadFile
                 || rule.verb == Verb::All && !rule.allowed
-                || rule.attribute_tests("href").iter().any(|test| !test.value.is_ascii())
+                || rule.selector.attribute_tests("href").any(|test| !test.value.is_ascii())
         };
         let depends_on_place = |rule: &Rule| match rule.verb {
             Verb::DownloadFile => rule.selector.needs_page("a", &["href", "download"]),

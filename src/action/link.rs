@@ -17,7 +17,7 @@ pub struct LinkDecisions {
 impl LinkDecisions {
     pub fn new(policy: &Policy, decisions: &Decisions, has_download_attribute: bool) -> Self {
         Self {
-            follow: decisions[Verb::FollowLink].with_click(policy, &decisions[Verb::ClickElement]),
+            follow: decisions.on_doing(policy, Verb::FollowLink),
             download: decisions[Verb::DownloadFile].clone(),
             has_download_attribute,
         }

@@ -22,8 +22,7 @@ mod target;
 mod url_key;
 
 pub use body::Body;
-pub(crate) use body::{BodyError, MAX_HELD_BODY};
-pub(crate) use body::{BodyFormat, Multipart, essence};
+pub(crate) use body::{BodyError, BodyFormat, MAX_HELD_BODY, Multipart};
 pub use facts::Facts;
 pub(crate) use field::{Field, FieldKind, key_of};
 pub(crate) use form::{Certainty, FormMatch};
@@ -36,6 +35,5 @@ pub use learned::Learned;
 pub(crate) use learned::{Known, LearningBudget};
 pub(crate) use link::LinkDecisions;
 pub use page_actions::PageActions;
-pub(crate) use route::{AnswerPart, Preset, Route};
-pub(crate) use route::{Routed, Routes, Snippet};
+pub(crate) use route::{AnswerPart, Preset, Route, Routed, Routes, Snippet};
 pub use target::Target;

@@ -160,15 +160,15 @@ impl BareElements {
 
 impl UrlRules {
     fn new(policy: &Policy, attribute: &str, unmentioned: &[Matches; 3]) -> Self {
-        let tests = policy.rules().flat_map(|(_, rule)| rule.attribute_tests(attribute));
-        let values: Vec<_> = tests.map(|test| test.value).collect();
-        let longest_word = |value: &String| {
+        let tests = policy.rules().flat_map(|(_, rule)| rule.selector.attribute_tests(attribute));
+        let values: Vec<_> = tests.map(|test| test.value.as_str()).collect();
+        let longest_word = |value: &&str| {
             let decoded = percent_decode_str(value).decode_utf8_lossy();
             let words = decoded.split(|character: char| !character.is_ascii_alphanumeric());
             words.max_by_key(|word| word.len()).unwrap_or_default().to_owned()
         };
-        let query = |value: &String| {
-            let query = value.split_once('?').map_or(value.as_str(), |(_, query)| query);
+        let query = |value: &&str| {
+            let query = value.split_once('?').map_or(*value, |(_, query)| query);
             query.contains('=').then(|| Field::parse_all(query.as_bytes()).collect())
         };
         Self {

@@ -164,10 +164,7 @@ impl Gate {
 
     /// What `agenticweb.md` says about the request's URL.
     pub(crate) fn resource(&self, request: &Request<'_>) -> Option<&Resource> {
-        match self.resources.is_empty() {
-            true => None,
-            false => self.resources_at(request, &request.target()).next(),
-        }
+        (!self.resources.is_empty()).then(|| self.resources_at(request, &request.target()).next())?
     }
 
     fn resources_at(&self, request: &Request<'_>, target: &Target<'_>) -> impl Iterator<Item = &Resource> {

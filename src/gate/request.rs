@@ -6,6 +6,7 @@ use http::{Method, Version};
 use smallvec::SmallVec;
 
 use crate::action::{Body, BodyFormat, Field, Hosts, Target};
+use crate::header::path_and_query;
 
 /// What the gate sees of a request.
 #[derive(Debug, Clone, Copy)]
@@ -20,7 +21,7 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub(super) fn target(&self) -> Target<'a> {
-        Target::new(self.head.uri.path_and_query().map_or("/", |local| local.as_str()))
+        Target::new(path_and_query(&self.head.uri))
     }
 
     /// From HTTP/2 on, a body need not be announced.

@@ -1,6 +1,6 @@
 //! What only the response can tell: whether it is an asset, an attachment or a page.
 
-use http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 
@@ -8,7 +8,8 @@ use super::asset::is_asset_type;
 use super::evaluation::{Tally, decide_attachment};
 use super::submission::Sent;
 use super::{Gate, Pass, Reason, Refusal, Request};
-use crate::action::{Learned, essence};
+use crate::action::Learned;
+use crate::header::{content_length, essence, media_type};
 use crate::page;
 use crate::policy::Verb;
 
@@ -59,8 +60,7 @@ impl Gate {
         };
         if attachment || may_read {
             let judged_as_download = expects.download && !(asset && expects.unless_asset.is_some());
-            let has_page =
-                is_html && status == StatusCode::OK && headers.get(CONTENT_LENGTH).is_none_or(|n| n != "0");
+            let has_page = is_html && status == StatusCode::OK && content_length(headers) != Some(0);
             let mut late = Tally::default();
             if attachment && status.is_success() && !judged_as_download {
                 let download = decide_attachment(self, &learned.under(&self.interest), &request.target());
@@ -122,7 +122,7 @@ fn is_attachment(headers: &HeaderMap) -> bool {
 }
 
 fn is_asset(status: StatusCode, headers: &HeaderMap, has_asset_path: bool) -> bool {
-    let declared = headers.get(CONTENT_TYPE).map(|value| essence(value.as_bytes())).unwrap_or_default();
+    let declared = media_type(headers);
     // Servers often have no type for fonts, and none is sent with a 304.
     let untyped = declared == "application/octet-stream" || status == StatusCode::NOT_MODIFIED;
     is_asset_type(&declared) || untyped && has_asset_path

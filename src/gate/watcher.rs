@@ -1,6 +1,5 @@
 //! The rest of an upload that is too large to hold, judged on its way to the origin.
 
-use http::header::CONTENT_LENGTH;
 use http::request::Parts;
 use jiff::Timestamp;
 
@@ -8,6 +7,7 @@ use super::evaluation::Evaluation;
 use super::submission::too_large_to_approve;
 use super::{Body, Gate, Pass, Reason, Refusal, Request};
 use crate::action::{BodyFormat, Field, Learned, Multipart};
+use crate::header::content_length;
 use crate::identity::Agent;
 use crate::policy::{RuleId, Verb};
 
@@ -18,7 +18,7 @@ pub struct Watcher {
     /// The rules that the start of the body was charged to.
     charged: Vec<RuleId>,
     /// By `Content-Length`. The origin acts on the last byte, without waiting for the stream to end.
-    remaining: Option<u64>,
+    remaining: Option<usize>,
     /// The fields and files there were when it was last judged.
     judged: (usize, usize),
     retrials: usize,
@@ -39,12 +39,12 @@ impl Gate {
         let parser = (BodyFormat::of(headers) == BodyFormat::Multipart)
             .then(|| Multipart::read(headers, held, false))?
             .ok()?;
-        let length = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+
         Some(Watcher {
             judged: count(parser.fields()),
             parser,
             charged: pass.charges.to_vec(),
-            remaining: length.map(|length| length.saturating_sub(held.len() as u64)),
+            remaining: content_length(headers).map(|length| length.saturating_sub(held.len())),
             retrials: 0,
         })
     }
@@ -62,7 +62,7 @@ impl Gate {
         now: Timestamp,
     ) -> Result<(), Refusal> {
         watcher.parser.write(bytes)?;
-        watcher.remaining = watcher.remaining.map(|remaining| remaining.saturating_sub(bytes.len() as u64));
+        watcher.remaining = watcher.remaining.map(|remaining| remaining.saturating_sub(bytes.len()));
         let closed = watcher.parser.finish();
         if last || watcher.remaining == Some(0) {
             closed?;

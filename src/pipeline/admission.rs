@@ -9,6 +9,7 @@ use super::challenge::needs_pass;
 use crate::action::Learned;
 use crate::config::SiteConfig;
 use crate::gate::{Body, Pass, Reason, Refusal, Request};
+use crate::header::path_and_query;
 use crate::identity::{Agent, Handling, Trust, Visitor};
 use crate::policy::Verb;
 
@@ -94,8 +95,10 @@ pub fn needs_body(site: &SiteConfig, visitor: &Visitor, head: &Parts, host: &str
 
 /// Whether the site's `robots.txt`, if it is known, closes the request's URL to the agent.
 pub(super) fn ignores_robots(site: &SiteConfig, agent: &Agent, head: &Parts) -> bool {
-    let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
-    site.origin_robots.load().as_ref().is_some_and(|robots| robots.closes(&agent.name, target))
+    site.origin_robots
+        .load()
+        .as_ref()
+        .is_some_and(|robots| robots.closes(&agent.name, path_and_query(&head.uri)))
 }
 
 pub(super) fn asks_for_robots_txt(head: &Parts) -> bool {

@@ -134,10 +134,7 @@ impl DocumentState {
     async fn refresh(&self, document: &ApiDocument) -> anyhow::Result<()> {
         let response = self.fetch(document).await?;
         let (status, body) = (response.status(), response.into_body());
-        ensure!(
-            !status.is_server_error() && status != StatusCode::TOO_MANY_REQUESTS,
-            "the origin answers {status}"
-        );
+
         let reading = document.clone();
         let listing = match status.is_success() {
             true => {

@@ -95,47 +95,33 @@ impl Snapshot {
         }
         let signal = visitor.signal();
         let visitor = site.config.enlist(visitor, head.uri.path());
-        let (treatment, policy) = site.treat(&visitor, head.uri.path());
         let scrutiny = if site.config.mode == Mode::Shadow { Scrutiny::Shadow } else { Scrutiny::Enforce };
-        let host = host.cloned();
-        Some(Arrival {
-            site,
-            policy,
-            client,
-            scheme,
-            host,
-            visitor,
-            signal,
-            time: now,
-            treatment,
-            scrutiny,
-            verdict: OnceLock::new(),
-            ticket: None,
-        })
+        let arrival = Arrival::new(site, visitor, head.uri.path(), client, scrutiny, now);
+        Some(Arrival { scheme, host: host.cloned(), signal, ..arrival })
     }
 }
 
 impl<'a> Arrival<'a> {
+    fn new(
+        site: &'a Site,
+        visitor: Visitor,
+        path: &str,
+        client: ClientAddress,
+        scrutiny: Scrutiny,
+        time: Timestamp,
+    ) -> Self {
+        let (treatment, policy) = site.treat(&visitor, path);
+        let (scheme, host, signal, ticket, verdict) = ("http", None, None, None, OnceLock::new());
+        Self { site, policy, client, scheme, host, visitor, signal, time, ticket, treatment, scrutiny, verdict }
+    }
+
     /// For a request that doorward makes as `agent`.
     pub(super) fn on_behalf(site: &'a Site, agent: &Agent, url: &Url, scrutiny: Scrutiny) -> Self {
         let client = ClientAddress { address: agent.address, peer: PeerKind::Public };
         let scheme = if url.scheme() == "https" { "https" } else { "http" };
-        let (visitor, host) = (Visitor::Agent(agent.clone()), url.authority().try_into().ok());
-        let (treatment, policy) = site.treat(&visitor, url.path());
-        Self {
-            site,
-            policy,
-            client,
-            scheme,
-            host,
-            visitor,
-            signal: None,
-            time: Timestamp::now(),
-            treatment,
-            scrutiny,
-            verdict: OnceLock::new(),
-            ticket: None,
-        }
+        let arrival =
+            Self::new(site, Visitor::Agent(agent.clone()), url.path(), client, scrutiny, Timestamp::now());
+        Self { scheme, host: url.authority().try_into().ok(), ..arrival }
     }
 
     /// Whether the verdict depends on the request's body.

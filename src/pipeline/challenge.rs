@@ -11,6 +11,7 @@ use super::own::below_base;
 use super::{Arrival, Scrutiny};
 use crate::challenge::{ChallengedSite, Challenger, PassCheck, When, is_page_request};
 use crate::config::SiteConfig;
+use crate::header::path_and_query;
 use crate::identity::{Handling, Visitor};
 use crate::telemetry::ChallengeResult;
 
@@ -50,11 +51,11 @@ impl Arrival<'_> {
     /// Charges a page to the visitor's pass. `Err` is what the visitor gets in the page's place.
     pub(super) async fn charge_pass(&self, head: &Parts) -> Result<(), Box<Response<Bytes>>> {
         let Some((challenger, site)) = self.challenger() else { return Ok(()) };
-        let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
+
         let entry = if self.scrutiny == Scrutiny::Shadow {
             PassCheck { result: ChallengeResult::Shadow, instead: None }
         } else {
-            let target = [site.base_path, below_base(&self.site.config, target)].concat();
+            let target = [site.base_path, below_base(&self.site.config, path_and_query(&head.uri))].concat();
             challenger.enter(&site, &head.headers, &target, self.ticket.as_deref()).await
         };
         self.site.telemetry.undeclared.count_challenge(entry.result);

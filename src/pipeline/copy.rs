@@ -18,7 +18,7 @@ use crate::config::{Advertise, Upstream};
 use crate::file_kind::FileKind;
 use crate::gate::is_for_asset;
 use crate::guard::{self, Guard};
-use crate::header::members;
+use crate::header::{members, path_and_query};
 use crate::identity::{Handling, prefers_markdown};
 use crate::page::{AgentCopy, Coding, PageFormat, RewriteOptions, Withhold};
 use crate::policy::RuleId;
@@ -92,7 +92,7 @@ impl PageRequest {
     /// `is_open` if the request is under one of the site's `open` prefixes.
     pub(super) fn new(arrival: &Arrival<'_>, head: &Parts, is_open: bool) -> Self {
         let (policy, purpose) = (arrival.policy.compiled, Purpose::of(arrival, is_open));
-        let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
+        let target = path_and_query(&head.uri);
         let markdown =
             purpose == Purpose::Govern && arrival.site.config.markdown && prefers_markdown(&head.headers);
         // Plain HTML is the cheapest to learn from.

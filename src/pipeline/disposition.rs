@@ -4,9 +4,9 @@ use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
 use super::copy::{PageRequest, Purpose};
-use crate::action::essence;
+
 use crate::data::DataFormat;
-use crate::header::has_body;
+use crate::header::{essence, has_body};
 use crate::page::{self, Coding, PageError};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -46,10 +46,11 @@ pub struct OriginPage {
 impl OriginPage {
     /// `None` if its coding cannot be read.
     pub(super) fn of(headers: &HeaderMap) -> Option<Self> {
-        let content_type = content_type(headers);
-        let is_labelled =
-            headers.contains_key(CONTENT_TYPE) && content_type.to_str().is_ok_and(page::is_html);
-        Some(Self { content_type, coding: coding(headers)?, is_labelled })
+        let labels = headers.get_all(CONTENT_TYPE);
+        let html = labels.iter().rfind(|label| str::from_utf8(label.as_bytes()).is_ok_and(page::is_html));
+        let label = html.or(labels.iter().next_back()).cloned();
+        let content_type = label.unwrap_or(const { HeaderValue::from_static("text/html") });
+        Some(Self { content_type, coding: coding(headers)?, is_labelled: html.is_some() })
     }
 }
 
@@ -75,11 +76,7 @@ pub fn disposition(request: &PageRequest, response: ResponseStart<'_>) -> Dispos
         return Disposition::Relay;
     }
     let content = Content::of(request, status, headers);
-    let origin_page = coding(headers).map(|coding| OriginPage {
-        content_type: content_type(headers),
-        coding,
-        is_labelled: content == Content::Page,
-    });
+    let origin_page = OriginPage::of(headers);
     if request.amends_robots_txt {
         match (status, &origin_page) {
             (StatusCode::OK, Some(_)) => return Disposition::Amend(origin_page),
@@ -93,7 +90,7 @@ pub fn disposition(request: &PageRequest, response: ResponseStart<'_>) -> Dispos
         Purpose::Untouched => return Disposition::Relay,
         Purpose::Learn => {
             return origin_page
-                .filter(|page| page.is_labelled)
+                .filter(|_| content == Content::Page)
                 .map_or(Disposition::Relay, Disposition::Learn);
         }
         Purpose::Govern if status == StatusCode::NOT_MODIFIED && request.revalidation.is_some() => {
@@ -206,12 +203,6 @@ fn coding(headers: &HeaderMap) -> Option<Coding> {
     let mut lines = headers.get_all(CONTENT_ENCODING).iter();
     let coding = lines.next().map_or(Some(Coding::Identity), |name| Coding::from_header(name.as_bytes()));
     coding.filter(|_| lines.next().is_none())
-}
-
-fn content_type(headers: &HeaderMap) -> HeaderValue {
-    let labels = headers.get_all(CONTENT_TYPE);
-    let html = labels.iter().rfind(|label| label.to_str().is_ok_and(page::is_html));
-    html.or(labels.iter().next_back()).cloned().unwrap_or(const { HeaderValue::from_static("text/html") })
 }
 
 /// What servers send when they do not know.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 use bytes::Bytes;
 use http::uri::Authority;
-use http::{HeaderMap, HeaderValue, Method, Response, header};
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use url::{Position, Url};
 
 use super::{X_FORWARDED_HOST, X_FORWARDED_PROTO};
@@ -84,6 +84,7 @@ impl OriginClient {
 }
 
 /// One of the site's own files, from the first server that answers and through redirects on its host.
+/// It is an error if the origin is in trouble, so that the last copy stays.
 pub(super) async fn fetch_file(
     site: &SiteConfig,
     url: &Url,
@@ -108,7 +109,13 @@ pub(super) async fn fetch_file(
             break;
         }
     }
-    outcome
+    let response = outcome?;
+    let status = response.status();
+    anyhow::ensure!(
+        !status.is_server_error() && status != StatusCode::TOO_MANY_REQUESTS,
+        "the origin answers {status}"
+    );
+    Ok(response)
 }
 
 /// Where a response redirects to from `url`: `None` if it does not, and an error if that leaves the host.
@@ -133,4 +140,4 @@ pub(super) fn local_part(url: &Url) -> &str {
 
 pub const MAX_REDIRECTS: usize = 5;
 const TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_FILE_BYTES: usize = 16 << 20;
+pub(super) const MAX_FILE_BYTES: usize = 16 << 20;

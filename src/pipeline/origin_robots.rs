@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
-use http::StatusCode;
+use anyhow::Context;
 use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
@@ -59,12 +58,8 @@ async fn keep_fresh(site: Arc<SiteConfig>, telemetry: Arc<SiteTelemetry>) {
 pub async fn refresh_robots(site: &SiteConfig) -> anyhow::Result<()> {
     let url = site.home().context("the site has no upstream")?.join("/robots.txt")?;
     let response = fetch_file(site, &url, "text/plain, */*;q=0.5").await?;
-    let status = response.status();
-    ensure!(
-        !status.is_server_error() && status != StatusCode::TOO_MANY_REQUESTS,
-        "the origin answers {status}"
-    );
-    let body: &[u8] = if status.is_success() { response.body() } else { &[] };
+
+    let body: &[u8] = if response.status().is_success() { response.body() } else { &[] };
     let mut text = encoding_rs::UTF_8.decode(body).0.into_owned();
     text.truncate(text.floor_char_boundary(READ_BYTES));
     let text = site.robots.as_ref().map(|addition| addition.amend(&text)).unwrap_or(text);

@@ -11,6 +11,7 @@ use crate::approval::{self, ApprovalSite};
 use crate::concierge::{self, ConciergePath, Requester};
 use crate::config::{CompiledPolicy, SiteConfig};
 use crate::discovery::DiscoveryFile;
+use crate::header::path_and_query;
 use crate::store::Store;
 use crate::{challenge, guard};
 
@@ -65,8 +66,7 @@ impl Arrival<'_> {
         store: &Store,
         now: Timestamp,
     ) -> Response<Bytes> {
-        let target =
-            head.uri.path_and_query().map_or("/", |target| below_base(&self.site.config, target.as_str()));
+        let target = below_base(&self.site.config, path_and_query(&head.uri));
         head.uri = Uri::try_from(target).unwrap_or_default();
         let (site, base_url) = (&self.site.config, &*self.base_url());
         let response = match (endpoint, &self.site.concierge) {

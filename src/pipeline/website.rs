@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderValue, Response};
 use jiff::Timestamp;
 use url::Url;
 
-use super::origin_client::local_part;
+use super::origin_client::{MAX_FILE_BYTES, local_part};
 use super::problem::Problem;
 use super::{ActivePolicy, Admission, Arrival, Fetch, FetchError, Scrutiny, Site, admit};
 use crate::action::Hosts;
@@ -145,4 +145,3 @@ fn accepting(media_type: &'static str) -> HeaderMap {
 const NAME: HeaderValue = HeaderValue::from_static(concat!("doorward-concierge/", env!("CARGO_PKG_VERSION")));
 /// One page a minute.
 const SLOWEST_PACE_SECONDS: u64 = 60;
-const MAX_FILE_BYTES: usize = 16 << 20;

@@ -65,12 +65,7 @@ impl Decision {
         if own.rank >= self.rank {
             return own;
         }
-        match (self.allowed, own.allowed) {
-            _ if winner.universal => self.clone(),
-            (true, false) => own,
-            (true, true) => self.clone().with_modifiers_of(&own),
-            (false, _) => self.clone(),
-        }
+        if winner.universal { self.clone() } else { self.stricter(&own) }
     }
 
     /// Following a link or submitting a form is also a click: this combines the two decisions.

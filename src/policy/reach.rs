@@ -42,11 +42,6 @@ impl Rule {
             || self.selector.attribute_tests("action").any(AttributeTest::depends_on_spelling)
     }
 
-    /// The values that its selector compares `attribute` with, at any depth.
-    pub(crate) fn attribute_tests(&self, attribute: &str) -> Vec<AttributeTest> {
-        self.selector.attribute_tests(attribute).cloned().collect()
-    }
-
     fn covers_any(&self, verbs: &[Verb]) -> bool {
         verbs.iter().any(|&verb| self.verb.covers(verb))
     }

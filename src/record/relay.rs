@@ -18,10 +18,11 @@ use parking_lot::Mutex;
 use url::{Host, Url};
 
 use super::Recording;
-use crate::action::{self, Field, essence};
+use crate::action::{self, Field};
 use crate::config::SiteConfig;
 use crate::data::{DataFormat, PageOfData};
 use crate::fetch::read_body;
+use crate::header::{media_type, path_and_query};
 use crate::page::{Document, MAX_PAGE_BYTES, is_html};
 use crate::pipeline::OriginClient;
 
@@ -98,10 +99,7 @@ impl Recorder {
         }
 
         let public = self.public.as_deref().unwrap_or(&own);
-        let url = Url::parse(&format!(
-            "{public}{}",
-            head.uri.path_and_query().map_or("/", |target| target.as_str())
-        ))?;
+        let url = Url::parse(&format!("{public}{}", path_and_query(&head.uri)))?;
         let request = self.origin.request(head.method.clone(), &url, relayed(&head.headers, &own, public))?;
         let answer =
             request.body(body).timeout(ANSWER_TIMEOUT).send().await.map_err(reqwest::Error::without_url)?;
@@ -137,11 +135,7 @@ impl Recorder {
         answer: reqwest::Response,
         (public, own): (&str, &str),
     ) -> anyhow::Result<Body> {
-        let kind = answer
-            .headers()
-            .get(header::CONTENT_TYPE)
-            .map(|kind| essence(kind.as_bytes()))
-            .unwrap_or_default();
+        let kind = media_type(answer.headers());
         let is_json = DataFormat::of(&kind, head.uri.path()) == Some(DataFormat::Json);
         if !is_json && !is_html(&kind) || answer.headers().contains_key(header::CONTENT_ENCODING) {
             return Ok(Body::new(http::Response::from(answer).into_body()));

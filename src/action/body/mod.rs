@@ -11,9 +11,9 @@ use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 
 pub use multipart::Multipart;
 use parameters::Parameters;
-pub use parameters::essence;
 
 use super::{Field, FieldKind};
+use crate::header::media_type;
 
 /// What is at hand of a request's body.
 #[derive(Debug, Clone, Copy, Default)]
@@ -50,8 +50,7 @@ pub enum BodyFormat {
 
 impl BodyFormat {
     pub fn of(headers: &HeaderMap) -> Self {
-        let declared = headers.get(CONTENT_TYPE).map(|value| essence(value.as_bytes()));
-        match declared.unwrap_or_default().as_str() {
+        match media_type(headers).as_str() {
             "application/x-www-form-urlencoded" => Self::Urlencoded,
             "" | "text/plain" => Self::Plain,
             essence if essence.starts_with("multipart/") => Self::Multipart,
@@ -103,9 +102,7 @@ impl Body<'_> {
         if format == BodyFormat::Plain && like_form && !is_json {
             fields.extend(plain_fields(bytes).take(MAX_FIELDS + 1));
         }
-        if !is_json
-            && headers.get(CONTENT_TYPE).is_some_and(|kind| essence(kind.as_bytes()) == "application/graphql")
-        {
+        if !is_json && media_type(headers) == "application/graphql" {
             fields.retain(|_| like_form && !like_json);
             fields.push(Field::new("query", text, FieldKind::Text));
         }
@@ -161,5 +158,5 @@ fn plain_fields(bytes: &[u8]) -> impl Iterator<Item = Field> {
 
 /// How much of a body is held and judged before the origin sees any of it.
 pub const MAX_HELD_BODY: usize = 1 << 20;
-const MAX_FIELDS: usize = 10_000;
+pub(super) const MAX_FIELDS: usize = 10_000;
 const SNIFFED_BYTES: usize = 1024;

@@ -7,8 +7,9 @@ use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 use memchr::memmem::Finder;
 
-use super::{BodyError, MAX_FIELDS, MAX_HELD_BODY, Parameters, essence};
+use super::{BodyError, MAX_FIELDS, MAX_HELD_BODY, Parameters};
 use crate::action::{Field, FieldKind};
+use crate::header::essence;
 
 #[derive(Debug)]
 pub struct Multipart {

@@ -4,12 +4,6 @@ use encoding_rs::Encoding;
 
 use super::BodyError;
 
-/// What comes before the parameters, in lower case. PHP ends it at a comma or a space too.
-pub fn essence(header: &[u8]) -> String {
-    let mut pieces = header.trim_ascii().split(|byte| b";, \t".contains(byte));
-    String::from_utf8_lossy(pieces.next().unwrap_or_default()).to_ascii_lowercase()
-}
-
 /// With names in lower case, and values unquoted.
 pub struct Parameters(Vec<(Vec<u8>, Vec<u8>)>);
 

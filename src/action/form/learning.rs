@@ -62,8 +62,7 @@ impl FormLearner<'_> {
         inputs.sort_unstable();
         inputs.dedup();
         let (on_form, rules) = (&form.decisions, &self.interest.rules.all);
-        let submit =
-            rules.store(&on_form[Verb::SubmitForm].with_click(self.policy, &on_form[Verb::ClickElement]));
+        let submit = rules.store(&on_form.on_doing(self.policy, Verb::SubmitForm));
         let signature =
             FormSignature { writes, submit, upload: rules.store(&on_form[Verb::UploadFile]), inputs };
         let (restricts, rules) =

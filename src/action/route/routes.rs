@@ -7,6 +7,7 @@ use super::preset::Alias;
 use super::{Condition, Pattern, Preset, Route};
 use crate::action::field::key_of;
 use crate::action::{Field, FieldKind, Graphql, Target};
+use crate::path_pattern::segments;
 
 /// A site's own routes, then those of its presets.
 #[derive(Debug, Default)]
@@ -77,7 +78,7 @@ impl Routes {
     /// Whether a body, which may also override the method, can decide which route `target` takes.
     pub fn depend_on_body(&self, target: &Target<'_>) -> bool {
         let reaches = |path| {
-            let segments = segments(path);
+            let segments: SmallVec<[_; 8]> = segments(path).collect();
             self.iter().any(|(route, _)| route.paths.iter().any(|pattern| pattern.matches(&segments)))
         };
         !self.aliases.is_empty() || target.spellings().any(reaches)
@@ -91,7 +92,7 @@ impl Routes {
         let candidates = self.candidates(method, headers, fields());
         let (mut routed, mut graphql) = (Routed::default(), None);
         let mut take = |path: &str| {
-            let path = segments(path);
+            let path: SmallVec<[_; 8]> = segments(path).collect();
             let mut hits: SmallVec<[_; 2]> =
                 candidates.iter().filter_map(|candidate| candidate.at(&path)).collect();
             if hits.iter().any(|hit| !hit.route.graphql.is_empty()) {
@@ -193,10 +194,6 @@ fn runs_another_script(path: &[&str], pattern: &Pattern) -> bool {
     let script = path.iter().find(|segment| segment.ends_with(".php"));
     script
         .is_some_and(|script| *script != "index.php" && !pattern.text().split('/').any(|own| own == *script))
-}
-
-fn segments(path: &str) -> SmallVec<[&str; 8]> {
-    path.split('/').filter(|segment| !segment.is_empty()).collect()
 }
 
 impl Hit<'_> {

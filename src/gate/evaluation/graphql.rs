@@ -1,11 +1,11 @@
 //! What holds for GraphQL without a route.
 
 use http::Method;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 
 use super::Evaluation;
-use crate::action::{BodyFormat, Graphql, MAX_HELD_BODY, essence};
+use crate::action::{BodyFormat, Graphql, MAX_HELD_BODY};
 use crate::gate::{Pass, Reason, Refusal, Request};
+use crate::header::{content_length, media_type};
 use crate::policy::Verb;
 
 impl Evaluation<'_> {
@@ -31,16 +31,13 @@ impl Evaluation<'_> {
 impl Request<'_> {
     /// Whether its body could be a GraphQL query, and is known to be short enough to find out.
     pub(in crate::gate) fn may_be_graphql(&self) -> bool {
-        let length =
-            self.head.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-        self.is_posted_like_graphql() && length.is_some_and(|length: usize| length <= MAX_HELD_BODY)
+        self.is_posted_like_graphql()
+            && content_length(&self.head.headers).is_some_and(|length| length <= MAX_HELD_BODY)
     }
 
     fn is_posted_like_graphql(&self) -> bool {
         let headers = &self.head.headers;
-        let is_raw = || {
-            headers.get(CONTENT_TYPE).is_some_and(|kind| essence(kind.as_bytes()) == "application/graphql")
-        };
-        self.head.method == Method::POST && (BodyFormat::of(headers) == BodyFormat::Json || is_raw())
+        self.head.method == Method::POST
+            && (BodyFormat::of(headers) == BodyFormat::Json || media_type(headers) == "application/graphql")
     }
 }

@@ -45,10 +45,11 @@ impl FormRules {
                 && !matches!(rule.verb, Verb::SetInputValue | Verb::UploadFile)
         });
 
-        let tells_forms_apart =
-            |rule: &Rule| rule.needs_page_for_forms() || !rule.attribute_tests("action").is_empty();
+        let tells_forms_apart = |rule: &Rule| {
+            rule.needs_page_for_forms() || rule.selector.attribute_tests("action").next().is_some()
+        };
         let anything_restricted = policy.strict() || rules().any(|(_, rule)| rule.restricts());
-        let submit = bare.any_form[Verb::SubmitForm].with_click(policy, &bare.any_form[Verb::ClickElement]);
+        let submit = bare.any_form.on_doing(policy, Verb::SubmitForm);
         let fields_add_to_it = [Verb::SetInputValue, Verb::UploadFile]
             .iter()
             .any(|&verb| submit.stricter(&bare.any_form[verb]) != submit);

@@ -124,9 +124,7 @@ impl Open {
 
     /// Whether the body cannot matter. At a listed API it does only if it may be a restricted form's.
     pub fn spares_body(&self, request: &Request<'_>, target: &Target<'_>) -> bool {
-        let is_form = || {
-            matches!(BodyFormat::of(&request.head.headers), BodyFormat::Urlencoded | BodyFormat::Multipart)
-        };
+        let is_form = || BodyFormat::of(&request.head.headers).is_form();
         self.has(target) || self.lists(&request.head.method, request.host, target) && !is_form()
     }
 

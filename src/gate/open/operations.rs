@@ -6,6 +6,7 @@ use http::Method;
 use crate::action::Target;
 use crate::discovery::ApiOperation;
 use crate::header::without_port;
+use crate::path_pattern::segments;
 
 #[derive(Debug, Default)]
 pub struct OperationTree {
@@ -60,10 +61,6 @@ impl OperationTree {
         let templated = self.templated.iter().filter(|(around, _)| fills(around)).map(|(_, node)| node);
         self.literal.get(segment).into_iter().chain(templated).any(|node| node.reaches(path.clone(), fits))
     }
-}
-
-fn segments(path: &str) -> impl Iterator<Item = &str> + Clone {
-    path.split('/').filter(|segment| !segment.is_empty())
 }
 
 /// The tree is walked and dropped by recursion.
