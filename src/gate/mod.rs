@@ -44,12 +44,12 @@ pub(crate) use watcher::Watcher;
 
 pub use crate::action::Body;
 pub(crate) use crate::action::MAX_HELD_BODY;
-use crate::action::{Hosts, Interest, Learned, Routes, Target};
+use crate::action::{BodyError, Field, Hosts, Interest, Learned, Routes, Target};
 use crate::discovery::{Resource, Resources};
 use crate::guard::Guard;
 use crate::header::without_port;
 use crate::identity::Agent;
-use crate::policy::{Policy, Verb};
+use crate::policy::Policy;
 use bare::BareElements;
 use evaluation::{Evaluation, FormRules, RouteRuling};
 use open::Open;
@@ -123,18 +123,27 @@ impl Gate {
     /// Whether the verdict can depend on a body. If so and there is one, hold it until it ends or exceeds
     /// [`MAX_HELD_BODY`], and judge the request with it.
     pub(crate) fn needs_body(&self, request: &Request<'_>) -> bool {
-        if !request.may_have_body() {
-            return false;
-        }
+        request.may_have_body() && (self.needs_fields(request) || self.tells_query_from_write(request))
+    }
+
+    fn needs_fields(&self, request: &Request<'_>) -> bool {
         let target = request.target();
         // Only its fields show that a read is a form at all.
         let reads_fields = self.forms.depend_on_body
             || self.interest.forms && is_read(&request.head.method)
             || self.interest.postbacks() && !self.interest.forms && request.is_urlencoded();
         self.routes.depend_on_body(&target)
-            || self.bare.any_form[Verb::SubmitForm].restricts() && request.may_be_graphql()
             || self.resources_at(request, &target).any(|resource| resource.needs_confirmation)
             || reads_fields && !self.open.spares_body(request, &target)
+            || self.claim_needs_fields(request) && !self.open.has(&target)
+    }
+
+    /// A body that is held only in case it is a GraphQL query need not be readable.
+    fn fields_of(&self, request: &Request<'_>) -> Result<Vec<Field>, BodyError> {
+        match request.body.fields(&request.head.headers) {
+            Err(_) if request.may_be_graphql() && !self.needs_fields(request) => Ok(Vec::new()),
+            fields => fields,
+        }
     }
 
     /// Says whether the request may go to the origin, and on what conditions.
@@ -145,8 +154,7 @@ impl Gate {
         learned: &Learned,
         now: Timestamp,
     ) -> Result<Pass, Refusal> {
-        let fields = request.body.fields(&request.head.headers);
-        Evaluation::run(self, request, fields.as_deref(), agent, learned, now, None)
+        Evaluation::run(self, request, self.fields_of(request).as_deref(), agent, learned, now, None)
             .map(|pass| pass.defer_charges_if_for_asset(request))
     }
 
@@ -158,7 +166,7 @@ impl Gate {
         learned: &Learned,
         now: Timestamp,
     ) -> (Result<Pass, Refusal>, Vec<Step>) {
-        let (fields, mut steps) = (request.body.fields(&request.head.headers), Vec::new());
+        let (fields, mut steps) = (self.fields_of(request), Vec::new());
         (Evaluation::run(self, request, fields.as_deref(), agent, learned, now, Some(&mut steps)), steps)
     }
 

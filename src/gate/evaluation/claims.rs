@@ -3,24 +3,43 @@
 use super::Evaluation;
 use super::routes::needs;
 use crate::gate::snippet::SnippetKind;
-use crate::gate::{Basis, UnknownWrites};
+use crate::gate::{Basis, Gate, Request, UnknownWrites};
 use crate::guard::{Claim, ELEMENT_HEADER, Usage};
 use crate::policy::{Decision, Decisions, Policy, Verb};
 
-impl Evaluation<'_> {
-    /// The guard's word on this request, if it gave any.
-    pub(super) fn claim(&self) -> Option<Claim> {
-        self.gate.guard.as_ref()?.claim(&self.gate.policy, &self.request.head.headers)
+impl Gate {
+    /// The guard's word on a request, if it gave any.
+    pub(super) fn claim(&self, request: &Request<'_>) -> Option<Claim> {
+        self.guard.as_ref()?.claim(&self.policy, &request.head.headers)
     }
 
+    /// What the elements that the guard names need for a write.
+    pub(super) fn needs_of(&self, claim: &Claim) -> impl Iterator<Item = (Verb, Decision)> {
+        claim.elements.iter().flat_map(|(usage, on)| write_needs(&self.policy, *usage, on))
+    }
+
+    /// A person approves all of a write, and a query is not charged to the element.
+    pub(in crate::gate) fn claim_needs_fields(&self, request: &Request<'_>) -> bool {
+        let matters = |(verb, decision): (Verb, Decision)| {
+            decision.needs_approval(&self.policy)
+                || self.singles_out(verb, &decision) && request.may_be_graphql()
+        };
+        self.claim(request).is_some_and(|claim| self.needs_of(&claim).any(matters))
+    }
+
+    /// Whether it restricts an element that a rule picks out, rather than every link or form.
+    pub(super) fn singles_out(&self, verb: Verb, decision: &Decision) -> bool {
+        decision.restricts() && !self.is_blanket(verb, decision)
+    }
+}
+
+impl Evaluation<'_> {
     /// Requires what the elements behind a write need, and returns the lowest-ranking decision that let it be sent.
     pub(super) fn take_claim(&mut self, claim: &Claim) -> Option<Decision> {
-        let (policy, mut sending) = (&*self.gate.policy, Vec::new());
-        for (usage, on) in &claim.elements {
-            for (verb, decision) in write_needs(policy, *usage, on) {
-                self.require(verb, &decision, || Basis::Guard);
-                sending.extend(matches!(verb, Verb::SubmitForm | Verb::ClickElement).then_some(decision));
-            }
+        let (gate, mut sending) = (self.gate, Vec::new());
+        for (verb, decision) in gate.needs_of(claim) {
+            self.require(verb, &decision, || Basis::Guard);
+            sending.extend(matches!(verb, Verb::SubmitForm | Verb::ClickElement).then_some(decision));
         }
         sending.into_iter().min_by_key(|decision| (decision.rank, decision.rule))
     }
@@ -65,7 +84,7 @@ impl Evaluation<'_> {
         if !self.request.head.headers.contains_key(&ELEMENT_HEADER) {
             return;
         }
-        let Some(claim) = self.claim().filter(|claim| claim.carries_fields) else { return };
+        let Some(claim) = self.gate.claim(self.request).filter(|claim| claim.carries_fields) else { return };
         for (_, on) in claim.elements.iter().filter(|(usage, _)| *usage == Usage::Form) {
             self.require(Verb::SubmitForm, &on.on_doing(&self.gate.policy, Verb::SubmitForm), || {
                 Basis::Guard

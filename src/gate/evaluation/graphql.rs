@@ -4,7 +4,7 @@ use http::Method;
 
 use super::Evaluation;
 use crate::action::{BodyFormat, Graphql, MAX_HELD_BODY};
-use crate::gate::{Pass, Reason, Refusal, Request};
+use crate::gate::{Gate, Pass, Reason, Refusal, Request};
 use crate::header::{content_length, media_type};
 use crate::policy::Verb;
 
@@ -25,6 +25,19 @@ impl Evaluation<'_> {
         }
         let refusal = Refusal::new(Reason::BodyUnreadable, Verb::SubmitForm, None);
         Err(Refusal { wants_graphql_text: true, ..refusal }.detail("Send the query's text with its hash."))
+    }
+}
+
+impl Gate {
+    /// Whether the request could be a query, and would then get another verdict than a write does.
+    pub(in crate::gate) fn tells_query_from_write(&self, request: &Request<'_>) -> bool {
+        request.may_be_graphql() && {
+            let (target, submit) =
+                (request.target(), self.bare.any_form.on_doing(&self.policy, Verb::SubmitForm));
+            (submit.restricts() || self.read_rules.page.restricts())
+                && !self.open.spares_body(request, &target)
+                || self.resources_at(request, &target).any(|resource| resource.writes_refused)
+        }
     }
 }
 

@@ -71,7 +71,7 @@ impl FormRules {
 impl<'t> Evaluation<'t> {
     pub(super) fn write(&mut self, method: &Method, routed: &Routed) {
         let is_query = method == Method::POST && self.is_graphql_query();
-        let claim = self.claim().filter(|_| !is_query);
+        let claim = self.gate.claim(self.request).filter(|_| !is_query);
         let form =
             self.known().form_write_at(self.target, self.body, claim.is_some() && self.is_to_own_page());
         let (certainty, exact) = (form.certainty, form.certainty == Certainty::Exact);
@@ -113,10 +113,7 @@ impl<'t> Evaluation<'t> {
     fn submit_bare(&mut self, method: &Method, own: Option<&Decision>) {
         let (gate, target) = (self.gate, self.target);
         let submit = gate.bare.submit(target, "post");
-        if submit.restricts()
-            && !gate.bare.forms.is_blanket(&submit)
-            && !own.is_some_and(|own| own.outranks(&submit))
-        {
+        if gate.singles_out(Verb::SubmitForm, &submit) && !own.is_some_and(|own| own.outranks(&submit)) {
             self.require(Verb::SubmitForm, &submit, || bare_form(target, method));
         }
     }

@@ -140,6 +140,28 @@ async fn a_graphql_query_is_a_read_without_a_route() {
 }
 
 #[tokio::test]
+async fn a_rule_on_reading_holds_for_a_query_with_no_rule_on_forms() {
+    let origin = Origin::serving(&[]).await;
+    for (rule, expected) in [
+        (deny("read_content", "*"), [403, 403, 200]),
+        (limit("read_content", "*", 1), [200, 429, 200]),
+        (deny("click_element", "*"), [200, 200, 403]),
+    ] {
+        let proxy = Setup::new(&origin, &policy(&[rule])).start().await;
+        for (query, status) in ["{ posts }", "{ posts }", "mutation { like }"].into_iter().zip(expected) {
+            assert_eq!(
+                post_json(&proxy.agent(), "/graphql", json!({ "query": query })).await.status(),
+                status,
+                "{query}"
+            );
+        }
+        // Looking for a query turns no other body away.
+        let lines = proxy.agent().request(Method::POST, "/bulk").header("content-type", "application/json");
+        assert_eq!(lines.body("{}\n{}").send().await.unwrap().status(), expected[2]);
+    }
+}
+
+#[tokio::test]
 async fn the_most_specific_route_decides_a_mutation_or_a_stored_document() {
     let origin = Origin::serving(&[]).await;
     let routes = r#"route = [

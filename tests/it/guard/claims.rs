@@ -26,8 +26,7 @@ impl Site {
         policy["api"] = json!([{ "type": "mcp", "endpoint": "/mcp", "description": "Tools" }]);
         let setup = Setup::new(&origin, &policy).site(settings);
         let doorward = setup.start().await;
-        let script = doorward.agent().text("/.doorward/guard.js").await;
-        let version = script.split_once("\"version\":\"").map_or("", |(_, rest)| &rest[..8]).to_owned();
+        let version = version_at(&doorward).await;
         Self { origin, setup, doorward, version }
     }
 
@@ -49,6 +48,11 @@ impl Site {
     async fn status(&self, path: &str, claim: &str) -> u16 {
         self.post(path, claim, "{}").await.status().as_u16()
     }
+}
+
+async fn version_at(doorward: &Doorward) -> String {
+    let script = doorward.agent().text("/.doorward/guard.js").await;
+    script.split_once("\"version\":\"").map_or("", |(_, rest)| &rest[..8]).to_owned()
 }
 
 #[tokio::test]
@@ -116,6 +120,38 @@ async fn a_claim_is_judged_and_charged_as_its_element() {
     let header = format!("Doorward-Element: {}~form//0", site.version);
     let explained = run(["explain", "-c", &config, "-H", &header, "POST", "/api"]).await.stdout;
     assert!(explained.contains("named by the guard") && explained.contains("403 denied"), "{explained}");
+}
+
+#[tokio::test]
+async fn an_element_that_a_rule_singles_out_is_restricted_at_a_listed_api_too() {
+    let site = Site::start("").await;
+    let query = r#"{ "query": "{ likes }" }"#;
+    for (claim, body, status) in [
+        ("V~form/", "{}", 200),
+        ("V~form//0", "{}", 403),
+        ("V~button//1", query, 200),
+        ("V~button//1", "{}", 200),
+        ("V~button//1", "{}", 429),
+        ("", "{}", 200),
+    ] {
+        assert_eq!(site.post("/mcp", claim, body).await.status(), status, "{claim} {body}");
+    }
+}
+
+#[tokio::test]
+async fn the_approval_of_a_links_write_covers_its_body() {
+    let origin = Origin::serving(&[]).await;
+    let rule = allow_with("follow_link", "a.remove", json!({ "human_in_the_loop": true }));
+    let doorward = Doorward::start(&origin, &policy(&[rule])).await;
+    let claim = format!("{}~link//0", version_at(&doorward).await);
+    let link = async |item: u32| {
+        let request = doorward.agent().request(Method::POST, "/remove").header("doorward-element", &claim);
+        let problem: Value =
+            request.json(&json!({ "item": item })).send().await.unwrap().json().await.unwrap();
+        problem["approval_url"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(link(1).await, link(1).await);
+    assert_ne!(link(1).await, link(2).await);
 }
 
 #[tokio::test]
