@@ -7,6 +7,7 @@ mod tests;
 
 use ring::digest::{SHA256, digest};
 
+use super::body::MAX_FIELDS;
 use super::{Body, Field};
 use document::Operation;
 pub use document::OperationKind;
@@ -29,9 +30,10 @@ impl Graphql {
     pub fn of<'f>(fields: impl Iterator<Item = &'f Field> + Clone) -> Self {
         // An upload has its JSON in one part of a multipart body.
         let parts = fields.clone().filter(|field| matches!(&*field.key, b"operations" | b"extensions"));
-        let nested: Vec<_> =
-            parts.flat_map(|part| Body::Whole(&part.value).fields(&Default::default())).flatten().collect();
-        let (mut request, mut documents, mut hashes) = (Self::default(), Vec::new(), Vec::new());
+        let nested = parts.flat_map(|part| Body::Whole(&part.value).fields(&Default::default())).flatten();
+        let nested: Vec<_> = nested.take(MAX_FIELDS + 1).collect();
+        let mut request = Self { is_opaque: nested.len() > MAX_FIELDS, ..Self::default() };
+        let (mut documents, mut hashes) = (Vec::new(), Vec::new());
         for field in fields.map(|field| -> &Field { field }).chain(&nested) {
             let name = field.key.split(|&byte| byte == b'[').next().unwrap_or_default();
             match name {

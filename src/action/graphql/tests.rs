@@ -69,3 +69,10 @@ fn a_query_string_and_an_upload_are_read_too() {
     }
     assert!(sent(r#"extensions={"persistedQuery":{"sha256Hash":"ab"}}"#).has_bare_hash);
 }
+
+#[test]
+fn the_json_within_fields_shares_one_limit() {
+    let part = json!({ "variables": vec![0; 6000] }).to_string();
+    assert!(posted(json!({ "query": "{ a }", "extensions": [part] })).is_read());
+    assert!(posted(json!({ "query": "{ a }", "extensions": [part, part] })).is_opaque);
+}
