@@ -26,7 +26,9 @@ impl Proposal<'_> {
         // A site may have many hosts, and the fingerprint covers only the path and query.
         let host = self.request.uri.host().or_else(|| self.request.headers.get(header::HOST)?.to_str().ok());
         let host = without_port(host.unwrap_or_default()).to_ascii_lowercase();
-        let mut sender: Vec<_> = guard::site_cookies(&self.request.headers).collect();
+        let is_steady =
+            |cookie: &&[u8]| !CHANGING_COOKIES.split(' ').any(|start| cookie.starts_with(start.as_bytes()));
+        let mut sender: Vec<_> = guard::site_cookies(&self.request.headers).filter(is_steady).collect();
         sender.sort_unstable();
         sender.extend(self.request.headers.get_all(header::AUTHORIZATION).iter().map(|line| line.as_bytes()));
         // Credentials follow an assistant from one address to the next. An impostor is not the agent that it names.
@@ -34,8 +36,10 @@ impl Proposal<'_> {
         let by_address = sender.is_empty() || self.agent.trust == Trust::Impostor;
         sender.push(if by_address { instance.as_bytes() } else { self.agent.name.as_bytes() });
 
+        // All of a Next.js page's actions have its URL.
+        let action = self.request.headers.get("next-action").map_or(&[][..], |action| action.as_bytes());
         let mut hasher = blake3::Hasher::new_keyed(&self.submission.fingerprint);
-        for part in [self.site.as_bytes(), host.as_bytes()].iter().chain(&sender) {
+        for part in [self.site.as_bytes(), host.as_bytes(), action].iter().chain(&sender) {
             hasher.update(part).update(b"\0");
         }
         Lookup { digest: hasher.finalize().to_string() }
@@ -89,6 +93,10 @@ fn legible(text: &str, bytes: usize) -> (String, bool) {
     (kept.replace(is_deceptive, "\u{FFFD}"), kept.len() < text.len())
 }
 
+/// How the names begin of the cookies that analytics and load balancers rewrite while a request waits. None
+/// signs anyone in.
+const CHANGING_COOKIES: &str = "_ga_ _gat __utm __hssc __cf_bm _clsk _dd_s _hjSession_ _pk_ses _shopify_s= _uetsid \
+    AMP_ AWSALB= AWSALBCORS= AWSALBTG AWSALBAPP OptanonConsent ph_phc_ sbjs_";
 const MAX_FIELDS: usize = 500;
 const MAX_NAME_BYTES: usize = 200;
 /// Of all values together.

@@ -28,6 +28,19 @@ async fn different_credentials_never_share_one() {
 }
 
 #[tokio::test]
+async fn it_outlasts_a_change_of_analytics_cookies_and_covers_one_server_action() {
+    let origin = contact_origin().await;
+    let doorward = start(&Setup::new(&origin, &policy(&[needs_approval()]))).await;
+    let send = |action: &str, tick: u32| {
+        let cookies = format!("_ga_X1=GS2.1.{tick}; session=ann; AWSALB={tick}");
+        contact(&doorward.agent(), &MESSAGE).header("next-action", action).header("cookie", cookies)
+    };
+    decide(&doorward.person(), &path_of(&approval_url(send("save", 1)).await), "approve").await;
+    assert_eq!(status_of(send("delete", 1)).await, 428);
+    assert_eq!(status_of(send("save", 2)).await, 200);
+}
+
+#[tokio::test]
 async fn it_stays_valid_when_the_origin_cannot_be_reached() {
     let rule = allow_with("submit_form", "form", json!({ "human_in_the_loop": true }));
     let setup =
