@@ -26,14 +26,14 @@ impl PageOfData {
         let is_own = |pair: &&str| !ROUTER_PARAMETERS.contains(&pair.split('=').next().unwrap_or_default());
         let pairs = || query.split('&').filter(|pair| !pair.is_empty());
         let is_certain = page.is_some()
-            || format != DataFormat::Json
+            || matches!(format, DataFormat::Flight | DataFormat::Router)
             || answer.contains_key("x-inertia")
             || !pairs().all(|pair| is_own(&pair));
-        // Nuxt's only parameter is the id of its build.
         let names_format = |pair: &&str| matches!(*pair, "format=json" | "_format=json");
+        // Nuxt's only parameter is the id of its build.
         let kept: Vec<_> =
             pairs().filter(|pair| is_own(pair) && !names_format(pair) && !path.ends_with(NUXT)).collect();
-        let path = page.unwrap_or_else(|| path.strip_suffix(".json").unwrap_or(path).to_owned());
+        let path = page.unwrap_or_else(|| without_extension(path).unwrap_or(path).to_owned());
         let path = if path.is_empty() { "/" } else { &path };
         let target = if kept.is_empty() { path.to_owned() } else { format!("{path}?{}", kept.join("&")) };
         Self { target, is_certain }
@@ -48,11 +48,16 @@ pub enum DataFormat {
     /// The lines of JSON that SvelteKit and Remix stream.
     Router,
     Json,
+    /// Markdown, XML and the like.
+    Text,
 }
 
 impl DataFormat {
-    /// By a type in lower case and without parameters, and by the request's path.
-    pub fn of(media_type: &str, path: &str) -> Option<Self> {
+    /// By a type in lower case and without parameters, and by the request's path and query.
+    pub fn of(media_type: &str, target: &str) -> Option<Self> {
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let is_export = path.ends_with(".txt")
+            && (path.contains(EXPORTED_SEGMENT) || query.split('&').any(|pair| pair.starts_with("_rsc=")));
         match media_type {
             "text/x-component" => Some(Self::Flight),
             "text/sveltekit-data" | "text/x-script" | "text/x-turbo" | "text/remix-deferred" => {
@@ -60,8 +65,14 @@ impl DataFormat {
             }
             _ if media_type.ends_with("/json") || media_type.ends_with("+json") => Some(Self::Json),
             // A server of static files knows none of those types.
-            "" | "text/plain" | "application/octet-stream" if path.ends_with(".rsc") => Some(Self::Flight),
+            "" | "text/plain" | "application/octet-stream" if path.ends_with(".rsc") || is_export => {
+                Some(Self::Flight)
+            }
             "" | "text/plain" | "application/octet-stream" if path.ends_with(".data") => Some(Self::Router),
+            "" | "application/octet-stream" if path.ends_with(".md") => Some(Self::Text),
+            "text/plain" | "text/markdown" | "text/x-markdown" | "text/xml" | "application/xml" => {
+                Some(Self::Text)
+            }
             _ => None,
         }
     }
@@ -73,10 +84,25 @@ fn page_path(path: &str, format: DataFormat) -> Option<String> {
         let page = rest.split_once('/')?.1.strip_suffix(".json")?;
         return Some(format!("{base}/{}", if page == "index" { "" } else { page }));
     }
+    // Gatsby.
+    if let Some((base, page)) =
+        path.strip_suffix("page-data.json").and_then(|rest| rest.split_once("/page-data/"))
+    {
+        return Some(format!("{base}/{}", if page == "index/" { "" } else { page }));
+    }
+    if let Some((page, _)) = path.split_once(EXPORTED_SEGMENT).filter(|_| format == DataFormat::Flight) {
+        return Some(page.to_owned());
+    }
     if let Some((page, _)) = path.split_once(".segments/").filter(|_| format == DataFormat::Flight) {
         return page_path(&format!("{page}.rsc"), format);
     }
     SUFFIXES.iter().find_map(|(suffix, page)| Some(format!("{}{page}", path.strip_suffix(suffix)?)))
+}
+
+/// The page beside a file such as `/posts/1.json` or `/docs/index.md`.
+pub fn without_extension(path: &str) -> Option<&str> {
+    let stem = [".json", ".md", ".txt"].iter().find_map(|extension| path.strip_suffix(extension))?;
+    Some(stem.strip_suffix("index").filter(|folder| folder.ends_with('/')).unwrap_or(stem))
 }
 
 /// The path and query that `reference` leads to from `target`.
@@ -86,6 +112,8 @@ fn resolve(target: &str, reference: &str) -> Option<String> {
 }
 
 const NUXT: &str = "/_payload.json";
+/// In a static export of Next.js, the files in a page's folder that hold its parts.
+const EXPORTED_SEGMENT: &str = "/__next.";
 
 /// The end of a data request's path, and what the page has in its place.
 const SUFFIXES: [(&str, &str); 10] = [
@@ -124,6 +152,11 @@ mod tests {
             ("/a.html__data.json", "text/sveltekit-data", "/a.html"),
             ("/posts/1.data?_routes=routes%2Fpost", "text/x-script", "/posts/1"),
             ("/_root.data", "", "/"),
+            ("/posts/1.txt?_rsc=x1", "text/plain", "/posts/1"),
+            ("/index.txt?_rsc=x1", "text/plain", "/"),
+            ("/posts/1/__next._full.txt", "text/plain", "/posts/1"),
+            ("/page-data/posts/1/page-data.json", "application/json", "/posts/1/"),
+            ("/blog/page-data/index/page-data.json", "application/json", "/blog/"),
             ("/posts/1?_data=routes%2Fpost", "application/json", "/posts/1"),
         ] {
             let format = DataFormat::of(media_type, data).unwrap();

@@ -30,7 +30,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 pub(crate) use coverage::Coverage;
-pub(crate) use open::OpenPrefix;
+pub(crate) use open::{OpenPrefix, is_discovery_file};
 pub use pass::Pass;
 pub use refusal::{Reason, Refusal};
 pub use request::Request;

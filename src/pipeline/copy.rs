@@ -31,7 +31,7 @@ pub type HeaderChange = (HeaderName, Option<HeaderValue>);
 pub struct PageRequest {
     pub(super) purpose: Purpose,
     pub(super) method: Method,
-    url: String,
+    pub(super) url: String,
     pub format: PageFormat,
     wanted: Coding,
     /// Inflating a page costs more than reading it whole from this host.
@@ -135,10 +135,6 @@ impl PageRequest {
     /// Whether a visitor who is outside the policy may get something other than the origin's bytes.
     pub(super) fn changes_ungoverned(arrival: &Arrival<'_>, head: &Parts) -> bool {
         Purpose::of(arrival, false) != Purpose::Untouched || amends_robots_txt(arrival, head)
-    }
-
-    pub(super) fn path(&self) -> &str {
-        self.url.split('?').next().unwrap_or_default()
     }
 
     pub fn is_for_agent(&self) -> bool {

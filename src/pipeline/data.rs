@@ -2,21 +2,23 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use bytes::Bytes;
-use http::header::{ACCEPT, ACCEPT_LANGUAGE, AUTHORIZATION, COOKIE, HOST, USER_AGENT, VARY};
+use http::header::{ACCEPT, COOKIE, HOST, SET_COOKIE, VARY};
 use http::request::Parts;
-use http::{HeaderMap, Method, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use jiff::{SignedDuration, Timestamp};
 use url::Url;
 
 use super::disposition::{OriginData, OriginPage};
-use super::fetch::introduced;
+use super::fetch::{credentials, introduced};
 use super::origin_client::{MAX_REDIRECTS, local_part, redirect_target};
 use super::{Admission, Arrival, PageRequest, admit};
-use crate::data::{DataFormat, PageOfData};
-use crate::gate::{Body, Request};
+use crate::action::Target;
+use crate::data::{DataFormat, PageOfData, without_extension};
+use crate::gate::{Body, Request, is_discovery_file};
 use crate::guard;
-use crate::header::members;
+use crate::header::{content_length, media_type, members, path_and_query};
 use crate::page::{AgentCopy, Data, MAX_PAGE_BYTES, PageError, RewriteOptions, Rewriter, looks_like_action};
 
 /// All that it takes to mask an answer, on any thread.
@@ -43,7 +45,7 @@ impl Masking {
         data: OriginData,
     ) -> anyhow::Result<Option<Self>> {
         let page = match data.format.and_then(|format| page_to_fetch(head, status, answer, format)) {
-            Some(page) => fetch(arrival, head, &page).await?,
+            Some(page) => fetch(arrival, headers_for_page(head, answer), &page).await?,
             None => None,
         };
         let has_work = page.is_some() || data.format == Some(DataFormat::Flight) || !request.parts.is_empty();
@@ -79,50 +81,74 @@ impl Masking {
     }
 }
 
-/// Plain JSON may be an API's, where a second GET could act again. So without the origin's word that it chose the
-/// format, only a GET that asked for JSON is repeated: outside `/api`, and without its query.
+/// Plain JSON or text may be an API's, where a second GET could act again. So without the origin's word that it chose
+/// the format, only a GET that asked for it is repeated: without its query, and for JSON outside `/api`.
 fn page_to_fetch(
     head: &Parts,
     status: StatusCode,
     answer: &HeaderMap,
     format: DataFormat,
 ) -> Option<PageOfData> {
-    let mut page = PageOfData::of(head.uri.path_and_query()?.as_str(), answer, format);
-    let is_negotiated = members(answer, VARY).any(|name| name.eq_ignore_ascii_case("accept"));
-    if page.is_certain || is_negotiated && status.is_success() {
+    let target = path_and_query(&head.uri);
+    let mut page = PageOfData::of(target, answer, format);
+    if page.is_certain {
+        return Some(page);
+    }
+    let is_larger_than_a_page = content_length(answer).is_some_and(|length| length > MAX_PAGE_BYTES);
+    let is_written_text = format == DataFormat::Text && head.method != Method::GET;
+    if !status.is_success()
+        || is_larger_than_a_page
+        || is_written_text
+        || is_discovery_file(&Target::new(target))
+    {
+        return None;
+    }
+    if members(answer, VARY).any(|name| name.eq_ignore_ascii_case("accept")) {
         return Some(page);
     }
     page.target.truncate(page.target.find('?').unwrap_or(page.target.len()));
-    let is_api = page.target.split('/').any(|segment| segment == "api");
-    let asks_for_json = members(&head.headers, ACCEPT).any(|kind| kind.contains("json"))
+    let has_extension = without_extension(head.uri.path()).is_some();
+    let asks_for_json = has_extension
+        || members(&head.headers, ACCEPT).any(|kind| kind.contains("json"))
         || head.headers.contains_key("x-requested-with")
-        || head.uri.path().ends_with(".json")
         || head.uri.query().is_some_and(|query| query.contains("format=json"));
-    (head.method == Method::GET && status.is_success() && asks_for_json && !is_api).then_some(page)
+    let was_asked_for = match format {
+        DataFormat::Text => has_extension,
+        _ => asks_for_json && page.target.split('/').all(|segment| segment != "api"),
+    };
+    (head.method == Method::GET && was_asked_for).then_some(page)
+}
+
+/// The answer to a write shows the page as it is afterwards, such as once the visitor has signed in.
+fn headers_for_page(head: &Parts, answer: &HeaderMap) -> HeaderMap {
+    fn until(text: &[u8], end: u8) -> &[u8] {
+        text.split(|&byte| byte == end).next().unwrap_or_default().trim_ascii()
+    }
+    let lines = answer.get_all(SET_COOKIE).iter().filter(|_| !head.method.is_safe());
+    let set: Vec<_> = lines.map(|line| until(line.as_bytes(), b';')).collect();
+    let is_kept = |cookie: &&[u8]| set.iter().all(|new| until(new, b'=') != until(cookie, b'='));
+    let cookies: Vec<_> =
+        guard::site_cookies(&head.headers).filter(is_kept).chain(set.iter().copied()).collect();
+    let cookies = HeaderValue::try_from(cookies.join(&b"; "[..])).ok().filter(|line| !line.is_empty());
+
+    let mut headers = credentials(head);
+    headers.remove(COOKIE);
+    headers.extend(cookies.map(|line| (COOKIE, line)));
+    headers.extend(head.headers.get(HOST).map(|host| (HOST, host.clone())));
+    headers
 }
 
 /// As the visitor would get it from the origin. It never reaches the visitor, so it is not charged as a request.
 async fn fetch(
     arrival: &Arrival<'_>,
-    head: &Parts,
+    own: HeaderMap,
     page: &PageOfData,
 ) -> anyhow::Result<Option<FetchedPage>> {
     let (Some(agent), site) = (arrival.visitor.agent(), arrival.site) else { return Ok(None) };
-    let kind = (!page.is_certain).then(|| PagelessUrls::kind_of(arrival.host(), &page.target));
-    if kind.as_ref().is_some_and(|kind| site.pageless_urls.has(kind, arrival.time)) {
-        return Ok(None);
-    }
-    let own = head
-        .headers
-        .iter()
-        .filter(|(name, _)| [COOKIE, AUTHORIZATION, ACCEPT_LANGUAGE, USER_AGENT, HOST].contains(name));
-    let mut own: HeaderMap = own.map(|(name, value)| (name.clone(), value.clone())).collect();
-    if let Some(cookies) = guard::cookies_without_claim(&head.headers) {
-        own.remove(COOKIE);
-        own.extend(cookies.map(|cookies| (COOKIE, cookies)));
-    }
     let mut url = Url::parse(&[arrival.scheme, "://", arrival.host(), &page.target].concat())?;
-    if !page.is_certain && looks_like_action(&url) {
+    let keys = PagelessUrls::keys_of(arrival.host(), &page.target);
+    let is_pageless = || keys.iter().any(|key| site.pageless_urls.has(key, arrival.time));
+    if !page.is_certain && (is_pageless() || looks_like_action(&url)) {
         return Ok(None);
     }
     for _ in 0..=MAX_REDIRECTS {
@@ -136,11 +162,18 @@ async fn fetch(
             return Ok(None);
         }
         let is_page = |headers: &HeaderMap| OriginPage::of(headers).filter(|page| page.is_labelled);
-        let answer =
-            site.origin()?.get_if(&url, introduced(agent, own.clone())?, MAX_PAGE_BYTES, |headers| {
-                is_page(headers).is_some()
-            });
-        let answer: Response<Bytes> = answer.await?;
+        let turn = match site.config.people_first {
+            true => Some(
+                site.capacity.turn(agent).await.ok().context("data whose page the origin is too busy for")?,
+            ),
+            false => None,
+        };
+        let headers = introduced(agent, own.clone())?;
+        let answer = site
+            .origin()?
+            .get_if(&url, headers, MAX_PAGE_BYTES, |headers| is_page(headers).is_some())
+            .await?;
+        drop(turn);
         let status = answer.status();
         match (redirect_target(&url, &answer), is_page(answer.headers())) {
             (Ok(Some(target)), _) => url = target,
@@ -154,10 +187,15 @@ async fn fetch(
                 return Ok(Some(FetchedPage { url, described, body: answer.into_body() }));
             }
             _ => {
-                let is_lasting = status.is_success() || matches!(status.as_u16(), 404..=406);
-                kind.filter(|_| is_lasting)
-                    .into_iter()
-                    .for_each(|kind| site.pageless_urls.add(kind, arrival.time));
+                // One record that is missing, or is a file, says nothing of the others.
+                let [this_url, any_record] = keys;
+                let is_json = DataFormat::of(&media_type(answer.headers()), "") == Some(DataFormat::Json);
+                match status.as_u16() {
+                    200..300 if is_json => site.pageless_urls.add(any_record, arrival.time),
+                    405 | 406 => site.pageless_urls.add(any_record, arrival.time),
+                    200..300 | 404 => site.pageless_urls.add(this_url, arrival.time),
+                    _ => {}
+                }
                 return Ok(None);
             }
         }
@@ -165,8 +203,8 @@ async fn fetch(
     Ok(None)
 }
 
-/// The URLs that have lately answered with JSON alone, so that an API is not asked everything twice.
-pub struct PagelessUrls(quick_cache::sync::Cache<[u8; 32], Timestamp>);
+/// The URLs that have lately proved to have no page, so that an API is not asked everything twice.
+pub struct PagelessUrls(quick_cache::sync::Cache<blake3::Hash, Timestamp>);
 
 impl Default for PagelessUrls {
     fn default() -> Self {
@@ -175,21 +213,20 @@ impl Default for PagelessUrls {
 }
 
 impl PagelessUrls {
-    /// The same for URLs that differ only in their numbers.
-    fn kind_of(host: &str, target: &str) -> [u8; 32] {
+    /// That of this URL, and that of all that differ from it only in their numbers.
+    fn keys_of(host: &str, target: &str) -> [blake3::Hash; 2] {
         let parts = target.split_inclusive(['/', '?', '&', '=']);
         let is_number = |part: &str| part.trim_end_matches(['/', '?', '&']).parse::<u64>().is_ok();
-        let kind: String =
-            [host].into_iter().chain(parts.map(|part| if is_number(part) { "0/" } else { part })).collect();
-        blake3::hash(kind.as_bytes()).into()
+        let any_record: String = parts.map(|part| if is_number(part) { "{id}" } else { part }).collect();
+        [target, &any_record].map(|target| blake3::hash([host, target].concat().as_bytes()))
     }
 
-    fn has(&self, kind: &[u8; 32], now: Timestamp) -> bool {
-        self.0.get(kind).is_some_and(|since| now.duration_since(since) < PAGELESS_FOR)
+    fn has(&self, key: &blake3::Hash, now: Timestamp) -> bool {
+        self.0.get(key).is_some_and(|since| now.duration_since(since) < PAGELESS_FOR)
     }
 
-    fn add(&self, kind: [u8; 32], now: Timestamp) {
-        self.0.insert(kind, now);
+    fn add(&self, key: blake3::Hash, now: Timestamp) {
+        self.0.insert(key, now);
     }
 }
 

@@ -100,9 +100,12 @@ pub fn disposition(request: &PageRequest, response: ResponseStart<'_>) -> Dispos
         Purpose::Govern | Purpose::Advertise => {}
     }
     let bodiless = request.method == Method::HEAD || !has_body(status);
-    let format = data_format(request, headers).filter(|_| request.may_mask);
-    let has_parts =
-        !request.parts.is_empty() && (status.is_success() || data_format(request, headers).is_some());
+    let format = data_format(request, headers);
+    let is_structured = format.is_some_and(|format| format != DataFormat::Text);
+    let has_parts = !request.parts.is_empty() && (status.is_success() || is_structured);
+    // A text that cannot be read is not known to be any page's.
+    let is_readable = status == StatusCode::OK && origin_page.is_some();
+    let format = format.filter(|_| request.may_mask && (is_structured || is_readable));
     let is_data = !bodiless && (format.is_some() && content != Content::Page || has_parts);
     match (content, origin_page) {
         (Content::Other | Content::Fragment, _) if is_data => Disposition::Fail("data in pieces"),
@@ -195,7 +198,7 @@ impl Content {
 
 fn data_format(request: &PageRequest, headers: &HeaderMap) -> Option<DataFormat> {
     let label = headers.get_all(CONTENT_TYPE).iter().next_back().map(|label| essence(label.as_bytes()));
-    DataFormat::of(&label.unwrap_or_default(), request.path())
+    DataFormat::of(&label.unwrap_or_default(), &request.url)
 }
 
 /// The origin's coding, if it is one that can be read.

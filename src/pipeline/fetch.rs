@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use anyhow::anyhow;
 use bytes::Bytes;
-use http::header::HOST;
+use http::header::{ACCEPT_LANGUAGE, AUTHORIZATION, COOKIE, HOST, USER_AGENT};
 use http::request::Parts;
 use http::{HeaderMap, Response};
 use jiff::Timestamp;
@@ -88,6 +88,15 @@ impl Fetch<'_> {
         head.headers.insert(HOST, url.authority().try_into()?);
         Ok(head)
     }
+}
+
+/// The headers of a request that decide which page its sender is shown.
+pub(super) fn credentials(head: &Parts) -> HeaderMap {
+    let lines = head
+        .headers
+        .iter()
+        .filter(|(name, _)| [COOKIE, AUTHORIZATION, USER_AGENT, ACCEPT_LANGUAGE].contains(name));
+    lines.map(|(name, line)| (name.clone(), line.clone())).collect()
 }
 
 /// With what tells the origin who is asking.

@@ -75,6 +75,16 @@ impl OriginClient {
         let mut response = Response::new(());
         (*response.status_mut(), *response.headers_mut()) =
             (answer.status(), std::mem::take(answer.headers_mut()));
+        // An origin that knows only its own name redirects to that.
+        let location =
+            response.headers().get(header::LOCATION).and_then(|to| Url::parse(to.to_str().ok()?).ok());
+        let is_internal = |to: &Url| {
+            to.host() != url.host() && self.host.as_ref().is_some_and(|own| to.host_str() == Some(own.host()))
+        };
+        if let Some(to) = location.filter(is_internal) {
+            let public = [&url[..Position::BeforePath], local_part(&to)].concat();
+            response.headers_mut().insert(header::LOCATION, public.try_into()?);
+        }
         if !is_wanted(response.headers()) {
             return Ok(response.map(|()| Bytes::new()));
         }

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use http::header::{ACCEPT_LANGUAGE, AUTHORIZATION, COOKIE, USER_AGENT};
 use http::request::Parts;
-use http::{HeaderMap, HeaderName};
+
 use quick_cache::sync::Cache;
 use url::Url;
 
+use super::fetch::credentials;
 use super::origin_client::on_same_host;
 use super::{Arrival, Fetch, Scrutiny};
 use crate::page::looks_like_action;
@@ -28,10 +28,7 @@ impl Arrival<'_> {
         let site = Url::parse(&[self.scheme, "://", self.host()].concat()).ok();
         let url = site.and_then(|site| on_same_host(&site, path));
         let Some(url) = url.filter(|url| !looks_like_action(url)) else { return };
-        let lines = SENT_ALONG
-            .iter()
-            .flat_map(|name| head.headers.get_all(name).iter().map(move |line| (name, line)));
-        let headers: HeaderMap = lines.map(|(name, line)| (name.clone(), line.clone())).collect();
+        let headers = credentials(head);
 
         let mut attempt = blake3::Hasher::new();
         attempt.update(format!("{url} {}", agent.instance()).as_bytes());
@@ -47,6 +44,5 @@ impl Arrival<'_> {
     }
 }
 
-static SENT_ALONG: [HeaderName; 4] = [COOKIE, AUTHORIZATION, USER_AGENT, ACCEPT_LANGUAGE];
 const MAX_REMEMBERED: usize = 1024;
 const REMEMBERED_FOR: Duration = Duration::from_secs(60);

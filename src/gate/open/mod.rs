@@ -139,7 +139,7 @@ impl Open {
 }
 
 /// Whether it is one of the files that tell an agent what it may do.
-pub(super) fn is_discovery_file(target: &Target<'_>) -> bool {
+pub fn is_discovery_file(target: &Target<'_>) -> bool {
     target.query.is_none() && (target.path == "/robots.txt" || DiscoveryFile::at_path(target.path).is_some())
 }
 

@@ -7,7 +7,7 @@ use http::StatusCode;
 use serde_json::json;
 
 use super::*;
-use crate::support::{Doorward, Origin, deny, limit, policy};
+use crate::support::{Doorward, Origin, Setup, deny, limit, policy};
 
 fn data() -> String {
     json!({ "title": "The hidden valley", "body": PAID }).to_string()
@@ -19,7 +19,16 @@ async fn answer(request: Request) -> Response {
     let typed = |kind: &'static str| ([("content-type", kind), ("etag", "\"1\"")], data());
     let json = typed("application/json");
     match (request.uri().path(), request.uri().query().unwrap_or_default()) {
+        ("/sign-in", _) => {
+            let redirect = [("x-action-redirect", "/posts/1;push"), ("set-cookie", "member=1; Path=/")];
+            (redirect, typed("text/x-component")).into_response()
+        }
         _ if header("cookie") != "member=1" => Html("<h1>Sign in</h1>").into_response(),
+        (path, _) if path.ends_with(".txt") => typed("text/plain").into_response(),
+        (path, _) if path.ends_with(".md") => typed("text/markdown").into_response(),
+        ("/posts/0", _) => StatusCode::NOT_FOUND.into_response(),
+        ("/renamed", _) => axum::response::Redirect::permanent("http://app.internal/posts/1").into_response(),
+        _ if header("accept") == "application/xml" => ([("vary", "Accept")], typed("application/xml")).into_response(),
         (path, _) if path.ends_with(".json") && !header("range").is_empty() => {
             (StatusCode::PARTIAL_CONTENT, json).into_response()
         }
@@ -34,7 +43,7 @@ async fn answer(request: Request) -> Response {
         _ if header("accept") == "application/json" => json.into_response(),
         ("/moved", _) => axum::response::Redirect::permanent("/posts/1").into_response(),
         ("/broken", _) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-        ("/posts/1", _) | ("/", "p=1") => Html(format!(
+        ("/posts/1" | "/posts/1/", _) | ("/", "p=1") => Html(format!(
             "<!doctype html><h1>The hidden valley</h1><p class=paywall>{PAID}</p><a class=buy href=/buy>Buy</a>"
         ))
         .into_response(),
@@ -74,6 +83,13 @@ async fn each_format_is_masked_by_what_its_page_withholds() {
         ("GET /moved/__data.json", &[]),
         ("GET /posts/1.data?_routes=post", &[]),
         ("GET /posts/1?_data=routes/post", &[]),
+        ("GET /posts/1/index.json", &[]),
+        ("GET /page-data/posts/1/page-data.json", &[]),
+        ("GET /posts/1.txt?_rsc=1", &[]),
+        ("GET /posts/1/__next._full.txt", &[]),
+        ("GET /posts/1/index.txt", &[]),
+        ("GET /posts/1.md", &[]),
+        ("GET /posts/1", &[("accept", "application/xml")]),
     ] {
         let answer = ask(&proxy.agent(), request, headers).await;
         assert_eq!((answer.status().as_u16(), answer.headers().get("etag")), (200, None), "{request}");
@@ -82,7 +98,7 @@ async fn each_format_is_masked_by_what_its_page_withholds() {
         assert_eq!(ask(&proxy.person(), request, headers).await.text().await.unwrap(), data());
     }
     let count = async |labels| proxy.metric("doorward_requests_total", labels).await;
-    assert_eq!((count(&[]).await, count(&["decision=\"allowed\""]).await), (13.0, 13.0));
+    assert_eq!((count(&[]).await, count(&["decision=\"allowed\""]).await), (20.0, 20.0));
 }
 
 #[tokio::test]
@@ -107,6 +123,32 @@ async fn data_that_repeats_nothing_is_the_origins_and_an_api_is_not_asked_twice(
     let seen: Vec<_> =
         origin.seen()[before..].iter().map(|seen| format!("{} {}", seen.method, seen.target)).collect();
     assert_eq!(seen, [&requests[..4], &["GET /stock/1"], &requests[4..]].concat());
+}
+
+#[tokio::test]
+async fn one_record_without_a_page_leaves_the_others_masked() {
+    let (origin, proxy) = start(&[deny("read_content", ".paywall")]).await;
+    for (request, is_shown) in
+        [("GET /posts/0.json", true), ("GET /posts/0.json", true), ("GET /posts/1.json", false)]
+    {
+        assert_eq!(
+            ask(&proxy.agent(), request, &[]).await.text().await.unwrap().contains("zanzibar"),
+            is_shown
+        );
+    }
+    assert_eq!(origin.seen().iter().filter(|seen| seen.target == "/posts/0").count(), 1);
+}
+
+#[tokio::test]
+async fn the_page_is_found_after_a_sign_in_and_behind_a_redirect_to_the_origins_own_name() {
+    let origin = Origin::start(Router::new().fallback(answer)).await;
+    let setup = Setup::new(&origin, &policy(&[deny("read_content", ".paywall")]));
+    let proxy = setup.site("upstream_host = 'app.internal'").start().await;
+    let sign_in = proxy.agent().request(Method::POST, "/sign-in").header("cookie", "member=0").send();
+    for answer in [sign_in.await.unwrap(), ask(&proxy.agent(), "GET /renamed/__data.json", &[]).await] {
+        let text = answer.text().await.unwrap();
+        assert!(text.contains("valley") && !text.contains("zanzibar"), "{text}");
+    }
 }
 
 #[tokio::test]

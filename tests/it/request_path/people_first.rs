@@ -8,13 +8,19 @@ use axum::routing::get;
 use futures_util::future::join_all;
 use tokio::sync::{Semaphore, watch};
 
-use crate::support::{Doorward, Origin, Setup, eventually, policy};
+use crate::support::{Doorward, Origin, Setup, deny, eventually, policy};
 
 /// Answers `/held` only once it is released.
 async fn holding_origin() -> (Origin, watch::Sender<bool>) {
     let (release, released) = watch::channel(false);
     let held = async move || drop(released.clone().wait_for(|released| *released).await);
-    (Origin::start(Router::new().route("/held", get(held)).fallback("ok")).await, release)
+    (
+        Origin::start(
+            Router::new().route("/held", get(held)).route("/held.json", get(axum::Json(1))).fallback("ok"),
+        )
+        .await,
+        release,
+    )
 }
 
 async fn queued(proxy: &Doorward) -> f64 {
@@ -34,6 +40,19 @@ async fn a_person_passes_the_queue_and_an_origin_that_is_merely_slow_refuses_nob
     });
     assert!(answers.iter().all(|answer| answer.status() == 200));
     assert_eq!(proxy.metric("doorward_queue_in_flight", &[]).await + queued(&proxy).await, 0.0);
+}
+
+#[tokio::test]
+async fn the_page_that_is_fetched_to_mask_data_takes_a_place_at_the_origin() {
+    let (origin, release) = holding_origin().await;
+    let proxy = Doorward::start(&origin, &policy(&[deny("read_content", ".paywall")])).await;
+    let agent = proxy.agent();
+    let (data, ()) = tokio::join!(agent.text("/held.json"), async {
+        eventually("the page is asked for", async || origin.seen().len() == 2).await;
+        assert_eq!(proxy.metric("doorward_queue_in_flight", &[]).await, 1.0);
+        release.send_replace(true);
+    });
+    assert_eq!(data, "1");
 }
 
 #[tokio::test]
