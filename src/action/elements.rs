@@ -14,9 +14,9 @@ pub struct PageElements {
     pub base: Option<String>,
     /// The page's charset, which a browser also submits its forms in.
     pub encoding: Option<&'static Encoding>,
-    pub links: Vec<Link>,
-    pub forms: Vec<Form>,
-    pub media: Vec<Media>,
+    pub links: Vec<PageLink>,
+    pub forms: Vec<PageForm>,
+    pub media: Vec<MediaSource>,
     pub extent: Extent,
 }
 
@@ -33,13 +33,15 @@ pub enum Extent {
 impl PageElements {
     /// Roughly the bytes it takes in memory.
     pub fn weight(&self) -> usize {
-        let links = self.links.iter().map(|link| 2 * size_of::<Link>() + link.href.len());
-        let media = self.media.iter().map(|media| 2 * size_of::<Media>() + media.src.len());
-        let forms =
-            self.forms.iter().map(|form| 2 * size_of::<Form>() + form.action.as_ref().map_or(0, String::len));
+        let links = self.links.iter().map(|link| 2 * size_of::<PageLink>() + link.href.len());
+        let media = self.media.iter().map(|media| 2 * size_of::<MediaSource>() + media.src.len());
+        let forms = self
+            .forms
+            .iter()
+            .map(|form| 2 * size_of::<PageForm>() + form.action.as_ref().map_or(0, String::len));
         let controls = self.forms.iter().flat_map(|form| &form.controls).map(|control| {
             let texts = control.served.iter().chain(&control.name).chain(&control.choice);
-            2 * size_of::<Control>() + texts.map(String::len).sum::<usize>()
+            2 * size_of::<FormControl>() + texts.map(String::len).sum::<usize>()
         });
         links.chain(media).chain(forms).chain(controls).sum()
     }
@@ -47,7 +49,7 @@ impl PageElements {
 
 /// An `<a>` or `<area>` with an `href`.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Link {
+pub struct PageLink {
     pub href: String,
     pub download: bool,
     /// `rel=ugc`: a visitor wrote it.
@@ -56,17 +58,17 @@ pub struct Link {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Form {
+pub struct PageForm {
     pub id: Option<String>,
     pub action: Option<String>,
     pub method: Option<String>,
     /// Those it contains and those tied to it by `form=`, in document order.
-    pub controls: Vec<Control>,
+    pub controls: Vec<FormControl>,
     pub decisions: Arc<Decisions>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Control {
+pub struct FormControl {
     pub name: Option<String>,
     pub kind: ControlKind,
     /// What a browser would send for it untouched: nothing for an unchecked box.
@@ -100,7 +102,7 @@ pub enum ControlKind {
 
 /// A source of a `<video>` or `<audio>`.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Media {
+pub struct MediaSource {
     pub src: String,
     pub decisions: Arc<Decisions>,
 }

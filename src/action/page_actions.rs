@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use url::{Position, Url};
 
 use super::digest::Digest;
-use super::elements::{Extent, Link, PageElements};
+use super::elements::{Extent, PageElements, PageLink};
 use super::facts::{FactSubject, Facts, SubjectKind};
 use super::form::FormLearner;
 use super::link::StoredLink;
@@ -83,7 +83,7 @@ impl PageActions {
 
 fn add_links<'e>(
     facts: &mut Facts,
-    links: impl Iterator<Item = &'e Link>,
+    links: impl Iterator<Item = &'e PageLink>,
     resolver: &Resolver<'_>,
     policy: &Policy,
     interest: &Interest,

@@ -16,7 +16,7 @@ pub struct Target<'a> {
     pub query: Option<&'a str>,
     /// The fields of the query.
     pub parameters: Vec<Field>,
-    readings: Readings,
+    readings: PathReadings,
 }
 
 impl<'a> Target<'a> {
@@ -28,7 +28,7 @@ impl<'a> Target<'a> {
         let sent = &local[..path.len() + query.map_or(0, |query| 1 + query.len())];
         let path = if path.is_empty() { "/" } else { path };
         let parameters = query.map(|query| Field::parse_all(query.as_bytes()).collect()).unwrap_or_default();
-        Self { sent, path, query, parameters, readings: Readings::of(path) }
+        Self { sent, path, query, parameters, readings: PathReadings::of(path) }
     }
 
     /// The path and query.
@@ -61,13 +61,13 @@ impl<'a> Target<'a> {
 }
 
 #[derive(Debug, Clone, Default)]
-struct Readings {
+struct PathReadings {
     /// Empty if the path is already normal.
     paths: Vec<String>,
     ambiguous: bool,
 }
 
-impl Readings {
+impl PathReadings {
     fn of(path: &str) -> Self {
         let (bytes, next) = (path.as_bytes(), path.as_bytes().get(1..).unwrap_or_default());
         // Has no early exit, so that it is vectorised.

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::digest::Digest;
 use super::facts::{FactSubject, Facts, SubjectKind};
-use super::learned::{Recalled, SiteTables};
+use super::learned::{FoundFact, SiteTables};
 use super::{Field, FieldKind, Target};
 
 /// A URL of the site, digested.
@@ -83,10 +83,10 @@ pub(super) fn find<'t>(
     role: UrlRole,
     normal_path: &str,
     query: &[Field],
-) -> SmallVec<[KnownUrl<Recalled<'t>>; 1]> {
+) -> SmallVec<[KnownUrl<FoundFact<'t>>; 1]> {
     let (path, spelling) = (path_digest(normal_path), spelling(normal_path));
     let at = |url, exact| {
-        let mut values: SmallVec<[Recalled<'_>; 2]> = tables.get(role.key(url)).collect();
+        let mut values: SmallVec<[FoundFact<'_>; 2]> = tables.get(role.key(url)).collect();
         if values.iter().any(|known| known.detail == spelling) {
             values.retain(|known| known.detail == spelling);
         }

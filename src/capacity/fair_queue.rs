@@ -6,7 +6,7 @@ use std::hash::Hash;
 /// Lower ranks go first. Within a rank, senders take turns, however many requests each has waiting.
 #[derive(Debug)]
 pub struct FairQueue<S, T> {
-    waiting: BTreeMap<Position, (S, T)>,
+    waiting: BTreeMap<QueuePosition, (S, T)>,
     /// For each sender that has any waiting: how many, and the round of the last.
     senders: HashMap<S, (usize, u64)>,
     /// For each rank, the round that is being served.
@@ -15,7 +15,7 @@ pub struct FairQueue<S, T> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
+pub struct QueuePosition {
     rank: u8,
     round: u64,
     arrival: u64,
@@ -30,12 +30,12 @@ impl<S: Hash + Eq + Clone, T> FairQueue<S, T> {
         self.waiting.len()
     }
 
-    pub fn push(&mut self, rank: u8, sender: S, item: T) -> Position {
+    pub fn push(&mut self, rank: u8, sender: S, item: T) -> QueuePosition {
         let current = self.rounds.get(&rank).copied().unwrap_or(0);
         let (count, round) = self.senders.entry(sender.clone()).or_default();
         (*count, *round) = (*count + 1, current.max(*round) + 1);
         self.arrivals += 1;
-        let position = Position { rank, round: *round, arrival: self.arrivals };
+        let position = QueuePosition { rank, round: *round, arrival: self.arrivals };
         self.waiting.insert(position, (sender, item));
         position
     }
@@ -51,7 +51,7 @@ impl<S: Hash + Eq + Clone, T> FairQueue<S, T> {
         self.remove(*self.waiting.last_key_value()?.0)
     }
 
-    pub fn remove(&mut self, position: Position) -> Option<T> {
+    pub fn remove(&mut self, position: QueuePosition) -> Option<T> {
         let (sender, item) = self.waiting.remove(&position)?;
         match self.senders.get_mut(&sender) {
             Some((count, _)) if *count > 1 => *count -= 1,

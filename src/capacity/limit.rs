@@ -16,7 +16,7 @@ pub struct AdaptiveLimit {
     congested: bool,
     /// What the origin takes when agents do not crowd it.
     baseline: Latencies,
-    window: Window,
+    window: SampleWindow,
     last_progress: Instant,
     /// How often the limit has grown since the last answer.
     stalls: u32,
@@ -31,7 +31,7 @@ enum Phase {
 
 /// The requests that began under one limit.
 #[derive(Debug, Clone, Copy, Default)]
-struct Window {
+struct SampleWindow {
     number: u64,
     has_settled: bool,
     latencies: Latencies,
@@ -42,7 +42,7 @@ struct Window {
 
 /// A request at the origin.
 #[derive(Debug, Clone, Copy)]
-pub struct Started {
+pub struct InFlight {
     at: Instant,
     window: u64,
     concurrency: usize,
@@ -56,7 +56,7 @@ impl AdaptiveLimit {
             phase: Phase::Growing,
             congested: false,
             baseline: Latencies::default(),
-            window: Window { has_settled: true, ..Window::default() },
+            window: SampleWindow { has_settled: true, ..SampleWindow::default() },
             last_progress: now,
             stalls: 0,
         }
@@ -76,7 +76,7 @@ impl AdaptiveLimit {
     }
 
     /// `None` if the request must wait.
-    pub fn try_start(&mut self, now: Instant) -> Option<Started> {
+    pub fn try_start(&mut self, now: Instant) -> Option<InFlight> {
         if self.in_flight == 0 {
             (self.last_progress, self.stalls) = (now, 0);
         }
@@ -86,12 +86,12 @@ impl AdaptiveLimit {
         }
         (self.in_flight < self.limit).then(|| {
             self.in_flight += 1;
-            Started { at: now, window: self.window.number, concurrency: self.in_flight }
+            InFlight { at: now, window: self.window.number, concurrency: self.in_flight }
         })
     }
 
     /// `is_timed` if the time that it took says something about the origin.
-    pub fn finish(&mut self, started: Started, is_timed: bool, now: Instant) {
+    pub fn finish(&mut self, started: InFlight, is_timed: bool, now: Instant) {
         self.in_flight = self.in_flight.saturating_sub(1);
         if !is_timed {
             return;
@@ -102,7 +102,8 @@ impl AdaptiveLimit {
         }
         if !self.window.has_settled {
             // The first round under a new limit still finds the origin as the old one left it.
-            self.window = Window { number: started.window + 1, has_settled: true, ..Window::default() };
+            self.window =
+                SampleWindow { number: started.window + 1, has_settled: true, ..SampleWindow::default() };
             return;
         }
         self.window.latencies.add(now.saturating_duration_since(started.at));
@@ -121,7 +122,7 @@ impl AdaptiveLimit {
     }
 
     fn adapt(&mut self, is_slow: bool, now: Instant) {
-        let (Window { latencies, was_full, number, .. }, limit) = (self.window, self.limit);
+        let (SampleWindow { latencies, was_full, number, .. }, limit) = (self.window, self.limit);
         let concurrency =
             if was_full { limit as f64 } else { self.window.concurrency as f64 / latencies.count as f64 };
         match self.phase {
@@ -153,7 +154,8 @@ impl AdaptiveLimit {
                     (Phase::Growing, if was_full { (limit * 2).min(MAX_LIMIT) } else { limit });
             }
         }
-        self.window = Window { number: number + 1, has_settled: self.limit == limit, ..Window::default() };
+        self.window =
+            SampleWindow { number: number + 1, has_settled: self.limit == limit, ..SampleWindow::default() };
     }
 
     fn revise_baseline(&mut self, latencies: Latencies, is_slow: bool) {

@@ -7,6 +7,6 @@ mod overload;
 #[cfg(test)]
 mod tests;
 
-pub use fair_queue::{FairQueue, Position};
-pub use limit::{AdaptiveLimit, Started};
+pub use fair_queue::{FairQueue, QueuePosition};
+pub use limit::{AdaptiveLimit, InFlight};
 pub use overload::OverloadDetector;

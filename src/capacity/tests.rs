@@ -24,7 +24,7 @@ impl Origin {
     }
 }
 
-struct Outcome {
+struct Simulated {
     persons_p95: u64,
     agents_per_second: f64,
     congested_seconds: f64,
@@ -32,7 +32,7 @@ struct Outcome {
 }
 
 /// 300 agents that never pause, and a person who asks for a page of `usual` milliseconds now and then.
-fn simulate(workers: usize, usual: u64, mut work: impl FnMut(u64) -> u64) -> Outcome {
+fn simulate(workers: usize, usual: u64, mut work: impl FnMut(u64) -> u64) -> Simulated {
     let (start, length) = (Instant::now(), 600 * usual.max(100));
     let (mut origin, mut limit) = (Origin::with_workers(workers), AdaptiveLimit::new(start));
     let (mut running, mut waits, mut served, mut congested) = (Vec::new(), Vec::new(), 0, 0);
@@ -53,7 +53,7 @@ fn simulate(workers: usize, usual: u64, mut work: impl FnMut(u64) -> u64) -> Out
         congested += u64::from(limit.is_congested(instant));
     }
     waits.sort_unstable();
-    Outcome {
+    Simulated {
         persons_p95: waits[waits.len() * 95 / 100],
         agents_per_second: f64::from(served) * 1000.0 / length as f64,
         congested_seconds: congested as f64 / 1000.0,

@@ -14,7 +14,7 @@ use super::output::print;
 use crate::audit::printable;
 use crate::config::{Config, tcp_address};
 use crate::diagnostic::Diagnostic;
-use crate::record::{Findings, Recorder, Recording, add_routes};
+use crate::record::{Findings, Recording, RecordingProxy, add_routes};
 
 /// Browse the site through doorward, and have the routes for its scripts' requests written into the config.
 #[derive(clap::Args)]
@@ -47,7 +47,7 @@ impl RecordArgs {
         };
         let site = &config.sites[number];
         let policy = site.policies.first().context("the site has no policy")?.policy.clone();
-        let recorder = Recorder::new(site, Recording::new(policy), |news| {
+        let recorder = RecordingProxy::new(site, Recording::new(policy), |news| {
             drop(print(format!("  {}\n", printable(news))))
         })?;
         tokio::runtime::Runtime::new()?.block_on(async {

@@ -34,7 +34,7 @@ impl Coverage {
 
 /// What shows that an agent is doing what a rule is about.
 #[derive(Clone, Copy)]
-enum Evidence {
+enum ShownBy {
     /// The request alone, or its route.
     Request,
     /// That the request came from a page of the site.
@@ -78,27 +78,27 @@ impl Gate {
         let guarded_if = |holds, otherwise| if holds { Coverage::Guarded } else { otherwise };
         let served = if self.is_blind { Coverage::Advisory } else { Coverage::Inferred };
         let holds_for_writes = has_guard && self.forms.unknown_writes != UnknownWrites::Judge;
-        match self.evidence(id) {
-            Evidence::Request => Coverage::Enforced,
-            Evidence::Text | Evidence::Media => guarded_if(stops, served),
-            Evidence::Link => guarded_if(has_guard && rule.modifiers.is_empty(), served),
-            Evidence::Referer => guarded_if(has_guard, Coverage::Inferred),
-            Evidence::Form => guarded_if(holds_for_writes, served),
-            Evidence::Click => guarded_if(has_guard, Coverage::Advisory),
-            Evidence::Event => guarded_if(stops, Coverage::Advisory),
-            Evidence::None => Coverage::Advisory,
+        match self.shown_by(id) {
+            ShownBy::Request => Coverage::Enforced,
+            ShownBy::Text | ShownBy::Media => guarded_if(stops, served),
+            ShownBy::Link => guarded_if(has_guard && rule.modifiers.is_empty(), served),
+            ShownBy::Referer => guarded_if(has_guard, Coverage::Inferred),
+            ShownBy::Form => guarded_if(holds_for_writes, served),
+            ShownBy::Click => guarded_if(has_guard, Coverage::Advisory),
+            ShownBy::Event => guarded_if(stops, Coverage::Advisory),
+            ShownBy::None => Coverage::Advisory,
         }
     }
 
     /// What can still get past a rule, where its label does not say.
     pub(crate) fn caveat(&self, id: RuleId) -> Option<&'static str> {
         let rule = &self.policy[id];
-        Some(match self.evidence(id) {
+        Some(match self.shown_by(id) {
             _ if !rule.restricts() || self.coverage(id) == Coverage::Advisory => return None,
-            Evidence::Text if rule.verb == Verb::ReadContent => "an API that repeats the text needs a route",
-            Evidence::Link => "a URL that is typed is refused only once a served page has linked to it",
-            Evidence::Referer => "only with a Referer from the site; a URL that is typed is a read",
-            Evidence::Form | Evidence::Click if self.forms.unknown_writes == UnknownWrites::Judge => {
+            ShownBy::Text if rule.verb == Verb::ReadContent => "an API that repeats the text needs a route",
+            ShownBy::Link => "a URL that is typed is refused only once a served page has linked to it",
+            ShownBy::Referer => "only with a Referer from the site; a URL that is typed is a read",
+            ShownBy::Form | ShownBy::Click if self.forms.unknown_writes == UnknownWrites::Judge => {
                 "`unknown_writes = \"judge\"` lets an agent send a script's request itself"
             }
             _ => return None,
@@ -107,10 +107,10 @@ impl Gate {
 
     /// Whether a route would make the rule hold for an agent that has loaded no page.
     pub(crate) fn needs_page(&self, id: RuleId) -> bool {
-        matches!(self.evidence(id), Evidence::Link | Evidence::Form | Evidence::Media)
+        matches!(self.shown_by(id), ShownBy::Link | ShownBy::Form | ShownBy::Media)
     }
 
-    fn evidence(&self, id: RuleId) -> Evidence {
+    fn shown_by(&self, id: RuleId) -> ShownBy {
         let rule = &self.policy[id];
         let has_route = self.rulings.iter().flat_map(|ruling| &ruling.elements).any(|element| {
             let needs = element.needs.iter().flatten().map(|(_, decision)| decision);
@@ -128,22 +128,22 @@ impl Gate {
         // What is allowed on part of a page has to be cut out of it.
         let whole_pages = self.policy.is_page_wide(id) && (rule.allowed || !self.read_rules.has_exceptions);
         match rule.verb {
-            Verb::ReadContent if whole_pages => Evidence::Request,
-            Verb::ReadMetadata if whole_pages && rule.allowed => Evidence::Request,
-            Verb::ReadContent | Verb::ReadMetadata => Evidence::Text,
-            Verb::All if !links && !forms => Evidence::Text,
-            Verb::ScrollPage | Verb::ExecuteScript if !has_route => Evidence::None,
-            _ if has_route || bare_upload && forms => Evidence::Request,
-            Verb::PlayMedia if rule.governs_media() => Evidence::Media,
-            Verb::SetInputValue if forms => Evidence::Form,
-            Verb::ClickElement if rule.selector.requires("type", "button") => Evidence::Click,
-            _ if forms && rule.needs_page_for_forms() => Evidence::Form,
-            _ if links && rule.needs_page_for_links() && !rule.selector.names("form") => Evidence::Link,
-            Verb::FollowLink | Verb::ClickElement if links && is_for_any_link => Evidence::Referer,
-            _ if links || forms || rule.verb == Verb::All => Evidence::Request,
-            Verb::ClickElement | Verb::SetInputValue => Evidence::Click,
-            Verb::FollowLink | Verb::SubmitForm | Verb::UploadFile | Verb::DownloadFile => Evidence::None,
-            _ => Evidence::Event,
+            Verb::ReadContent if whole_pages => ShownBy::Request,
+            Verb::ReadMetadata if whole_pages && rule.allowed => ShownBy::Request,
+            Verb::ReadContent | Verb::ReadMetadata => ShownBy::Text,
+            Verb::All if !links && !forms => ShownBy::Text,
+            Verb::ScrollPage | Verb::ExecuteScript if !has_route => ShownBy::None,
+            _ if has_route || bare_upload && forms => ShownBy::Request,
+            Verb::PlayMedia if rule.governs_media() => ShownBy::Media,
+            Verb::SetInputValue if forms => ShownBy::Form,
+            Verb::ClickElement if rule.selector.requires("type", "button") => ShownBy::Click,
+            _ if forms && rule.needs_page_for_forms() => ShownBy::Form,
+            _ if links && rule.needs_page_for_links() && !rule.selector.names("form") => ShownBy::Link,
+            Verb::FollowLink | Verb::ClickElement if links && is_for_any_link => ShownBy::Referer,
+            _ if links || forms || rule.verb == Verb::All => ShownBy::Request,
+            Verb::ClickElement | Verb::SetInputValue => ShownBy::Click,
+            Verb::FollowLink | Verb::SubmitForm | Verb::UploadFile | Verb::DownloadFile => ShownBy::None,
+            _ => ShownBy::Event,
         }
     }
 

@@ -39,8 +39,8 @@ pub use settings::Settings;
 pub(crate) use settings::UnknownWrites;
 pub(crate) use submission::{MAX_APPROVED_BODY, Submission};
 pub(crate) use subresource::is_for_asset;
-pub(crate) use trace::{Basis, Step};
-pub(crate) use watcher::Watcher;
+pub(crate) use trace::{Basis, VerdictStep};
+pub(crate) use watcher::UploadWatcher;
 
 pub use crate::action::Body;
 pub(crate) use crate::action::MAX_HELD_BODY;
@@ -52,7 +52,7 @@ use crate::identity::Agent;
 use crate::policy::Policy;
 use bare::BareElements;
 use evaluation::{Evaluation, FormRules, RouteRuling};
-use open::Open;
+use open::OpenRequests;
 use read_rules::ReadRules;
 use request::is_read;
 
@@ -62,7 +62,7 @@ pub struct Gate {
     policy: Arc<Policy>,
     hosts: Hosts,
     interest: Interest,
-    open: Open,
+    open: OpenRequests,
     resources: Resources,
     routes: Routes,
     /// One for each route.
@@ -86,7 +86,7 @@ impl Gate {
         let interest = if settings.blind { Interest::default() } else { interest };
         let has_guard = !(settings.blind || settings.unguarded);
         Self {
-            open: Open::new(&policy, &settings.open, &hosts),
+            open: OpenRequests::new(&policy, &settings.open, &hosts),
             rulings: routes.iter().map(|(route, _)| RouteRuling::new(route, &policy, settings)).collect(),
             read_rules: ReadRules::new(&policy),
             forms: FormRules::new(&policy, &bare, settings),
@@ -165,7 +165,7 @@ impl Gate {
         agent: &Agent,
         learned: &Learned,
         now: Timestamp,
-    ) -> (Result<Pass, Refusal>, Vec<Step>) {
+    ) -> (Result<Pass, Refusal>, Vec<VerdictStep>) {
         let (fields, mut steps) = (self.fields_of(request), Vec::new());
         (Evaluation::run(self, request, fields.as_deref(), agent, learned, now, Some(&mut steps)), steps)
     }

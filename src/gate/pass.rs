@@ -24,13 +24,13 @@ pub struct Pass {
     pub approval: Option<Box<Submission>>,
     /// The field names of a write that matched no route and no known form.
     pub(crate) unmatched_fields: Option<Box<[String]>>,
-    pub(super) expects: Expects,
+    pub(super) checks: ResponseChecks,
 }
 
 impl Pass {
     /// The parts of the answer that must be masked, and the rules that deny them.
     pub(crate) fn withheld_parts(&self) -> (&[AnswerPart], &[RuleId]) {
-        (&self.expects.withheld_parts, &self.expects.withheld_by)
+        (&self.checks.withheld_parts, &self.checks.withheld_by)
     }
 
     /// The refusal that stands until a person approves.
@@ -41,7 +41,7 @@ impl Pass {
 
 /// What is left to decide when the response arrives.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct Expects {
+pub(super) struct ResponseChecks {
     /// The path looks like an asset's. This is the verdict if the response is anything else.
     pub unless_asset: Option<Box<Result<Pass, Refusal>>>,
     /// It is no more than a read, which is free if it turns out to be of an asset.

@@ -5,8 +5,8 @@ use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 
 use super::asset::is_asset_type;
-use super::evaluation::{Tally, decide_attachment};
-use super::submission::Sent;
+use super::evaluation::{PendingVerdict, decide_attachment};
+use super::submission::ParsedRequest;
 use super::{Gate, Pass, Reason, Refusal, Request};
 use crate::action::Learned;
 use crate::header::{content_length, essence, media_type};
@@ -34,34 +34,34 @@ impl Gate {
         learned: &Learned,
         now: Timestamp,
     ) -> Result<Settlement, Refusal> {
-        let expects = &pass.expects;
+        let checks = &pass.checks;
         let attachment = is_attachment(headers);
         let is_options = request.head.method == Method::OPTIONS;
         // An origin that ignores the method answers these with the page at their URL.
         let may_read =
             (is_options || pass.unmatched_fields.is_some()) && !self.read_rules.page.modifiers.is_empty();
-        let settled = expects.unless_asset.is_none() && !expects.html_only && pass.charges.is_empty();
+        let settled = checks.unless_asset.is_none() && !checks.html_only && pass.charges.is_empty();
         if pass.open || pass.ungoverned && !is_options || settled && !attachment && !may_read {
             return Ok(Settlement::Keep);
         }
 
-        let asset = is_asset(status, headers, expects.unless_asset.is_some());
+        let asset = is_asset(status, headers, checks.unless_asset.is_some());
         let is_html =
             headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).is_some_and(page::is_html);
-        if expects.html_only && status.is_success() && !(asset || is_html || status == StatusCode::NO_CONTENT)
+        if checks.html_only && status.is_success() && !(asset || is_html || status == StatusCode::NO_CONTENT)
         {
             let refusal = Refusal::new(Reason::Denied, Verb::ReadContent, self.read_rules.page.rule);
             return Err(refusal.detail("Only parts of HTML pages may be read, and this is not one."));
         }
 
-        let mut due = match &expects.unless_asset {
+        let mut due = match &checks.unless_asset {
             Some(verdict) if !asset => (**verdict).clone()?,
             _ => Pass::default(),
         };
         if attachment || may_read {
-            let judged_as_download = expects.download && !(asset && expects.unless_asset.is_some());
+            let judged_as_download = checks.download && !(asset && checks.unless_asset.is_some());
             let has_page = is_html && status == StatusCode::OK && content_length(headers) != Some(0);
-            let mut late = Tally::default();
+            let mut late = PendingVerdict::default();
             if attachment && status.is_success() && !judged_as_download {
                 let download = decide_attachment(self, &learned.under(&self.interest), &request.target());
                 late.add(&self.policy, Verb::DownloadFile, &download);
@@ -73,17 +73,22 @@ impl Gate {
         }
         Ok(if !due.charges.is_empty() || due.approval.is_some() {
             Settlement::Due(Box::new(due))
-        } else if asset && expects.refundable && !attachment && !expects.download {
+        } else if asset && checks.refundable && !attachment && !checks.download {
             Settlement::Refund
         } else {
             Settlement::Keep
         })
     }
 
-    fn conclude_late(&self, late: &Tally, request: &Request<'_>, now: Timestamp) -> Result<Pass, Refusal> {
+    fn conclude_late(
+        &self,
+        late: &PendingVerdict,
+        request: &Request<'_>,
+        now: Timestamp,
+    ) -> Result<Pass, Refusal> {
         let body = request.body.fields(&request.head.headers).unwrap_or_default();
         let methods = [request.head.method.clone()];
-        late.conclude(self, &Sent { request, methods: &methods, body: &body, passwords: &[] }, now)
+        late.conclude(self, &ParsedRequest { request, methods: &methods, body: &body, passwords: &[] }, now)
     }
 }
 

@@ -34,7 +34,7 @@ pub struct ShownField {
 }
 
 /// A request with its body read.
-pub(super) struct Sent<'s> {
+pub(super) struct ParsedRequest<'s> {
     pub request: &'s Request<'s>,
     pub methods: &'s [Method],
     pub body: &'s [Field],
@@ -42,7 +42,7 @@ pub(super) struct Sent<'s> {
     pub passwords: &'s [&'s Field],
 }
 
-impl Sent<'_> {
+impl ParsedRequest<'_> {
     pub fn submission(
         &self,
         routes: &Routes,

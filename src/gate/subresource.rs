@@ -29,10 +29,10 @@ impl Pass {
                     .iter()
                     .any(|field| names_asset(&field.value) || names_asset(&field.name))
         };
-        if self.expects.refundable && !self.charges.is_empty() && (is_for_asset(request.head) || by_query()) {
+        if self.checks.refundable && !self.charges.is_empty() && (is_for_asset(request.head) || by_query()) {
             let charges = std::mem::take(&mut self.charges);
             let due = Self { verb: self.verb, rules: self.rules.clone(), charges, ..Self::default() };
-            self.expects.unless_asset = Some(Box::new(Ok(due)));
+            self.checks.unless_asset = Some(Box::new(Ok(due)));
         }
         self
     }

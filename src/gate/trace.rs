@@ -4,7 +4,7 @@ use crate::policy::{Decision, Verb};
 
 /// One decision that a request needed.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Step {
+pub struct VerdictStep {
     pub verb: Verb,
     pub decision: Decision,
     pub basis: Basis,

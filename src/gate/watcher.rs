@@ -13,7 +13,7 @@ use crate::policy::{RuleId, Verb};
 
 /// Follows a multipart body past the part that was judged before forwarding began.
 #[derive(Debug)]
-pub struct Watcher {
+pub struct UploadWatcher {
     parser: Multipart,
     /// The rules that the start of the body was charged to.
     charged: Vec<RuleId>,
@@ -21,7 +21,7 @@ pub struct Watcher {
     remaining: Option<usize>,
     /// The fields and files there were when it was last judged.
     judged: (usize, usize),
-    retrials: usize,
+    rejudged: usize,
 }
 
 impl Gate {
@@ -34,18 +34,18 @@ impl Gate {
     }
 
     /// A watcher for the rest of the body, if that can hold more fields.
-    pub(crate) fn watch(&self, request: &Request<'_>, pass: &Pass) -> Option<Watcher> {
+    pub(crate) fn watch(&self, request: &Request<'_>, pass: &Pass) -> Option<UploadWatcher> {
         let (Body::Start(held), headers) = (request.body, &request.head.headers) else { return None };
         let parser = (BodyFormat::of(headers) == BodyFormat::Multipart)
             .then(|| Multipart::read(headers, held, false))?
             .ok()?;
 
-        Some(Watcher {
+        Some(UploadWatcher {
             judged: count(parser.fields()),
             parser,
             charged: pass.charges.to_vec(),
             remaining: content_length(headers).map(|length| length.saturating_sub(held.len())),
-            retrials: 0,
+            rejudged: 0,
         })
     }
 
@@ -53,7 +53,7 @@ impl Gate {
     #[expect(clippy::too_many_arguments, reason = "those of a verdict, and the piece")]
     pub(crate) fn judge_rest(
         &self,
-        watcher: &mut Watcher,
+        watcher: &mut UploadWatcher,
         bytes: &[u8],
         last: bool,
         request: &Request<'_>,
@@ -68,10 +68,10 @@ impl Gate {
             closed?;
         }
         let fields = watcher.parser.fields();
-        if count(fields) == watcher.judged || closed.is_err() && watcher.retrials >= MAX_RETRIALS {
+        if count(fields) == watcher.judged || closed.is_err() && watcher.rejudged >= MAX_REJUDGED {
             return Ok(());
         }
-        (watcher.judged, watcher.retrials) = (count(fields), watcher.retrials + 1);
+        (watcher.judged, watcher.rejudged) = (count(fields), watcher.rejudged + 1);
         let pass = Evaluation::run(self, request, Ok(fields), agent, learned, now, None)?;
         if let Some(needed) = &pass.approval {
             return Err(too_large_to_approve(needed.verb, needed.rule));
@@ -89,4 +89,4 @@ fn count(fields: &[Field]) -> (usize, usize) {
 }
 
 /// After this many, fields are judged together at the closing boundary, which keeps the cost linear.
-const MAX_RETRIALS: usize = 32;
+const MAX_REJUDGED: usize = 32;

@@ -21,16 +21,16 @@ const MAX_CLAIM_BYTES: usize = 4096;
 
 /// The guard's word on one request.
 #[derive(Debug, Default)]
-pub struct Claim {
+pub struct ElementClaim {
     /// Empty if the page sent it of its own accord.
-    pub elements: Vec<(Usage, Decisions)>,
+    pub elements: Vec<(ElementUse, Decisions)>,
     /// It holds what was typed into the form, and so submits the form even if it only reads.
     pub carries_fields: bool,
 }
 
 /// What was done with an element.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Usage {
+pub enum ElementUse {
     Form,
     Button,
     Link,
@@ -40,11 +40,11 @@ pub enum Usage {
 
 impl Guard {
     /// `None` if there is no claim, or it is malformed, or it was made under other rules.
-    pub(crate) fn claim(&self, policy: &Policy, headers: &HeaderMap) -> Option<Claim> {
+    pub(crate) fn claim(&self, policy: &Policy, headers: &HeaderMap) -> Option<ElementClaim> {
         let in_cookie = || cookies(headers).find_map(|cookie| cookie.strip_prefix(COOKIE_START));
         let text = headers.get(&ELEMENT_HEADER).map(HeaderValue::as_bytes).or_else(in_cookie)?;
         let text = str::from_utf8(text).ok().filter(|text| text.len() <= MAX_CLAIM_BYTES)?;
-        let mut claim = Claim::default();
+        let mut claim = ElementClaim::default();
         for part in text.strip_prefix(&self.version)?.strip_prefix('~')?.split('~') {
             match part {
                 "none" => {}
@@ -55,14 +55,14 @@ impl Guard {
         Some(claim)
     }
 
-    fn element(&self, policy: &Policy, text: &str) -> Option<(Usage, Decisions)> {
+    fn element(&self, policy: &Policy, text: &str) -> Option<(ElementUse, Decisions)> {
         let (usage, levels) = text.split_once('/')?;
         let usage = match usage {
-            "form" => Usage::Form,
-            "button" => Usage::Button,
-            "link" => Usage::Link,
-            "input" => Usage::Input,
-            "file" => Usage::File,
+            "form" => ElementUse::Form,
+            "button" => ElementUse::Button,
+            "link" => ElementUse::Link,
+            "input" => ElementUse::Input,
+            "file" => ElementUse::File,
             _ => return None,
         };
         let decisions = levels.split('/').try_fold(Decisions::above_root(policy), |parent, level| {

@@ -19,7 +19,7 @@ use http::header::{
 };
 use http::{HeaderMap, HeaderName, HeaderValue, Response};
 
-pub(crate) use claim::{Claim, ELEMENT_HEADER, Usage, cookies_without_claim, site_cookies};
+pub(crate) use claim::{ELEMENT_HEADER, ElementClaim, ElementUse, cookies_without_claim, site_cookies};
 
 use crate::header::members;
 use crate::policy::{Match, Policy, Rule, RuleId, Verb};

@@ -4,7 +4,7 @@ use http::Method;
 use http::request::Parts;
 use jiff::Timestamp;
 
-use super::Endpoint;
+use super::OwnEndpoint;
 use super::challenge::needs_pass;
 use crate::action::Learned;
 use crate::config::SiteConfig;
@@ -17,7 +17,7 @@ use crate::policy::Verb;
 pub enum Admission {
     /// It goes to the origin, and the policy has no say in what comes back.
     Relay,
-    Answer(Endpoint),
+    Answer(OwnEndpoint),
     /// The same as `Relay`, for a visitor whose pass has pages left.
     Challenge,
     Refuse(Refusal),
@@ -43,8 +43,8 @@ pub fn admit(
     now: Timestamp,
 ) -> Admission {
     let handling = site.treatment(visitor, request.head.uri.path()).handling;
-    match (Endpoint::at(site, site.policy(handling), request.head), visitor.agent()) {
-        (Some(Endpoint::Concierge(_)), Some(agent)) if handling == Handling::Refuse => {
+    match (OwnEndpoint::at(site, site.policy(handling), request.head), visitor.agent()) {
+        (Some(OwnEndpoint::Concierge(_)), Some(agent)) if handling == Handling::Refuse => {
             Admission::Refuse(site_is_closed(agent, &request.head.method))
         }
         (Some(endpoint), _) => Admission::Answer(endpoint),
@@ -90,7 +90,7 @@ pub fn needs_body(site: &SiteConfig, visitor: &Visitor, head: &Parts, host: &str
     let policy = site.policy(handling);
     matches!(handling, Handling::Govern | Handling::Policy(_))
         && policy.gate.needs_body(&Request { head, host, body: Body::Absent })
-        && Endpoint::at(site, policy, head).is_none()
+        && OwnEndpoint::at(site, policy, head).is_none()
 }
 
 /// Whether the site's `robots.txt`, if it is known, closes the request's URL to the agent.

@@ -34,14 +34,14 @@ pub struct Arrival<'a> {
     /// The pass that a browser without cookies put in the URL.
     pub ticket: Option<String>,
     pub(super) treatment: Treatment<'a>,
-    pub(super) scrutiny: Scrutiny,
+    pub(super) mode: VerdictMode,
     /// Once it has been counted.
     pub(super) verdict: OnceLock<AccessVerdict>,
 }
 
 /// What comes of the verdict on a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scrutiny {
+pub enum VerdictMode {
     /// It is charged, counted and applied.
     Enforce,
     /// It is charged and counted.
@@ -95,8 +95,8 @@ impl Snapshot {
         }
         let signal = visitor.signal();
         let visitor = site.config.enlist(visitor, head.uri.path());
-        let scrutiny = if site.config.mode == Mode::Shadow { Scrutiny::Shadow } else { Scrutiny::Enforce };
-        let arrival = Arrival::new(site, visitor, head.uri.path(), client, scrutiny, now);
+        let mode = if site.config.mode == Mode::Shadow { VerdictMode::Shadow } else { VerdictMode::Enforce };
+        let arrival = Arrival::new(site, visitor, head.uri.path(), client, mode, now);
         Some(Arrival { scheme, host: host.cloned(), signal, ..arrival })
     }
 }
@@ -107,20 +107,20 @@ impl<'a> Arrival<'a> {
         visitor: Visitor,
         path: &str,
         client: ClientAddress,
-        scrutiny: Scrutiny,
+        mode: VerdictMode,
         time: Timestamp,
     ) -> Self {
         let (treatment, policy) = site.treat(&visitor, path);
         let (scheme, host, signal, ticket, verdict) = ("http", None, None, None, OnceLock::new());
-        Self { site, policy, client, scheme, host, visitor, signal, time, ticket, treatment, scrutiny, verdict }
+        Self { site, policy, client, scheme, host, visitor, signal, time, ticket, treatment, mode, verdict }
     }
 
     /// For a request that doorward makes as `agent`.
-    pub(super) fn on_behalf(site: &'a Site, agent: &Agent, url: &Url, scrutiny: Scrutiny) -> Self {
+    pub(super) fn on_behalf(site: &'a Site, agent: &Agent, url: &Url, mode: VerdictMode) -> Self {
         let client = ClientAddress { address: agent.address, peer: PeerKind::Public };
         let scheme = if url.scheme() == "https" { "https" } else { "http" };
         let arrival =
-            Self::new(site, Visitor::Agent(agent.clone()), url.path(), client, scrutiny, Timestamp::now());
+            Self::new(site, Visitor::Agent(agent.clone()), url.path(), client, mode, Timestamp::now());
         Self { scheme, host: url.authority().try_into().ok(), ..arrival }
     }
 
@@ -147,7 +147,7 @@ impl<'a> Arrival<'a> {
 
     /// Whether this is an agent whose requests are charged, counted and learned from.
     pub(super) fn is_counted_agent(&self) -> bool {
-        self.visitor.agent().is_some() && matches!(self.scrutiny, Scrutiny::Enforce | Scrutiny::Shadow)
+        self.visitor.agent().is_some() && matches!(self.mode, VerdictMode::Enforce | VerdictMode::Shadow)
     }
 
     /// `None` if the request is charged nothing.

@@ -8,7 +8,7 @@ use http::request::Parts;
 use jiff::Timestamp;
 
 use super::own::below_base;
-use super::{Arrival, Scrutiny};
+use super::{Arrival, VerdictMode};
 use crate::challenge::{ChallengedSite, Challenger, PassCheck, When, is_page_request};
 use crate::config::SiteConfig;
 use crate::header::path_and_query;
@@ -52,7 +52,7 @@ impl Arrival<'_> {
     pub(super) async fn charge_pass(&self, head: &Parts) -> Result<(), Box<Response<Bytes>>> {
         let Some((challenger, site)) = self.challenger() else { return Ok(()) };
 
-        let entry = if self.scrutiny == Scrutiny::Shadow {
+        let entry = if self.mode == VerdictMode::Shadow {
             PassCheck { result: ChallengeResult::Shadow, instead: None }
         } else {
             let target = [site.base_path, below_base(&self.site.config, path_and_query(&head.uri))].concat();

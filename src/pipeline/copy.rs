@@ -11,8 +11,8 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use smallvec::SmallVec;
 
 use super::admission::asks_for_robots_txt;
-use super::validator::{Revalidation, Variant};
-use super::{Arrival, OriginPage, Scrutiny};
+use super::validator::{CopyVariant, Revalidation};
+use super::{Arrival, OriginPage, VerdictMode};
 use crate::action::AnswerPart;
 use crate::config::{Advertise, Upstream};
 use crate::file_kind::FileKind;
@@ -29,7 +29,7 @@ pub type HeaderChange = (HeaderName, Option<HeaderValue>);
 /// The copy that a request is to get, should the response be a page.
 #[derive(Debug, Clone)]
 pub struct PageRequest {
-    pub(super) purpose: Purpose,
+    pub(super) purpose: CopyPurpose,
     pub(super) method: Method,
     pub(super) url: String,
     pub format: PageFormat,
@@ -50,7 +50,7 @@ pub struct PageRequest {
     /// To this visitor.
     pub(super) site_is_closed: bool,
     /// `None` unless the copy is to have a validator.
-    variant: Option<Variant>,
+    variant: Option<CopyVariant>,
     /// Whether a rule meters some part of pages.
     may_be_metered: bool,
     pub(super) revalidation: Option<Box<Revalidation>>,
@@ -61,7 +61,7 @@ pub struct PageRequest {
 
 /// Why a page is read on its way to a visitor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub(super) enum CopyPurpose {
     Untouched,
     /// Shadow mode only learns from it.
     Learn,
@@ -71,18 +71,18 @@ pub(super) enum Purpose {
     Govern,
 }
 
-impl Purpose {
+impl CopyPurpose {
     fn of(arrival: &Arrival<'_>, is_open: bool) -> Self {
         let advertises = arrival.site.config.advertise == Advertise::Everyone;
-        match (arrival.treatment.handling, arrival.scrutiny) {
-            (Handling::Exempt | Handling::Challenge, Scrutiny::Enforce)
+        match (arrival.treatment.handling, arrival.mode) {
+            (Handling::Exempt | Handling::Challenge, VerdictMode::Enforce)
                 if advertises && arrival.visitor.agent().is_none() =>
             {
                 Self::Advertise
             }
             (Handling::Exempt | Handling::Challenge, _) => Self::Untouched,
             _ if is_open => Self::Untouched,
-            (_, Scrutiny::Shadow) => Self::Learn,
+            (_, VerdictMode::Shadow) => Self::Learn,
             _ => Self::Govern,
         }
     }
@@ -91,16 +91,16 @@ impl Purpose {
 impl PageRequest {
     /// `is_open` if the request is under one of the site's `open` prefixes.
     pub(super) fn new(arrival: &Arrival<'_>, head: &Parts, is_open: bool) -> Self {
-        let (policy, purpose) = (arrival.policy.compiled, Purpose::of(arrival, is_open));
+        let (policy, purpose) = (arrival.policy.compiled, CopyPurpose::of(arrival, is_open));
         let target = path_and_query(&head.uri);
         let markdown =
-            purpose == Purpose::Govern && arrival.site.config.markdown && prefers_markdown(&head.headers);
+            purpose == CopyPurpose::Govern && arrival.site.config.markdown && prefers_markdown(&head.headers);
         // Plain HTML is the cheapest to learn from.
-        let codings = head.headers.get(ACCEPT_ENCODING).filter(|_| purpose != Purpose::Learn);
+        let codings = head.headers.get(ACCEPT_ENCODING).filter(|_| purpose != CopyPurpose::Learn);
         let wanted = Coding::negotiate(codings.map_or(b"", HeaderValue::as_bytes));
         let is_read = matches!(head.method, Method::GET | Method::HEAD) && !amends_robots_txt(arrival, head);
-        let variant = (purpose == Purpose::Govern && is_read)
-            .then(|| Variant::new(policy.copy_digest, markdown, wanted));
+        let variant = (purpose == CopyPurpose::Govern && is_read)
+            .then(|| CopyVariant::new(policy.copy_digest, markdown, wanted));
         // After a 304 there would be no page to learn from.
         let (interest, learned) = (policy.gate.interest(), arrival.policy.state.learned());
         let revalidation = variant.and_then(|variant| variant.revalidation(&head.headers));
@@ -115,37 +115,37 @@ impl PageRequest {
             url: [arrival.scheme, "://", arrival.host(), target].concat(),
             format: if markdown { PageFormat::Markdown } else { PageFormat::Html },
             wanted,
-            asks_uncompressed: purpose == Purpose::Govern
+            asks_uncompressed: purpose == CopyPurpose::Govern
                 && codings.is_some()
                 && may_ask_for_page(head)
                 && arrival.site.config.backend.upstreams().iter().all(Upstream::is_on_this_host),
-            withholds: purpose == Purpose::Govern
+            withholds: purpose == CopyPurpose::Govern
                 && policy.rewriter.may_withhold(Withhold::Denied { spent: &[] }),
             spent: Vec::new(),
-            may_mask: purpose == Purpose::Govern && policy.rewriter.may_withhold_text(),
+            may_mask: purpose == CopyPurpose::Govern && policy.rewriter.may_withhold_text(),
             parts: Vec::new(),
             names_a_file: FileKind::of(head.uri.path()).is_some(),
             amends_robots_txt: amends_robots_txt(arrival, head),
             site_is_closed: arrival.treatment.handling == Handling::Refuse,
             link: policy.link.clone(),
-            guard: policy.gate.guard().filter(|_| purpose == Purpose::Govern && !markdown).cloned(),
+            guard: policy.gate.guard().filter(|_| purpose == CopyPurpose::Govern && !markdown).cloned(),
         }
     }
 
     /// Whether a visitor who is outside the policy may get something other than the origin's bytes.
     pub(super) fn changes_ungoverned(arrival: &Arrival<'_>, head: &Parts) -> bool {
-        Purpose::of(arrival, false) != Purpose::Untouched || amends_robots_txt(arrival, head)
+        CopyPurpose::of(arrival, false) != CopyPurpose::Untouched || amends_robots_txt(arrival, head)
     }
 
     pub fn is_for_agent(&self) -> bool {
-        matches!(self.purpose, Purpose::Govern | Purpose::Learn)
+        matches!(self.purpose, CopyPurpose::Govern | CopyPurpose::Learn)
     }
 
     /// Makes sure that a page comes back whole, as HTML, in a coding that can be read.
     pub(super) fn changes(&self, head: &Parts) -> SmallVec<[HeaderChange; 4]> {
         let (mut changes, headers) = (SmallVec::new(), &head.headers);
         changes.extend(guard::cookies_without_claim(headers).map(|cookies| (COOKIE, cookies)));
-        if matches!(self.purpose, Purpose::Untouched | Purpose::Learn) && !self.amends_robots_txt {
+        if matches!(self.purpose, CopyPurpose::Untouched | CopyPurpose::Learn) && !self.amends_robots_txt {
             return changes;
         }
         let several_ranges = headers.get_all(RANGE).iter().any(|ranges| ranges.as_bytes().contains(&b','));

@@ -7,8 +7,8 @@ use http::request::Parts;
 use http::{Method, Response, StatusCode};
 
 use super::admission::ignores_robots;
-use super::problem::Problem;
-use super::{Arrival, Scrutiny};
+use super::problem::RefusalProblem;
+use super::{Arrival, VerdictMode};
 use crate::gate::Refusal;
 use crate::policy::{RuleId, Verb};
 use crate::telemetry::{AccessVerdict, RecordedRequest, RequestId, Served};
@@ -16,12 +16,12 @@ use crate::telemetry::{AccessVerdict, RecordedRequest, RequestId, Served};
 impl Arrival<'_> {
     /// Counts a refusal, and gives the response that tells of it.
     pub fn refuse(&self, head: &Parts, body: &[u8], refusal: &Refusal) -> Response<Bytes> {
-        Problem::respond(self, head, body, refusal, self.count_refused(head, refusal))
+        RefusalProblem::respond(self, head, body, refusal, self.count_refused(head, refusal))
     }
 
     /// Shadow mode counts a refusal in place of making it.
     pub(super) fn enforce(&self, head: &Parts, refusal: Refusal) -> Result<(), Refusal> {
-        if self.scrutiny != Scrutiny::Shadow {
+        if self.mode != VerdictMode::Shadow {
             return Err(refusal);
         }
         self.count_refused(head, &refusal);
@@ -52,7 +52,7 @@ impl Arrival<'_> {
     }
 
     pub(super) fn note_verdict(&self, decision: &'static str, request_id: Option<RequestId>) {
-        let is_shadow = self.scrutiny == Scrutiny::Shadow;
+        let is_shadow = self.mode == VerdictMode::Shadow;
         let _ = self.verdict.set(AccessVerdict { decision, is_shadow, request_id });
     }
 

@@ -3,7 +3,7 @@
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
-use super::copy::{PageRequest, Purpose};
+use super::copy::{CopyPurpose, PageRequest};
 
 use crate::data::DataFormat;
 use crate::header::{essence, has_body};
@@ -72,10 +72,10 @@ pub struct ResponseStart<'r> {
 
 pub fn disposition(request: &PageRequest, response: ResponseStart<'_>) -> Disposition {
     let ResponseStart { status, headers, body, has_ended } = response;
-    if request.purpose == Purpose::Untouched && !request.amends_robots_txt {
+    if request.purpose == CopyPurpose::Untouched && !request.amends_robots_txt {
         return Disposition::Relay;
     }
-    let content = Content::of(request, status, headers);
+    let content = BodyKind::of(request, status, headers);
     let origin_page = OriginPage::of(headers);
     if request.amends_robots_txt {
         match (status, &origin_page) {
@@ -87,17 +87,17 @@ pub fn disposition(request: &PageRequest, response: ResponseStart<'_>) -> Dispos
         }
     }
     match request.purpose {
-        Purpose::Untouched => return Disposition::Relay,
-        Purpose::Learn => {
+        CopyPurpose::Untouched => return Disposition::Relay,
+        CopyPurpose::Learn => {
             return origin_page
-                .filter(|_| content == Content::Page)
+                .filter(|_| content == BodyKind::Page)
                 .map_or(Disposition::Relay, Disposition::Learn);
         }
-        Purpose::Govern if status == StatusCode::NOT_MODIFIED && request.revalidation.is_some() => {
+        CopyPurpose::Govern if status == StatusCode::NOT_MODIFIED && request.revalidation.is_some() => {
             return Disposition::Unchanged;
         }
-        Purpose::Govern if request.method == Method::OPTIONS => return Disposition::Truncate,
-        Purpose::Govern | Purpose::Advertise => {}
+        CopyPurpose::Govern if request.method == Method::OPTIONS => return Disposition::Truncate,
+        CopyPurpose::Govern | CopyPurpose::Advertise => {}
     }
     let bodiless = request.method == Method::HEAD || !has_body(status);
     let format = data_format(request, headers);
@@ -106,22 +106,26 @@ pub fn disposition(request: &PageRequest, response: ResponseStart<'_>) -> Dispos
     // A text that cannot be read is not known to be any page's.
     let is_readable = status == StatusCode::OK && origin_page.is_some();
     let format = format.filter(|_| request.may_mask && (is_structured || is_readable));
-    let is_data = !bodiless && (format.is_some() && content != Content::Page || has_parts);
+    let is_data = !bodiless && (format.is_some() && content != BodyKind::Page || has_parts);
     match (content, origin_page) {
-        (Content::Other | Content::Fragment, _) if is_data => Disposition::Fail("data in pieces"),
+        (BodyKind::Other | BodyKind::Fragment, _) if is_data => Disposition::Fail("data in pieces"),
         (_, None) if is_data => Disposition::Fail("an unknown content coding"),
         (_, Some(described)) if is_data => Disposition::Mask(OriginData { described, format }),
-        (Content::Fragment, _) if request.purpose == Purpose::Govern => Disposition::Fail("a part of a page"),
-        (Content::Page, _) if bodiless => Disposition::Describe,
+        (BodyKind::Fragment, _) if request.purpose == CopyPurpose::Govern => {
+            Disposition::Fail("a part of a page")
+        }
+        (BodyKind::Page, _) if bodiless => Disposition::Describe,
         _ if bodiless => Disposition::Relay,
-        (Content::Fragment | Content::Other, _) | (Content::Labelled, None) => Disposition::Relay,
+        (BodyKind::Fragment | BodyKind::Other, _) | (BodyKind::Labelled, None) => Disposition::Relay,
         (_, None) if request.withholds => Disposition::Fail("an unknown content coding"),
         (_, None) => Disposition::Relay,
-        (Content::Page | Content::Markup, Some(page)) => Disposition::Rewrite(page),
-        (Content::Unlabelled | Content::Labelled, Some(page)) => {
+        (BodyKind::Page | BodyKind::Markup, Some(page)) => Disposition::Rewrite(page),
+        (BodyKind::Unlabelled | BodyKind::Labelled, Some(page)) => {
             match page::starts_like_html(body, page.coding) {
                 Some(true) => Disposition::Rewrite(page),
-                None if !has_ended => Disposition::Undecided { likely_relayed: content == Content::Labelled },
+                None if !has_ended => {
+                    Disposition::Undecided { likely_relayed: content == BodyKind::Labelled }
+                }
                 _ => Disposition::Relay,
             }
         }
@@ -141,7 +145,7 @@ pub enum Fallback {
 pub fn fallback(request: &PageRequest, error: &PageError) -> Fallback {
     match error {
         PageError::TooLarge => Fallback::Stream,
-        PageError::Url(_) if request.purpose == Purpose::Govern => Fallback::BadHost,
+        PageError::Url(_) if request.purpose == CopyPurpose::Govern => Fallback::BadHost,
         _ if request.withholds => Fallback::Fail,
         _ => Fallback::Relay,
     }
@@ -149,7 +153,7 @@ pub fn fallback(request: &PageRequest, error: &PageError) -> Fallback {
 
 /// What a response holds, going by its head.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Content {
+enum BodyKind {
     Page,
     /// Part of a page, which cannot be rewritten.
     Fragment,
@@ -162,7 +166,7 @@ enum Content {
     Other,
 }
 
-impl Content {
+impl BodyKind {
     fn of(request: &PageRequest, status: StatusCode, headers: &HeaderMap) -> Self {
         // Clients differ over which of several labels counts, so any may.
         let labels = || {

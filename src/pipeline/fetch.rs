@@ -12,14 +12,16 @@ use url::Url;
 
 use super::disposition::{Disposition, Fallback, OriginData, ResponseStart, disposition, fallback};
 use super::origin_client::{MAX_REDIRECTS, local_part, redirect_target};
-use super::{AGENT_HEADER, Arrival, Next, Received, Reviewed, Scrutiny, Site, TRUST_HEADER, X_FORWARDED_FOR};
+use super::{
+    AGENT_HEADER, Arrival, Next, Received, Reviewed, Site, TRUST_HEADER, VerdictMode, X_FORWARDED_FOR,
+};
 use crate::gate::{Body, Refusal};
 use crate::identity::Agent;
 
 /// A GET that doorward makes as an agent.
 pub struct Fetch<'f> {
     pub agent: &'f Agent,
-    pub scrutiny: Scrutiny,
+    pub mode: VerdictMode,
     /// Such as its cookies, or an `Accept` that asks for Markdown.
     pub headers: &'f HeaderMap,
 }
@@ -47,7 +49,7 @@ impl Fetch<'_> {
 
     /// What the agent would get at `url`.
     pub async fn get(&self, site: &Site, url: &Url) -> Result<Response<Bytes>, FetchError> {
-        let (head, arrival) = (self.head(url)?, Arrival::on_behalf(site, self.agent, url, self.scrutiny));
+        let (head, arrival) = (self.head(url)?, Arrival::on_behalf(site, self.agent, url, self.mode));
         let outcome = self.ask(&arrival, &head, url).await;
         if let Err(FetchError::Refused(refusal)) = &outcome {
             arrival.count_refused(&head, refusal);

@@ -40,7 +40,7 @@ use arc_swap::ArcSwap;
 pub use admission::{Admission, CLOSED_BY_ROBOTS, admit, needs_body};
 pub use api_documents::published_listings;
 pub use arrival::{
-    AGENT_HEADER, Arrival, Scrutiny, TRUST_HEADER, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO,
+    AGENT_HEADER, Arrival, TRUST_HEADER, VerdictMode, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO,
     is_authority,
 };
 pub use balancer::{Balancer, Server};
@@ -49,7 +49,7 @@ pub use disposition::{Disposition, Fallback, OriginData, OriginPage, ResponseSta
 pub use fetch::{Fetch, FetchError};
 pub use origin_client::{MAX_REDIRECTS, OriginClient, on_same_host, redirect_target};
 pub use origin_robots::refresh_robots;
-pub use own::Endpoint;
+pub use own::OwnEndpoint;
 pub use people_first::CapacityReport;
 pub use problem::failure_response;
 pub use reload::Reloader;

@@ -16,7 +16,7 @@ use crate::store::Store;
 use crate::{challenge, guard};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Endpoint {
+pub enum OwnEndpoint {
     File(DiscoveryFile),
     Approval,
     Guard,
@@ -26,7 +26,7 @@ pub enum Endpoint {
     Concierge(ConciergePath),
 }
 
-impl Endpoint {
+impl OwnEndpoint {
     /// The one that a request is for, if any. `policy` is the visitor's.
     pub(super) fn at(site: &SiteConfig, policy: &CompiledPolicy, head: &Parts) -> Option<Self> {
         let path = below_base(site, head.uri.path());
@@ -54,13 +54,13 @@ impl Endpoint {
 }
 
 impl Arrival<'_> {
-    pub fn endpoint(&self, head: &Parts) -> Option<Endpoint> {
-        Endpoint::at(&self.site.config, self.policy.compiled, head)
+    pub fn endpoint(&self, head: &Parts) -> Option<OwnEndpoint> {
+        OwnEndpoint::at(&self.site.config, self.policy.compiled, head)
     }
 
     pub async fn answer(
         &self,
-        endpoint: Endpoint,
+        endpoint: OwnEndpoint,
         mut head: Parts,
         body: Bytes,
         store: &Store,
@@ -70,12 +70,12 @@ impl Arrival<'_> {
         head.uri = Uri::try_from(target).unwrap_or_default();
         let (site, base_url) = (&self.site.config, &*self.base_url());
         let response = match (endpoint, &self.site.concierge) {
-            (Endpoint::Guard, _) => self.guard(&head),
-            (Endpoint::Elsewhere, _) => {
+            (OwnEndpoint::Guard, _) => self.guard(&head),
+            (OwnEndpoint::Elsewhere, _) => {
                 Response::builder().status(StatusCode::NO_CONTENT).body(Bytes::new()).ok()
             }
-            (Endpoint::File(format), _) => self.file(format, &head),
-            (Endpoint::Concierge(path), Some(concierge)) => {
+            (OwnEndpoint::File(format), _) => self.file(format, &head),
+            (OwnEndpoint::Concierge(path), Some(concierge)) => {
                 let from = Requester {
                     base_url: base_url.to_owned(),
                     address: self.client.address,
@@ -84,9 +84,9 @@ impl Arrival<'_> {
                 };
                 Some(concierge.handle(path, Request::from_parts(head, body), from).await)
             }
-            (Endpoint::Challenge, _) => self.answer_challenge(&head).await,
-            (Endpoint::Concierge(_), None) => None,
-            (Endpoint::Approval, _) => {
+            (OwnEndpoint::Challenge, _) => self.answer_challenge(&head).await,
+            (OwnEndpoint::Concierge(_), None) => None,
+            (OwnEndpoint::Approval, _) => {
                 let approval_site = ApprovalSite {
                     approvals: store.approvals(),
                     name: &site.name,

@@ -6,18 +6,18 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::oneshot;
 
-use crate::capacity::{AdaptiveLimit, FairQueue, OverloadDetector, Position, Started};
+use crate::capacity::{AdaptiveLimit, FairQueue, InFlight, OverloadDetector, QueuePosition};
 use crate::identity::{Agent, Category, Instance, Trust};
 
 /// One site's origin. It outlives reloads.
 pub struct OriginCapacity {
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     people: Mutex<OverloadDetector>,
 }
 
-struct State {
+struct QueueState {
     limit: AdaptiveLimit,
-    queue: FairQueue<Instance, oneshot::Sender<Started>>,
+    queue: FairQueue<Instance, oneshot::Sender<InFlight>>,
     waits: u64,
     waited: Duration,
     refused: u64,
@@ -41,19 +41,19 @@ pub struct Overloaded;
 impl OriginCapacity {
     pub(super) fn new(now: Instant) -> Self {
         let (limit, queue) = (AdaptiveLimit::new(now), FairQueue::new());
-        let state = State { limit, queue, waits: 0, waited: Duration::ZERO, refused: 0 };
+        let state = QueueState { limit, queue, waits: 0, waited: Duration::ZERO, refused: 0 };
         Self { state: Mutex::new(state), people: Mutex::new(OverloadDetector::new(now)) }
     }
 
     /// Waits until the origin can take one more of the agents' requests.
-    pub(super) async fn turn(&self, agent: &Agent) -> Result<Turn<'_>, Overloaded> {
+    pub(super) async fn turn(&self, agent: &Agent) -> Result<OriginTurn<'_>, Overloaded> {
         let since = Instant::now();
         let waiter = {
             let mut state = self.state.lock();
             let started = (state.queue.len() == 0).then(|| state.limit.try_start(since)).flatten();
             let is_full = state.queue.len() >= MAX_QUEUED;
             if started.is_some() || is_full && !state.limit.is_congested(since) {
-                return Ok(Turn { capacity: self, started });
+                return Ok(OriginTurn { capacity: self, started });
             }
             let (sender, receiver) = oneshot::channel();
             let position = state.queue.push(rank(agent), agent.instance(), sender);
@@ -63,7 +63,7 @@ impl OriginCapacity {
             Waiter { capacity: self, position, receiver, since }
         };
         let started = Box::pin(waiter.wait()).await.inspect_err(|_| self.state.lock().refused += 1)?;
-        Ok(Turn { capacity: self, started: Some(started) })
+        Ok(OriginTurn { capacity: self, started: Some(started) })
     }
 
     /// The origin took this long over a page for someone who is not governed.
@@ -80,7 +80,7 @@ impl OriginCapacity {
     }
 
     pub fn report(&self, now: Instant) -> CapacityReport {
-        let State { limit, queue, waits, waited, refused } = &*self.state.lock();
+        let QueueState { limit, queue, waits, waited, refused } = &*self.state.lock();
         CapacityReport {
             limit: limit.limit(),
             in_flight: limit.in_flight(),
@@ -93,8 +93,8 @@ impl OriginCapacity {
     }
 }
 
-impl State {
-    fn finish(&mut self, started: Started, is_timed: bool) {
+impl QueueState {
+    fn finish(&mut self, started: InFlight, is_timed: bool) {
         let now = Instant::now();
         self.limit.finish(started, is_timed, now);
         self.dispatch(now);
@@ -121,12 +121,12 @@ fn rank(agent: &Agent) -> u8 {
 }
 
 /// Leave to have one request at the origin.
-pub struct Turn<'a> {
+pub struct OriginTurn<'a> {
     capacity: &'a OriginCapacity,
-    started: Option<Started>,
+    started: Option<InFlight>,
 }
 
-impl Turn<'_> {
+impl OriginTurn<'_> {
     /// The origin has answered. Dropping a turn also ends it, but says nothing of the origin's pace.
     pub fn answered(mut self) {
         if let Some(started) = self.started.take() {
@@ -135,7 +135,7 @@ impl Turn<'_> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for OriginTurn<'_> {
     fn drop(&mut self) {
         if let Some(started) = self.started.take() {
             self.capacity.state.lock().finish(started, false);
@@ -145,13 +145,13 @@ impl Drop for Turn<'_> {
 
 struct Waiter<'a> {
     capacity: &'a OriginCapacity,
-    position: Position,
-    receiver: oneshot::Receiver<Started>,
+    position: QueuePosition,
+    receiver: oneshot::Receiver<InFlight>,
     since: Instant,
 }
 
 impl Waiter<'_> {
-    async fn wait(mut self) -> Result<Started, Overloaded> {
+    async fn wait(mut self) -> Result<InFlight, Overloaded> {
         loop {
             if let Ok(turn) = tokio::time::timeout(TICK, &mut self.receiver).await {
                 return turn.map_err(|_| Overloaded);

@@ -21,7 +21,7 @@ use crate::policy::{Api, Guideline, Verb, WELL_KNOWN_PATH};
 use crate::telemetry::RequestId;
 
 #[derive(Serialize)]
-pub(super) struct Problem<'a> {
+pub(super) struct RefusalProblem<'a> {
     title: &'static str,
     status: u16,
     detail: &'a str,
@@ -45,7 +45,7 @@ pub(super) struct Problem<'a> {
     action_guidelines: &'a [Guideline],
 }
 
-impl<'a> Problem<'a> {
+impl<'a> RefusalProblem<'a> {
     /// In the form that the request prefers.
     pub fn respond(
         arrival: &Arrival<'_>,
@@ -54,7 +54,7 @@ impl<'a> Problem<'a> {
         refusal: &Refusal,
         id: RequestId,
     ) -> Response<Bytes> {
-        let (status, problem) = (refusal.reason.status(), Problem::new(arrival, refusal, &id));
+        let (status, problem) = (refusal.reason.status(), RefusalProblem::new(arrival, refusal, &id));
         // nginx carries the problem in a header.
         let needs_json =
             matches!(arrival.site.config.backend, Backend::ForwardAuth(proxy) if proxy.is_nginx());
@@ -91,13 +91,13 @@ impl<'a> Problem<'a> {
 
     fn page(&self, status: StatusCode, head: &Parts, body: &[u8]) -> Response<Bytes> {
         #[derive(Serialize)]
-        struct Page<'p> {
+        struct RefusalPage<'p> {
             #[serde(flatten)]
-            problem: &'p Problem<'p>,
+            problem: &'p RefusalProblem<'p>,
             resend: Option<Resend>,
         }
         let resend = self.approval_url.as_ref().and_then(|_| Resend::of(head, body));
-        let mut page = PAGE.respond(status, "refusal.html", Page { problem: self, resend });
+        let mut page = PAGE.respond(status, "refusal.html", RefusalPage { problem: self, resend });
         if self.approval_url.is_some() {
             html::allow_script(&mut page, RESEND_SCRIPT);
         }

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::fetch::credentials;
 use super::origin_client::on_same_host;
-use super::{Arrival, Fetch, Scrutiny};
+use super::{Arrival, Fetch, VerdictMode};
 use crate::page::looks_like_action;
 
 /// The pages that were fetched lately, and for whom. One that teaches nothing is not fetched for every request.
@@ -37,8 +37,7 @@ impl Arrival<'_> {
         // Requests that come together wait for the one fetch.
         attempts.remove_if(&attempt.finalize(), |made| made.elapsed() > REMEMBERED_FOR);
         if let Err(first) = attempts.get_value_or_guard_async(&attempt.finalize()).await {
-            let _ =
-                Fetch { agent, scrutiny: Scrutiny::Enforce, headers: &headers }.get(self.site, &url).await;
+            let _ = Fetch { agent, mode: VerdictMode::Enforce, headers: &headers }.get(self.site, &url).await;
             let _ = first.insert(Instant::now());
         }
     }

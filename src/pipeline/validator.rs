@@ -12,7 +12,7 @@ use crate::page::Coding;
 
 /// Stands for one way of making copies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Variant(u64);
+pub struct CopyVariant(u64);
 
 /// The condition to put to the origin for a visitor that holds the copy with this `tag`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub struct Revalidation {
     pub condition: (HeaderName, HeaderValue),
 }
 
-impl Variant {
+impl CopyVariant {
     pub fn new(policy_digest: u64, markdown: bool, coding: Coding) -> Self {
         Self(xxhash_rust::xxh3::xxh3_64_with_seed(&[markdown.into(), coding as u8], policy_digest))
     }

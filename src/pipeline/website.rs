@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use url::Url;
 
 use super::origin_client::{MAX_FILE_BYTES, local_part};
-use super::problem::Problem;
-use super::{ActivePolicy, Admission, Arrival, Fetch, FetchError, Scrutiny, Site, admit};
+use super::problem::RefusalProblem;
+use super::{ActivePolicy, Admission, Arrival, Fetch, FetchError, Site, VerdictMode, admit};
 use crate::action::Hosts;
 use crate::concierge::{Website, WebsiteError};
 use crate::config::Mode;
@@ -100,7 +100,7 @@ impl Website for ConciergeWebsite {
             return Err(WebsiteError::Refused(objection.into()));
         }
         let fetch =
-            Fetch { agent: &self.anonymous, scrutiny: Scrutiny::Unmetered, headers: &accepting("text/html") };
+            Fetch { agent: &self.anonymous, mode: VerdictMode::Unmetered, headers: &accepting("text/html") };
         fetch.get(&self.site, url).await.map_err(|error| match error {
             FetchError::Refused(refusal) if refusal.reason == Reason::Overloaded => {
                 WebsiteError::Failed(anyhow::anyhow!("The origin is overloaded."))
@@ -114,19 +114,18 @@ impl Website for ConciergeWebsite {
 
     async fn read_as(&self, agent: &Agent, url: Url) -> Result<Response<Bytes>, WebsiteError> {
         // Shadow mode is there to leave existing traffic as it is, and this is none.
-        let scrutiny =
-            if self.site.config.mode == Mode::Shadow { Scrutiny::Preview } else { Scrutiny::Enforce };
-        match (Fetch { agent, scrutiny, headers: &accepting("text/markdown") })
+        let mode =
+            if self.site.config.mode == Mode::Shadow { VerdictMode::Preview } else { VerdictMode::Enforce };
+        match (Fetch { agent, mode, headers: &accepting("text/markdown") })
             .follow(&self.site, url.clone())
             .await
         {
             Ok((_, response)) => Ok(response),
             Err(FetchError::Failed(cause)) => Err(cause.into()),
             Err(FetchError::Refused(refusal)) => {
-                let (arrival, id) =
-                    (Arrival::on_behalf(&self.site, agent, &url, scrutiny), RequestId::random());
+                let (arrival, id) = (Arrival::on_behalf(&self.site, agent, &url, mode), RequestId::random());
                 Err(WebsiteError::Refused(
-                    serde_json::json!(Problem::new(&arrival, &refusal, &id)).to_string(),
+                    serde_json::json!(RefusalProblem::new(&arrival, &refusal, &id)).to_string(),
                 ))
             }
         }

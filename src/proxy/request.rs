@@ -19,7 +19,7 @@ use super::{forward_auth, inbound, request_body};
 use crate::challenge::split_ticket;
 use crate::config::{Backend, Dialect, Timeouts};
 use crate::gate::Body;
-use crate::pipeline::{Admitted, Arrival, Balancer, Endpoint, Next, Received, Snapshot};
+use crate::pipeline::{Admitted, Arrival, Balancer, Next, OwnEndpoint, Received, Snapshot};
 
 /// What every step of a request needs.
 pub struct Context<'a> {
@@ -196,7 +196,11 @@ async fn ask_origin<'a>(
 }
 
 /// A request for one of doorward's own endpoints.
-async fn answer(context: &Context<'_>, client: &mut Downstream, endpoint: Endpoint) -> Result<(), Failure> {
+async fn answer(
+    context: &Context<'_>,
+    client: &mut Downstream,
+    endpoint: OwnEndpoint,
+) -> Result<(), Failure> {
     let mut memory = context.worker.rewriting.bodies.reserve();
     request_body::hold(context, client, &mut memory, endpoint.max_body_bytes()).await?;
     let body = client.held.split().freeze();

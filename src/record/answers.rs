@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use http::request::Parts;
 use serde_json::Value;
 
-use super::recording::{Findings, Restricted, operation_fields};
+use super::recording::{Findings, RestrictedElement, operation_fields};
 use super::route::{RequestPattern, any_record};
 use crate::action::{Field, Graphql};
 use crate::data::{MIN_LETTERS, Passages, letters};
@@ -14,15 +14,15 @@ use crate::policy::{Policy, Verb};
 
 /// How many of the latest answers a page's text is sought in.
 const MAX_ANSWERS: usize = 64;
-const MAX_SIGHTINGS: usize = 10_000;
+const MAX_TRACED_PARTS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Answers {
-    recent: VecDeque<Answer>,
-    sightings: Vec<Sighting>,
+    recent: VecDeque<JsonAnswer>,
+    traced_parts: Vec<TracedPart>,
 }
 
-struct Answer {
+struct JsonAnswer {
     request: RequestPattern,
     graphql: Option<Graphql>,
     json: Value,
@@ -30,23 +30,23 @@ struct Answer {
 
 /// A part of an answer that filled an element.
 #[derive(PartialEq)]
-struct Sighting {
+struct TracedPart {
     part: RequestPattern,
     /// `None` if the element is served.
-    element: Option<Restricted>,
+    element: Option<RestrictedElement>,
     /// The booleans beside the part, such as `paid`.
     flags: BTreeMap<String, bool>,
 }
 
 #[derive(Clone, Copy)]
-enum Step<'j> {
+enum JsonStep<'j> {
     Key(&'j str),
     Item,
 }
 
 /// The texts of some elements, to be recognised in an answer's strings.
 #[derive(Default)]
-struct Texts {
+struct ElementTexts {
     passages: Passages,
     whole: HashSet<String>,
 }
@@ -56,14 +56,14 @@ impl Answers {
         let mut ids = HashSet::new();
         each_string(&json, &mut Vec::new(), &mut |steps, text| {
             ids.extend(
-                matches!(steps.last(), Some((Step::Key("id" | "slug" | "handle"), _)))
+                matches!(steps.last(), Some((JsonStep::Key("id" | "slug" | "handle"), _)))
                     .then(|| text.to_owned()),
             );
         });
         let graphql = Some(Graphql::of(fields.iter())).filter(|graphql| !graphql.is_opaque);
         let fields = if graphql.is_some() { BTreeMap::new() } else { operation_fields(fields) };
         let path = any_record(head.uri.path(), |segment| ids.contains(segment));
-        self.recent.push_front(Answer {
+        self.recent.push_front(JsonAnswer {
             request: RequestPattern { path, fields, ..Default::default() },
             graphql,
             json,
@@ -82,32 +82,29 @@ impl Answers {
                 let is_served = element.is_none() && text.len() >= MIN_LETTERS && served.has(text);
                 let element = element.filter(|_| !served.whole.contains(text.trim()));
                 if element.is_some() || is_served {
-                    found.extend(answer.sighting(steps, element.cloned(), &mut served));
+                    found.extend(answer.trace_part(steps, element.cloned(), &mut served));
                 }
             });
         }
         let mut news = Vec::new();
-        for sighting in found {
-            if self.sightings.len() < MAX_SIGHTINGS && !self.sightings.contains(&sighting) {
+        for traced in found {
+            if self.traced_parts.len() < MAX_TRACED_PARTS && !self.traced_parts.contains(&traced) {
                 news.extend(
-                    sighting
-                        .element
-                        .as_ref()
-                        .map(|_| format!("{} fills a restricted element", sighting.part)),
+                    traced.element.as_ref().map(|_| format!("{} fills a restricted element", traced.part)),
                 );
-                self.sightings.push(sighting);
+                self.traced_parts.push(traced);
             }
         }
         news
     }
 
     pub(super) fn conclude(&self, findings: &mut Findings) {
-        for sighting in &self.sightings {
-            let Some(element) = &sighting.element else { continue };
-            let alike = self.sightings.iter().filter(|other| other.part == sighting.part);
+        for traced in &self.traced_parts {
+            let Some(element) = &traced.element else { continue };
+            let alike = self.traced_parts.iter().filter(|other| other.part == traced.part);
             let (withheld, served): (Vec<_>, Vec<_>) = alike.partition(|other| other.element.is_some());
-            let mut part = sighting.part.clone();
-            let flag = sighting.flags.iter().find(|&(name, value)| {
+            let mut part = traced.part.clone();
+            let flag = traced.flags.iter().find(|&(name, value)| {
                 withheld.iter().all(|other| other.flags.get(name) == Some(value))
                     && served.iter().all(|other| other.flags.get(name) == Some(&!value))
             });
@@ -124,18 +121,18 @@ impl Answers {
     }
 }
 
-impl Answer {
+impl JsonAnswer {
     /// For the string at the end of `steps`, each of which comes with the value that it leads to.
-    fn sighting(
+    fn trace_part(
         &self,
-        steps: &[(Step, &Value)],
-        element: Option<Restricted>,
-        served: &mut Texts,
-    ) -> Option<Sighting> {
+        steps: &[(JsonStep, &Value)],
+        element: Option<RestrictedElement>,
+        served: &mut ElementTexts,
+    ) -> Option<TracedPart> {
         // Rich text is a tree, of which a page shows only some branches. All of it is meant.
-        let is_rich_text = |(step, value): &(Step, &Value)| {
+        let is_rich_text = |(step, value): &(JsonStep, &Value)| {
             let mut has_served_text = false;
-            matches!(step, Step::Key(key) if RICH_TEXT_KEYS.contains(key)) && {
+            matches!(step, JsonStep::Key(key) if RICH_TEXT_KEYS.contains(key)) && {
                 each_string(value, &mut Vec::new(), &mut |_, text| has_served_text |= served.has(text));
                 element.is_none() || !has_served_text
             }
@@ -149,22 +146,22 @@ impl Answer {
         if let Some(graphql) = &self.graphql {
             let keys: Vec<_> = steps
                 .iter()
-                .filter_map(|(step, _)| if let Step::Key(key) = step { Some(*key) } else { None })
+                .filter_map(|(step, _)| if let JsonStep::Key(key) = step { Some(*key) } else { None })
                 .collect();
             // What lies in a field of a JSON type has keys that are no fields.
             let names = (2..=keys.len()).rev().find_map(|end| graphql.names_at(&keys[1..end]))?;
             part.graphql = Some(format!("query {}", names[names.len().saturating_sub(2)..].join(".")));
         } else {
-            let segment = |(step, _): &(Step, &Value)| match step {
-                Step::Key(key) if is_name(key) => format!(".{key}"),
-                Step::Key(key) if !crate::path_pattern::names_a_record(key) => {
+            let segment = |(step, _): &(JsonStep, &Value)| match step {
+                JsonStep::Key(key) if is_name(key) => format!(".{key}"),
+                JsonStep::Key(key) if !crate::path_pattern::names_a_record(key) => {
                     format!("[{}]", Value::from(*key))
                 }
                 _ => "[*]".to_owned(),
             };
             part.json = Some(["$".to_owned()].into_iter().chain(steps.iter().map(segment)).collect());
         }
-        Some(Sighting { part, element, flags })
+        Some(TracedPart { part, element, flags })
     }
 }
 
@@ -180,7 +177,7 @@ fn unless_flagged(path: &str, flag: &str, free: bool) -> String {
     }
 }
 
-impl Texts {
+impl ElementTexts {
     fn add(&mut self, text: &str) {
         self.passages.add(text);
         self.passages.end_paragraph();
@@ -194,14 +191,18 @@ impl Texts {
 }
 
 /// What a page serves, and what it withholds or meters, by the outermost element that does so.
-fn texts_of(page: &Document, policy: &Policy) -> (Texts, Vec<(Restricted, Texts)>) {
-    let (mut served, mut withheld) = (Texts::default(), Vec::<(Restricted, Texts)>::new());
+fn texts_of(page: &Document, policy: &Policy) -> (ElementTexts, Vec<(RestrictedElement, ElementTexts)>) {
+    let (mut served, mut withheld) =
+        (ElementTexts::default(), Vec::<(RestrictedElement, ElementTexts)>::new());
     // For each decision, its place in `withheld`.
     let mut places = BTreeMap::new();
     page.cascade(policy, |element, _, decisions| {
         let decision = &decisions[Verb::ReadContent];
         let place = *places.entry(decision.clone()).or_insert_with(|| {
-            withheld.push((Restricted::of(policy, element, Verb::ReadContent, decision)?, Texts::default()));
+            withheld.push((
+                RestrictedElement::of(policy, element, Verb::ReadContent, decision)?,
+                ElementTexts::default(),
+            ));
             Some(withheld.len() - 1)
         });
         let texts = place.map_or(&mut served, |place| &mut withheld[place].1);
@@ -213,11 +214,11 @@ fn texts_of(page: &Document, policy: &Policy) -> (Texts, Vec<(Restricted, Texts)
 
 fn each_string<'j>(
     value: &'j Value,
-    steps: &mut Vec<(Step<'j>, &'j Value)>,
-    visit: &mut impl FnMut(&[(Step<'j>, &'j Value)], &str),
+    steps: &mut Vec<(JsonStep<'j>, &'j Value)>,
+    visit: &mut impl FnMut(&[(JsonStep<'j>, &'j Value)], &str),
 ) {
-    let members = value.as_object().into_iter().flatten().map(|(key, member)| (Step::Key(key), member));
-    let items = value.as_array().into_iter().flatten().map(|item| (Step::Item, item));
+    let members = value.as_object().into_iter().flatten().map(|(key, member)| (JsonStep::Key(key), member));
+    let items = value.as_array().into_iter().flatten().map(|item| (JsonStep::Item, item));
     for (step, inner) in members.chain(items) {
         steps.push((step, inner));
         each_string(inner, steps, visit);

@@ -11,4 +11,4 @@ mod route;
 
 pub use config_file::add_routes;
 pub use recording::{Findings, Recording};
-pub use relay::Recorder;
+pub use relay::RecordingProxy;

@@ -23,7 +23,7 @@ pub struct Recording {
     policy: Arc<Policy>,
     pub answers: Answers,
     /// The element in use, if the policy restricts it.
-    in_use: Option<(Timestamp, Restricted)>,
+    in_use: Option<(Timestamp, RestrictedElement)>,
     writes: Vec<Write>,
 }
 
@@ -36,7 +36,7 @@ pub struct Findings {
 
 /// An element on which the policy denies a verb, or sets conditions.
 #[derive(Clone, PartialEq)]
-pub(super) struct Restricted {
+pub(super) struct RestrictedElement {
     /// `None` if no rule singles it out, or if that takes more than its ancestors.
     pub element: Option<String>,
     pub verb: Verb,
@@ -48,7 +48,7 @@ pub(super) struct Restricted {
 struct Write {
     pattern: RequestPattern,
     field_names: BTreeSet<String>,
-    sender: Option<Restricted>,
+    sender: Option<RestrictedElement>,
 }
 
 impl Recording {
@@ -62,7 +62,7 @@ impl Recording {
         if let Some(element) = document.elements().find(|element| element.attr(MARK).is_some()) {
             let decisions = element.decide(&self.policy);
             let restricted = verbs_of(element).into_iter().filter_map(|verb| {
-                Restricted::of(&self.policy, element, verb, &decisions.on_doing(&self.policy, verb))
+                RestrictedElement::of(&self.policy, element, verb, &decisions.on_doing(&self.policy, verb))
             });
             self.in_use = restricted.min_by_key(|found| !found.is_singled_out).map(|found| (now, found));
         }
@@ -130,8 +130,8 @@ impl Recording {
 }
 
 impl Findings {
-    pub(super) fn add(&mut self, request: RequestPattern, restricted: &Restricted) {
-        let Restricted { verb, outcome, .. } = restricted.clone();
+    pub(super) fn add(&mut self, request: RequestPattern, restricted: &RestrictedElement) {
+        let RestrictedElement { verb, outcome, .. } = restricted.clone();
         match restricted.element.clone() {
             _ if self.routes.iter().any(|route| route.request == request) => {}
             Some(element) => self.routes.push(RecordedRoute { request, element, verb, outcome }),
@@ -143,7 +143,7 @@ impl Findings {
     }
 }
 
-impl Restricted {
+impl RestrictedElement {
     /// `None` if it is free, but for limits on every element.
     pub(super) fn of(
         policy: &Policy,

@@ -30,7 +30,7 @@ const ENDPOINT: &str = "/.doorward/record/";
 const MAX_REQUEST_BYTES: usize = 64 << 20;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 
-pub struct Recorder {
+pub struct RecordingProxy {
     pub recording: Mutex<Recording>,
     origin: OriginClient,
     /// The scheme and host that the origin expects, if the config names any.
@@ -41,7 +41,7 @@ pub struct Recorder {
     tell: fn(&str),
 }
 
-impl Recorder {
+impl RecordingProxy {
     /// `tell` hears of each thing that is recorded.
     pub fn new(site: &SiteConfig, recording: Recording, tell: fn(&str)) -> anyhow::Result<Arc<Self>> {
         let by_host =

@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::request::Parts;
 use jiff::Timestamp;
 
-use super::approvals::{Claim, Proposal};
+use super::approvals::{ApprovalOutcome, ApprovalRequest};
 use super::policy_state::Budgets;
 use super::{Approval, Permit, PolicyState};
 use crate::gate::{Pass, Reason, Refusal, Submission};
@@ -140,7 +140,7 @@ impl PolicyState {
         applicant: Applicant<'_>,
         submission: &Submission,
     ) -> Result<Box<Approval>, Refusal> {
-        let proposal = Proposal {
+        let proposal = ApprovalRequest {
             site: &self.site,
             agent: applicant.agent,
             request: applicant.request,
@@ -149,13 +149,15 @@ impl PolicyState {
         };
         let refusal = |reason| Refusal::new(reason, submission.verb, submission.rule);
         match self.state.approvals.claim(&proposal, applicant.now).await {
-            Claim::Spent(approval) => Ok(approval),
-            Claim::Pending { id, after_decline } => Err(Refusal {
+            ApprovalOutcome::Spent(approval) => Ok(approval),
+            ApprovalOutcome::Pending { id, after_decline } => Err(Refusal {
                 approval: Some(id.as_str().into()),
                 detail: after_decline.then(|| DECLINED.into()),
                 ..refusal(Reason::ApprovalRequired)
             }),
-            Claim::NoRoom => Err(refusal(Reason::RateLimited).retry_after(NO_ROOM_RETRY).detail(NO_ROOM)),
+            ApprovalOutcome::NoRoom => {
+                Err(refusal(Reason::RateLimited).retry_after(NO_ROOM_RETRY).detail(NO_ROOM))
+            }
         }
     }
 }

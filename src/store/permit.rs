@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::fleet::Hold;
+use super::fleet::SharedPermit;
 use super::{Approval, StoreState};
 use crate::limit::{Quotas, Receipt};
 
@@ -11,7 +11,7 @@ use crate::limit::{Quotas, Receipt};
 #[derive(Default)]
 pub struct Permit {
     pub(super) local: Option<(Arc<StoreState>, Receipt)>,
-    pub(super) shared: Option<Hold>,
+    pub(super) shared: Option<SharedPermit>,
     pub(super) quotas: Quotas,
     /// The one that was spent on it.
     pub(super) approval: Option<Box<Approval>>,

@@ -17,7 +17,7 @@ pub struct Multipart {
     delimiter: Finder<'static>,
     /// Received, but too little to interpret yet.
     pending: Vec<u8>,
-    state: State,
+    state: MultipartState,
     /// A file is here from its first byte on; any other field once it is complete.
     fields: Vec<Field>,
     text_bytes: usize,
@@ -26,7 +26,7 @@ pub struct Multipart {
 }
 
 #[derive(Debug)]
-enum State {
+enum MultipartState {
     Preamble,
     AfterBoundary,
     Headers,
@@ -48,7 +48,7 @@ impl Multipart {
         let mut parser = Self {
             delimiter: Finder::new(&[b"\n--", boundary(declared)?.as_slice()].concat()).into_owned(),
             pending: b"\r\n".to_vec(),
-            state: State::Preamble,
+            state: MultipartState::Preamble,
             fields: Vec::new(),
             text_bytes: 0,
             whole,
@@ -89,7 +89,7 @@ impl Multipart {
     /// Checks that the body may end here.
     pub fn finish(&self) -> Result<(), BodyError> {
         match self.state {
-            State::Closed => Ok(()),
+            MultipartState::Closed => Ok(()),
             _ => Err(BodyError::Unreadable("its closing boundary is missing")),
         }
     }
@@ -97,8 +97,8 @@ impl Multipart {
     /// Consumes from `rest`; false when it needs more.
     fn step(&mut self, rest: &mut &[u8]) -> Result<bool, BodyError> {
         match self.state {
-            State::AfterBoundary => self.read_boundary_end(rest),
-            State::Headers => self.read_headers(rest),
+            MultipartState::AfterBoundary => self.read_boundary_end(rest),
+            MultipartState::Headers => self.read_headers(rest),
             _ => self.read_content(rest),
         }
     }
@@ -106,8 +106,8 @@ impl Multipart {
     fn read_boundary_end(&mut self, rest: &mut &[u8]) -> Result<bool, BodyError> {
         let Some((end, after)) = rest.split_at_checked(2) else { return Ok(false) };
         self.state = match end {
-            b"--" => State::Closed,
-            b"\r\n" => State::Headers,
+            b"--" => MultipartState::Closed,
+            b"\r\n" => MultipartState::Headers,
             _ => return Err(MALFORMED),
         };
         *rest = after;
@@ -132,9 +132,9 @@ impl Multipart {
         self.state = match field.kind {
             FieldKind::File { .. } => {
                 self.fields.push(field);
-                State::File { read: 0, content: self.whole.then(Box::default) }
+                MultipartState::File { read: 0, content: self.whole.then(Box::default) }
             }
-            _ => State::Text { field },
+            _ => MultipartState::Text { field },
         };
         *rest = &rest[length - 2..];
         Ok(true)
@@ -150,13 +150,13 @@ impl Multipart {
         };
         self.take(rest[..found].strip_suffix(b"\r").ok_or(MALFORMED)?);
         *rest = &rest[found + delimiter_length..];
-        match std::mem::replace(&mut self.state, State::AfterBoundary) {
-            State::Closed => return Err(MALFORMED),
-            State::Text { mut field } => {
+        match std::mem::replace(&mut self.state, MultipartState::AfterBoundary) {
+            MultipartState::Closed => return Err(MALFORMED),
+            MultipartState::Text { mut field } => {
                 field.value.drain(..field.value.len().min(2));
                 self.fields.push(field);
             }
-            State::File { read, content } => {
+            MultipartState::File { read, content } => {
                 self.size_file(read, content.map(|content| content.finalize().into()));
             }
             _ => {}
@@ -166,13 +166,13 @@ impl Multipart {
 
     fn take(&mut self, bytes: &[u8]) {
         match &mut self.state {
-            State::File { read, content } => {
+            MultipartState::File { read, content } => {
                 *read += bytes.len();
                 content.iter_mut().for_each(|content| _ = content.update(bytes));
                 let read = *read;
                 return self.size_file(read, None);
             }
-            State::Text { field } => field.value.extend_from_slice(bytes),
+            MultipartState::Text { field } => field.value.extend_from_slice(bytes),
             _ => {}
         }
         self.text_bytes += bytes.len();

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::sent::{Candidate, SentFields};
-use super::signature::{Input, Role};
+use super::sent::{CandidateForm, SentFields};
+use super::signature::{InputRole, StoredInput};
 use crate::action::digest::Digest;
 use crate::action::field::key_of;
 use crate::action::provenance::StoredDecision;
@@ -15,7 +15,7 @@ use crate::policy::{Decision, Verb};
 pub struct FormMatch<'f> {
     pub certainty: Certainty,
     /// All must be allowed.
-    pub activations: SmallVec<[Activation<'f>; 2]>,
+    pub activations: SmallVec<[FormActivation<'f>; 2]>,
     /// The fields that go into password inputs.
     pub passwords: SmallVec<[&'f Field; 1]>,
 }
@@ -33,14 +33,14 @@ pub enum Certainty {
 
 /// Something that a request does to a form or one of its controls.
 #[derive(Debug)]
-pub struct Activation<'f> {
+pub struct FormActivation<'f> {
     pub verb: Verb,
     pub decision: Decision,
     pub field: Option<&'f Field>,
 }
 
 impl<'f> FormMatch<'f> {
-    pub(super) fn of(exact: bool, forms: &[&Candidate<'_>], sent: &SentFields<'f, '_>) -> Self {
+    pub(super) fn of(exact: bool, forms: &[&CandidateForm<'_>], sent: &SentFields<'f, '_>) -> Self {
         let certainty = match (exact, forms) {
             (true, _) => Certainty::Exact,
             (false, []) => Certainty::Unknown,
@@ -55,7 +55,7 @@ impl<'f> FormMatch<'f> {
                 .for_each(|decision| found.add(form, Verb::SubmitForm, decision, None));
             form.names.iter().for_each(|&name| found.fill_in(form, name, sent));
             // A file under a name that the form lacks could be for any of its file inputs.
-            let is_file = |input: &&Input| input.role == Role::File;
+            let is_file = |input: &&StoredInput| input.role == InputRole::File;
             let inputs_for =
                 |field: &Field| form.signature.named(Digest::of(&field.key)).iter().filter(is_file);
             if let Some(stray) = uploads.iter().copied().find(|field| inputs_for(field).next().is_none()) {
@@ -68,19 +68,19 @@ impl<'f> FormMatch<'f> {
         found
     }
 
-    fn fill_in(&mut self, form: &Candidate<'_>, name: Digest, sent: &SentFields<'f, '_>) {
+    fn fill_in(&mut self, form: &CandidateForm<'_>, name: Digest, sent: &SentFields<'f, '_>) {
         let (inputs, guarded) = (form.signature.named(name), form.signature.guards(name));
         for (at, field) in sent.named(name) {
             let is_noted = self.passwords.iter().any(|password| password.key == field.key);
-            if !is_noted && inputs.iter().any(|input| input.role == Role::Password) {
+            if !is_noted && inputs.iter().any(|input| input.role == InputRole::Password) {
                 self.passwords.push(field);
             }
-            let files = inputs.iter().filter(|input| input.role == Role::File && field.is_upload());
+            let files = inputs.iter().filter(|input| input.role == InputRole::File && field.is_upload());
             for decision in files.flat_map(|input| &input.decision) {
                 self.add(form, Verb::UploadFile, decision, Some(field));
             }
             if guarded && (field.is_upload() || !sent.is_as_served(form, at)) {
-                let changed = narrowed(inputs, sent.owners(form, at), Input::takes_value);
+                let changed = narrowed(inputs, sent.owners(form, at), StoredInput::takes_value);
                 for decision in changed.into_iter().flat_map(|input| &input.decision) {
                     self.add(form, Verb::SetInputValue, decision, Some(field));
                 }
@@ -88,17 +88,23 @@ impl<'f> FormMatch<'f> {
         }
     }
 
-    fn add(&mut self, form: &Candidate<'_>, verb: Verb, decision: &StoredDecision, field: Option<&'f Field>) {
+    fn add(
+        &mut self,
+        form: &CandidateForm<'_>,
+        verb: Verb,
+        decision: &StoredDecision,
+        field: Option<&'f Field>,
+    ) {
         let Some(decision) = form.rules.load(decision) else { return };
         if !self.activations.iter().any(|known| known.verb == verb && known.decision == decision) {
-            self.activations.push(Activation { verb, decision, field });
+            self.activations.push(FormActivation { verb, decision, field });
         }
     }
 }
 
 /// The decisions on what submitted the form. Where the request does not say, all that could have are judged.
-fn submitters<'k>(form: &Candidate<'k>, sent: &SentFields<'_, '_>) -> Vec<&'k StoredDecision> {
-    let (signature, is_button) = (form.signature, |input: &Input| input.role == Role::Button);
+fn submitters<'k>(form: &CandidateForm<'k>, sent: &SentFields<'_, '_>) -> Vec<&'k StoredDecision> {
+    let (signature, is_button) = (form.signature, |input: &StoredInput| input.role == InputRole::Button);
     let (mut pressed, mut sure) = (Vec::new(), false);
     for (at, field) in form.names.iter().flat_map(|&name| sent.named(name)) {
         let buttons = narrowed(signature.named(Digest::of(&field.key)), sent.owners(form, at), is_button);
@@ -109,14 +115,14 @@ fn submitters<'k>(form: &Candidate<'k>, sent: &SentFields<'_, '_>) -> Vec<&'k St
     // ASP.NET Web Forms has one form for the whole page, and a script names the control that submits it.
     let [target, argument] = ["__eventtarget", "__eventargument"].map(Digest::of);
     let is_web_form = form.names.binary_search(&target).is_ok();
-    let submits = |input: &Input| matches!(input.role, Role::Button | Role::Postback);
+    let submits = |input: &StoredInput| matches!(input.role, InputRole::Button | InputRole::Postback);
     let argument = sent.named(argument).next().map_or(&[][..], |(_, field)| &field.value);
     for (_, field) in sent.named(target).filter(|(_, field)| is_web_form && !field.value.is_empty()) {
         let name = Digest::of(key_of(&field.value));
         // An option in a list of radio buttons is the list's name and its number.
         let list = field.value.rsplitn(2, |&byte| byte == b'$').nth(1).map(|list| Digest::of(key_of(list)));
         match signature.named(name) {
-            [] if list.is_some_and(|list| signature.named(list).iter().any(Input::takes_value)) => {}
+            [] if list.is_some_and(|list| signature.named(list).iter().any(StoredInput::takes_value)) => {}
             [] => pressed.extend(signature.inputs.iter().filter(|input| submits(input))),
             named => {
                 pressed.extend(narrowed(named, sent.postbacks(form, name, argument).into_iter(), submits))
@@ -137,10 +143,10 @@ fn submitters<'k>(form: &Candidate<'k>, sent: &SentFields<'_, '_>) -> Vec<&'k St
 
 /// The wanted inputs of one name: those that own the value that was sent, or else all.
 fn narrowed<'k>(
-    named: &'k [Input],
-    owners: impl Iterator<Item = &'k Input>,
-    wanted: impl Fn(&Input) -> bool,
-) -> SmallVec<[&'k Input; 2]> {
+    named: &'k [StoredInput],
+    owners: impl Iterator<Item = &'k StoredInput>,
+    wanted: impl Fn(&StoredInput) -> bool,
+) -> SmallVec<[&'k StoredInput; 2]> {
     let owners: SmallVec<[_; 2]> = owners.filter(|input| wanted(input)).collect();
     if owners.is_empty() { named.iter().filter(|input| wanted(input)).collect() } else { owners }
 }

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::signature::{FormSignature, Input, Role, SERVED, name_key, value_key};
+use super::signature::{FormSignature, InputRole, SERVED, StoredInput, name_key, value_key};
 use crate::action::digest::Digest;
-use crate::action::elements::{Control, ControlKind, Form};
+use crate::action::elements::{ControlKind, FormControl, PageForm};
 use crate::action::facts::{FactSubject, Facts, SubjectKind};
 use crate::action::field::{is_token_name, key_of};
 use crate::action::provenance::StoredDecision;
@@ -23,7 +23,7 @@ pub(in crate::action) struct FormLearner<'p> {
 impl FormLearner<'_> {
     /// Adds the form once for each URL and method that it can be sent with. Returns the paths where it
     /// is a restricted POST form.
-    pub fn add(&self, facts: &mut Facts, form: &Form) -> Vec<Digest> {
+    pub fn add(&self, facts: &mut Facts, form: &PageForm) -> Vec<Digest> {
         let is_web_form =
             form.controls.iter().any(|control| control.name.as_deref() == Some("__EVENTTARGET"));
         let mut posted_to = Vec::new();
@@ -51,8 +51,8 @@ impl FormLearner<'_> {
     fn add_fields<'f>(
         &self,
         facts: &mut Facts,
-        form: &Form,
-        controls: impl Iterator<Item = &'f Control>,
+        form: &PageForm,
+        controls: impl Iterator<Item = &'f FormControl>,
         writes: bool,
     ) -> Arc<FactSubject> {
         let described: Vec<_> = controls
@@ -77,7 +77,7 @@ impl FormLearner<'_> {
             facts.add(&subject, name_key(input.name), 0);
         }
         for (control, input) in
-            described.iter().filter(|(_, input)| !matches!(input.role, Role::Token | Role::File))
+            described.iter().filter(|(_, input)| !matches!(input.role, InputRole::Token | InputRole::File))
         {
             let guarded = signature.guards(input.name);
             let position = signature.inputs.binary_search(input).ok().and_then(|at| u16::try_from(at).ok());
@@ -89,9 +89,9 @@ impl FormLearner<'_> {
                     }
                 }
             };
-            if matches!(input.role, Role::Button | Role::Postback) {
+            if matches!(input.role, InputRole::Button | InputRole::Postback) {
                 note(&control.served, position);
-            } else if guarded || input.role == Role::Hidden {
+            } else if guarded || input.role == InputRole::Hidden {
                 note(&control.served, Some(SERVED));
                 note(control.choice.as_slice(), position);
             }
@@ -100,7 +100,7 @@ impl FormLearner<'_> {
     }
 
     /// One for each name that the control can be sent under.
-    fn inputs(&self, form: &Form, control: &Control) -> impl Iterator<Item = Input> + use<> {
+    fn inputs(&self, form: &PageForm, control: &FormControl) -> impl Iterator<Item = StoredInput> + use<> {
         let own = |verb| match control.tied {
             true => control.decisions[verb].stricter(&form.decisions[verb]),
             false => control.decisions[verb].clone(),
@@ -108,30 +108,33 @@ impl FormLearner<'_> {
         let clicked = |verb| own(verb).with_click(self.policy, &control.decisions[Verb::ClickElement]);
         let name = control.name.as_deref().unwrap_or_default();
         let (role, decision) = match control.kind {
-            ControlKind::Submit { .. } => (Role::Button, Some(clicked(Verb::SubmitForm))),
-            ControlKind::Postback { is_link: false } => (Role::Postback, Some(clicked(Verb::SubmitForm))),
-            ControlKind::Postback { is_link: true } => {
-                (Role::Postback, Some(clicked(Verb::SubmitForm).stricter(&clicked(Verb::FollowLink))))
+            ControlKind::Submit { .. } => (InputRole::Button, Some(clicked(Verb::SubmitForm))),
+            ControlKind::Postback { is_link: false } => {
+                (InputRole::Postback, Some(clicked(Verb::SubmitForm)))
             }
-            ControlKind::Hidden if is_token_name(name) => (Role::Token, None),
-            ControlKind::Hidden => (Role::Hidden, None),
-            ControlKind::Value => (Role::Value, Some(own(Verb::SetInputValue))),
-            ControlKind::Password => (Role::Password, Some(own(Verb::SetInputValue))),
-            ControlKind::File => (Role::File, Some(own(Verb::UploadFile))),
+            ControlKind::Postback { is_link: true } => {
+                (InputRole::Postback, Some(clicked(Verb::SubmitForm).stricter(&clicked(Verb::FollowLink))))
+            }
+            ControlKind::Hidden if is_token_name(name) => (InputRole::Token, None),
+            ControlKind::Hidden => (InputRole::Hidden, None),
+            ControlKind::Value => (InputRole::Value, Some(own(Verb::SetInputValue))),
+            ControlKind::Password => (InputRole::Password, Some(own(Verb::SetInputValue))),
+            ControlKind::File => (InputRole::File, Some(own(Verb::UploadFile))),
         };
-        let is_sent = role == Role::Button || !name.is_empty();
+        let is_sent = role == InputRole::Button || !name.is_empty();
         let mut names: Vec<_> =
             self.as_submitted(name).filter(|_| is_sent).map(|name| key_of(&name)).collect();
         if matches!(control.kind, ControlKind::Submit { image: true, .. }) && !name.is_empty() {
             names.extend([".x", ".y"].map(|axis| key_of([name, axis].concat().as_bytes())));
         }
-        let always_sent = matches!(role, Role::Hidden | Role::Value | Role::Password)
+        let always_sent = matches!(role, InputRole::Hidden | InputRole::Value | InputRole::Password)
             && !control.disabled
             && control.choice.is_none()
             && !control.served.is_empty()
             && names.len() == 1;
         let decision = decision.map(|decision| self.interest.rules.all.store(&decision));
-        let input = move |key| Input { name: Digest::of(key), role, always_sent, decision: decision.clone() };
+        let input =
+            move |key| StoredInput { name: Digest::of(key), role, always_sent, decision: decision.clone() };
         names.into_iter().map(input)
     }
 
@@ -151,7 +154,7 @@ struct Destination<'f> {
 }
 
 impl<'f> Destination<'f> {
-    fn all(form: &'f Form) -> Vec<Self> {
+    fn all(form: &'f PageForm) -> Vec<Self> {
         let mut destinations = vec![Self::of(form, None)];
         for destination in form.controls.iter().map(|control| Self::of(form, Some(control))) {
             if destinations.len() < MAX_DESTINATIONS && !destinations.contains(&destination) {
@@ -161,7 +164,7 @@ impl<'f> Destination<'f> {
         destinations
     }
 
-    fn of(form: &'f Form, button: Option<&'f Control>) -> Self {
+    fn of(form: &'f PageForm, button: Option<&'f FormControl>) -> Self {
         let (action, method) = match button.map(|button| &button.kind) {
             Some(ControlKind::Submit { action, method, .. }) => (action.as_deref(), method.as_deref()),
             _ => (None, None),

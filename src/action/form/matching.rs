@@ -7,14 +7,14 @@
 use foldhash::HashSet;
 
 use super::activation::FormMatch;
-use super::sent::{Candidate, SentFields};
-use super::signature::{Input, Role, name_key};
+use super::sent::{CandidateForm, SentFields};
+use super::signature::{InputRole, StoredInput, name_key};
 use crate::action::facts::SubjectKind;
-use crate::action::learned::{Known, Recalled, SUPERSEDED_AFTER_SECONDS};
+use crate::action::learned::{FoundFact, LearnedView, SUPERSEDED_AFTER_SECONDS};
 use crate::action::url_key::{UrlKey, UrlRole, find};
 use crate::action::{Field, Target};
 
-impl Known<'_> {
+impl LearnedView<'_> {
     /// The forms that a request with a body, or with a method that writes, submits.
     pub fn form_write<'f>(&self, target: &'f Target<'_>, body: &'f [Field]) -> FormMatch<'f> {
         self.form_write_at(target, body, false)
@@ -83,7 +83,7 @@ impl Known<'_> {
         let is_readable = || self.tables.get(UrlKey::new(target).key(UrlRole::Readable)).next().is_some();
         fits.retain(|fit| match fit.form.signature.writes {
             true => {
-                let is_given = |input: &Input| sent.gives(&fit.form, input);
+                let is_given = |input: &StoredInput| sent.gives(&fit.form, input);
                 sent.presses_button(&fit.form) || fit.has_most(1, is_given) && !is_readable()
             }
             false => fit.is_searched(&sent),
@@ -99,7 +99,7 @@ impl Known<'_> {
         FormMatch::of(false, &forms, &sent)
     }
 
-    fn fits_at(&self, target: &Target<'_>, query: &[Field], sent: &SentFields<'_, '_>) -> Vec<Fit<'_>> {
+    fn fits_at(&self, target: &Target<'_>, query: &[Field], sent: &SentFields<'_, '_>) -> Vec<FormFit<'_>> {
         let (mut fits, mut seen) = (Vec::new(), HashSet::default());
         let paths = target.normal_paths().filter(|_| self.interest.postbacks());
         for found in paths.flat_map(|path| find(&self.tables, UrlRole::FormAction, path, query)) {
@@ -111,13 +111,13 @@ impl Known<'_> {
 
     fn fit<'k>(
         &'k self,
-        known: &Recalled<'k>,
+        known: &FoundFact<'k>,
         at_its_url: bool,
         sent: &SentFields<'_, '_>,
-    ) -> Option<Fit<'k>> {
+    ) -> Option<FormFit<'k>> {
         let SubjectKind::Form(signature) = &known.subject.kind else { return None };
-        let form = Candidate::new(known.subject, signature, signature.rules(self.interest), sent);
-        Some(Fit {
+        let form = CandidateForm::new(known.subject, signature, signature.rules(self.interest), sent);
+        Some(FormFit {
             at_its_url,
             complete: signature.inputs.iter().all(|input| !input.always_sent || sent.has(input.name)),
             current: form.rules.upholds(&known.subject.provenance, signature.decisions()),
@@ -130,7 +130,7 @@ impl Known<'_> {
 
 /// The exact fits, and the forms that none of those fits better. Padding a request with a second form's
 /// fields leaves both in.
-fn best<'a, 'k>(fits: &'a [Fit<'k>]) -> (Vec<&'a Fit<'k>>, Vec<&'a Candidate<'k>>) {
+fn best<'a, 'k>(fits: &'a [FormFit<'k>]) -> (Vec<&'a FormFit<'k>>, Vec<&'a CandidateForm<'k>>) {
     let exact: Vec<_> = fits.iter().filter(|fit| fit.exact).collect();
     let unbeaten = fits.iter().filter(|fit| !exact.iter().any(|other| other.beats(fit)));
     let unbeaten = unbeaten.map(|fit| &fit.form).collect();
@@ -138,8 +138,8 @@ fn best<'a, 'k>(fits: &'a [Fit<'k>]) -> (Vec<&'a Fit<'k>>, Vec<&'a Candidate<'k>
 }
 
 /// How well one form accounts for a request.
-struct Fit<'k> {
-    form: Candidate<'k>,
+struct FormFit<'k> {
+    form: CandidateForm<'k>,
     /// Whether the request has no parameter that the form's URL lacks.
     at_its_url: bool,
     /// Whether the request has every field that a browser would send.
@@ -150,7 +150,7 @@ struct Fit<'k> {
     seen: u32,
 }
 
-impl Fit<'_> {
+impl FormFit<'_> {
     /// Whether it accounts for all that `other` does, and for more or more recently.
     fn beats(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.form, &other.form);
@@ -168,7 +168,7 @@ impl Fit<'_> {
     }
 
     /// Whether over half of its fields are given, and at least `minimum`.
-    fn has_most(&self, minimum: usize, is_given: impl Fn(&Input) -> bool) -> bool {
+    fn has_most(&self, minimum: usize, is_given: impl Fn(&StoredInput) -> bool) -> bool {
         let given = self.form.signature.data_fields().filter(|input| is_given(input)).count();
         given >= minimum && given * 2 > self.form.signature.data_fields().count()
     }
@@ -176,7 +176,8 @@ impl Fit<'_> {
     /// Whether a query is this GET form's. Ordinary links share its hidden fields, so those count
     /// only if it has no others.
     fn is_searched(&self, sent: &SentFields<'_, '_>) -> bool {
-        let (signature, is_visible) = (self.form.signature, |input: &Input| input.role > Role::Hidden);
+        let (signature, is_visible) =
+            (self.form.signature, |input: &StoredInput| input.role > InputRole::Hidden);
         if signature.inputs.iter().any(|input| is_visible(input) && sent.has(input.name)) {
             return true;
         }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use foldhash::HashMap;
 
-use super::signature::{FormSignature, Input, Role, SERVED, value_key};
+use super::signature::{FormSignature, InputRole, SERVED, StoredInput, value_key};
 use crate::action::Field;
 use crate::action::digest::Digest;
 use crate::action::facts::FactSubject;
@@ -21,7 +21,7 @@ pub struct SentFields<'f, 't> {
 }
 
 /// A known form beside a request.
-pub struct Candidate<'k> {
+pub struct CandidateForm<'k> {
     pub id: Digest,
     pub signature: &'k FormSignature,
     pub rules: &'k RulesInForce,
@@ -70,23 +70,23 @@ impl<'f, 't> SentFields<'f, 't> {
     }
 
     /// Whether `input` is sent with a value that the form could send.
-    pub fn gives(&self, form: &Candidate<'_>, input: &Input) -> bool {
+    pub fn gives(&self, form: &CandidateForm<'_>, input: &StoredInput) -> bool {
         self.named(input.name).any(|(at, field)| match input.role {
-            Role::Hidden | Role::Button => form.values.binary_search(&at).is_ok(),
+            InputRole::Hidden | InputRole::Button => form.values.binary_search(&at).is_ok(),
             _ => !field.value.is_empty(),
         })
     }
 
-    pub fn presses_button(&self, form: &Candidate<'_>) -> bool {
-        form.signature.inputs.iter().any(|input| input.role == Role::Button && self.gives(form, input))
+    pub fn presses_button(&self, form: &CandidateForm<'_>) -> bool {
+        form.signature.inputs.iter().any(|input| input.role == InputRole::Button && self.gives(form, input))
     }
 
-    pub fn is_as_served(&self, form: &Candidate<'_>, at: usize) -> bool {
+    pub fn is_as_served(&self, form: &CandidateForm<'_>, at: usize) -> bool {
         self.details(form.id, at).any(|detail| detail == SERVED)
     }
 
     /// The buttons, checkboxes and radio buttons that the value of the field at this position belongs to.
-    pub fn owners<'k>(&self, form: &Candidate<'k>, at: usize) -> impl Iterator<Item = &'k Input> {
+    pub fn owners<'k>(&self, form: &CandidateForm<'k>, at: usize) -> impl Iterator<Item = &'k StoredInput> {
         let inputs = &form.signature.inputs;
         self.details(form.id, at)
             .filter(|&detail| detail != SERVED)
@@ -94,7 +94,12 @@ impl<'f, 't> SentFields<'f, 't> {
     }
 
     /// The postback links named `target` that send `argument`.
-    pub fn postbacks<'k>(&self, form: &Candidate<'k>, target: Digest, argument: &[u8]) -> Vec<&'k Input> {
+    pub fn postbacks<'k>(
+        &self,
+        form: &CandidateForm<'k>,
+        target: Digest,
+        argument: &[u8],
+    ) -> Vec<&'k StoredInput> {
         let known =
             self.tables.get(value_key(target, argument, false)).filter(|known| known.subject.id == form.id);
         known.filter_map(|known| form.signature.inputs.get(usize::from(known.detail))).collect()
@@ -122,22 +127,24 @@ impl<'f, 't> SentFields<'f, 't> {
     }
 }
 
-impl<'k> Candidate<'k> {
+impl<'k> CandidateForm<'k> {
     pub(in crate::action) fn new(
         subject: &FactSubject,
         signature: &'k FormSignature,
         rules: &'k RulesInForce,
         sent: &SentFields<'_, '_>,
     ) -> Self {
-        let fields =
-            signature.inputs.iter().filter(|input| !matches!(input.role, Role::Token | Role::Postback));
+        let fields = signature
+            .inputs
+            .iter()
+            .filter(|input| !matches!(input.role, InputRole::Token | InputRole::Postback));
         let mut names: Vec<_> = fields.map(|input| input.name).filter(|&name| sent.has(name)).collect();
         names.dedup();
         let is_fixed = |at: &usize| {
             signature
                 .named(sent.fields[*at].0)
                 .iter()
-                .any(|input| matches!(input.role, Role::Hidden | Role::Button))
+                .any(|input| matches!(input.role, InputRole::Hidden | InputRole::Button))
         };
         let mut values: Vec<_> =
             sent.values_of(subject.id).iter().map(|value| value.0).filter(is_fixed).collect();

@@ -16,14 +16,14 @@ pub struct FormSignature {
     /// For a file that belongs to none of its inputs.
     pub upload: StoredDecision,
     /// Sorted by name. Buttons without a name have the empty one.
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<StoredInput>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Input {
+pub struct StoredInput {
     /// Of the key that all spellings of its name share.
     pub name: Digest,
-    pub role: Role,
+    pub role: InputRole,
     /// Whether a browser sends it every time.
     pub always_sent: bool,
     /// For what the role does: setting a value, uploading or submitting. Hidden inputs have none.
@@ -31,7 +31,7 @@ pub struct Input {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Role {
+pub enum InputRole {
     Token,
     Hidden,
     Value,
@@ -43,14 +43,16 @@ pub enum Role {
 }
 
 impl FormSignature {
-    pub fn named(&self, name: Digest) -> &[Input] {
+    pub fn named(&self, name: Digest) -> &[StoredInput] {
         let rest = &self.inputs[self.inputs.partition_point(|input| input.name < name)..];
         &rest[..rest.partition_point(|input| input.name == name)]
     }
 
     /// One input for each name under which a visitor's or the page's data is sent.
-    pub fn data_fields(&self) -> impl Iterator<Item = &Input> {
-        let is_data = |input: &&Input| !matches!(input.role, Role::Token | Role::Button | Role::Postback);
+    pub fn data_fields(&self) -> impl Iterator<Item = &StoredInput> {
+        let is_data = |input: &&StoredInput| {
+            !matches!(input.role, InputRole::Token | InputRole::Button | InputRole::Postback)
+        };
         // A checkbox often stands behind a hidden input of its name.
         self.inputs.chunk_by(|a, b| a.name == b.name).filter_map(move |named| named.iter().rfind(is_data))
     }
@@ -62,7 +64,7 @@ impl FormSignature {
 
     /// Whether the policy has a say in changing this field. Then its served values are kept.
     pub fn guards(&self, name: Digest) -> bool {
-        let is_ruled = |input: &Input| input.decision.as_ref().is_some_and(StoredDecision::is_ruled);
+        let is_ruled = |input: &StoredInput| input.decision.as_ref().is_some_and(StoredDecision::is_ruled);
         self.named(name).iter().any(|input| input.takes_value() && is_ruled(input))
     }
 
@@ -72,14 +74,14 @@ impl FormSignature {
 
     /// The rules that its decisions depend on.
     pub fn rules<'i>(&self, interest: &'i Interest) -> &'i RulesInForce {
-        let has_postbacks = self.inputs.iter().any(|input| input.role == Role::Postback);
+        let has_postbacks = self.inputs.iter().any(|input| input.role == InputRole::Postback);
         if has_postbacks { &interest.rules.all } else { &interest.rules.forms }
     }
 }
 
-impl Input {
+impl StoredInput {
     pub fn takes_value(&self) -> bool {
-        matches!(self.role, Role::Value | Role::Password)
+        matches!(self.role, InputRole::Value | InputRole::Password)
     }
 }
 

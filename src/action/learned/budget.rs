@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use parking_lot::{Mutex, RwLock};
 
-use super::table::{FactTable, Recalled};
+use super::table::{FactTable, FoundFact};
 use crate::action::digest::Digest;
 use crate::action::facts::{Fact, FactSubject};
 
@@ -93,7 +93,7 @@ impl LearningBudget {
 pub(in crate::action) struct SiteTables(pub(super) [FactTable; 2]);
 
 impl SiteTables {
-    pub fn get(&self, key: Digest) -> impl Iterator<Item = Recalled<'_>> {
+    pub fn get(&self, key: Digest) -> impl Iterator<Item = FoundFact<'_>> {
         self.0.iter().flat_map(move |table| table.get(key))
     }
 

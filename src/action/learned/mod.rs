@@ -1,8 +1,8 @@
 //! Everything that a site's pages have said about later requests.
 
 mod budget;
-mod known;
 mod table;
+mod view;
 
 use std::sync::Arc;
 
@@ -12,9 +12,9 @@ use quick_cache::sync::Cache;
 
 pub use self::budget::LearningBudget;
 pub(super) use self::budget::SiteTables;
-pub use self::known::Known;
-pub(super) use self::known::SUPERSEDED_AFTER_SECONDS;
-pub(super) use self::table::Recalled;
+pub(super) use self::table::FoundFact;
+pub use self::view::LearnedView;
+pub(super) use self::view::SUPERSEDED_AFTER_SECONDS;
 use super::digest::Digest;
 use super::facts::{Fact, Facts, SubjectKind};
 use super::{Interest, PageActions, Target};
@@ -111,8 +111,8 @@ impl Learned {
     }
 
     /// Opens it for look-ups under a policy. Learning waits until the result is dropped.
-    pub(crate) fn under<'l>(&'l self, interest: &'l Interest) -> Known<'l> {
-        Known { tables: self.tables.read_recursive(), interest }
+    pub(crate) fn under<'l>(&'l self, interest: &'l Interest) -> LearnedView<'l> {
+        LearnedView { tables: self.tables.read_recursive(), interest }
     }
 }
 

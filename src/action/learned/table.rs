@@ -37,21 +37,21 @@ pub struct FactId {
 
 /// A fact that was looked up.
 #[derive(Debug, Clone, Copy)]
-pub(in crate::action) struct Recalled<'t> {
+pub(in crate::action) struct FoundFact<'t> {
     pub subject: &'t Arc<FactSubject>,
     pub detail: u16,
     pub seen: u32,
 }
 
 impl FactTable {
-    pub(in crate::action) fn get(&self, key: Digest) -> impl Iterator<Item = Recalled<'_>> {
+    pub(in crate::action) fn get(&self, key: Digest) -> impl Iterator<Item = FoundFact<'_>> {
         self.under(key).filter_map(|(entry, seen)| self.recall(entry, seen))
     }
 
     /// Every fact from `start` on, with where it is.
     pub(super) fn from(&self, start: FactId) -> impl Iterator<Item = (FactId, &Arc<FactSubject>, Fact)> {
         self.entries.range(start..).filter_map(|(&entry, &seen)| {
-            let Recalled { subject, detail, .. } = self.recall(entry, seen)?;
+            let FoundFact { subject, detail, .. } = self.recall(entry, seen)?;
             Some((entry, subject, Fact { key: entry.key, detail, seen }))
         })
     }
@@ -117,8 +117,8 @@ impl FactTable {
         onwards.map(|(&entry, &seen)| (entry, seen)).take_while(move |(entry, _)| { entry.key } == key)
     }
 
-    fn recall(&self, entry: FactId, seen: u32) -> Option<Recalled<'_>> {
-        Some(Recalled { subject: &self.subjects.get(&{ entry.subject })?.0, detail: entry.detail, seen })
+    fn recall(&self, entry: FactId, seen: u32) -> Option<FoundFact<'_>> {
+        Some(FoundFact { subject: &self.subjects.get(&{ entry.subject })?.0, detail: entry.detail, seen })
     }
 }
 

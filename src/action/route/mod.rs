@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json_path::JsonPath;
 
 pub use preset::Preset;
-pub use routes::{Routed, Routes};
+pub use routes::{MatchedRoutes, Routes};
 pub use snippet::Snippet;
 
 use super::field::key_of;
@@ -22,12 +22,12 @@ use crate::policy::Verb;
 
 /// One `[[site.route]]`.
 #[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "Written")]
+#[serde(try_from = "RawRoute")]
 pub struct Route {
     /// Empty for any.
     methods: Vec<Method>,
     paths: Vec<Pattern>,
-    fields: Vec<Condition>,
+    fields: Vec<FieldCondition>,
     headers: Vec<(HeaderName, Vec<String>)>,
     /// Fields of which the request must select one.
     graphql: Vec<FieldPattern>,
@@ -49,7 +49,7 @@ pub enum AnswerPart {
 
 /// A field that a request must carry, with one of `values`.
 #[derive(Debug, Clone)]
-struct Condition {
+struct FieldCondition {
     name: String,
     key: Vec<u8>,
     values: Vec<String>,
@@ -101,7 +101,7 @@ impl fmt::Display for Route {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct RawRoute {
     method: Option<Strings>,
     path: Strings,
     #[serde(default)]
@@ -116,10 +116,10 @@ struct Written {
     twin: bool,
 }
 
-impl TryFrom<Written> for Route {
+impl TryFrom<RawRoute> for Route {
     type Error = String;
 
-    fn try_from(written: Written) -> Result<Self, String> {
+    fn try_from(written: RawRoute) -> Result<Self, String> {
         if written.twin == written.element.is_some() {
             return Err(
                 "a route needs either an `element`, such as '<button id=\"buy\">', or `twin = true`".into()
@@ -151,7 +151,7 @@ impl TryFrom<Written> for Route {
             false => Err(format!("`{name}` is not an HTTP method; write several as a list, or none for any")),
         };
         let field = |(name, values): (String, Strings)| {
-            Ok(Condition {
+            Ok(FieldCondition {
                 key: key_of(name.as_bytes()),
                 name,
                 values: values.parse(|value| Ok(value.into()))?,

@@ -15,12 +15,12 @@ pub struct Preset {
     /// Skipped, or serde would take it for a borrow of the input.
     #[serde(skip)]
     name: &'static str,
-    pub(super) file: File,
+    pub(super) file: PresetFile,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct File {
+pub(super) struct PresetFile {
     /// Presets that come with this one.
     pub includes: Vec<Preset>,
     /// Text that gives the application away in its pages.
@@ -31,7 +31,7 @@ pub(super) struct File {
     pub route: Vec<Route>,
 }
 
-impl File {
+impl PresetFile {
     /// A route's `element` may hold names from the table `elements`, each of which stands for some snippets.
     fn parse(text: &str) -> Result<Self, toml::de::Error> {
         let mut file: toml::Table = text.parse()?;
@@ -91,7 +91,8 @@ impl FromStr for Preset {
             let unknown = Diagnostic::unknown("preset", written, FILES.map(|(name, _)| name));
             return Err(format!("{}; {}", unknown.message, unknown.help.unwrap_or_default()));
         };
-        let file = File::parse(text).map_err(|error| format!("the preset `{name}` is broken: {error}"))?;
+        let file =
+            PresetFile::parse(text).map_err(|error| format!("the preset `{name}` is broken: {error}"))?;
         Ok(Self { name, file })
     }
 }

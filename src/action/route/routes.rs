@@ -4,7 +4,7 @@ use http::{HeaderMap, HeaderName, Method};
 use smallvec::SmallVec;
 
 use super::preset::Alias;
-use super::{Condition, Pattern, Preset, Route};
+use super::{FieldCondition, Pattern, Preset, Route};
 use crate::action::field::key_of;
 use crate::action::{Field, FieldKind, Graphql, Target};
 use crate::path_pattern::segments;
@@ -20,7 +20,7 @@ pub struct Routes {
 
 /// The routes that one request takes.
 #[derive(Debug, Default)]
-pub struct Routed {
+pub struct MatchedRoutes {
     /// Positions in [`Routes::iter`].
     pub routes: SmallVec<[usize; 2]>,
     /// Whether they account for the request however the origin reads it. If not, they only restrict it.
@@ -32,7 +32,7 @@ pub struct Routed {
 }
 
 /// A route that matches one reading of a request.
-struct Hit<'r> {
+struct RouteMatch<'r> {
     position: usize,
     route: &'r Route,
     from_preset: bool,
@@ -84,13 +84,19 @@ impl Routes {
         !self.aliases.is_empty() || target.spellings().any(reaches)
     }
 
-    pub fn find(&self, method: &Method, target: &Target<'_>, headers: &HeaderMap, body: &[Field]) -> Routed {
+    pub fn find(
+        &self,
+        method: &Method,
+        target: &Target<'_>,
+        headers: &HeaderMap,
+        body: &[Field],
+    ) -> MatchedRoutes {
         if self.routes.is_empty() {
-            return Routed::default();
+            return MatchedRoutes::default();
         }
         let fields = || target.parameters.iter().chain(body);
         let candidates = self.candidates(method, headers, fields());
-        let (mut routed, mut graphql) = (Routed::default(), None);
+        let (mut routed, mut graphql) = (MatchedRoutes::default(), None);
         let mut take = |path: &str| {
             let path: SmallVec<[_; 8]> = segments(path).collect();
             let mut hits: SmallVec<[_; 2]> =
@@ -120,7 +126,7 @@ impl Routes {
         }
         // Only the application's front controller reads an alias.
         certain |= aliased == [true] && matches!(target.path, "/" | "/index.php");
-        Routed { certain, graphql, ..routed }
+        MatchedRoutes { certain, graphql, ..routed }
     }
 
     /// The routes that the request takes if its path is theirs.
@@ -129,7 +135,7 @@ impl Routes {
         method: &Method,
         headers: &HeaderMap,
         fields: impl Iterator<Item = &'f Field> + Clone,
-    ) -> SmallVec<[Hit<'_>; 8]> {
+    ) -> SmallVec<[RouteMatch<'_>; 8]> {
         let takes = |wanted: &Method| wanted == method || wanted == Method::GET && method == Method::HEAD;
         let is_sent = |(name, values): &(HeaderName, Vec<String>)| {
             let says =
@@ -145,7 +151,7 @@ impl Routes {
             // A route for an answer says nothing of what else a request does.
             let certain = !(route.is_twin() || route.fills_element())
                 && route.fields.iter().all(|field| field.is_plainly_met(fields.clone()));
-            Hit { position, route, from_preset: preset.is_some(), weight: 0, certain }
+            RouteMatch { position, route, from_preset: preset.is_some(), weight: 0, certain }
         })
         .collect()
     }
@@ -153,8 +159,8 @@ impl Routes {
 
 /// Leaves the `graphql` routes whose fields the request may select. They account for it only if they name
 /// every one of its mutations.
-fn narrow_to(request: &Graphql, hits: &mut SmallVec<[Hit<'_>; 2]>) {
-    hits.retain(|Hit { route, .. }| {
+fn narrow_to(request: &Graphql, hits: &mut SmallVec<[RouteMatch<'_>; 2]>) {
+    hits.retain(|RouteMatch { route, .. }| {
         route.graphql.is_empty()
             || request.is_opaque
             || route.graphql.iter().any(|field| field.is_in(request))
@@ -196,7 +202,7 @@ fn runs_another_script(path: &[&str], pattern: &Pattern) -> bool {
         .is_some_and(|script| *script != "index.php" && !pattern.text().split('/').any(|own| own == *script))
 }
 
-impl Hit<'_> {
+impl RouteMatch<'_> {
     /// The same, if one of the route's patterns matches `path`.
     fn at(&self, path: &[&str]) -> Option<Self> {
         let matching = self.route.paths.iter().filter(|pattern| pattern.matches(path));
@@ -237,7 +243,7 @@ impl Hit<'_> {
     }
 }
 
-impl Condition {
+impl FieldCondition {
     /// By any field that some application would take for it.
     fn is_met<'f>(&self, mut fields: impl Iterator<Item = &'f Field>) -> bool {
         fields.any(|field| {

@@ -16,7 +16,7 @@ use super::frame::{self, Chosen, Frame};
 use crate::config::{Backend, SiteConfig};
 use crate::identity::{Agent, Category, Trust, Visitor};
 use crate::page;
-use crate::pipeline::{Fetch, FetchError, MAX_REDIRECTS, OriginClient, Scrutiny, Site, redirect_target};
+use crate::pipeline::{Fetch, FetchError, MAX_REDIRECTS, OriginClient, Site, VerdictMode, redirect_target};
 use assets::Assets;
 
 /// The empty form, or the page that a link inside a preview leads to.
@@ -131,7 +131,7 @@ async fn as_person(origin: &OriginClient, mut url: Url) -> anyhow::Result<(Url, 
 /// What an agent gets that types the URL. Nothing is charged.
 async fn as_agent(site: &Site, url: &Url, accept: &'static str) -> Result<http::Response<Bytes>, FetchError> {
     let headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(accept))]);
-    let fetch = Fetch { agent: &assistant(), scrutiny: Scrutiny::Preview, headers: &headers };
+    let fetch = Fetch { agent: &assistant(), mode: VerdictMode::Preview, headers: &headers };
     Ok(fetch.follow(site, url.clone()).await?.1)
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::element::{find, start_tag};
 
 use crate::audit::site::ParsedPage;
-use crate::gate::{Basis, Coverage, Gate, Step};
+use crate::gate::{Basis, Coverage, Gate, VerdictStep};
 use crate::page::Document;
 use crate::policy::{Decision, Match, Policy, Rank, RuleId, Verb};
 
@@ -27,7 +27,7 @@ pub struct StepReport {
 }
 
 impl StepReport {
-    pub fn of(gate: &Gate, step: &Step, page: Option<&ParsedPage>, uri: &Uri) -> Self {
+    pub fn of(gate: &Gate, step: &VerdictStep, page: Option<&ParsedPage>, uri: &Uri) -> Self {
         let policy = &**gate.policy();
         let (source, html) = match &step.basis {
             Basis::Page => ("any GET reads a page".to_owned(), Some("<body>")),

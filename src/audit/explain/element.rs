@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::action::Target;
 use crate::audit::site::ParsedPage;
-use crate::gate::{Basis, Step};
+use crate::gate::{Basis, VerdictStep};
 use crate::page::DocumentElement;
 use crate::policy::Policy;
 
@@ -15,7 +15,7 @@ use crate::policy::Policy;
 pub fn find<'a>(
     page: &'a ParsedPage,
     policy: &Policy,
-    step: &Step,
+    step: &VerdictStep,
     uri: &Uri,
 ) -> Option<DocumentElement<'a>> {
     let same_path =

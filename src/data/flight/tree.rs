@@ -31,7 +31,7 @@ pub fn withheld_texts(payload: &[u8], policy: &Policy, rules: &[RuleId]) -> Vec<
         rows: rows.iter().map(|row| (row.id, (row, 0))).collect(),
         texts: HashMap::default(),
     };
-    let top = Place { parent: None, decision: &Decision::above_root(policy), is_text: false, depth: 0 };
+    let top = WalkContext { parent: None, decision: &Decision::above_root(policy), is_text: false, depth: 0 };
     for row in rows.iter().filter(|row| !referred_to.contains(&row.id)) {
         walk.row(row.id, top);
     }
@@ -58,7 +58,7 @@ struct Walk<'w> {
 }
 
 #[derive(Clone, Copy)]
-struct Place<'p> {
+struct WalkContext<'p> {
     parent: Option<&'p Ancestry<'p>>,
     decision: &'p Decision,
     /// A string here is shown. Elsewhere it may be a component's setting, unless it has several words.
@@ -67,7 +67,7 @@ struct Place<'p> {
 }
 
 impl Walk<'_> {
-    fn row(&mut self, id: u64, place: Place) {
+    fn row(&mut self, id: u64, place: WalkContext) {
         let row =
             self.rows.get_mut(&id).filter(|(_, visits)| *visits < MAX_VISITS && place.depth < MAX_DEPTH);
         let Some((row, visits)) = row else { return };
@@ -81,8 +81,8 @@ impl Walk<'_> {
     }
 
     /// `offset` is where its row begins.
-    fn value(&mut self, value: &Value, offset: usize, place: Place) {
-        let place = Place { depth: place.depth + 1, ..place };
+    fn value(&mut self, value: &Value, offset: usize, place: WalkContext) {
+        let place = WalkContext { depth: place.depth + 1, ..place };
         match value {
             Value::StringLit(string) => {
                 match (string.value.as_bytes(), rows::reference(string.value.as_bytes())) {
@@ -108,7 +108,7 @@ impl Walk<'_> {
         }
     }
 
-    fn element(&mut self, kind: &Value, props: &Object, offset: usize, place: Place) {
+    fn element(&mut self, kind: &Value, props: &Object, offset: usize, place: WalkContext) {
         let attributes = props.properties.iter().filter_map(|prop| {
             let name = match prop.name.as_str() {
                 "children" => return None,
@@ -140,17 +140,17 @@ impl Walk<'_> {
         self.matcher.forget_positions();
         matches.retain(|found| self.policy[found.rule].allowed || self.rules.contains(&found.rule));
         let decision = place.decision.child(self.policy, Verb::ReadContent, &matches);
-        self.props(props, offset, Place { parent: Some(&element), decision: &decision, ..place });
+        self.props(props, offset, WalkContext { parent: Some(&element), decision: &decision, ..place });
     }
 
-    fn props(&mut self, props: &Object, offset: usize, place: Place) {
+    fn props(&mut self, props: &Object, offset: usize, place: WalkContext) {
         for prop in props.properties.iter().filter(|prop| !SETTINGS.contains(&prop.name.as_str())) {
             let is_text = matches!(prop.name.as_str(), "children" | "alt" | "title" | "__html");
-            self.value(&prop.value, offset, Place { is_text, ..place });
+            self.value(&prop.value, offset, WalkContext { is_text, ..place });
         }
     }
 
-    fn text(&mut self, source: Range<usize>, place: Place) {
+    fn text(&mut self, source: Range<usize>, place: WalkContext) {
         let Decision { rule, modifiers, .. } = place.decision;
         let withheld = rule.iter().chain(modifiers).any(|rule| self.rules.contains(rule));
         *self.texts.entry(source).or_insert(true) &= withheld;

@@ -4,17 +4,17 @@ use super::Evaluation;
 use super::routes::needs;
 use crate::gate::snippet::SnippetKind;
 use crate::gate::{Basis, Gate, Request, UnknownWrites};
-use crate::guard::{Claim, ELEMENT_HEADER, Usage};
+use crate::guard::{ELEMENT_HEADER, ElementClaim, ElementUse};
 use crate::policy::{Decision, Decisions, Policy, Verb};
 
 impl Gate {
     /// The guard's word on a request, if it gave any.
-    pub(super) fn claim(&self, request: &Request<'_>) -> Option<Claim> {
+    pub(super) fn claim(&self, request: &Request<'_>) -> Option<ElementClaim> {
         self.guard.as_ref()?.claim(&self.policy, &request.head.headers)
     }
 
     /// What the elements that the guard names need for a write.
-    pub(super) fn needs_of(&self, claim: &Claim) -> impl Iterator<Item = (Verb, Decision)> {
+    pub(super) fn needs_of(&self, claim: &ElementClaim) -> impl Iterator<Item = (Verb, Decision)> {
         claim.elements.iter().flat_map(|(usage, on)| write_needs(&self.policy, *usage, on))
     }
 
@@ -35,7 +35,7 @@ impl Gate {
 
 impl Evaluation<'_> {
     /// Requires what the elements behind a write need, and returns the lowest-ranking decision that let it be sent.
-    pub(super) fn take_claim(&mut self, claim: &Claim) -> Option<Decision> {
+    pub(super) fn take_claim(&mut self, claim: &ElementClaim) -> Option<Decision> {
         let (gate, mut sending) = (self.gate, Vec::new());
         for (verb, decision) in gate.needs_of(claim) {
             self.require(verb, &decision, || Basis::Guard);
@@ -45,12 +45,12 @@ impl Evaluation<'_> {
     }
 
     /// Whether the named elements are all that there is to judge, short of a file that none of them picked.
-    pub(super) fn is_accounted_for_by(&mut self, claim: &Claim) -> bool {
+    pub(super) fn is_accounted_for_by(&mut self, claim: &ElementClaim) -> bool {
         let gate = self.gate;
         let never_arrives = gate.guard.as_ref().is_some_and(|guard| guard.is_elsewhere(self.target.path));
         let accounted = !claim.elements.is_empty()
             && (gate.forms.unknown_writes != UnknownWrites::Refuse || never_arrives);
-        if accounted && claim.elements.iter().all(|(usage, _)| *usage != Usage::File) {
+        if accounted && claim.elements.iter().all(|(usage, _)| *usage != ElementUse::File) {
             self.upload_bare();
         }
         accounted
@@ -85,7 +85,7 @@ impl Evaluation<'_> {
             return;
         }
         let Some(claim) = self.gate.claim(self.request).filter(|claim| claim.carries_fields) else { return };
-        for (_, on) in claim.elements.iter().filter(|(usage, _)| *usage == Usage::Form) {
+        for (_, on) in claim.elements.iter().filter(|(usage, _)| *usage == ElementUse::Form) {
             self.require(Verb::SubmitForm, &on.on_doing(&self.gate.policy, Verb::SubmitForm), || {
                 Basis::Guard
             });
@@ -93,15 +93,15 @@ impl Evaluation<'_> {
     }
 }
 
-fn write_needs(policy: &Policy, usage: Usage, on: &Decisions) -> Vec<(Verb, Decision)> {
+fn write_needs(policy: &Policy, usage: ElementUse, on: &Decisions) -> Vec<(Verb, Decision)> {
     let of = |kind| needs(policy, on, kind, None, true);
     match usage {
-        Usage::Form => of(SnippetKind::Form),
-        Usage::Button => of(SnippetKind::Button),
-        Usage::Link => of(SnippetKind::Link { download: false }),
-        Usage::File => of(SnippetKind::FileInput),
+        ElementUse::Form => of(SnippetKind::Form),
+        ElementUse::Button => of(SnippetKind::Button),
+        ElementUse::Link => of(SnippetKind::Link { download: false }),
+        ElementUse::File => of(SnippetKind::FileInput),
         // Typing may send a form that is denied. It does not spend the form's limits, or every keystroke would.
-        Usage::Input => {
+        ElementUse::Input => {
             let denial = of(SnippetKind::Button).into_iter().filter(|(_, decision)| !decision.allowed);
             of(SnippetKind::Input).into_iter().chain(denial).collect()
         }

@@ -3,32 +3,32 @@
 use smallvec::SmallVec;
 
 use super::Evaluation;
-use crate::action::{Known, LinkDecisions, Routed, Target};
+use crate::action::{LearnedView, LinkDecisions, MatchedRoutes, Target};
 use crate::gate::{Basis, Gate};
 use crate::policy::{Decision, Verb};
 
 /// Something that a GET needs besides reading.
-struct Need {
+struct LinkNeed {
     verb: Verb,
     decision: Decision,
     learned: bool,
 }
 
-type Needs = SmallVec<[Need; 2]>;
+type LinkNeeds = SmallVec<[LinkNeed; 2]>;
 
 impl Evaluation<'_> {
     /// Judges the links and media that lead here. True if a rule allows it as a download or as media.
-    pub(super) fn reach(&mut self, known: &Known<'_>, routed: &Routed, follows: bool) -> bool {
+    pub(super) fn reach(&mut self, known: &LearnedView<'_>, routed: &MatchedRoutes, follows: bool) -> bool {
         let (gate, target) = (self.gate, self.target);
         let is_routed = routed.certain && routed.by_path;
-        let mut needs = if is_routed { Needs::new() } else { needs_at(gate, known, target, follows) };
-        let plays = |needs: &Needs| needs.iter().any(|need| need.verb == Verb::PlayMedia);
+        let mut needs = if is_routed { LinkNeeds::new() } else { needs_at(gate, known, target, follows) };
+        let plays = |needs: &LinkNeeds| needs.iter().any(|need| need.verb == Verb::PlayMedia);
         if gate.interest.media && !plays(&needs) {
             let play = self.request.media_element().map(|tag| gate.bare.media(tag, target));
-            needs.extend(play.map(|decision| Need { verb: Verb::PlayMedia, decision, learned: false }));
+            needs.extend(play.map(|decision| LinkNeed { verb: Verb::PlayMedia, decision, learned: false }));
         }
 
-        let clears = |need: &Need| {
+        let clears = |need: &LinkNeed| {
             need.verb != Verb::FollowLink && need.decision.allowed && need.decision.rule.is_some()
         };
         let cleared = needs.iter().any(clears);
@@ -48,14 +48,14 @@ impl Evaluation<'_> {
         }
         let (gate, known) = (self.gate, self.known());
         let denial = |target: &Target<'_>| {
-            needs_at(gate, &known, target, false).into_iter().find(Need::bars_following)
+            needs_at(gate, &known, target, false).into_iter().find(LinkNeed::bars_following)
         };
         if let Some(need) = denial(self.target).filter(|_| denial(&Target::new(self.target.path)).is_none()) {
             self.require_need(&need);
         }
     }
 
-    fn require_need(&mut self, Need { verb, decision, learned }: &Need) {
+    fn require_need(&mut self, LinkNeed { verb, decision, learned }: &LinkNeed) {
         let (gate, target) = (self.gate, self.target);
         let basis = || match (verb, learned) {
             (Verb::PlayMedia, true) => Basis::LearnedMedia,
@@ -63,7 +63,7 @@ impl Evaluation<'_> {
             (_, true) => Basis::LearnedLink,
             (_, false) => Basis::bare("a", &[("href", target.as_sent())]),
         };
-        self.expects.download |= *verb == Verb::DownloadFile;
+        self.checks.download |= *verb == Verb::DownloadFile;
         let singled_out = !gate.bare.links.is_blanket(decision)
             || decision.rule.is_some_and(|rule| gate.policy[rule].verb == Verb::DownloadFile);
         if singled_out && (!decision.allowed || decision.needs_approval(&gate.policy)) {
@@ -74,16 +74,16 @@ impl Evaluation<'_> {
     }
 }
 
-impl Need {
+impl LinkNeed {
     fn bars_following(&self) -> bool {
         self.verb == Verb::FollowLink && !self.decision.allowed
     }
 }
 
 /// By what is learned or, if no link is known to lead there, as a bare link.
-fn needs_at(gate: &Gate, known: &Known<'_>, target: &Target<'_>, follows: bool) -> Needs {
+fn needs_at(gate: &Gate, known: &LearnedView<'_>, target: &Target<'_>, follows: bool) -> LinkNeeds {
     let bare = gate.bare.link(target);
-    let (mut needs, mut linked) = (Needs::new(), false);
+    let (mut needs, mut linked) = (LinkNeeds::new(), false);
     for found in known.links(target, &gate.bare.any_link) {
         let exact = found.exact && !target.is_ambiguous();
         let links = found.values.iter().filter(|link| !found.root || found.exact && leaves_open(gate, link));
@@ -95,7 +95,7 @@ fn needs_at(gate: &Gate, known: &Known<'_>, target: &Target<'_>, follows: bool) 
     }
     for found in known.media(target) {
         let easiest = found.values.into_iter().min_by_key(|play| play.burden(&gate.policy));
-        needs.extend(easiest.map(|decision| Need { verb: Verb::PlayMedia, decision, learned: true }));
+        needs.extend(easiest.map(|decision| LinkNeed { verb: Verb::PlayMedia, decision, learned: true }));
     }
     if !linked {
         needs.extend(link_needs(gate, &bare, follows, false));
@@ -104,7 +104,11 @@ fn needs_at(gate: &Gate, known: &Known<'_>, target: &Target<'_>, follows: bool) 
 }
 
 /// The decision on a response that turns out to be an attachment.
-pub(in crate::gate) fn decide_attachment(gate: &Gate, known: &Known<'_>, target: &Target<'_>) -> Decision {
+pub(in crate::gate) fn decide_attachment(
+    gate: &Gate,
+    known: &LearnedView<'_>,
+    target: &Target<'_>,
+) -> Decision {
     let download = gate.bare.download(target);
     let bare = LinkDecisions { follow: download.clone(), download, has_download_attribute: true };
     let by_links = known.links(target, &gate.bare.any_link).into_iter().filter_map(|found| {
@@ -133,13 +137,13 @@ fn link_needs(
     link: &LinkDecisions,
     follows: bool,
     learned: bool,
-) -> impl Iterator<Item = Need> + use<> {
+) -> impl Iterator<Item = LinkNeed> + use<> {
     let LinkDecisions { follow, download, has_download_attribute } = link;
     // Typing a URL is a read, which a rule against all links does not forbid.
     let followed = follows || !gate.bare.links.is_blanket(follow) || !follow.modifiers.is_empty();
     let named = download.rule.is_some_and(|rule| gate.policy[rule].verb == Verb::DownloadFile);
     let downloaded = *has_download_attribute || named && !gate.bare.links.is_blanket(download);
-    let need = |verb, decision: &Decision| Need { verb, decision: decision.clone(), learned };
+    let need = |verb, decision: &Decision| LinkNeed { verb, decision: decision.clone(), learned };
     let needs = [
         downloaded.then(|| need(Verb::DownloadFile, download)),
         followed.then(|| need(Verb::FollowLink, follow)),
@@ -149,6 +153,6 @@ fn link_needs(
 
 /// No link closes `/`, which nearly every part of a page links to.
 fn leaves_open(gate: &Gate, link: &LinkDecisions) -> bool {
-    let asks_little = |need: Need| need.decision.allowed && !need.decision.needs_approval(&gate.policy);
+    let asks_little = |need: LinkNeed| need.decision.allowed && !need.decision.needs_approval(&gate.policy);
     link_needs(gate, link, true, true).all(asks_little)
 }

@@ -4,26 +4,26 @@ mod api;
 mod claims;
 mod graphql;
 mod links;
+mod pending;
 mod reads;
 mod routes;
-mod tally;
 mod writes;
 
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
 pub(super) use links::decide_attachment;
+pub(super) use pending::PendingVerdict;
 pub(super) use routes::RouteRuling;
-pub(super) use tally::Tally;
 pub(super) use writes::FormRules;
 
 use super::asset::has_asset_path;
 use super::open::is_discovery_file;
-use super::pass::Expects;
+use super::pass::ResponseChecks;
 use super::request::is_read;
-use super::submission::Sent;
-use super::{Basis, Gate, Pass, Reason, Refusal, Request, Step};
-use crate::action::{BodyError, Field, Known, Learned, Target};
+use super::submission::ParsedRequest;
+use super::{Basis, Gate, Pass, Reason, Refusal, Request, VerdictStep};
+use crate::action::{BodyError, Field, Learned, LearnedView, Target};
 use crate::identity::{Agent, Category};
 use crate::policy::{Decision, Verb};
 
@@ -34,11 +34,11 @@ pub(super) struct Evaluation<'t> {
     body: &'t [Field],
     learned: &'t Learned,
     now: Timestamp,
-    steps: Option<&'t mut Vec<Step>>,
-    tally: Tally,
+    steps: Option<&'t mut Vec<VerdictStep>>,
+    verdict: PendingVerdict,
     /// While the path is taken for an asset's: what applies if the response is something else.
-    deferred: Option<Tally>,
-    expects: Expects,
+    deferred: Option<PendingVerdict>,
+    checks: ResponseChecks,
     passwords: SmallVec<[&'t Field; 1]>,
     unmatched: bool,
 }
@@ -51,7 +51,7 @@ impl<'t> Evaluation<'t> {
         agent: &Agent,
         learned: &Learned,
         now: Timestamp,
-        steps: Option<&mut Vec<Step>>,
+        steps: Option<&mut Vec<VerdictStep>>,
     ) -> Result<Pass, Refusal> {
         let target = request.target();
         let mut evaluation = Evaluation {
@@ -62,9 +62,9 @@ impl<'t> Evaluation<'t> {
             learned,
             now,
             steps,
-            tally: Tally::default(),
+            verdict: PendingVerdict::default(),
             deferred: None,
-            expects: Expects::default(),
+            checks: ResponseChecks::default(),
             passwords: SmallVec::new(),
             unmatched: false,
         };
@@ -107,16 +107,20 @@ impl<'t> Evaluation<'t> {
             }
         }
 
-        let sent =
-            Sent { request: self.request, methods: &methods, body: self.body, passwords: &self.passwords };
-        let mut pass = self.tally.conclude(self.gate, &sent, self.now)?;
+        let sent = ParsedRequest {
+            request: self.request,
+            methods: &methods,
+            body: self.body,
+            passwords: &self.passwords,
+        };
+        let mut pass = self.verdict.conclude(self.gate, &sent, self.now)?;
         if let Some(deferred) = &self.deferred {
             let verdict = deferred.conclude(self.gate, &sent, self.now);
-            self.expects.unless_asset = Some(Box::new(verdict));
+            self.checks.unless_asset = Some(Box::new(verdict));
         }
         pass.unmatched_fields = self.unmatched_fields();
         let untouched = open && under_prefix;
-        Ok(Pass { ungoverned: open, open: untouched, expects: std::mem::take(&mut self.expects), ..pass })
+        Ok(Pass { ungoverned: open, open: untouched, checks: std::mem::take(&mut self.checks), ..pass })
     }
 
     fn unmatched_fields(&self) -> Option<Box<[String]>> {
@@ -135,7 +139,7 @@ impl<'t> Evaluation<'t> {
             } else if resource.writes_refused && writes {
                 "The site's agenticweb.md says `execute: false` for this URL."
             } else {
-                self.tally.confirm |= resource.needs_confirmation && writes;
+                self.verdict.confirm |= resource.needs_confirmation && writes;
                 continue;
             };
             return Err(Refusal::new(Reason::Denied, verb, None).detail(detail));
@@ -146,27 +150,27 @@ impl<'t> Evaluation<'t> {
     /// The request needs `decision` to allow it.
     fn require(&mut self, verb: Verb, decision: &Decision, basis: impl FnOnce() -> Basis) {
         self.record(verb, decision, false, basis);
-        self.tally.add(&self.gate.policy, verb, decision);
+        self.verdict.add(&self.gate.policy, verb, decision);
     }
 
     /// The same, unless it turns out to be for an asset.
     fn require_of_pages(&mut self, verb: Verb, decision: &Decision, basis: impl FnOnce() -> Basis) {
         self.record(verb, decision, self.deferred.is_some(), basis);
         let policy = &self.gate.policy;
-        self.page_tally().add(policy, verb, decision);
+        self.page_verdict().add(policy, verb, decision);
     }
 
-    fn page_tally(&mut self) -> &mut Tally {
-        self.deferred.as_mut().unwrap_or(&mut self.tally)
+    fn page_verdict(&mut self) -> &mut PendingVerdict {
+        self.deferred.as_mut().unwrap_or(&mut self.verdict)
     }
 
-    fn known(&self) -> Known<'t> {
+    fn known(&self) -> LearnedView<'t> {
         self.learned.under(&self.gate.interest)
     }
 
     fn record(&mut self, verb: Verb, decision: &Decision, deferred: bool, basis: impl FnOnce() -> Basis) {
         if let Some(steps) = &mut self.steps {
-            let step = Step { verb, decision: decision.clone(), basis: basis(), deferred };
+            let step = VerdictStep { verb, decision: decision.clone(), basis: basis(), deferred };
             steps.extend((!steps.contains(&step)).then_some(step));
         }
     }

@@ -1,7 +1,7 @@
 //! What a declared route does, by the kind of its element.
 
 use super::Evaluation;
-use crate::action::{Route, Routed, Snippet, key_of};
+use crate::action::{MatchedRoutes, Route, Snippet, key_of};
 use crate::gate::snippet::SnippetKind;
 use crate::gate::{Basis, Settings};
 use crate::page::{Document, DocumentElement, decide_snippet};
@@ -78,7 +78,7 @@ pub(super) fn needs(
 
 impl Evaluation<'_> {
     /// Requires what the routes need. True if one of them is itself a read.
-    pub(super) fn take_routes(&mut self, routed: &Routed, writes: bool, form_is_known: bool) -> bool {
+    pub(super) fn take_routes(&mut self, routed: &MatchedRoutes, writes: bool, form_is_known: bool) -> bool {
         let gate = self.gate;
         let follows = || self.request.referring_page(&gate.hosts).is_some() && !writes;
         let follows = !routed.routes.is_empty() && follows();
@@ -103,13 +103,13 @@ impl Evaluation<'_> {
                     let typed = *verb == Verb::FollowLink && !decision.allowed && !follows;
                     let applies = !(blanket && (index > 0 || typed));
                     if applies && can_mask && (!decision.allowed || decision.needs_approval(&gate.policy)) {
-                        self.expects.withheld_parts.append(&mut parts);
-                        self.expects.withheld_by.extend(decision.rule.filter(|_| !decision.allowed));
+                        self.checks.withheld_parts.append(&mut parts);
+                        self.checks.withheld_by.extend(decision.rule.filter(|_| !decision.allowed));
                     } else if applies {
                         self.require(*verb, decision, || basis(Some(element)));
                     }
                     reads |= *verb == Verb::ReadContent && routed.certain;
-                    self.expects.download |= *verb == Verb::DownloadFile;
+                    self.checks.download |= *verb == Verb::DownloadFile;
                 }
                 // The real form knows better what its controls were served with.
                 if index == 0 && !form_is_known {

@@ -3,7 +3,7 @@
 use http::Method;
 
 use super::Evaluation;
-use crate::action::{BodyFormat, Certainty, FormMatch, Routed, Target};
+use crate::action::{BodyFormat, Certainty, FormMatch, MatchedRoutes, Target};
 use crate::gate::bare::BareElements;
 use crate::gate::{Basis, Reason, Refusal, Settings, UnknownWrites};
 use crate::policy::{Decision, Policy, Rule, RuleId, Verb};
@@ -69,7 +69,7 @@ impl FormRules {
 }
 
 impl<'t> Evaluation<'t> {
-    pub(super) fn write(&mut self, method: &Method, routed: &Routed) {
+    pub(super) fn write(&mut self, method: &Method, routed: &MatchedRoutes) {
         let is_query = method == Method::POST && self.is_graphql_query();
         let claim = self.gate.claim(self.request).filter(|_| !is_query);
         let form =
@@ -89,7 +89,7 @@ impl<'t> Evaluation<'t> {
         }
         if is_query && certainty == Certainty::Unknown {
             self.submit_bare(method, None);
-            return self.read(&Routed::default(), false, false);
+            return self.read(&MatchedRoutes::default(), false, false);
         }
         if claim.as_ref().is_some_and(|claim| self.is_accounted_for_by(claim)) {
             self.submit_bare(method, claimed.as_ref());
@@ -137,17 +137,17 @@ impl<'t> Evaluation<'t> {
         let refusal = |reason, rule| Refusal::new(reason, Verb::SubmitForm, rule);
         if rules.unknown_writes == UnknownWrites::Refuse {
             if submit.allowed {
-                self.tally.refuse(refusal(Reason::Denied, None).detail(UNKNOWN));
+                self.verdict.refuse(refusal(Reason::Denied, None).detail(UNKNOWN));
             }
         } else if rules.needs_page.is_some() && needs_page() {
             let refusal = refusal(Reason::PageRequired, rules.needs_page).detail(self.how_to_proceed());
-            self.tally.refuse(Refusal { unmatched_fields: self.unmatched_fields(), ..refusal });
+            self.verdict.refuse(Refusal { unmatched_fields: self.unmatched_fields(), ..refusal });
             if liftable {
                 return;
             }
         }
         if liftable && submit.rule.is_none_or(|rule| gate.policy[rule].verb.covers(Verb::SubmitForm)) {
-            self.tally.refuse(refusal(Reason::Denied, submit.rule).detail(MAY_BE_ALLOWED));
+            self.verdict.refuse(refusal(Reason::Denied, submit.rule).detail(MAY_BE_ALLOWED));
         }
         self.require(Verb::SubmitForm, &submit, || bare_form(target, method));
         self.upload_bare();

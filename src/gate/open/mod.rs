@@ -102,13 +102,13 @@ impl OpenPrefix {
 }
 
 #[derive(Debug)]
-pub(super) struct Open {
+pub(super) struct OpenRequests {
     prefixes: Vec<OpenPrefix>,
     /// Replaced whenever a document has been read anew.
     operations: ArcSwap<OperationTree>,
 }
 
-impl Open {
+impl OpenRequests {
     pub fn new(policy: &Policy, prefixes: &[OpenPrefix], hosts: &Hosts) -> Self {
         let listed = follow(listed_in(&policy.api, hosts), &ApiListings::new(), hosts);
         Self {

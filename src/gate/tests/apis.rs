@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Sending, Site, policy};
+use super::{Sending, TestSite, policy};
 use crate::discovery::{ApiListing, ApiListings, Resources};
 use crate::policy::Api;
 
@@ -15,11 +15,11 @@ fn listing(
     kind: &str,
     endpoint: &str,
     served: &[(&str, &str)],
-) -> (Site, ApiListing) {
+) -> (TestSite, ApiListing) {
     let api = Api { kind: kind.into(), endpoint: endpoint.into(), description: String::new(), docs: None };
     let mut policy = Arc::into_inner(policy(rules)).unwrap();
     policy.api = vec![api.clone()];
-    let (site, mut read) = (Site::of(Arc::new(policy), config, Resources::default()), ApiListings::new());
+    let (site, mut read) = (TestSite::of(Arc::new(policy), config, Resources::default()), ApiListings::new());
     for _ in 0..=served.len() {
         for document in site.gate.open_apis(&read) {
             if let Some((_, text)) = served.iter().find(|(target, _)| *target == document.target) {
@@ -31,12 +31,12 @@ fn listing(
     (site, opened)
 }
 
-fn with_openapi(rules: &str, config: &str, document: &str) -> (Site, ApiListing) {
+fn with_openapi(rules: &str, config: &str, document: &str) -> (TestSite, ApiListing) {
     listing(rules, config, "openapi", "/api/openapi.json", &[("/api/openapi.json", document)])
 }
 
 /// Checks requests written as `METHOD target`; one that starts with `!` must be refused.
-fn opens(site: &Site, requests: &[&str]) {
+fn opens(site: &TestSite, requests: &[&str]) {
     for request in requests {
         let (method, target) = request.trim_start_matches('!').split_once(' ').unwrap();
         assert_eq!(site.judge(&Sending::new(method, target)).is_ok(), !request.starts_with('!'), "{request}");

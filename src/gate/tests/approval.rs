@@ -1,12 +1,12 @@
 use super::*;
 
-fn submission(site: &Site, sent: Sending) -> Submission {
+fn submission(site: &TestSite, sent: Sending) -> Submission {
     *site.judge(&sent).unwrap().approval.unwrap()
 }
 
 #[test]
 fn a_submission_shows_its_fields_and_masks_secrets() {
-    let site = Site::new("confirm submit_form form")
+    let site = TestSite::new("confirm submit_form form")
         .showing("<form method=post action=/send><input name=to><input type=password name=word></form>");
     let shown = submission(&site, Sending::form("/send?api_key=k3y", "to=Ada&word=hunter2&card_number=4111"));
     let fields: Vec<_> = shown.fields.iter().map(|field| (&*field.name, field.secret)).collect();
@@ -18,7 +18,7 @@ fn a_submission_shows_its_fields_and_masks_secrets() {
 
 #[test]
 fn only_tokens_volatile_fields_and_field_order_may_differ() {
-    let site = Site::with("confirm submit_form form", "presets = ['mediawiki']");
+    let site = TestSite::with("confirm submit_form form", "presets = ['mediawiki']");
     let print = |sent| submission(&site, sent).fingerprint;
     let approved = print(Sending::form("/send", "to=a&n=1&n=2&_csrf=x&wpStarttime=1"));
     assert_eq!(print(Sending::form("/send", "wpStarttime=2&_csrf=y&n=1&n=%32&to=a")), approved);
@@ -37,7 +37,7 @@ fn only_tokens_volatile_fields_and_field_order_may_differ() {
 
 #[test]
 fn files_and_documents_are_approved_by_their_content() {
-    let site = Site::new("confirm submit_form form");
+    let site = TestSite::new("confirm submit_form form");
     let print = |sent| submission(&site, sent).fingerprint;
     let file = |content| print(Sending::multipart("/", &[("@f", content)]));
     assert!(file("one") == file("one") && file("one") != file("two"));

@@ -8,7 +8,7 @@ const SHOP: &str = "\
 
 #[test]
 fn a_denied_form_is_refused_and_its_neighbours_work() {
-    let site = Site::new("deny submit_form #checkout").showing(SHOP);
+    let site = TestSite::new("deny submit_form #checkout").showing(SHOP);
     assert_eq!(site.post("/checkout", "email=a&card.no=1&address=b"), "submit_form");
     assert_eq!(
         (site.get("/search?q=x"), site.post("/news", "email=a"), site.get("/checkout")),
@@ -31,7 +31,7 @@ fn a_denied_form_is_refused_and_its_neighbours_work() {
 
 #[test]
 fn a_restricted_forms_fields_give_it_away_at_another_url() {
-    let site = Site::new("deny submit_form #checkout").showing(SHOP);
+    let site = TestSite::new("deny submit_form #checkout").showing(SHOP);
     for sent in [
         Sending::form("/other", "CARD_NO=1&address=b"),
         Sending::form("/other?address=b", "card[no=1&a=1&b=2&c=3&d=4"),
@@ -49,15 +49,15 @@ fn a_restricted_forms_fields_give_it_away_at_another_url() {
 fn a_form_that_a_script_sends_elsewhere_is_still_that_form() {
     let html = "<form id=order><input name=item><input name=qty></form>";
     let json = || Sending::json("/api/order", r#"{"item": 1, "qty": 2}"#);
-    assert_eq!(Site::new("deny submit_form #order").showing(html).verdict(json()), "submit_form");
-    let site = Site::new("limit submit_form #order").showing(html);
+    assert_eq!(TestSite::new("deny submit_form #order").showing(html).verdict(json()), "submit_form");
+    let site = TestSite::new("limit submit_form #order").showing(html);
     assert_eq!(site.post("/alias", "item=1&qty=2"), "page_required");
 }
 
 #[test]
 fn signing_in_is_not_taken_for_signing_up() {
     for sign_up_at in ["/account", "/join"] {
-        let site = Site::new("deny submit_form #join").showing(&format!(
+        let site = TestSite::new("deny submit_form #join").showing(&format!(
             "<form method=post action=/account><input name=email><input name=password></form>\
              <form id=join method=post action={sign_up_at}><input name=email><input name=password><input name=name></form>"
         ));
@@ -68,7 +68,7 @@ fn signing_in_is_not_taken_for_signing_up() {
 
 #[test]
 fn forms_that_share_a_url_are_told_apart_by_their_fields() {
-    let site = Site::new("deny submit_form .delete").showing(
+    let site = TestSite::new("deny submit_form .delete").showing(
         "<form method=post><input type=hidden name=do value=save><input type=hidden name=id value=1></form>\
          <form method=post class=delete><input type=hidden name=do value=delete><input type=hidden name=id value=1></form>\
          <form method=post><input name=comment></form>",
@@ -85,7 +85,7 @@ fn forms_that_share_a_url_are_told_apart_by_their_fields() {
 
 #[test]
 fn a_form_is_judged_at_the_button_that_sent_it() {
-    let site = Site::new("deny click_element .buy").showing(
+    let site = TestSite::new("deny click_element .buy").showing(
         "<form id=f method=post action=/cart><input name=qty>\
          <button name=do value=update>a</button><button class=buy name=do value=buy>b</button>\
          <input type=image class=buy name=now><button class=buy formaction=/express>c</button>\
@@ -105,27 +105,27 @@ fn a_form_is_judged_at_the_button_that_sent_it() {
 #[test]
 fn a_control_tied_to_a_form_inherits_from_it() {
     let html = "<form id=f method=post action=/f></form><input form=f name=a><button form=f>go</button>";
-    assert_eq!(Site::new("deny submit_form #f").showing(html).post("/f", "a="), "submit_form");
-    let site = Site::new("deny set_input_value #f").showing(html);
+    assert_eq!(TestSite::new("deny submit_form #f").showing(html).post("/f", "a="), "submit_form");
+    let site = TestSite::new("deny set_input_value #f").showing(html);
     assert_eq!((site.post("/f", "a="), site.post("/f", "a=1")), ("ok", "set_input_value"));
 }
 
 #[test]
 fn a_get_submits_a_form_only_with_its_fields() {
-    let site = Site::new("deny submit_form form").showing(SHOP);
+    let site = TestSite::new("deny submit_form form").showing(SHOP);
     for target in ["/search?q=x", "/search/?x=1&Q="] {
         assert_eq!(site.get(target), "submit_form", "{target}");
     }
     for target in ["/search", "/search?lang=en", "/other?q=x"] {
         assert_eq!(site.get(target), "ok", "{target}");
     }
-    let site = Site::new("strict; allow read_content *; allow all #search").showing(SHOP);
+    let site = TestSite::new("strict; allow read_content *; allow all #search").showing(SHOP);
     assert_eq!(site.follow("/search?q=x&lang=en"), "ok");
 }
 
 #[test]
 fn only_a_changed_value_is_set() {
-    let site = Site::new("deny set_input_value .fixed").showing(
+    let site = TestSite::new("deny set_input_value .fixed").showing(
         "<form method=post action=/f><input name=free><input class=fixed name=role value=User>\
          <input class=fixed type=hidden name=price value=5><textarea class=fixed name=terms>a\nb</textarea>\
          <select class=fixed name=plan><option>free<option>paid</select>\
@@ -151,7 +151,7 @@ fn only_a_changed_value_is_set() {
 
 #[test]
 fn values_are_compared_in_the_pages_charset() {
-    let site = Site::new("deny set_input_value input");
+    let site = TestSite::new("deny set_input_value input");
     site.serve("/", b"<meta charset=windows-1252><form method=post><input name=city value=K\xf6ln></form>");
     assert_eq!((site.post("/", "city=K%F6ln"), site.post("/", "city=K%C3%B6ln")), ("ok", "ok"));
     assert_eq!(site.post("/", "city=K%E4ln"), "set_input_value");
@@ -166,14 +166,14 @@ fn bare_rules_hold_with_nothing_learned() {
         "strict",
         "deny submit_form [method=post]",
     ] {
-        let site = Site::new(rules);
+        let site = TestSite::new(rules);
         assert_eq!(
             (site.post("/x", "a=1"), site.verdict(Sending::new("PUT", "/x"))),
             ("submit_form", "submit_form")
         );
         assert_eq!(site.verdict(Sending::new("OPTIONS", "/x")), "ok", "{rules}");
     }
-    let site = Site::new("deny submit_form form[action='/pay']");
+    let site = TestSite::new("deny submit_form form[action='/pay']");
     assert_eq!(
         [site.post("/pay/?x", ""), site.post("/./p%61y", ""), site.post("/payroll", "")],
         ["submit_form", "submit_form", "ok"]
@@ -184,7 +184,7 @@ fn bare_rules_hold_with_nothing_learned() {
 
 #[test]
 fn where_unknown_writes_are_judged_only_a_form_that_no_known_page_sent_needs_its_page() {
-    let site = Site::with("deny submit_form #checkout", "unknown_writes = 'judge'");
+    let site = TestSite::with("deny submit_form #checkout", "unknown_writes = 'judge'");
     let scripted = || Sending::form("/ajax", "a=1").referred().header("sec-fetch-mode", "cors");
     assert_eq!((site.post("/news", "email=a"), site.verdict(scripted())), ("page_required", "page_required"));
     assert_eq!(site.verdict(Sending::multipart("/news", &[])), "page_required");
@@ -202,17 +202,17 @@ fn where_unknown_writes_are_judged_only_a_form_that_no_known_page_sent_needs_its
 #[test]
 fn no_page_is_required_unless_a_rule_on_forms_needs_it() {
     for rules in ["deny follow_link .private", "allow submit_form #a", "deny read_content .x"] {
-        assert_eq!(Site::new(rules).post("/x", "a=1"), "ok", "{rules}");
+        assert_eq!(TestSite::new(rules).post("/x", "a=1"), "ok", "{rules}");
     }
-    assert_eq!(Site::new("deny click_element a.buy").post("/x", "a=1"), "page_required");
-    assert_eq!(Site::new("limit all *").post("/x", "a=1"), "limited");
-    assert_eq!(Site::new("deny set_input_value *").post("/x", "a=1"), "page_required");
-    assert_eq!(Site::with("deny submit_form #a", "blind = true").post("/x", "a=1"), "ok");
+    assert_eq!(TestSite::new("deny click_element a.buy").post("/x", "a=1"), "page_required");
+    assert_eq!(TestSite::new("limit all *").post("/x", "a=1"), "limited");
+    assert_eq!(TestSite::new("deny set_input_value *").post("/x", "a=1"), "page_required");
+    assert_eq!(TestSite::with("deny submit_form #a", "blind = true").post("/x", "a=1"), "ok");
 }
 
 #[test]
 fn an_allowed_form_opens_only_its_own_url() {
-    let site = Site::new("deny submit_form form; allow submit_form #news");
+    let site = TestSite::new("deny submit_form form; allow submit_form #news");
     assert_eq!(site.post("/", "email=a"), "submit_form");
     site.serve("/", "<form id=news method=post><input name=email></form>");
     assert_eq!((site.post("/", "email=a"), site.post("/?utm=1", "email=a")), ("ok", "ok"));
@@ -224,7 +224,7 @@ fn an_allowed_form_opens_only_its_own_url() {
 
 #[test]
 fn unknown_writes_can_be_refused() {
-    let site = Site::with("", "unknown_writes = 'refuse'").showing(SHOP);
+    let site = TestSite::with("", "unknown_writes = 'refuse'").showing(SHOP);
     assert_eq!(
         (site.post("/news", "email=a"), site.verdict(Sending::json("/api", "{}"))),
         ("ok", "submit_form")
@@ -233,7 +233,7 @@ fn unknown_writes_can_be_refused() {
 
 #[test]
 fn a_write_that_is_only_possibly_a_form_is_not_allowed_by_it() {
-    let site = Site::new("deny submit_form #checkout")
+    let site = TestSite::new("deny submit_form #checkout")
         .showing("<form method=post><input name=email><input name=name></form>");
     for body in ["email=a", "email=a&name=b&captcha=c"] {
         assert_eq!(site.post("/page", body), "ok", "{body}");
@@ -251,7 +251,7 @@ fn hundreds_of_forms_can_share_a_url() {
              <form class=remove method=post action=/cart><input type=hidden name=_csrf value=t><button name=remove_{n}></button></form>"
         )
     };
-    let site = Site::new("deny submit_form .remove").showing(&(0..200).map(row).collect::<String>());
+    let site = TestSite::new("deny submit_form .remove").showing(&(0..200).map(row).collect::<String>());
     for n in (0..200).step_by(9) {
         let bodies = [format!("qty_{n}=2"), format!("remove_{n}="), format!("qty_{n}=2&remove_0=")];
         assert_eq!(
@@ -271,7 +271,7 @@ fn a_postback_is_judged_as_the_control_that_it_names() {
         <a class=no href='javascript:WebForm_DoPostBackWithOptions(new WebForm_PostBackOptions("c$drop", "", true))'>Drop</a>
         <a href="javascript:__doPostBack('grid','Page$2')">2</a><a class=no href="javascript:__doPostBack('grid','Delete$0')">x</a></form>"#;
     for verb in ["click_element", "follow_link"] {
-        let site = Site::new(&format!("deny {verb} .no")).showing(html);
+        let site = TestSite::new(&format!("deny {verb} .no")).showing(html);
         let post = |target: &str, argument: &str| {
             site.post("/page", &format!("__EVENTTARGET={target}&__EVENTARGUMENT={argument}&c$sort=b"))
         };
@@ -298,8 +298,8 @@ fn a_git_fetch_is_a_read_and_a_push_is_not() {
         let sent = Sending::new("POST", &format!("/o/r.git/{service}")).header("content-encoding", "gzip");
         sent.body(&format!("application/x-{service}-request"), "0014command=ls-refs")
     };
-    assert_eq!(Site::new("deny submit_form #checkout").verdict(git("git-upload-pack")), "ok");
-    let site = Site::new("deny submit_form form; limit read_content *");
+    assert_eq!(TestSite::new("deny submit_form #checkout").verdict(git("git-upload-pack")), "ok");
+    let site = TestSite::new("deny submit_form form; limit read_content *");
     assert_eq!(
         [git("git-upload-pack"), git("git-receive-pack")].map(|sent| site.verdict(sent)),
         ["limited", "submit_form"]

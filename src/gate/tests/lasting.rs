@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use super::*;
 use crate::action::LearningBudget;
 
-impl Site {
+impl TestSite {
     fn learn_at(&self, path: &str, html: &str, later: SignedDuration) -> Facts {
         let options = RewriteOptions { url: &format!("http://{HOST}{path}"), ..RewriteOptions::html() };
         let copy = self.rewriter.rewrite(&options, &Bytes::from(html.to_owned())).unwrap();
@@ -27,14 +27,14 @@ fn hours(hours: i64) -> SignedDuration {
 
 #[test]
 fn time_alone_opens_nothing() {
-    let site = Site::new("deny follow_link .x").showing("<a class=x href=/x>x</a>");
+    let site = TestSite::new("deny follow_link .x").showing("<a class=x href=/x>x</a>");
     let sent = Sending::new("GET", "/x");
     assert!(site.gate.judge(&sent.request(), &agent(), &site.learned, noon() + hours(100_000)).is_err());
 }
 
 #[test]
 fn a_page_is_news_once_an_hour() {
-    let site = Site::new("deny follow_link .x");
+    let site = TestSite::new("deny follow_link .x");
     let is_news =
         |minutes| !site.learn_at("/", "<a class=x href=/x>", SignedDuration::from_mins(minutes)).is_empty();
     assert_eq!([0, 0, 30, 61].map(is_news), [true, false, false, true]);
@@ -42,7 +42,7 @@ fn a_page_is_news_once_an_hour() {
 
 #[test]
 fn what_pages_have_stopped_saying_gives_way_after_a_day() {
-    let site = Site::new("deny follow_link .x; deny submit_form .x");
+    let site = TestSite::new("deny follow_link .x; deny submit_form .x");
     let page = |link, form| {
         format!("<a class='{link}' href=/a></a><form class='{form}' method=post><input name=f></form>")
     };
@@ -55,7 +55,7 @@ fn what_pages_have_stopped_saying_gives_way_after_a_day() {
 
 #[test]
 fn a_page_is_known_by_its_whole_url_until_a_rule_concerns_it() {
-    let site = Site::new("deny follow_link .x; limit submit_form #a");
+    let site = TestSite::new("deny follow_link .x; limit submit_form #a");
     site.serve("/Page?id=1&v=2", "<p>");
     assert_eq!(
         ["/Page?v=2&id=1", "/Page?id=1", "/Page", "/page?id=1&v=2"].map(|page| site.knows(page)),
@@ -89,7 +89,7 @@ fn no_edit_leaves_an_allow_that_the_page_would_not_give() {
         ),
         ("", "strict"),
     ] {
-        let site = Site::new(&format!("{others}; {before}")).showing(html);
+        let site = TestSite::new(&format!("{others}; {before}")).showing(html);
         assert_eq!(site.post("/f", "f=1"), "ok", "{before}");
         assert_ne!(site.edited(&format!("{others}; {after}")).post("/f", "f=1"), "ok", "{after}");
     }
@@ -98,8 +98,9 @@ fn no_edit_leaves_an_allow_that_the_page_would_not_give() {
 #[test]
 fn a_form_that_an_edit_allows_is_no_longer_refused_by_its_fields_once_it_is_served() {
     let html = "<form id=ask class=x method=post><input name=email><input name=text></form>";
-    let site =
-        Site::new("deny submit_form .x").showing(html).edited("deny submit_form .x; allow submit_form #ask");
+    let site = TestSite::new("deny submit_form .x")
+        .showing(html)
+        .edited("deny submit_form .x; allow submit_form #ask");
     assert_eq!(site.post("/api", "email=a&text=b"), "submit_form");
     assert_eq!(site.showing(html).post("/api", "email=a&text=b"), "page_required");
 }
@@ -107,9 +108,9 @@ fn a_form_that_an_edit_allows_is_no_longer_refused_by_its_fields_once_it_is_serv
 #[test]
 fn sites_share_one_budget_and_a_flood_costs_only_its_own_oldest() {
     let budget = Arc::new(LearningBudget::new(100_000, 200_000));
-    let site = || Site {
+    let site = || TestSite {
         learned: Learned::within(budget.clone()),
-        ..Site::new("deny submit_form #logout, .reply; deny follow_link .x; deny follow_link .rare")
+        ..TestSite::new("deny submit_form #logout, .reply; deny follow_link .x; deny follow_link .rare")
     };
     let (quiet, busy) = (site(), site());
     let first = "<form id=logout method=post action=/logout></form><a class=rare href=/rare></a>\
@@ -138,7 +139,7 @@ fn sites_share_one_budget_and_a_flood_costs_only_its_own_oldest() {
 
 #[test]
 fn links_that_no_rule_concerns_are_not_kept() {
-    let site = Site::new(
+    let site = TestSite::new(
         "deny download_file a[download]; deny follow_link a[href^='/account']; deny submit_form form",
     );
     site.serve("/", "<a href=/a></a><a href=/b?c=1></a><a href=/d download></a>");
@@ -153,7 +154,7 @@ fn nothing_is_kept_in_the_clear_and_a_token_changes_nothing() {
              <input name=email value=ada@example.org></form>"
         );
         let mut bytes = Vec::new();
-        Site::new("deny set_input_value form").learn_at("/", &page, hours(0)).encode(&mut bytes);
+        TestSite::new("deny set_input_value form").learn_at("/", &page, hours(0)).encode(&mut bytes);
         bytes
     };
     assert_eq!(encoded("one"), encoded("two"));

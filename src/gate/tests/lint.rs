@@ -29,7 +29,7 @@ fn each_rule_is_labelled_by_how_it_can_be_enforced() {
         ("deny all *", Enforced, Enforced),
         ("deny all .private", Guarded, Inferred),
     ] {
-        let site = Site::with(rule, "route = [{ path = '/r', element = '<form id=routed>' }]");
+        let site = TestSite::with(rule, "route = [{ path = '/r', element = '<form id=routed>' }]");
         let mut gate = site.gate;
         let (id, _) = gate.policy().rules().next().unwrap();
         assert_eq!(gate.coverage(id), with_guard, "{rule}");
@@ -40,7 +40,7 @@ fn each_rule_is_labelled_by_how_it_can_be_enforced() {
 
 #[test]
 fn a_route_has_a_verdict_in_words() {
-    let site = Site::with(
+    let site = TestSite::with(
         "limit click_element #buy",
         "route = [{ method = 'POST', path = '/b', element = '<button id=buy>' }]",
     );
@@ -63,13 +63,13 @@ fn rules_that_will_surprise_are_pointed_out() {
         ("strict; allow read_content *; allow submit_form #a", "not filled in"),
         ("strict; allow follow_link a", "cannot read any page"),
     ] {
-        let found = Site::new(rules).gate.lint();
+        let found = TestSite::new(rules).gate.lint();
         assert!(found.len() == 1 && found[0].message.contains(expected), "{rules}: {found:?}");
     }
 
     let mut rule = policy("limit follow_link a").rules().next().unwrap().1.clone();
     rule.allowed = false;
-    let site = Site::of(Arc::new(Policy::new(false, vec![rule])), "", Resources::default());
+    let site = TestSite::of(Arc::new(Policy::new(false, vec![rule])), "", Resources::default());
     assert!(site.gate.lint()[0].message.contains("modifiers on a deny"));
 }
 
@@ -81,6 +81,6 @@ fn sound_policies_draw_no_remark() {
         "deny submit_form form; allow submit_form #search; confirm submit_form #contact",
         "strict; allow read_content *; allow submit_form #a; allow set_input_value #a",
     ] {
-        assert_eq!(Site::new(rules).gate.lint(), [], "{rules}");
+        assert_eq!(TestSite::new(rules).gate.lint(), [], "{rules}");
     }
 }

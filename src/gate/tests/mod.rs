@@ -46,7 +46,7 @@ fn policy(rules: &str) -> Arc<Policy> {
     Arc::new(Policy::new(strict, lines().filter(|line| *line != "strict").map(rule).collect()))
 }
 
-struct Site {
+struct TestSite {
     gate: Gate,
     rewriter: Rewriter,
     learned: Learned,
@@ -54,7 +54,7 @@ struct Site {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Config {
+struct TestConfig {
     hosts: Vec<String>,
     route: Vec<Route>,
     presets: Vec<Preset>,
@@ -63,7 +63,7 @@ struct Config {
     blind: bool,
 }
 
-impl Site {
+impl TestSite {
     fn new(rules: &str) -> Self {
         Self::with(rules, "")
     }
@@ -73,7 +73,8 @@ impl Site {
     }
 
     fn of(policy: Arc<Policy>, config: &str, resources: Resources) -> Self {
-        let Config { hosts, route, presets, open, unknown_writes, blind } = toml::from_str(config).unwrap();
+        let TestConfig { hosts, route, presets, open, unknown_writes, blind } =
+            toml::from_str(config).unwrap();
         let settings =
             Settings { hosts, routes: route, presets, open, unknown_writes, blind, ..Settings::default() };
         let gate = Gate::new(policy.clone(), &settings, resources);

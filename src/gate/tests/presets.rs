@@ -3,7 +3,7 @@
 use super::*;
 
 fn all_are(preset: &str, rule: &str, expected: &str, requests: &[&str]) {
-    let site = Site::with(rule, &format!("presets = ['{preset}']"));
+    let site = TestSite::with(rule, &format!("presets = ['{preset}']"));
     for request in requests {
         let (method, target) = request.split_once(' ').unwrap();
         assert_eq!(site.verdict(Sending::new(method, target)), expected, "{rule}: {request}");

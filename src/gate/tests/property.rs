@@ -9,7 +9,7 @@ use crate::page::{Document, DocumentElement};
 
 /// A link or a form, inside two wrappers. Each has a URL and field names of its own.
 #[derive(Debug, Clone)]
-struct Item {
+struct GeneratedElement {
     is_form: bool,
     classes: [&'static str; 4],
 }
@@ -31,16 +31,19 @@ fn rules() -> impl Strategy<Value = String> {
     })
 }
 
-fn items() -> impl Strategy<Value = Vec<Item>> {
+fn items() -> impl Strategy<Value = Vec<GeneratedElement>> {
     let classes = prop::array::uniform4(select(&["", "a", "b", "c", "a b"][..]));
     prop::collection::vec(
-        (any::<bool>(), classes).prop_map(|(is_form, classes)| Item { is_form, classes }),
+        (any::<bool>(), classes).prop_map(|(is_form, classes)| GeneratedElement { is_form, classes }),
         1..6,
     )
 }
 
-fn page(items: &[Item]) -> String {
-    let html = |(n, Item { is_form, classes: [outer, inner, own, control] }): (usize, &Item)| {
+fn page(items: &[GeneratedElement]) -> String {
+    let html = |(n, GeneratedElement { is_form, classes: [outer, inner, own, control] }): (
+        usize,
+        &GeneratedElement,
+    )| {
         let element = match is_form {
             true => format!(
                 "<form id=i{n} class='{own}' method=post action=/to/x{n}><input class='{control}' name=f{n} value=v>\
@@ -89,8 +92,8 @@ proptest! {
             3 => after[at] = after[at].replace("confirm", "allow"),
             _ => after.insert(at, added.rsplit(';').next().unwrap().to_owned()),
         }
-        let [earlier, fresh] = [&before, &after.join(";")].map(|rules| Site::new(rules).showing(&page(&items)));
-        let edited = Site { learned: earlier.learned, ..Site::new(&after.join(";")) };
+        let [earlier, fresh] = [&before, &after.join(";")].map(|rules| TestSite::new(rules).showing(&page(&items)));
+        let edited = TestSite { learned: earlier.learned, ..TestSite::new(&after.join(";")) };
         let is_known = edited.learned.knows_page(edited.gate.interest(), "/page");
         for (n, item) in items.iter().enumerate() {
             let sent = match item.is_form {
@@ -114,7 +117,7 @@ proptest! {
         changed in any::<bool>(),
         encoding in 0..3,
     ) {
-        let site = Site::new(&rules);
+        let site = TestSite::new(&rules);
         let copy = site.serve("/", page(&items));
         let document = Document::parse(&copy);
         for (n, item) in items.iter().enumerate() {

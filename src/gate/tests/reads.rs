@@ -5,7 +5,7 @@ use crate::diagnostic::Source;
 use crate::discovery::{Cors, Discovery};
 use crate::policy::Api;
 
-impl Site {
+impl TestSite {
     /// The verdict on a GET, then on a response with these headers.
     fn fetch(&self, target: &str, content_type: &str, disposition: &str) -> [&'static str; 2] {
         let sent = Sending::new("GET", target);
@@ -40,10 +40,10 @@ fn a_page_is_refused_only_if_no_rule_could_allow_any_of_it() {
         ("limit read_content html", "limited"),
         ("limit read_content .metered", "ok"),
     ] {
-        assert_eq!(Site::new(rules).get("/x"), expected, "{rules}");
-        assert_eq!(Site::new(rules).verdict(Sending::new("HEAD", "/x")), expected, "{rules}");
+        assert_eq!(TestSite::new(rules).get("/x"), expected, "{rules}");
+        assert_eq!(TestSite::new(rules).verdict(Sending::new("HEAD", "/x")), expected, "{rules}");
     }
-    let site = Site::new("deny read_content *; allow read_content article");
+    let site = TestSite::new("deny read_content *; allow read_content article");
     assert_eq!(site.fetch("/x", "text/html", ""), ["ok", "keep"]);
     // Whatever passes here must be a page to the rewriter too.
     assert_eq!(site.fetch("/x", "text/html mangled", ""), ["ok", "keep"]);
@@ -53,14 +53,14 @@ fn a_page_is_refused_only_if_no_rule_could_allow_any_of_it() {
 
 #[test]
 fn assets_are_free_unless_a_deny_singles_them_out() {
-    let site = Site::new("limit read_content *");
+    let site = TestSite::new("limit read_content *");
     assert_eq!(site.fetch("/a.CSS?v=1", "text/css; charset=utf-8", ""), ["ok", "keep"]);
     assert_eq!(site.fetch("/a.woff2", "application/octet-stream", ""), ["ok", "keep"]);
     assert_eq!(site.fetch("/article/a.css", "text/html", ""), ["ok", "limited"]);
     assert_eq!(site.fetch("/thumbnail?id=1", "image/webp", ""), ["limited", "refund"]);
     assert_eq!(site.fetch("/article;a.css", "text/html", ""), ["limited", "keep"]);
 
-    let site = Site::new("strict; deny follow_link a[href^='/private/']");
+    let site = TestSite::new("strict; deny follow_link a[href^='/private/']");
     assert_eq!(site.follow("/logo.png"), "ok");
     assert_eq!(site.fetch("/logo.png", "text/html", ""), ["ok", "read_content"]);
     assert_eq!(site.get("/private/logo.png"), "follow_link");
@@ -68,34 +68,37 @@ fn assets_are_free_unless_a_deny_singles_them_out() {
 
 #[test]
 fn any_attachment_is_a_download() {
-    let site =
-        Site::new("deny download_file *; allow download_file .free").showing("<a class=free href=/f>f</a>");
+    let site = TestSite::new("deny download_file *; allow download_file .free")
+        .showing("<a class=free href=/f>f</a>");
     assert_eq!(site.fetch("/export", "text/csv", "Attachment; filename=a.csv"), ["ok", "download_file"]);
     assert_eq!(site.fetch("/a.png", "image/png", "attachment"), ["ok", "download_file"]);
     assert_eq!(site.fetch("/export", "text/csv", "inline; filename=attachment"), ["ok", "keep"]);
     assert_eq!(site.fetch("/f", "text/csv", "attachment"), ["ok", "keep"]);
 
-    assert_eq!(Site::new("limit download_file *").fetch("/x", "text/csv", "attachment"), ["ok", "limited"]);
-    assert_eq!(Site::new("limit all *").fetch("/x", "text/csv", "attachment"), ["limited", "keep"]);
+    assert_eq!(
+        TestSite::new("limit download_file *").fetch("/x", "text/csv", "attachment"),
+        ["ok", "limited"]
+    );
+    assert_eq!(TestSite::new("limit all *").fetch("/x", "text/csv", "attachment"), ["limited", "keep"]);
 }
 
 #[test]
 fn a_prefetch_is_declined_under_a_limit() {
     let prefetch = |target| Sending::new("GET", target).header("sec-purpose", "prefetch;prerender");
     for rule in ["limit read_content *", "limit follow_link *"] {
-        let site = Site::new(rule);
+        let site = TestSite::new(rule);
         assert_eq!(
             (site.verdict(prefetch("/x")), site.verdict(prefetch("/x.js"))),
             ("prefetch_declined", "ok")
         );
     }
-    assert_eq!(Site::new("limit submit_form *").verdict(prefetch("/x")), "ok");
+    assert_eq!(TestSite::new("limit submit_form *").verdict(prefetch("/x")), "ok");
 }
 
 #[test]
 fn a_narrow_read_rule_is_charged_or_withheld() {
     let site =
-        Site::new("limit read_content *; limit read_content .a; confirm all .b; nights read_content .c");
+        TestSite::new("limit read_content *; limit read_content .a; confirm all .b; nights read_content .c");
     let rules: Vec<_> = site.gate.policy().rules().map(|(id, _)| id).collect();
     assert_eq!(site.gate.narrow_read_rules(), &rules[1..]);
     let narrow = site.gate.narrow_reads(&rules, noon());
@@ -110,7 +113,7 @@ fn open_requests_are_exactly_those_named() {
     policy.api = ["https://shop.example/mcp", "https://other.example/rpc", "/a2a?v=1"].map(api).into();
     let config =
         "hosts = ['shop.example']\nopen = ['/api']\nroute = [{ path = '/api/buy', element = '<button>' }]";
-    let site = Site::of(Arc::new(policy), config, Resources::default());
+    let site = TestSite::of(Arc::new(policy), config, Resources::default());
     let is_open = |sent: Sending| site.judge(&sent).is_ok_and(|pass| pass.ungoverned);
 
     for target in
@@ -140,7 +143,7 @@ fn agenticweb_permissions_hold_by_path_prefix() {
     std::fs::write(folder.path().join("agenticweb.md"), text).unwrap();
     let discovery =
         Discovery::load(&Source::new("policy", "{}"), Some(folder.path()), &[HOST], Cors::default());
-    let site = Site::of(policy(""), "open = ['/api/']", discovery.unwrap().resources);
+    let site = TestSite::of(policy(""), "open = ['/api/']", discovery.unwrap().resources);
     assert_eq!((site.get("/x/../%73ecret/a.png"), site.get("/secretary")), ("read_content", "ok"));
     assert_eq!((site.get("/blog/1"), site.post("/blog/1", "")), ("ok", "submit_form"));
     assert_eq!((site.get("/api/pay"), site.post("/api/pay", "n=1")), ("ok", "approval"));

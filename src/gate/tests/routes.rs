@@ -10,7 +10,7 @@ element = '<div class="product"><button id="buy">'
 
 #[test]
 fn a_route_holds_from_the_first_request_wherever_its_field_is() {
-    let site = Site::with("deny click_element .product #buy", BUY);
+    let site = TestSite::with("deny click_element .product #buy", BUY);
     for sent in [
         Sending::form("/api/cart/7", "action=buy_now"),
         Sending::form("/api//cart/%37/", "action=view&Action=BUY_NOW"),
@@ -27,7 +27,7 @@ fn a_route_holds_from_the_first_request_wherever_its_field_is() {
 
 #[test]
 fn an_allowed_route_opens_only_what_it_plainly_names() {
-    let site = Site::with("strict; allow click_element #buy", BUY);
+    let site = TestSite::with("strict; allow click_element #buy", BUY);
     assert_eq!(site.post("/api/cart/%37", "action=buy_now"), "ok");
     for (target, body) in
         [("/api/cart/7", "action=buy_now&action=wipe"), ("/admin/../api/cart/7", "action=buy_now")]
@@ -40,7 +40,7 @@ fn an_allowed_route_opens_only_what_it_plainly_names() {
 fn a_learned_form_tightens_a_route_and_never_loosens_it() {
     let form =
         "<form id=f method=post action=/api/cart/7><input type=hidden name=action value=buy_now></form>";
-    let verdict = |rules| Site::with(rules, BUY).showing(form).post("/api/cart/7", "action=buy_now");
+    let verdict = |rules| TestSite::with(rules, BUY).showing(form).post("/api/cart/7", "action=buy_now");
     assert_eq!(verdict("allow click_element #buy; deny submit_form #f"), "submit_form");
     assert_eq!(verdict("deny click_element #buy; allow submit_form #f"), "click_element");
     assert_eq!(verdict("limit click_element #buy; confirm submit_form #f"), "approval");
@@ -48,14 +48,14 @@ fn a_learned_form_tightens_a_route_and_never_loosens_it() {
 
 #[test]
 fn a_field_that_takes_a_route_at_any_path_opens_no_denied_link() {
-    let site = Site::with("deny follow_link .private", "presets = ['woocommerce']")
+    let site = TestSite::with("deny follow_link .private", "presets = ['woocommerce']")
         .showing("<a class=private href=/orders>Orders</a>");
     assert_eq!((site.get("/orders?add-to-cart=1"), site.get("/mug?add-to-cart=1")), ("follow_link", "ok"));
 }
 
 #[test]
 fn the_more_specific_route_decides() {
-    let site = Site::with(
+    let site = TestSite::with(
         "deny click_element .write",
         "route = [{ path = '/api/{*rest}', element = '<button class=write>' },
                   { path = '/api/search', element = '<button>' },
@@ -76,7 +76,7 @@ fn a_routes_element_says_what_the_request_does() {
         ("<article class=x>", "read_content"),
     ] {
         let site =
-            Site::with("deny all .x", &format!("route = [{{ path = '/r.js', element = '{element}' }}]"));
+            TestSite::with("deny all .x", &format!("route = [{{ path = '/r.js', element = '{element}' }}]"));
         assert_eq!(site.get("/r.js"), verb, "{element}");
     }
 }
@@ -90,7 +90,8 @@ fn a_faulty_route_is_an_error_that_names_the_fault() {
         ("path = '/a', element = '<a>', method = 'GET, POST'", "not an HTTP method"),
         ("path = '/a', element = '<a>', fields = { id = 1 }", "expected a string"),
     ] {
-        let error = toml::from_str::<Config>(&format!("route = [{{ {route} }}]")).err().unwrap().to_string();
+        let error =
+            toml::from_str::<TestConfig>(&format!("route = [{{ {route} }}]")).err().unwrap().to_string();
         assert!(error.contains(cause), "{error}");
     }
     assert!("wordpres".parse::<Preset>().unwrap_err().contains("did you mean `wordpress`?"));
@@ -98,7 +99,7 @@ fn a_faulty_route_is_an_error_that_names_the_fault() {
 
 #[test]
 fn woocommerce_actions_are_known_under_every_alias() {
-    let site = Site::with(
+    let site = TestSite::with(
         "deny submit_form form.checkout; deny click_element .add_to_cart_button",
         "presets = ['woocommerce']",
     );
@@ -124,11 +125,12 @@ fn woocommerce_actions_are_known_under_every_alias() {
 
 #[test]
 fn a_preset_judges_the_controls_of_its_forms_and_opens_no_other_script() {
-    let site = Site::with("deny set_input_value input[type=password]", "presets = ['wordpress']");
+    let site = TestSite::with("deny set_input_value input[type=password]", "presets = ['wordpress']");
     assert_eq!(site.post("/wp-login.php", "log=a&pwd=b"), "set_input_value");
     assert_eq!(site.post("/wp-comments-post.php", "comment=hi"), "ok");
 
-    let site = Site::with("deny submit_form form; allow submit_form #commentform", "presets = ['wordpress']");
+    let site =
+        TestSite::with("deny submit_form form; allow submit_form #commentform", "presets = ['wordpress']");
     assert_eq!(site.verdict(Sending::json("/?rest_route=/wp/v2/comments", "{}")), "ok");
     for target in ["/pay.php/wp-comments-post.php", "/pay.php?rest_route=/wp/v2/comments", "/pay?feed=1"] {
         assert_eq!(site.post(target, "comment=hi"), "submit_form", "{target}");
@@ -147,7 +149,7 @@ fn twins_are_closed_only_while_pages_withhold_text() {
         ("limit read_content .metered", "limited"),
         ("deny submit_form #a", "ok"),
     ] {
-        let site = Site::with(rules, config);
+        let site = TestSite::with(rules, config);
         twins().for_each(|sent| assert_eq!(site.verdict(sent.clone()), expected, "{rules} {sent:?}"));
         assert_eq!(site.get("/wiki/A"), "ok");
     }
@@ -156,13 +158,13 @@ fn twins_are_closed_only_while_pages_withhold_text() {
 #[test]
 fn a_route_of_the_sites_own_reopens_a_twin() {
     let config = "presets = ['wordpress']\nroute = [{ method = 'GET', path = '/feed', element = '<div>' }]";
-    let site = Site::with("deny read_content .paywall", config);
+    let site = TestSite::with("deny read_content .paywall", config);
     assert_eq!((site.get("/feed/"), site.get("/comments/feed/")), ("ok", "read_content"));
 }
 
 #[test]
 fn mediawiki_saves_unless_it_plainly_previews() {
-    let site = Site::with("deny click_element #wpSave", "presets = ['mediawiki']");
+    let site = TestSite::with("deny click_element #wpSave", "presets = ['mediawiki']");
     let edit = |body| site.post("/w/index.php?title=A&action=submit", body);
     assert_eq!([edit("wpTextbox1=x"), edit("wpTextbox1=x&wppreview=1")], ["click_element"; 2]);
     assert_eq!(edit("wpTextbox1=x&wpPreview=1"), "ok");
@@ -172,7 +174,7 @@ fn mediawiki_saves_unless_it_plainly_previews() {
 
 #[test]
 fn mediawiki_gives_no_withheld_text_away_as_source() {
-    let site = Site::with("deny read_content .secret", "presets = ['mediawiki']");
+    let site = TestSite::with("deny read_content .secret", "presets = ['mediawiki']");
     for target in [
         "/index.php?title=A&action=edit",
         "/index.php?title=Special:Export&pages=A",
@@ -185,7 +187,7 @@ fn mediawiki_gives_no_withheld_text_away_as_source() {
 
 #[test]
 fn gitea_can_be_cloned_but_not_written_to() {
-    let site = Site::with("deny submit_form form", "presets = ['gitea']");
+    let site = TestSite::with("deny submit_form form", "presets = ['gitea']");
     let git = |service: &str| site.verdict(Sending::new("POST", service).body("application/x-git", "0000"));
     assert_eq!((git("/a/b.git/git-upload-pack"), git("/a/b.git/git-receive-pack")), ("ok", "submit_form"));
 }
@@ -194,14 +196,14 @@ fn gitea_can_be_cloned_but_not_written_to() {
 fn gitea_guards_an_action_and_a_text_at_each_of_their_urls() {
     let writes =
         "deny submit_form #issue-title-editor, .wiki.new .ui.form, form[action$='/git-receive-pack']";
-    let site = Site::with("deny read_content .markup", "presets = ['gitea']");
+    let site = TestSite::with("deny read_content .markup", "presets = ['gitea']");
     for (method, target) in [
         ("PATCH", "/api/v1/repos/a/b/issues/1"),
         ("POST", "/a/b/wiki?action=_new"),
         ("PUT", "/api/v1/repos/a/b/contents/src/main.rs"),
         ("POST", "/a/b/_edit/main/README.md"),
     ] {
-        let site = Site::with(writes, "presets = ['gitea']");
+        let site = TestSite::with(writes, "presets = ['gitea']");
         assert_eq!(site.verdict(Sending::new(method, target)), "submit_form", "{target}");
     }
     for target in
@@ -216,7 +218,7 @@ fn gitea_guards_an_action_and_a_text_at_each_of_their_urls() {
 
 #[test]
 fn a_wordpress_trackback_is_a_comment() {
-    let site = Site::with("deny submit_form #commentform", "presets = ['wordpress']");
+    let site = TestSite::with("deny submit_form #commentform", "presets = ['wordpress']");
     for target in ["/wp-trackback.php?p=1", "/2027/hello/trackback/"] {
         assert_eq!(site.post(target, "url=https://a.example/"), "submit_form", "{target}");
     }
@@ -224,7 +226,7 @@ fn a_wordpress_trackback_is_a_comment() {
 
 #[test]
 fn a_next_action_header_excuses_nothing() {
-    let site = Site::with("deny submit_form #checkout", "presets = ['nextjs']");
+    let site = TestSite::with("deny submit_form #checkout", "presets = ['nextjs']");
     assert_eq!(site.verdict(Sending::form("/cart", "a=1").header("next-action", "ab12")), "page_required");
 }
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::values::sanitised;
-use crate::action::elements::{Control, ControlKind};
+use crate::action::elements::{ControlKind, FormControl};
 use crate::dom::ElementRef;
 use crate::policy::Decisions;
 
 /// `None` for a button that sends nothing.
-pub fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Control> {
+pub fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<FormControl> {
     // A submit button with a name sends that, whatever its script does.
     if !(element.is_submit_button() && element.has("name"))
         && (element.name() == "button" || element.attr("type") == Some("button"))
@@ -40,7 +40,7 @@ pub fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Contro
         (_, input_type) => (ControlKind::Value, Some(sanitised(element, input_type, value))),
     };
     let (served, decisions) = (served.into_iter().collect(), Arc::clone(decisions));
-    Some(Control {
+    Some(FormControl {
         name: owned("name"),
         kind,
         served,
@@ -53,11 +53,11 @@ pub fn control(element: ElementRef, decisions: &Arc<Decisions>) -> Option<Contro
 
 /// A link or button whose script submits an ASP.NET Web Forms page: `__doPostBack('target','argument')`,
 /// or the same two strings in `WebForm_PostBackOptions(…)`.
-pub fn postback(script: &str, element: ElementRef, decisions: &Arc<Decisions>) -> Option<Control> {
+pub fn postback(script: &str, element: ElementRef, decisions: &Arc<Decisions>) -> Option<FormControl> {
     let (_, arguments) =
         script.split_once("__doPostBack(").or_else(|| script.split_once("PostBackOptions("))?;
     let mut strings = arguments.split(['\'', '"']).skip(1).step_by(2).map(str::to_owned);
-    Some(Control {
+    Some(FormControl {
         name: Some(strings.next()?),
         kind: ControlKind::Postback { is_link: !element.is_control() },
         served: vec![strings.next()?],

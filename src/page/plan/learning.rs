@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::controls::{control, is_tied, postback};
 use crate::action::Interest;
-use crate::action::elements::{Control, Extent, Form, Link, Media, PageElements};
+use crate::action::elements::{Extent, FormControl, MediaSource, PageElements, PageForm, PageLink};
 use crate::dom::{ElementRef, Name, NodeId, RawAttribute, Tree, scan};
 use crate::policy::Decisions;
 
@@ -23,7 +23,7 @@ pub(in crate::page) struct Learner<'r> {
     by_node: HashMap<NodeId, usize>,
     by_id: HashMap<String, usize>,
     /// Controls whose `form=` names a form that a stream has not reached.
-    waiting: HashMap<String, Vec<Control>>,
+    waiting: HashMap<String, Vec<FormControl>>,
     remembered: usize,
     /// The `<select>` or `<textarea>` whose content is being read.
     reading: Option<Reading>,
@@ -34,7 +34,7 @@ pub(in crate::page) struct Learner<'r> {
 }
 
 struct FormState {
-    form: Form,
+    form: PageForm,
     /// `None` once the form is closed, since the id may be given to another node.
     node: Option<NodeId>,
     start: usize,
@@ -82,7 +82,7 @@ impl<'r> Learner<'r> {
         }
         self.by_node.insert(element.id, self.forms.len());
         let decisions = Arc::clone(decisions);
-        let form = Form { id, action: owned("action"), method: owned("method"), controls, decisions };
+        let form = PageForm { id, action: owned("action"), method: owned("method"), controls, decisions };
         let start = element.source().start;
         self.forms.push(FormState { form, node: Some(element.id), start, changed: true });
         self.remembered += 1;
@@ -107,7 +107,7 @@ impl<'r> Learner<'r> {
         } else if self.interest.media && plays_media(element) {
             let source = element
                 .attr("src")
-                .map(|src| Media { src: src.to_owned(), decisions: Arc::clone(decisions) });
+                .map(|src| MediaSource { src: src.to_owned(), decisions: Arc::clone(decisions) });
             self.found.media.extend(source);
         }
     }
@@ -138,7 +138,7 @@ impl<'r> Learner<'r> {
             self.add_to_form(element, control);
         } else if self.found.links.len() < MAX_LINKS {
             let mut relations = element.attr("rel").unwrap_or_default().split_ascii_whitespace();
-            self.found.links.push(Link {
+            self.found.links.push(PageLink {
                 href: href.to_owned(),
                 download: element.has("download"),
                 user_generated: relations.any(|relation| relation.eq_ignore_ascii_case("ugc")),
@@ -234,7 +234,7 @@ impl<'r> Learner<'r> {
     }
 
     /// Returns its position among the forms, and among its form's controls.
-    fn add_to_form(&mut self, element: ElementRef, control: Control) -> Option<(usize, usize)> {
+    fn add_to_form(&mut self, element: ElementRef, control: FormControl) -> Option<(usize, usize)> {
         self.remembered += 1;
         let Some(owner) = self.owner(element) else {
             self.waiting.entry(element.attr("form")?.to_owned()).or_default().push(control);

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use smallvec::SmallVec;
 
 use super::{Reviewed, Settled, Visit};
-use crate::gate::{self, Body, Pass, Reason, Refusal, Settlement, Watcher};
-use crate::pipeline::people_first::{Overloaded, RETRY_AFTER, Turn};
-use crate::pipeline::{Arrival, HeaderChange, PageRequest, Scrutiny};
+use crate::gate::{self, Body, Pass, Reason, Refusal, Settlement, UploadWatcher};
+use crate::pipeline::people_first::{OriginTurn, Overloaded, RETRY_AFTER};
+use crate::pipeline::{Arrival, HeaderChange, PageRequest, VerdictMode};
 use crate::policy::Verb;
 use crate::store::Applicant;
 
@@ -16,8 +16,8 @@ pub struct Admitted<'a> {
     visit: Box<Visit<'a>>,
     page: PageRequest,
     /// For an upload of which only the start has been judged.
-    watcher: Option<Box<Watcher>>,
-    turn: Option<Turn<'a>>,
+    watcher: Option<Box<UploadWatcher>>,
+    turn: Option<OriginTurn<'a>>,
 }
 
 impl<'a> Admitted<'a> {
@@ -32,9 +32,9 @@ impl<'a> Admitted<'a> {
 
     /// People first: a governed request waits while the origin is short of capacity.
     pub async fn wait_for_origin(&mut self) -> Result<(), Refusal> {
-        let Arrival { site, visitor, scrutiny, .. } = self.visit.arrival;
+        let Arrival { site, visitor, mode, .. } = self.visit.arrival;
         let (Some(agent), Some(pass)) = (visitor.agent(), &self.visit.pass) else { return Ok(()) };
-        if !site.config.people_first || *scrutiny == Scrutiny::Shadow {
+        if !site.config.people_first || *mode == VerdictMode::Shadow {
             return Ok(());
         }
         let verb = pass.verb.unwrap_or(Verb::ReadContent);
@@ -97,7 +97,7 @@ impl<'a> Admitted<'a> {
                 .headers
                 .get(CONTENT_TYPE)
                 .is_some_and(|label| label.as_bytes().starts_with(b"multipart/")));
-        turn.filter(|_| is_timed).into_iter().for_each(Turn::answered);
+        turn.filter(|_| is_timed).into_iter().for_each(OriginTurn::answered);
         let learned = visit.arrival.policy.state.learned();
         let settlement = visit.pass.as_ref().map_or(Ok(Settlement::Keep), |pass| {
             visit.gate().judge_response(&visit.request(), pass, status, headers, learned, now)
@@ -123,7 +123,7 @@ impl<'a> Admitted<'a> {
 
 impl Visit<'_> {
     async fn charge_late(&mut self, due: Pass, now: Timestamp) -> Result<(), Refusal> {
-        if let Some(refusal) = due.awaits_approval().filter(|_| self.arrival.scrutiny != Scrutiny::Enforce) {
+        if let Some(refusal) = due.awaits_approval().filter(|_| self.arrival.mode != VerdictMode::Enforce) {
             return self.revoke(refusal);
         }
         let Some(applicant) = self.arrival.applicant(&self.head, now) else { return Ok(()) };

@@ -18,7 +18,7 @@ pub use admitted::Admitted;
 pub use received::{Next, Received};
 pub use reviewed::{Reviewed, Settled};
 
-use super::{Arrival, Scrutiny};
+use super::{Arrival, VerdictMode};
 use crate::gate::{self, Body, Pass, Refusal};
 use crate::limit::Quotas;
 use crate::policy::RuleId;
@@ -75,11 +75,11 @@ impl<'a> Visit<'a> {
         let reads = self.gate().narrow_reads(rules, now);
         let mut spent = reads.withhold.to_vec();
         for rule in reads.charge.iter().copied() {
-            match self.arrival.scrutiny {
+            match self.arrival.mode {
                 _ if self.reads.iter().any(|(charged, _)| *charged == rule) => {}
-                Scrutiny::Preview => {}
-                Scrutiny::Unmetered => spent.push(rule),
-                Scrutiny::Enforce | Scrutiny::Shadow => {
+                VerdictMode::Preview => {}
+                VerdictMode::Unmetered => spent.push(rule),
+                VerdictMode::Enforce | VerdictMode::Shadow => {
                     match self.arrival.policy.state.admit(agent, &[rule], now).await {
                         Ok(permit) => {
                             self.quotas.merge(permit.quotas());

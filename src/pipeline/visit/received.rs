@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Admitted, Visit};
 use crate::gate::{self, Body, Pass, Refusal};
 use crate::pipeline::admission::{self, Admission};
-use crate::pipeline::{Arrival, Endpoint, PageRequest, Scrutiny};
+use crate::pipeline::{Arrival, OwnEndpoint, PageRequest, VerdictMode};
 use crate::store::Permit;
 
 pub struct Received<'a, 'r> {
@@ -24,7 +24,7 @@ pub struct Received<'a, 'r> {
 pub enum Next<'a> {
     /// To the origin and back, with nothing to charge or change.
     Relay,
-    Answer(Endpoint),
+    Answer(OwnEndpoint),
     /// The challenge, or word that a pass is spent.
     Respond(Box<Response<Bytes>>),
     Forward(Admitted<'a>),
@@ -88,15 +88,15 @@ impl<'a: 'r, 'r> Received<'a, 'r> {
             visit.grant(pass, permit);
         }
         if visit.gate().guard().is_some_and(|guard| guard.is_elsewhere(head.uri.path())) {
-            return Ok(Next::Answer(Endpoint::Elsewhere));
+            return Ok(Next::Answer(OwnEndpoint::Elsewhere));
         }
         Ok(Next::Forward(Admitted::new(visit, self.request.body)))
     }
 
     /// Shadow mode has none, since it sends the origin nothing of its own.
     fn missing_page(&self) -> Option<&'r str> {
-        let Arrival { policy, visitor, scrutiny, .. } = self.arrival;
-        visitor.agent().filter(|_| *scrutiny == Scrutiny::Enforce)?;
+        let Arrival { policy, visitor, mode, .. } = self.arrival;
+        visitor.agent().filter(|_| *mode == VerdictMode::Enforce)?;
         policy.compiled.gate.missing_page(&self.request, policy.state.learned())
     }
 
@@ -140,10 +140,10 @@ impl<'a: 'r, 'r> Received<'a, 'r> {
     }
 
     fn judge(&self) -> Admission {
-        let Arrival { site, visitor, policy, scrutiny, .. } = self.arrival;
+        let Arrival { site, visitor, policy, mode, .. } = self.arrival;
         let admit = if self.is_question { admission::admit_to_origin } else { admission::admit };
         let admission = admit(&site.config, visitor, &self.request, policy.state.learned(), self.now);
-        if *scrutiny == Scrutiny::Enforce { admission } else { admission.unless_approved() }
+        if *mode == VerdictMode::Enforce { admission } else { admission.unless_approved() }
     }
 }
 

@@ -12,7 +12,7 @@ use super::Visit;
 use crate::action::PageActions;
 use crate::page::{AgentCopy, PageError, PageFormat, Piece};
 use crate::pipeline::data::Masking;
-use crate::pipeline::{OriginData, PageRequest, Scrutiny};
+use crate::pipeline::{OriginData, PageRequest, VerdictMode};
 use crate::policy::RuleId;
 use crate::store::Permit;
 
@@ -122,7 +122,7 @@ impl Settled<'_> {
     /// What the response tells an agent of its limits and of the uses that the site allows.
     pub fn notices(&self) -> SmallVec<[(HeaderName, HeaderValue); 2]> {
         let (visit, mut notices) = (&*self.visit, SmallVec::new());
-        if visit.arrival.scrutiny == Scrutiny::Shadow || visit.arrival.visitor.agent().is_none() {
+        if visit.arrival.mode == VerdictMode::Shadow || visit.arrival.visitor.agent().is_none() {
             return notices;
         }
         notices.extend(visit.quotas.headers());

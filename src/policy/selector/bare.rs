@@ -17,15 +17,15 @@ impl Matcher {
     }
 }
 
-fn bare_page<'a>(tag: &'a str, attributes: &'a [(&'a str, &'a str)]) -> [Tag<'a>; 3] {
+fn bare_page<'a>(tag: &'a str, attributes: &'a [(&'a str, &'a str)]) -> [BareTag<'a>; 3] {
     [("html", &[]), ("body", &[]), (tag, attributes)]
 }
 
-type Tag<'a> = (&'a str, &'a [(&'a str, &'a str)]);
+type BareTag<'a> = (&'a str, &'a [(&'a str, &'a str)]);
 
 #[derive(Clone, Copy)]
 struct Bare<'a> {
-    page: &'a [Tag<'a>; 3],
+    page: &'a [BareTag<'a>; 3],
     depth: usize,
 }
 

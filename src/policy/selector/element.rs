@@ -9,7 +9,7 @@ use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstrain
 use selectors::matching::{ElementSelectorFlags, MatchingContext};
 
 use super::siblings;
-use super::syntax::{CssLocalName, CssString, Dialect, PseudoClass, PseudoElement};
+use super::syntax::{CssDialect, CssLocalName, CssString, PseudoClass, PseudoElement};
 use crate::dom::ElementRef;
 
 /// An element of a document. Neighbours are elements too: text and comments are skipped.
@@ -89,7 +89,7 @@ impl Element for ElementRef<'_> {
 pub(super) struct Subject<E>(pub E);
 
 impl<E: Element> selectors::Element for Subject<E> {
-    type Impl = Dialect;
+    type Impl = CssDialect;
 
     fn opaque(&self) -> OpaqueElement {
         self.0.identity()
@@ -143,7 +143,11 @@ impl<E: Element> selectors::Element for Subject<E> {
         })
     }
 
-    fn match_non_ts_pseudo_class(&self, class: &PseudoClass, context: &mut MatchingContext<Dialect>) -> bool {
+    fn match_non_ts_pseudo_class(
+        &self,
+        class: &PseudoClass,
+        context: &mut MatchingContext<CssDialect>,
+    ) -> bool {
         match class {
             PseudoClass::AnyLink => self.is_link(),
             PseudoClass::From(selector) => siblings::matches_from(selector, self.0, context),
@@ -186,7 +190,7 @@ impl<E: Element> selectors::Element for Subject<E> {
         false
     }
 
-    fn match_pseudo_element(&self, _: &PseudoElement, _: &mut MatchingContext<Dialect>) -> bool {
+    fn match_pseudo_element(&self, _: &PseudoElement, _: &mut MatchingContext<CssDialect>) -> bool {
         false
     }
 

@@ -10,26 +10,26 @@ use super::shape::Compound;
 /// Files each compound under one thing that a matching element must have.
 #[derive(Debug, Default)]
 pub(super) struct Index {
-    tags: HashMap<String, Bucket>,
+    tags: HashMap<String, BucketId>,
     attributes: HashMap<String, ByAttribute>,
     buckets: usize,
 }
 
 #[derive(Debug, Default)]
 struct ByAttribute {
-    present: Option<Bucket>,
-    pieces: Vec<(String, Bucket)>,
+    present: Option<BucketId>,
+    pieces: Vec<(String, BucketId)>,
     searcher: Option<AhoCorasick>,
 }
 
-pub(super) type Bucket = usize;
+pub(super) type BucketId = usize;
 
 /// The bucket of the compounds that require nothing.
-const ANY: Bucket = 0;
+const ANY: BucketId = 0;
 
 impl Index {
     /// The buckets that `compound` belongs in.
-    pub fn file(&mut self, compound: &Compound) -> SmallVec<[Bucket; 1]> {
+    pub fn file(&mut self, compound: &Compound) -> SmallVec<[BucketId; 1]> {
         let mut fresh = || {
             self.buckets += 1;
             self.buckets
@@ -61,7 +61,7 @@ impl Index {
     }
 
     /// The buckets that hold every compound `element` matches, each once.
-    pub fn buckets_of(&self, element: &impl Element) -> SmallVec<[Bucket; 16]> {
+    pub fn buckets_of(&self, element: &impl Element) -> SmallVec<[BucketId; 16]> {
         let mut buckets = SmallVec::new();
         buckets.push(ANY);
         buckets.extend(look_up(&self.tags, element.name()).copied());

@@ -10,11 +10,11 @@ use selectors::matching::{
 use smallvec::SmallVec;
 
 use super::element::{Element, Subject};
-use super::index::{Bucket, Index};
+use super::index::{BucketId, Index};
 use super::shape::Structure;
 use super::siblings::SiblingAnswers;
 use super::sieve::Sieve;
-use super::syntax::{self, Dialect};
+use super::syntax::{self, CssDialect};
 use crate::dom::ElementRef;
 use crate::policy::{Match, Rule, RuleId};
 
@@ -24,7 +24,7 @@ pub type Matches = SmallVec<[Match; 4]>;
 /// Indexed, so that the cost of an element does not grow with the number of rules.
 #[derive(Debug)]
 pub struct Matcher {
-    members: Vec<Member>,
+    members: Vec<CompiledMember>,
     index: Index,
     sieve: Sieve,
     everything: Shortlist,
@@ -34,19 +34,19 @@ pub struct Matcher {
 
 /// One member of a rule's selector list.
 #[derive(Debug)]
-struct Member {
-    selector: selectors::parser::Selector<Dialect>,
+struct CompiledMember {
+    selector: selectors::parser::Selector<CssDialect>,
     shape: Structure,
     found: Match,
     /// Those of its subject.
-    buckets: SmallVec<[Bucket; 1]>,
+    buckets: SmallVec<[BucketId; 1]>,
 }
 
 /// Some of the members, also by bucket.
 #[derive(Debug, Clone, Default)]
 struct Shortlist {
     members: Vec<usize>,
-    buckets: HashMap<Bucket, SmallVec<[usize; 2]>>,
+    buckets: HashMap<BucketId, SmallVec<[usize; 2]>>,
 }
 
 impl Matcher {
@@ -64,7 +64,7 @@ impl Matcher {
                     specificity: selector.specificity(),
                     universal: selector.is_universal(),
                 };
-                members.push(Member {
+                members.push(CompiledMember {
                     selector: matched.clone(),
                     shape: shape.clone(),
                     found,
@@ -106,7 +106,7 @@ impl Matcher {
 }
 
 impl Shortlist {
-    fn of(members: &[Member], keep: impl Fn(usize) -> bool) -> Self {
+    fn of(members: &[CompiledMember], keep: impl Fn(usize) -> bool) -> Self {
         let mut shortlist = Self::default();
         for (position, member) in members.iter().enumerate().filter(|(position, _)| keep(*position)) {
             shortlist.members.push(position);
@@ -193,7 +193,7 @@ impl<'a> PageMatcher<'a> {
         self.members().filter(|member| member.shape.looks_ahead).map(|member| member.found.rule)
     }
 
-    fn members(&self) -> impl Iterator<Item = &'a Member> {
+    fn members(&self) -> impl Iterator<Item = &'a CompiledMember> {
         let members = &self.matcher.members;
         self.shortlist.members.iter().map(move |&position| &members[position])
     }

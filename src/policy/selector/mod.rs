@@ -25,13 +25,13 @@ pub use matcher::{Matcher, Matches, PageMatcher};
 pub use shape::AttributeTest;
 use shape::Structure;
 pub use start_tag::StartTag;
-use syntax::Dialect;
+use syntax::CssDialect;
 
 /// A list of CSS selectors that can be matched on served HTML.
 #[derive(Debug, Clone)]
 pub struct Selector {
     text: String,
-    list: SelectorList<Dialect>,
+    list: SelectorList<CssDialect>,
     /// One for each member of the list.
     shapes: Vec<Structure>,
 }

@@ -3,7 +3,7 @@
 use selectors::attr::{AttrSelectorOperator, ParsedAttrSelectorOperation};
 use selectors::parser::{Combinator, Component, Selector};
 
-use super::syntax::Dialect;
+use super::syntax::CssDialect;
 
 /// One member of a selector list.
 #[derive(Debug, Clone, Default)]
@@ -40,7 +40,7 @@ pub(super) struct Compound {
 }
 
 impl Structure {
-    pub fn of(selector: &Selector<Dialect>) -> Self {
+    pub fn of(selector: &Selector<CssDialect>) -> Self {
         let mut shape = Self::default();
         let mut compound = Compound::default();
         for component in selector.iter_raw_match_order() {
@@ -84,7 +84,7 @@ impl Structure {
         !(alone && only_known && no_other_element)
     }
 
-    fn read(&mut self, component: &Component<Dialect>, compound: &mut Compound) {
+    fn read(&mut self, component: &Component<CssDialect>, compound: &mut Compound) {
         let mut require = |name: &str, value: &str| {
             self.attributes.push(name.to_ascii_lowercase());
             compound.attributes.push((name.to_ascii_lowercase(), value.to_ascii_lowercase()));
@@ -149,7 +149,7 @@ impl Structure {
         });
     }
 
-    fn nest(&mut self, list: &[Selector<Dialect>]) -> Vec<Self> {
+    fn nest(&mut self, list: &[Selector<CssDialect>]) -> Vec<Self> {
         let members: Vec<_> = list.iter().map(Self::of).collect();
         for member in &members {
             self.structural |= member.structural || member.compounds.len() > 1;

@@ -11,7 +11,7 @@ use selectors::parser::Selector;
 use smallvec::SmallVec;
 
 use super::element::{Element, Subject};
-use super::syntax::Dialect;
+use super::syntax::CssDialect;
 
 pub(super) const PSEUDO_CLASS: &str = "from";
 
@@ -43,9 +43,9 @@ pub(super) fn rewrite(input: &mut Parser) -> String {
 
 /// Whether `element`, or a sibling before it, matches `selector`.
 pub(super) fn matches_from(
-    selector: &Selector<Dialect>,
+    selector: &Selector<CssDialect>,
     element: impl Element,
-    context: &mut MatchingContext<Dialect>,
+    context: &mut MatchingContext<CssDialect>,
 ) -> bool {
     let key = (OpaqueElement::new(selector), element.parent().map(|parent| parent.identity()));
     let last = context.extra_data.as_ref().and_then(|answers| answers.get(&key).copied());

@@ -11,7 +11,7 @@ use super::{SelectorError, siblings};
 /// Matching recurses once for each compound, so a selector's length is bounded.
 const MAX_COMPONENTS: usize = 256;
 
-pub(super) fn parse(text: &str) -> Result<SelectorList<Dialect>, SelectorError> {
+pub(super) fn parse(text: &str) -> Result<SelectorList<CssDialect>, SelectorError> {
     let trimmed = text.trim();
     if trimmed.is_empty() {
         return Err(error("the selector is empty", "`*` selects every element"));
@@ -25,7 +25,7 @@ pub(super) fn parse(text: &str) -> Result<SelectorList<Dialect>, SelectorError> 
 }
 
 /// A list that matches what `list` does, member by member, in time linear in the number of siblings.
-pub(super) fn for_matching(list: &SelectorList<Dialect>) -> SelectorList<Dialect> {
+pub(super) fn for_matching(list: &SelectorList<CssDialect>) -> SelectorList<CssDialect> {
     let text = siblings::rewrite(&mut cssparser::Parser::new(&list.to_css_string()));
     let rewritten =
         SelectorList::parse(&Grammar::Rewritten, &mut cssparser::Parser::new(&text), ParseRelative::No);
@@ -95,9 +95,9 @@ fn error(message: impl Into<String>, help: impl Into<String>) -> SelectorError {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Dialect;
+pub(super) struct CssDialect;
 
-impl parser::SelectorImpl for Dialect {
+impl parser::SelectorImpl for CssDialect {
     type ExtraMatchingData<'a> = Option<&'a mut siblings::SiblingAnswers>;
     type AttrValue = CssString;
     type Identifier = CssLocalName;
@@ -118,7 +118,7 @@ enum Grammar {
 }
 
 impl<'i> parser::Parser<'i> for Grammar {
-    type Impl = Dialect;
+    type Impl = CssDialect;
     type Error = Fault;
 
     fn parse_nth_child_of(&self) -> bool {
@@ -187,7 +187,7 @@ pub(super) enum PseudoClass {
     /// `:any-link`, and `:link`, since no link has been visited.
     AnyLink,
     /// See [`siblings`].
-    From(parser::Selector<Dialect>),
+    From(parser::Selector<CssDialect>),
 }
 
 impl parser::NonTSPseudoClass for PseudoClass {

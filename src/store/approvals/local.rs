@@ -13,7 +13,7 @@ use super::{
 use crate::store::Unavailable;
 
 #[derive(Default)]
-pub struct LocalApprovals(Mutex<Contents>);
+pub struct LocalApprovals(Mutex<ApprovalTable>);
 
 impl LocalApprovals {
     pub fn sweep(&self, now: Timestamp) {
@@ -76,7 +76,7 @@ impl ApprovalStorage for LocalApprovals {
 }
 
 #[derive(Default)]
-struct Contents {
+struct ApprovalTable {
     /// Oldest first.
     approvals: LinkedHashMap<ApprovalId, Approval>,
     latest: HashMap<Lookup, ApprovalId>,
@@ -84,7 +84,7 @@ struct Contents {
     slots_by_instance: HashMap<String, usize>,
 }
 
-impl Contents {
+impl ApprovalTable {
     fn index(&mut self, approval: &Approval) {
         self.latest.insert(approval.lookup.clone(), approval.id.clone());
     }

@@ -19,7 +19,7 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 
 use self::local::LocalApprovals;
-pub(super) use self::proposal::Proposal;
+pub(super) use self::proposal::ApprovalRequest;
 use self::record::KeptField;
 pub use self::record::{Approval, ApprovalId, ApprovalState, Choice};
 pub(super) use self::record::{KEPT, Lookup};
@@ -76,7 +76,7 @@ impl Approvals {
     }
 
     /// Spends the approval that covers a request, or else finds or files a pending one.
-    pub(super) async fn claim(&self, proposal: &Proposal<'_>, now: Timestamp) -> Claim {
+    pub(super) async fn claim(&self, proposal: &ApprovalRequest<'_>, now: Timestamp) -> ApprovalOutcome {
         let lookup = proposal.lookup();
         let (mut pending, mut declined) = (None, false);
         let mut answering = Vec::new();
@@ -90,7 +90,7 @@ impl Approvals {
                 ApprovalState::Approved => {
                     let spent = approval.with_state(ApprovalState::Spent);
                     if storage.replace(&spent, ApprovalState::Approved).await.unwrap_or(false) {
-                        return Claim::Spent(Box::new(spent));
+                        return ApprovalOutcome::Spent(Box::new(spent));
                     }
                 }
                 ApprovalState::Pending => pending = Some((id, approval.declined_before)),
@@ -99,19 +99,19 @@ impl Approvals {
             }
         }
         if let Some((id, after_decline)) = pending {
-            return Claim::Pending { id, after_decline };
+            return ApprovalOutcome::Pending { id, after_decline };
         }
 
         let approval = proposal.to_approval(lookup, declined, now);
         // Redis first.
         while let Some((storage, superseded)) = answering.pop() {
             match storage.file(&approval, superseded.as_ref()).await {
-                Ok(Some(id)) => return Claim::Pending { id, after_decline: declined },
+                Ok(Some(id)) => return ApprovalOutcome::Pending { id, after_decline: declined },
                 Ok(None) => break,
                 Err(Unavailable) => {}
             }
         }
-        Claim::NoRoom
+        ApprovalOutcome::NoRoom
     }
 
     /// Gives back an approval whose request was not admitted after all.
@@ -145,7 +145,7 @@ impl Approvals {
 }
 
 /// What became of a request that needs approval.
-pub(super) enum Claim {
+pub(super) enum ApprovalOutcome {
     Spent(Box<Approval>),
     Pending { id: ApprovalId, after_decline: bool },
     NoRoom,

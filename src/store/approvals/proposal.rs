@@ -13,7 +13,7 @@ use crate::identity::{Agent, Trust};
 use crate::policy::Rule;
 use crate::store::random_token;
 
-pub struct Proposal<'a> {
+pub struct ApprovalRequest<'a> {
     pub site: &'a str,
     pub agent: &'a Agent,
     pub request: &'a Parts,
@@ -21,7 +21,7 @@ pub struct Proposal<'a> {
     pub submission: &'a Submission,
 }
 
-impl Proposal<'_> {
+impl ApprovalRequest<'_> {
     pub(super) fn lookup(&self) -> Lookup {
         // A site may have many hosts, and the fingerprint covers only the path and query.
         let host = self.request.uri.host().or_else(|| self.request.headers.get(header::HOST)?.to_str().ok());

@@ -33,7 +33,7 @@ pub struct SharedLimits {
 
 /// Redis's answer to one request.
 pub struct SharedVerdict {
-    pub verdict: Result<(Hold, Quotas), Exceeded>,
+    pub verdict: Result<(SharedPermit, Quotas), Exceeded>,
     /// For each budget: the requests that counted before this one, and how long the last of them does.
     pub spent: Vec<(u64, Duration)>,
     /// The newest position in the log of what is learned, which comes along to save a trip.
@@ -67,7 +67,7 @@ impl SharedLimits {
         let mut call = ADMIT_OR_SETTLE.key(log.summary_key());
         call.arg(&id).arg(micros(LEASE));
         // Made before the call, so that its drop frees the place even if the answer never comes.
-        let mut hold = Hold { limits: self.clone(), id, windows: Vec::new(), flights: Vec::new() };
+        let mut hold = SharedPermit { limits: self.clone(), id, windows: Vec::new(), flights: Vec::new() };
         let (prefix, instance) = (site_prefix(site), agent.instance());
         for budget in budgets {
             let [window, flight] =
@@ -152,20 +152,20 @@ async fn tend(limits: Weak<SharedLimits>) {
 }
 
 /// An admitted request's entries in Redis. Dropping it frees its places in flight.
-pub struct Hold {
+pub struct SharedPermit {
     limits: Arc<SharedLimits>,
     id: String,
     windows: Vec<String>,
     flights: Vec<String>,
 }
 
-impl Hold {
+impl SharedPermit {
     pub fn refund(mut self) {
         self.flights.append(&mut self.windows);
     }
 }
 
-impl Drop for Hold {
+impl Drop for SharedPermit {
     fn drop(&mut self) {
         if !self.flights.is_empty() {
             self.limits.leases.lock().remove(&self.id);

@@ -14,7 +14,7 @@ mod url;
 pub use self::approvals::RedisApprovals;
 pub use self::ceilings::spend_ceiling;
 pub use self::learned::LearnedLog;
-pub use self::limits::{Hold, SharedLimits};
+pub use self::limits::{SharedLimits, SharedPermit};
 pub use self::link::RedisLink;
 pub use self::secret::shared_secret;
 pub use self::url::{RedisUrl, RedisUrlError};

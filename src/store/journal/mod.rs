@@ -25,12 +25,12 @@ pub struct Journal {
     pub ledger: Arc<Ledger>,
     learned: Arc<LearnedSites>,
     file: Mutex<JournalFile>,
-    waiting: Mutex<Waiting>,
+    waiting: Mutex<UnwrittenRecords>,
     writer: Thread,
 }
 
 #[derive(Default)]
-struct Waiting {
+struct UnwrittenRecords {
     records: Vec<u8>,
     /// Something did not reach the file, which only a snapshot makes up for.
     lost: bool,
@@ -73,7 +73,7 @@ impl Journal {
     /// Takes in what other processes have written, and writes what this one has to say.
     pub fn synchronise(&self) -> io::Result<()> {
         let mut file = self.file.lock();
-        let Waiting { mut records, lost } = std::mem::take(&mut *self.waiting.lock());
+        let UnwrittenRecords { mut records, lost } = std::mem::take(&mut *self.waiting.lock());
         records.extend(postings_record(self.ledger.take_postings()));
         let now = Timestamp::now();
         let outcome = file.locked(|file| {

@@ -6,19 +6,19 @@
 use parking_lot::RwLockReadGuard;
 use smallvec::SmallVec;
 
-use super::{Recalled, SiteTables};
+use super::{FoundFact, SiteTables};
 use crate::action::facts::SubjectKind;
 use crate::action::url_key::{KnownUrl, UrlKey, UrlRole, find};
 use crate::action::{Interest, LinkDecisions, Target};
 use crate::policy::Decision;
 
 /// What is known at one moment.
-pub struct Known<'l> {
+pub struct LearnedView<'l> {
     pub(in crate::action) tables: RwLockReadGuard<'l, SiteTables>,
     pub(in crate::action) interest: &'l Interest,
 }
 
-impl Known<'_> {
+impl LearnedView<'_> {
     /// The links to each known URL that `target` may mean. `plain` is a link that no rule singles out.
     pub fn links(
         &self,
@@ -57,11 +57,11 @@ impl Known<'_> {
         target: &Target<'_>,
         role: UrlRole,
         wanted: bool,
-        load: impl Fn(&Recalled<'_>) -> Option<(T, bool)>,
+        load: impl Fn(&FoundFact<'_>) -> Option<(T, bool)>,
     ) -> SmallVec<[KnownUrl<T>; 1]> {
         let paths = target.normal_paths().filter(|_| wanted);
         let found = paths.flat_map(|path| find(&self.tables, role, path, &target.parameters));
-        let newest_only = |found: KnownUrl<Recalled<'_>>| {
+        let newest_only = |found: KnownUrl<FoundFact<'_>>| {
             let loaded: SmallVec<[_; 2]> =
                 found.values.iter().filter_map(|known| Some((load(known)?, known.seen))).collect();
             let (current, newest) = loaded.iter().map(|((_, current), seen)| (*current, *seen)).max()?;

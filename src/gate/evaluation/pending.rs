@@ -5,12 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
-use crate::gate::submission::Sent;
+use crate::gate::submission::ParsedRequest;
 use crate::gate::{Gate, Pass, Reason, Refusal};
 use crate::policy::{Decision, Policy, RuleId, Verb};
 
 #[derive(Default)]
-pub(in crate::gate) struct Tally {
+pub(in crate::gate) struct PendingVerdict {
     verb: Option<Verb>,
     refusal: Option<Refusal>,
     rules: SmallVec<[RuleId; 4]>,
@@ -22,7 +22,7 @@ pub(in crate::gate) struct Tally {
     pub meter: Option<RuleId>,
 }
 
-impl Tally {
+impl PendingVerdict {
     pub fn add(&mut self, policy: &Policy, verb: Verb, decision: &Decision) {
         let named = |rule: Option<RuleId>| match rule.map(|rule| policy[rule].verb) {
             None | Some(Verb::All) => verb,
@@ -56,7 +56,7 @@ impl Tally {
         }
     }
 
-    pub fn conclude(&self, gate: &Gate, sent: &Sent<'_>, now: Timestamp) -> Result<Pass, Refusal> {
+    pub fn conclude(&self, gate: &Gate, sent: &ParsedRequest<'_>, now: Timestamp) -> Result<Pass, Refusal> {
         if let Some(refusal) = &self.refusal {
             return Err(refusal.clone());
         }
