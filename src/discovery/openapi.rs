@@ -2,6 +2,7 @@
 
 use http::Method;
 use serde_json::Value;
+use serde_saphyr::{MessageFormatter, UserMessageFormatter};
 
 /// A document in JSON or YAML.
 pub struct OpenApi(Value);
@@ -21,7 +22,11 @@ impl OpenApi {
     pub fn parse(text: &str) -> Result<Self, String> {
         let root: Value = match text.trim_start().starts_with('{') {
             true => serde_json::from_str(text).map_err(|cause| format!("it is not valid JSON: {cause}"))?,
-            false => serde_saphyr::from_str(text).map_err(|_| "it is neither JSON nor YAML")?,
+            false => serde_saphyr::from_str(text).map_err(|error| {
+                let cause = UserMessageFormatter.format_message(error.without_snippet());
+                let line = error.location().map(|place| format!(" at line {}", place.line()));
+                format!("it is neither JSON nor YAML: {cause}{}", line.unwrap_or_default())
+            })?,
         };
         if root.get("openapi").or(root.get("swagger")).is_none() {
             return Err("it has no `openapi` or `swagger` version".into());

@@ -94,6 +94,10 @@ fn flatten(value: &Value, path: &mut String, entry: &mut LogEntry<'static>) {
             entry.set_named(path, || percent_decode(text.as_bytes()).collect())
         }
         Value::String(text) => entry.set_named(path, || text.as_bytes().to_vec().into()),
+        // Exports write a size or status as `200.0`, which this prints as `200`.
+        Value::Number(number) if number.is_f64() => {
+            entry.set_named(path, || number.as_f64().unwrap_or_default().to_string().into_bytes().into())
+        }
         Value::Number(number) => entry.set_named(path, || number.to_string().into_bytes().into()),
         Value::Bool(_) | Value::Null => {}
     }

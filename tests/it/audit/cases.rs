@@ -95,6 +95,11 @@ async fn files_stand_in_for_what_serve_would_fetch() {
     assert!(code == 1 && text.contains("try --robots") && text.contains("2 failed"), "{text}");
     let [robots, api] = ["robots.txt", "api.json"].map(|name| setup.path(name).display().to_string());
     assert_eq!(test(&setup, cases, &["--robots", &robots, "--openapi", &api]).await.0, 0);
+
+    setup.write("api.json", "openapi: 3.1.0\npaths:\n\t/api/quotes: {}");
+    let misread =
+        run(["explain", "-c", setup.config().to_str().unwrap(), "--openapi", &api, "GET", "/"]).await;
+    assert!(misread.stderr.contains("at line 3"), "{misread:?}");
 }
 
 #[tokio::test]

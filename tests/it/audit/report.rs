@@ -95,7 +95,7 @@ async fn every_format_gives_the_same_report() {
         log(|second, [client, method, target, agent]| {
             let line = json!({
                 "StartUTC": time(second), "ClientHost": client, "RequestMethod": method, "RequestPath": target,
-                "DownstreamStatus": 200, "DownstreamContentSize": 100, "request_User-Agent": agent,
+                "DownstreamStatus": 200, "DownstreamContentSize": 100.0, "request_User-Agent": agent,
                 "OriginDuration": 250_000_000, "Duration": 900_000_000,
             });
             line.to_string()
