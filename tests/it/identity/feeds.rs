@@ -13,12 +13,12 @@ use super::signer::Signer;
 use super::{behind_proxy, identifier, mirror, online, verdict, visit};
 use crate::support::{Doorward, Origin, Setup, eventually};
 
-const FEED: &str = r#"{"prefixes": [{"ipv4Prefix": "192.0.2.0/24"}]}"#;
-const INSIDE: &str = "192.0.2.1";
-const OUTSIDE: &str = "203.0.113.1";
+pub const FEED: &str = r#"{"prefixes": [{"ipv4Prefix": "192.0.2.0/24"}]}"#;
+pub const INSIDE: &str = "192.0.2.1";
+pub const OUTSIDE: &str = "203.0.113.1";
 
 #[derive(Clone)]
-enum Answer {
+pub enum Answer {
     Text(String),
     Status(StatusCode),
     /// To `/moved`, which serves the text.
@@ -26,15 +26,15 @@ enum Answer {
     Stall,
 }
 
-struct Publisher {
-    server: Origin,
-    answer: Arc<Mutex<Answer>>,
+pub struct Publisher {
+    pub server: Origin,
+    pub answer: Arc<Mutex<Answer>>,
     /// Stands in for the machine's resolver, and answers nothing.
     dns: UdpSocket,
 }
 
 impl Publisher {
-    async fn start(answer: Answer) -> Self {
+    pub async fn start(answer: Answer) -> Self {
         let answer = Arc::new(Mutex::new(answer));
         let current = answer.clone();
         let app = axum::Router::new().fallback(async move |uri: http::Uri| -> Response {
@@ -49,7 +49,7 @@ impl Publisher {
         Self { server: Origin::start(app).await, answer, dns: UdpSocket::bind("127.0.0.1:0").unwrap() }
     }
 
-    fn setup(&self, origin: &Origin) -> Setup {
+    pub fn setup(&self, origin: &Origin) -> Setup {
         let url = self.server.url();
         online(behind_proxy(origin))
             .top(&format!("state_dir = 'state'\ndns_servers = ['{}']", self.dns.local_addr().unwrap()))

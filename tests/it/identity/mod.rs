@@ -5,6 +5,7 @@
 
 mod browsers;
 mod corpus;
+mod dashboard;
 mod feeds;
 mod lists;
 pub mod name_server;
