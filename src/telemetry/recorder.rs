@@ -190,6 +190,6 @@ impl RecordedRequest<'_> {
     }
 }
 
-const OWN_PAGES: &str = "/.doorward/";
+pub(super) const OWN_PAGES: &str = "/.doorward/";
 const MAX_METHOD_BYTES: usize = 32;
 const MAX_TEXT_BYTES: usize = 512;

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::clip;
 use super::exposition::Exposition;
+use super::recorder::OWN_PAGES;
 use crate::file_kind::FileKind;
 
 /// An agent's request, once it is answered.
@@ -121,7 +122,8 @@ impl<const CAPACITY: usize> TopPages<CAPACITY> {
     pub fn add(&mut self, served: &Served<'_>) {
         let (path, is_read) =
             (clip(served.path, MAX_PATH_BYTES), served.is_get && matches!(served.status, 200..300 | 304));
-        if !is_read || path == "/robots.txt" || FileKind::of(served.path) == Some(FileKind::Asset) {
+        let is_no_page = path == "/robots.txt" || path.starts_with(OWN_PAGES);
+        if !is_read || is_no_page || FileKind::of(served.path) == Some(FileKind::Asset) {
             return;
         }
         if !self.pages.contains_key(path) {

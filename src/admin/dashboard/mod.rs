@@ -19,7 +19,7 @@ use super::frame::{self, Chosen, Frame};
 use super::metrics::feeds_in_use;
 use crate::config::{Backend, Mode};
 use crate::pipeline::{CapacityReport, Pipeline};
-use crate::store::Approval;
+use crate::store::{Approval, Approvals};
 use crate::telemetry::Period;
 use chart::{Chart, Split};
 use rows::{ApprovalRow, FeedRow, PolicyTable, RefusalRow, WriteRow};
@@ -67,6 +67,7 @@ struct Overview<'a> {
     capacity: Option<CapacityReport>,
     undeclared: UndeclaredPanel,
     approvals: Vec<ApprovalRow>,
+    max_approvals: usize,
     policies: Vec<PolicyTable>,
     refusals: Vec<RefusalRow>,
     writes: Vec<WriteRow>,
@@ -101,6 +102,7 @@ impl<'a> Overview<'a> {
             usage: UsagePanel::new(site),
             chart: Chart::of(&history, view.split, site.config.mode == Mode::Shadow),
             approvals: approvals.into_iter().map(|approval| ApprovalRow::new(approval, now)).collect(),
+            max_approvals: Approvals::MAX_LISTED,
             policies: site.policies().map(PolicyTable::new).collect(),
             refusals: refusals.into_iter().map(|row| RefusalRow::new(row, now)).collect(),
             writes: writes.into_iter().map(|row| WriteRow::new(row, now)).collect(),

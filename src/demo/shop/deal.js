@@ -21,7 +21,7 @@ document.querySelector("#deal")?.append(
     " ",
     make("button", { id: "buy", onclick: () => status.after(checkout) }, "Buy now"),
     status,
-    make("aside", { className: "members-only" }, make("h3", {}, "For the Harbor Club"), make("p", {}, for_members)),
+    make("aside", { className: "members-only" }, make("h2", {}, "For the Harbor Club"), make("p", {}, for_members)),
   ),
 );
 

@@ -33,6 +33,9 @@ pub struct Approvals {
 }
 
 impl Approvals {
+    /// The most that [`pending`](Self::pending) gives.
+    pub const MAX_LISTED: usize = 100;
+
     pub(super) fn new(shared: Option<Arc<dyn ApprovalStorage>>) -> Self {
         Self { local: LocalApprovals::default(), shared }
     }
@@ -48,17 +51,17 @@ impl Approvals {
         for storage in self.storages() {
             let ids = storage.pending(now).await.unwrap_or_default();
             let mut listed = 0;
-            for ids in ids.chunks(MAX_LISTED) {
+            for ids in ids.chunks(Self::MAX_LISTED) {
                 let loaded = join_all(ids.iter().map(|id| storage.load(id, now))).await;
                 let own = loaded.into_iter().flatten().flatten().filter(|approval| approval.site == site);
                 pending.extend(own.inspect(|_| listed += 1));
-                if listed >= MAX_LISTED {
+                if listed >= Self::MAX_LISTED {
                     break;
                 }
             }
         }
         pending.sort_by_key(|approval| std::cmp::Reverse(approval.asked));
-        pending.truncate(MAX_LISTED);
+        pending.truncate(Self::MAX_LISTED);
         pending
     }
 
@@ -180,4 +183,3 @@ pub(super) trait ApprovalStorage: Send + Sync {
 pub(super) const SLOT_BYTES: usize = 4096;
 pub(super) const MAX_SLOTS_PER_INSTANCE: usize = 256;
 pub(super) const MAX_SLOTS: usize = 16_384;
-const MAX_LISTED: usize = 100;

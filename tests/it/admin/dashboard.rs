@@ -79,8 +79,10 @@ async fn it_shows_shadow_verdicts_for_one_site_of_many_in_the_dark_on_a_phone() 
         tokio::join!(setup.start(), Browser::start(Options { dark: true, ..Options::default() }));
     let path = format!("/account/{}", "long".repeat(100));
     proxy.agent().request(Method::GET, &path).header("host", "blog.test").send().await.unwrap();
+    let write = proxy.agent().request(Method::POST, "/api").header("host", "blog.test");
+    write.json(&json!({ "field".repeat(20): 1 })).send().await.unwrap();
     browser.set_window_size(400, 800).await.unwrap();
-    open(&browser, &proxy, 1).await;
+    open(&browser, &proxy, 2).await;
     assert_eq!(words(&browser, "#agent-requests .stat").await, "0");
 
     browser.element("select").await.select_by_index(1).await.unwrap();
@@ -93,8 +95,10 @@ async fn it_shows_shadow_verdicts_for_one_site_of_many_in_the_dark_on_a_phone() 
     );
     let background = browser.element("body").await.css_value("background-color").await.unwrap();
     assert_eq!(background, "rgba(14, 17, 24, 1)");
-    let fits = "return document.documentElement.scrollWidth <= innerWidth";
-    assert_eq!(browser.execute(fits, Vec::new()).await.unwrap(), true);
+    assert!(browser.text("#writes summary").await.contains("fieldfield"));
+    let too_wide = "return [...document.querySelectorAll('html, .tall')]
+        .filter(box => box.scrollWidth > box.clientWidth).map(box => box.parentNode.id)";
+    assert_eq!(browser.execute(too_wide, Vec::new()).await.unwrap(), json!([]));
 }
 
 #[tokio::test]
@@ -146,8 +150,8 @@ async fn each_mode_and_each_rule_has_its_own_figures() {
     }
     browser.visit(&dashboard).await;
     assert_eq!(browser.text("#refused .stat").await, "7");
-    assert!(browser.text("#shadow tbody tr:nth-child(1)").await.ends_with("a[href='/a'] 4"));
-    assert!(browser.text("#shadow tbody tr:nth-child(2)").await.ends_with("a[href='/b'] 3"));
+    assert!(words(&browser, "#shadow tbody tr:nth-child(1)").await.ends_with("a[href='/a'] 4"));
+    assert!(words(&browser, "#shadow tbody tr:nth-child(2)").await.ends_with("a[href='/b'] 3"));
     let allowed_by = async |rule: u8| browser.text(&format!(".rules tbody tr:nth-child({rule}) .num")).await;
     assert_eq!([allowed_by(3).await, allowed_by(4).await], ["0", "1"]);
 
@@ -159,4 +163,18 @@ async fn each_mode_and_each_rule_has_its_own_figures() {
     let refused = "return document.querySelector('#refused .stat').textContent";
     eventually("it refreshes", async || browser.execute(refused, Vec::new()).await.unwrap() == "1").await;
     assert_eq!(browser.execute("return scrollY", Vec::new()).await.unwrap(), 300);
+}
+
+#[tokio::test]
+async fn the_guards_script_is_not_among_the_pages_that_agents_read() {
+    let (_origin, setup) = shop().await;
+    let (proxy, browser) = tokio::join!(setup.start(), Browser::person());
+    for path in ["/.doorward/guard.js", "/"] {
+        assert_eq!(proxy.agent().get(path).await.status(), 200);
+    }
+    let counted = async || proxy.operator().text("/").await.contains("<th>Page</th>");
+    eventually("the read is counted", counted).await;
+    browser.visit(&format!("http://{}/", proxy.admin_address)).await;
+    let pages = words(&browser, "#pages tbody").await;
+    assert!(pages.starts_with("/ 1 ") && !pages.contains("doorward"), "{pages}");
 }

@@ -138,6 +138,7 @@ async fn each_site_lists_its_own() {
         ask(&agent, &[("number", &number.to_string())]).await;
     }
     assert_eq!(doorward.operator().text("/?site=b.example").await.matches(">Review<").count(), 1);
+    assert!(doorward.operator().text("/?site=a").await.contains(">the latest 100<"));
 }
 
 #[tokio::test]

@@ -177,7 +177,11 @@ async fn an_endpoint_that_only_gets_the_catch_all_page_is_dead() {
 
 #[tokio::test]
 async fn the_text_and_html_reports_carry_the_findings_as_text() {
-    let policy = policy(&[deny("submit_form", "[title='<script>']"), deny("submit_form", "#login")]);
+    let policy = policy(&[
+        deny("submit_form", "[title='<script>']"),
+        deny("submit_form", "#login"),
+        deny("read_content", ".none"),
+    ]);
     let origin = site(&pages(&[(POLICY_PATH, &policy.to_string())])).await;
     let text = run(["scan", &origin.url()]).await;
     assert!(
@@ -191,6 +195,7 @@ async fn the_text_and_html_reports_carry_the_findings_as_text() {
         html.code == 0 && html.stdout.contains("&lt;script&gt;") && !html.stdout.contains("<script"),
         "{html:?}"
     );
+    assert_eq!(html.stdout.matches("repeats the text needs a route").count(), 1);
 }
 
 #[tokio::test]
