@@ -14,7 +14,9 @@ use crate::approval::Approver;
 use crate::challenge::ChallengeSettings;
 use crate::diagnostic::{Report, Source};
 use crate::discovery::{Audience, Discovery, DiscoveryFile, Robots, RobotsAddition};
-use crate::identity::{Agent, Catalogue, Category, Handling, TreatmentSettings, Treatments, Trust};
+use crate::identity::{
+    Agent, AgentAliases, Catalogue, Category, Handling, TreatmentSettings, Treatments, Trust,
+};
 use crate::{concierge, gate};
 
 pub struct SiteConfig {
@@ -42,6 +44,7 @@ pub struct SiteConfig {
     /// Also set where only a treatment challenges.
     pub challenge: Option<ChallengeSettings>,
     pub enforce_robots: bool,
+    pub aliases: AgentAliases,
     /// The `robots.txt` that agents get, once it has been read.
     pub origin_robots: ArcSwapOption<Robots>,
     pub concierge: Option<concierge::ConciergeSettings>,
@@ -218,6 +221,7 @@ impl SiteConfig {
             robots,
             challenge,
             enforce_robots: table.enforce_robots,
+            aliases: around.catalogue.aliases(),
             origin_robots: ArcSwapOption::empty(),
             concierge,
         })

@@ -96,6 +96,20 @@ impl Catalogue {
         tokens.filter(move |(_, owner)| *owner == index).map(|(token, _)| token.as_str())
     }
 
+    /// What a `robots.txt` may call each agent besides its name.
+    pub(crate) fn aliases(&self) -> AgentAliases {
+        let mut aliases = AgentAliases::default();
+        for (token, index) in self.tokens.iter().chain(&self.listed_tokens) {
+            // A token may go on into the comment that follows the product.
+            let product = token.as_str().split(" (").next().unwrap_or_default();
+            let name = &self.entries[*index].name;
+            if !product.eq_ignore_ascii_case(name) {
+                aliases.0.entry(name.clone()).or_default().push(product.to_owned());
+            }
+        }
+        aliases
+    }
+
     /// The URLs of the signers whose signature proves the entry at `index`.
     pub(crate) fn signers_of(&self, index: usize) -> impl Iterator<Item = &str> {
         let signers = self.signers.iter().filter(move |signer| signer.proves(index));
@@ -194,6 +208,16 @@ impl CatalogueEntry {
     fn describe(&mut self, operator: Option<&String>, category: Option<CategorySetting>) {
         self.operator = operator.cloned().or(self.operator.take());
         self.category = category.map_or(self.category, |kind| kind.0);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct AgentAliases(HashMap<Arc<str>, Vec<String>>);
+
+impl AgentAliases {
+    /// The agent's name, and then its other tokens.
+    pub fn names_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        [name].into_iter().chain(self.0.get(name).into_iter().flatten().map(String::as_str))
     }
 }
 

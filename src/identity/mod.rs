@@ -27,6 +27,7 @@ pub(crate) use accept::{prefers_html, prefers_markdown};
 pub use agent::{Agent, Category, Trust};
 pub(crate) use agent::{Instance, subscriber_network};
 pub use agent_list::AgentList;
+pub(crate) use catalogue::AgentAliases;
 pub use catalogue::{Catalogue, CatalogueEntry};
 pub(crate) use client::PeerKind;
 pub use client::{AddressHeader, ClientAddress, ClientAddresses, TrustedProxy};

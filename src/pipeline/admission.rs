@@ -98,7 +98,7 @@ pub(super) fn ignores_robots(site: &SiteConfig, agent: &Agent, head: &Parts) -> 
     site.origin_robots
         .load()
         .as_ref()
-        .is_some_and(|robots| robots.closes(&agent.name, path_and_query(&head.uri)))
+        .is_some_and(|robots| robots.closes(site.aliases.names_of(&agent.name), path_and_query(&head.uri)))
 }
 
 pub(super) fn asks_for_robots_txt(head: &Parts) -> bool {

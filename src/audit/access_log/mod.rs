@@ -24,7 +24,9 @@ use self::formats::LineParser;
 use self::replay::Replay;
 use crate::config::Config;
 use crate::discovery::Robots;
-use crate::identity::{Agent, Category, ClientAddresses, Identifier, Signal, Undeclared, Visitor};
+use crate::identity::{
+    Agent, AgentAliases, Category, ClientAddresses, Identifier, Signal, Undeclared, Visitor,
+};
 use crate::telemetry::Served;
 
 /// Reads any number of logs into one [`Summary`].
@@ -33,6 +35,7 @@ pub struct LogReader<'a> {
     clients: &'a ClientAddresses,
     replay: Option<Replay<'a>>,
     robots: Option<&'a Robots>,
+    aliases: AgentAliases,
     /// Reused for each line's `X-Forwarded-For`.
     forwarded: HeaderMap,
     summary: Summary,
@@ -53,6 +56,7 @@ impl<'a> LogReader<'a> {
             clients,
             replay,
             robots,
+            aliases: identifier.catalogue().aliases(),
             forwarded: HeaderMap::new(),
             summary,
             gaps: FieldCounts::default(),
@@ -121,7 +125,9 @@ impl<'a> LogReader<'a> {
                     status: entry.parse(LogField::Status).unwrap_or(200),
                     bytes,
                     origin_time: entry.origin_time().unwrap_or_default(),
-                    against_robots: self.robots.is_some_and(|robots| robots.closes(&agent.name, &target)),
+                    against_robots: self
+                        .robots
+                        .is_some_and(|robots| robots.closes(self.aliases.names_of(&agent.name), &target)),
                 };
                 self.gaps.note_agent(entry, client);
                 self.summary.count_agent(entry, agent, &served, time, verdict);

@@ -49,8 +49,10 @@ impl Robots {
         matching.max_by_key(|(allows, pattern)| (pattern.len(), *allows)).is_none_or(|(allows, _)| *allows)
     }
 
-    /// Whether an agent does wrong to ask for `target`. What tells it the rules is never closed.
-    pub(crate) fn closes(&self, agent: &str, target: &str) -> bool {
+    /// Whether an agent does wrong to ask for `target`, under the first of its `names` that has a group.
+    /// What tells it the rules is never closed.
+    pub(crate) fn closes<'a>(&self, mut names: impl Iterator<Item = &'a str>, target: &str) -> bool {
+        let agent = names.find(|name| self.names(name)).unwrap_or("*");
         let is_robots_txt = target.ends_with("/robots.txt") && !target.contains('?');
         let tells_rules = is_robots_txt || DiscoveryFile::at_path(target).is_some();
         !tells_rules && !target.starts_with("/.doorward/") && !self.allows(agent, target)

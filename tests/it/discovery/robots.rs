@@ -15,8 +15,7 @@ async fn origin() -> Origin {
     .await
 }
 
-const ROBOTS: &str =
-    "User-agent: *\nDisallow: /private\nAllow: /private/café\n\nUser-agent: GPTBot\nDisallow: /";
+const ROBOTS: &str = "User-agent: *\nDisallow: /private\nAllow: /private/café\n\nUser-agent: GPTBot\nUser-agent: GeminiCLI\nDisallow: /";
 
 async fn enforcing(setup: Setup) -> Doorward {
     let doorward = setup.site("enforce_robots = true").start().await;
@@ -35,6 +34,7 @@ async fn enforce_robots_refuses_governed_agents_what_is_closed_to_them() {
         (doorward.agent(), "/private/caf%c3%a9", 200),
         (doorward.agent(), "/", 200),
         (doorward.visitor("GPTBot/1.2"), "/", 403),
+        (doorward.visitor("GeminiCLI/0.9"), "/", 403),
         (doorward.visitor("GPTBot/1.2"), "/.well-known/agent-permissions.json", 200),
         (doorward.visitor("GPTBot/1.2"), "/robots.txt", 303),
         (doorward.visitor("GPTBot/1.2"), "/static/robots.txt", 200),
