@@ -103,6 +103,11 @@ impl Crawl {
                 "URL",
                 "skipped as further queries of a path that was read many times",
             ),
+            (
+                frontier.links_dropped,
+                "link",
+                "not followed, past the limits on the length and number of URLs",
+            ),
             (frontier.closed_by_robots, "URL", "closed by robots.txt; --ignore-robots reads them too"),
             (lists_skipped.unwrap_or(0), "sitemap", "left unread, past the limits or on another host"),
         ];

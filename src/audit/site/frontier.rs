@@ -19,26 +19,42 @@ pub struct Frontier<'a> {
     pub closed_by_robots: usize,
     /// URLs beyond the limit on queries of one path.
     pub variants_skipped: usize,
+    /// Links to URLs that are too long, or past the limit on how many are known.
+    pub links_dropped: usize,
 }
 
 impl<'a> Frontier<'a> {
     pub fn new(client: &'a SiteClient, robots: Option<&'a Robots>) -> Self {
         let (queue, seen) = ([client.start.clone()].into(), [client.start.clone()].into());
         let queries_by_path = HashMap::new();
-        Self { client, robots, queue, seen, queries_by_path, closed_by_robots: 0, variants_skipped: 0 }
+        Self {
+            client,
+            robots,
+            queue,
+            seen,
+            queries_by_path,
+            closed_by_robots: 0,
+            variants_skipped: 0,
+            links_dropped: 0,
+        }
     }
 
     pub fn extend(&mut self, urls: impl IntoIterator<Item = Url>) {
         for mut url in urls.into_iter().map(|url| self.client.respelt(url)) {
             url.set_fragment(None);
-            let has_room = self.seen.len() < MAX_KNOWN_URLS && url.as_str().len() <= MAX_URL_BYTES;
-            if !has_room || !self.client.is_on_site(&url) || !self.seen.insert(url.clone()) {
-                continue;
-            }
-            if FileKind::of(url.path()).is_some_and(|kind| kind != FileKind::Data) || looks_like_action(&url)
+            let is_asset = FileKind::of(url.path()).is_some_and(|kind| kind != FileKind::Data);
+            if !self.client.is_on_site(&url)
+                || self.seen.contains(&url)
+                || is_asset
+                || looks_like_action(&url)
             {
                 continue;
             }
+            if self.seen.len() >= MAX_KNOWN_URLS || url.as_str().len() > MAX_URL_BYTES {
+                self.links_dropped += 1;
+                continue;
+            }
+            self.seen.insert(url.clone());
             if self.robots.is_some_and(|robots| !robots.allows("doorward", &url[Position::BeforePath..])) {
                 self.closed_by_robots += 1;
                 continue;

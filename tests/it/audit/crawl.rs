@@ -51,6 +51,14 @@ async fn an_endless_site_is_read_up_to_the_limit() {
 }
 
 #[tokio::test]
+async fn a_link_that_is_too_long_to_follow_leaves_the_scan_incomplete() {
+    let origin = site(&[("/", &format!("<a href=/{}>Long</a>", "a".repeat(3000)))]).await;
+    let (_, scan) = json_of(&["scan", &origin.url()]).await;
+    assert_eq!(scan["complete"], false);
+    assert!(scan["notes"].to_string().contains("1 link not followed"), "{scan:#}");
+}
+
+#[tokio::test]
 async fn pages_that_only_the_sitemap_lists_are_read() {
     let sitemap = async |request: Request| {
         format!("<url><loc>http://{}/lone</loc></url>", request.headers()["host"].to_str().unwrap())
