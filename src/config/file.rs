@@ -77,7 +77,7 @@ pub struct SiteTable {
     #[serde(deserialize_with = "parsed")]
     pub upstream_host: Option<Authority>,
     #[serde(deserialize_with = "any_case")]
-    pub forward_auth: Option<Dialect>,
+    pub forward_auth: Option<ForwardAuthProxy>,
     pub policy: Option<PathBuf>,
     #[serde(deserialize_with = "any_case")]
     pub mode: Option<Mode>,
@@ -129,7 +129,7 @@ pub enum Advertise {
 /// The proxy that asks for verdicts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
-pub enum Dialect {
+pub enum ForwardAuthProxy {
     Nginx,
     IngressNginx,
     Traefik,
@@ -137,7 +137,7 @@ pub enum Dialect {
     Envoy,
 }
 
-impl Dialect {
+impl ForwardAuthProxy {
     pub fn is_nginx(self) -> bool {
         matches!(self, Self::Nginx | Self::IngressNginx)
     }

@@ -9,7 +9,7 @@ use clap::builder::BoolishValueParser;
 use toml::Spanned;
 
 use super::file::{self, ConfigFile, PublicUrl, SiteTable};
-use super::{Address, Dialect, Mode, Upstream};
+use super::{Address, ForwardAuthProxy, Mode, Upstream};
 use crate::action::Preset;
 use crate::identity::{AddressHeader, TrustedProxy};
 use crate::telemetry::{AccessFormat, log};
@@ -70,7 +70,7 @@ pub struct Flags {
 
     /// Give verdicts to this proxy instead of forwarding requests
     #[arg(long, env = "DOORWARD_FORWARD_AUTH", value_name = "PROXY", ignore_case = true)]
-    pub forward_auth: Option<Dialect>,
+    pub forward_auth: Option<ForwardAuthProxy>,
 
     /// Share limits, learned actions and approvals between replicas
     #[arg(long, env = "DOORWARD_REDIS", value_name = "URL", hide_env_values = true)]

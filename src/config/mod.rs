@@ -23,7 +23,7 @@ use std::sync::Arc;
 pub use address::{Address, HealthCheck, Upstream};
 pub use certificate::Tls;
 pub use compiled_policy::CompiledPolicy;
-pub use file::{Advertise, Dialect, Mode, tcp_address};
+pub use file::{Advertise, ForwardAuthProxy, Mode, tcp_address};
 pub use flags::Flags;
 pub use inputs::Inputs;
 pub use loader::Loader;

@@ -9,7 +9,7 @@ use http::uri::Authority;
 
 use super::compiled_policy::PolicyContext;
 use super::file::SiteTable;
-use super::{Advertise, CompiledPolicy, Dialect, HealthCheck, Inputs, Mode, Tls, Upstream};
+use super::{Advertise, CompiledPolicy, ForwardAuthProxy, HealthCheck, Inputs, Mode, Tls, Upstream};
 use crate::approval::Approver;
 use crate::challenge::ChallengeSettings;
 use crate::diagnostic::{Report, Source};
@@ -56,7 +56,7 @@ pub enum Backend {
     /// One of these servers gets it. There is at least one.
     Origin(Vec<Upstream>),
     /// Another proxy asked, and forwards it.
-    ForwardAuth(Dialect),
+    ForwardAuth(ForwardAuthProxy),
 }
 
 impl Backend {

@@ -14,12 +14,12 @@ use super::peer::Peer;
 use super::request::{self, Context};
 use super::worker::Worker;
 use super::{inbound, target};
-use crate::config::{Backend, Dialect};
+use crate::config::{Backend, ForwardAuthProxy};
 use crate::pipeline::{Arrival, Next, Received, Snapshot, X_FORWARDED_HOST, X_FORWARDED_PROTO};
 
 /// The request that a proxy asks about.
 pub struct Question {
-    dialect: Dialect,
+    dialect: ForwardAuthProxy,
     original: Parts,
 }
 
@@ -35,8 +35,11 @@ pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<Ques
     // These proxies put doorward's own name in `Host`, and the site's elsewhere.
     let url = head.headers.get(X_ORIGINAL_URL).and_then(OriginalUrl::split);
     let host = (head.headers.get(&X_FORWARDED_HOST))
-        .filter(|host| matches!(dialect_at(host), Some(Dialect::Traefik | Dialect::Caddy)))
-        .or(url.as_ref().map(|url| &url.host).filter(|host| dialect_at(host) == Some(Dialect::IngressNginx)))
+        .filter(|host| matches!(dialect_at(host), Some(ForwardAuthProxy::Traefik | ForwardAuthProxy::Caddy)))
+        .or(url
+            .as_ref()
+            .map(|url| &url.host)
+            .filter(|host| dialect_at(host) == Some(ForwardAuthProxy::IngressNginx)))
         .or(head.headers.get(HOST));
     let Some((host, dialect)) = host.and_then(|host| Some((host, dialect_at(host)?))) else {
         return Ok(None);
@@ -46,16 +49,16 @@ pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<Ques
     // The host is settled, and in the other dialects this header is the visitor's.
     original.remove_header(&X_FORWARDED_HOST);
     let (method, target) = match dialect {
-        Dialect::Envoy => return Ok(Some(Question { dialect, original: original.into() })),
-        Dialect::Nginx => ("x-original-method", "x-original-uri"),
-        Dialect::IngressNginx => ("x-original-method", X_ORIGINAL_URL),
-        Dialect::Traefik | Dialect::Caddy => ("x-forwarded-method", "x-forwarded-uri"),
+        ForwardAuthProxy::Envoy => return Ok(Some(Question { dialect, original: original.into() })),
+        ForwardAuthProxy::Nginx => ("x-original-method", "x-original-uri"),
+        ForwardAuthProxy::IngressNginx => ("x-original-method", X_ORIGINAL_URL),
+        ForwardAuthProxy::Traefik | ForwardAuthProxy::Caddy => ("x-forwarded-method", "x-forwarded-uri"),
     };
     let Some(target) = head.headers.get(target) else { return Ok(None) };
     let method = head.headers.get(method).and_then(|method| Method::from_bytes(method.as_bytes()).ok());
     original.set_method(method.ok_or(not_a_question(dialect))?);
     let (host, target) = match &url {
-        Some(url) if dialect == Dialect::IngressNginx => {
+        Some(url) if dialect == ForwardAuthProxy::IngressNginx => {
             original.insert_header(&X_FORWARDED_PROTO, url.scheme).map_err(|_| not_a_question(dialect))?;
             (&url.host, url.target)
         }
@@ -115,12 +118,12 @@ pub async fn answer(
 async fn give_verdict(
     context: &Context<'_>,
     client: &mut Downstream,
-    dialect: Dialect,
+    dialect: ForwardAuthProxy,
     original: &Parts,
 ) -> Result<(), Failure> {
     let arrival = &context.arrival;
     // Envoy's questions look like plain requests, and it sends those for these paths straight here.
-    if dialect == Dialect::Envoy && arrival.endpoint(original).is_some() {
+    if dialect == ForwardAuthProxy::Envoy && arrival.endpoint(original).is_some() {
         return request::attend(context, client).await;
     }
     if dialect.is_nginx() && !client.session.is_body_done() {
@@ -147,15 +150,17 @@ pub fn name_visitor(arrival: &Arrival<'_>, response: &mut Response<Bytes>) {
     }
 }
 
-pub fn not_a_question(dialect: Dialect) -> Failure {
+pub fn not_a_question(dialect: ForwardAuthProxy) -> Failure {
     Failure::BadRequest(match dialect {
-        Dialect::Nginx => "A request for a verdict needs X-Original-Method and X-Original-URI.",
-        Dialect::IngressNginx => "A request for a verdict needs X-Original-Method and X-Original-URL.",
+        ForwardAuthProxy::Nginx => "A request for a verdict needs X-Original-Method and X-Original-URI.",
+        ForwardAuthProxy::IngressNginx => {
+            "A request for a verdict needs X-Original-Method and X-Original-URL."
+        }
         _ => "A request for a verdict needs X-Forwarded-Method and X-Forwarded-Uri.",
     })
 }
 
-fn in_dialect(dialect: Dialect, mut response: Response<Bytes>) -> Response<Bytes> {
+fn in_dialect(dialect: ForwardAuthProxy, mut response: Response<Bytes>) -> Response<Bytes> {
     let status = response.status().as_u16();
     response.headers_mut().insert("doorward-status", status.into());
     if dialect.is_nginx() {

@@ -17,7 +17,7 @@ use super::response::{self, Response};
 use super::worker::Worker;
 use super::{forward_auth, inbound, request_body};
 use crate::challenge::split_ticket;
-use crate::config::{Backend, Dialect, Timeouts};
+use crate::config::{Backend, ForwardAuthProxy, Timeouts};
 use crate::gate::Body;
 use crate::pipeline::{Admitted, Arrival, Balancer, Next, OwnEndpoint, Received, Snapshot};
 
@@ -206,7 +206,7 @@ async fn answer(
     let body = client.held.split().freeze();
     let (head, store) = (client.head().as_owned_parts(), &context.worker.pipeline.store);
     let mut response = context.arrival.answer(endpoint, head, body, store, Timestamp::now()).await;
-    if context.arrival.site.config.backend == Backend::ForwardAuth(Dialect::Envoy) {
+    if context.arrival.site.config.backend == Backend::ForwardAuth(ForwardAuthProxy::Envoy) {
         // Unless Envoy routes this path here, it takes the answer for a verdict.
         forward_auth::name_visitor(&context.arrival, &mut response);
     }
