@@ -9,7 +9,7 @@ use crate::dom::scan;
 
 /// Shorter matches save few bits and cost as much time as long ones.
 const MIN_MATCH: usize = 8;
-const MAX_MATCH: usize = 256;
+const MAX_MATCH: usize = 257;
 const WINDOW: usize = 32 << 10;
 const HASH_BITS: u32 = 13;
 /// So much of the page is compressed between copies out of the buffer, which it cannot overflow.
@@ -25,7 +25,7 @@ pub(super) fn compress(page: &[u8]) -> Vec<u8> {
     codes.write_header(&mut bits);
     // Where each hash was last seen, modulo 64 KiB.
     let (mut seen, mut at) = ([0u16; 1 << HASH_BITS], 0);
-    while at + size_of::<Ahead>() <= page.len() {
+    while at + size_of::<Ahead>() < page.len() {
         at = compress_stretch(page, at, &mut seen, &codes, &mut bits);
         bits.drain_into(&mut gzip);
     }
@@ -54,29 +54,34 @@ fn compress_stretch(
     let start_of = |bytes: &Ahead| u64::from_le_bytes(bytes.as_chunks().0[0]);
     let page = &page[..page.len().min(at + STRETCH)];
     let ahead = |at: usize| page.get(at..at.wrapping_add(size_of::<Ahead>()))?.first_chunk();
-    while let Some(here) = ahead(at) {
-        let slot = (start_of(here).wrapping_mul(0x9e37_79b1_85eb_ca87) >> (64 - HASH_BITS)) as usize;
+    let literal = |at: usize| codes.literals[usize::from(page[at])];
+    // Only every other place is looked up, and a match that is found there may begin one earlier.
+    while let Some((skipped, here)) = ahead(at).zip(ahead(at + 1)) {
+        let slot = |bytes| (start_of(bytes).wrapping_mul(0x9e37_79b1_85eb_ca87) >> (64 - HASH_BITS)) as usize;
+        seen[slot(skipped)] = at as u16;
         // Any distance within the window will do, since the bytes there are compared.
-        let gap =
-            at.wrapping_sub(1).wrapping_sub(std::mem::replace(&mut seen[slot], at as u16).into()) % WINDOW;
-        let earlier = at.wrapping_sub(1).wrapping_sub(gap);
+        let gap = at.wrapping_sub(std::mem::replace(&mut seen[slot(here)], (at + 1) as u16).into()) % WINDOW;
+        let earlier = at.wrapping_sub(gap);
         let Some(there) = ahead(earlier).filter(|there| start_of(there) == start_of(here)) else {
-            bits.write(codes.literals[usize::from(here[0])]);
-            at += 1;
+            bits.write(literal(at).then(literal(at + 1)));
+            at += 2;
             continue;
         };
         let mut length = common_start(here, there);
         if length == size_of::<Ahead>() {
-            while let Some((here, there)) = ahead(at + length).zip(ahead(earlier + length)) {
+            while let Some((here, there)) = ahead(at + 1 + length).zip(ahead(earlier + length)) {
                 let more = common_start(here, there);
                 length += more;
-                if more < size_of::<Ahead>() || length == MAX_MATCH {
+                if more < size_of::<Ahead>() || length == MAX_MATCH - 1 {
                     break;
                 }
             }
         }
-        bits.write(codes.matched[length].then(codes.distance(gap + 1)));
-        at += length;
+        let takes_skipped = page.get(earlier.wrapping_sub(1)) == Some(&skipped[0]);
+        let before = std::hint::select_unpredictable(takes_skipped, Code::default(), literal(at));
+        let matched = codes.matched[length + usize::from(takes_skipped)];
+        bits.write(before.then(matched).then(codes.distance(gap + 1)));
+        at += 1 + length;
     }
     (outer.filled, outer.pending, outer.count) = (bits.filled, bits.pending, bits.count);
     at
