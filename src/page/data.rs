@@ -40,8 +40,8 @@ impl Rewriter {
             text = data::mask_parts(&text, data.parts).ok_or(PageError::NotJson)?.into();
         }
         if data.is_flight {
-            let withholds = |rule| options.withhold.applies_to(rule, self);
-            text = flight::mask(&text, &self.policy, &withholds).map_or(text, Cow::Owned);
+            let withholds = |rule| self.rules.withholds_by(options.withhold, rule);
+            text = flight::mask(&text, &self.rules.policy, &withholds).map_or(text, Cow::Owned);
         }
         if plan.passages.occur_in(&text) {
             text = plan.passages.mask(&text).map_or(text, Cow::Owned);

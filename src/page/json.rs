@@ -7,7 +7,8 @@ use serde::de::IgnoredAny;
 
 use super::edit::{Edit, Window};
 use super::plan::{Plan, Planner};
-use super::{PageError, RewriteOptions, Rewriter};
+use super::rules::PageRules;
+use super::{PageError, RewriteOptions};
 
 /// Whether a body that begins so may turn out to be JSON with markup in it.
 pub(super) fn may_start(start: &[u8]) -> bool {
@@ -19,7 +20,7 @@ pub(super) fn is_json(body: &[u8]) -> bool {
 }
 
 /// Plans for each string as a fragment. Only one from which something is withheld changes.
-pub(super) fn plan(rewriter: &Rewriter, options: &RewriteOptions, json: &[u8]) -> Result<Plan, PageError> {
+pub(super) fn plan(rules: &PageRules, options: &RewriteOptions, json: &[u8]) -> Result<Plan, PageError> {
     let mut whole = Plan::default();
     for range in strings(json) {
         let html = serde_json::from_str::<String>(&String::from_utf8_lossy(&json[range.clone()]));
@@ -28,7 +29,7 @@ pub(super) fn plan(rewriter: &Rewriter, options: &RewriteOptions, json: &[u8]) -
         if !html.contains('<') {
             continue;
         }
-        let planner = Planner::new(rewriter, rewriter.policy.matcher().for_any_page(), options, UTF_8);
+        let planner = Planner::new(rules, rules.policy.matcher().for_any_page(), options, UTF_8);
         let (part, _) = planner.plan(html.as_bytes())?;
         if part.withheld {
             let copy = Window::whole(html.as_bytes()).apply(&part.edits, html.len());

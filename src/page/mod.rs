@@ -23,6 +23,7 @@ mod memo;
 mod options;
 mod plan;
 mod rewriter;
+mod rules;
 mod sniff;
 mod stream;
 #[cfg(test)]

@@ -11,6 +11,7 @@ use url::Url;
 use super::charset::{self, Transcoder};
 use super::edit::Window;
 use super::plan::{Plan, Planner};
+use super::rules::{PageRules, READS};
 use super::{MAX_PAGE_BYTES, PageError, PageFormat, RewriteOptions, Withhold, json, markdown, sniff};
 use crate::action::elements::PageElements;
 use crate::action::{Interest, PageActions};
@@ -22,11 +23,7 @@ use crate::policy::{Decision, Policy, RuleId, Verb};
 pub struct Rewriter {
     /// Tells it from every other in a [`Memo`](super::Memo).
     pub(super) id: u64,
-    pub(super) policy: Arc<Policy>,
-    pub(super) interest: Interest,
-    pub(super) head_links: Arc<str>,
-    /// Goes before them in an agent's HTML copy.
-    pub(super) guard_tag: Arc<str>,
+    pub(super) rules: PageRules,
     guards_reading: bool,
     pub(super) guards_text: bool,
     /// Whatever no rule allows is withheld.
@@ -58,25 +55,22 @@ impl Rewriter {
         let [html, ..] = policy.matcher().matches_bare("p", &[]);
         let limited = policy.rules().filter(|(_, rule)| !rule.modifiers.is_empty());
         let spent: Vec<_> = limited.map(|(id, _)| id).collect();
-        let mut rewriter = Self {
-            guards_reading: false,
-            guards_text: false,
-            hides_root: !Decision::above_root(&policy).child(&policy, Verb::ReadContent, &html).allowed,
+        let hides_root = !Decision::above_root(&policy).child(&policy, Verb::ReadContent, &html).allowed;
+        let rules = PageRules { policy, interest, head_links: head_links.into(), guard_tag: "".into() };
+        let guards = |verbs| rules.can_withhold(Withhold::Denied { spent: &spent }, verbs);
+        Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            interest,
-            head_links: head_links.into(),
-            guard_tag: "".into(),
-            policy,
-        };
-        rewriter.guards_reading = rewriter.can_withhold(Withhold::Denied { spent: &spent }, READS);
-        rewriter.guards_text =
-            rewriter.can_withhold(Withhold::Denied { spent: &spent }, &[Verb::ReadContent]);
-        rewriter
+            guards_reading: guards(READS),
+            guards_text: guards(&[Verb::ReadContent]),
+            hides_root,
+            rules,
+        }
     }
 
     /// `tag` loads the guard, ahead of everything else in an agent's copy.
-    pub fn with_guard(self, tag: &str) -> Self {
-        Self { guard_tag: tag.into(), ..self }
+    pub fn with_guard(mut self, tag: &str) -> Self {
+        self.rules.guard_tag = tag.into();
+        self
     }
 
     /// Whether anything could be withheld from some page, now or once a rule is spent. If not, a page that
@@ -104,7 +98,7 @@ impl Rewriter {
                     &tree.ok_or(PageError::NoMarkdown)?,
                     &page.bytes,
                     &plan.edits,
-                    &self.policy,
+                    &self.rules.policy,
                 )?;
                 let tokens = markdown::estimate_tokens(&text);
                 (text.into_bytes(), Some(tokens))
@@ -126,13 +120,13 @@ impl Rewriter {
         options: &RewriteOptions,
         page: &'p Page,
     ) -> Result<(Plan, Option<Tree<'p>>), PageError> {
-        let at_stake = || self.can_withhold(options.withhold, READS);
+        let at_stake = || self.rules.can_withhold(options.withhold, READS);
         let planned = if page.bytes.is_empty() {
             Ok((Plan::default(), None))
         } else if json::is_json(&page.bytes) && !(self.hides_root && at_stake()) {
-            json::plan(self, options, &page.bytes).map(|plan| (plan, None))
+            json::plan(&self.rules, options, &page.bytes).map(|plan| (plan, None))
         } else {
-            Planner::new(self, self.policy.matcher().for_any_page(), options, page.encoding())
+            Planner::new(&self.rules, self.rules.policy.matcher().for_any_page(), options, page.encoding())
                 .plan(&page.bytes)
         };
         match planned {
@@ -149,26 +143,14 @@ impl Rewriter {
         elements: &PageElements,
         options: &RewriteOptions,
     ) -> Result<Arc<PageActions>, PageError> {
-        Ok(Arc::new(PageActions::new(elements, &Url::parse(options.url)?, &self.policy, &self.interest)))
-    }
-
-    pub(super) fn is_narrow(&self, rule: RuleId) -> bool {
-        !self.policy.is_page_wide(rule)
-    }
-
-    /// Whether a rule, or `strict`, could withhold what one of `verbs` reads.
-    pub(super) fn can_withhold(&self, withhold: Withhold, verbs: &[Verb]) -> bool {
-        let about = |verb: Verb| self.policy.rules().filter(move |(_, rule)| rule.verb.covers(verb));
-        verbs.iter().any(|&verb| {
-            let is_left_to_strict =
-                self.policy.strict() && !about(verb).any(|(_, rule)| rule.selector.is_universal());
-            is_left_to_strict && matches!(withhold, Withhold::Denied { .. })
-                || about(verb).any(|(id, _)| withhold.applies_to(id, self))
-        })
+        Ok(Arc::new(PageActions::new(
+            elements,
+            &Url::parse(options.url)?,
+            &self.rules.policy,
+            &self.rules.interest,
+        )))
     }
 }
-
-pub(super) const READS: &[Verb] = &[Verb::ReadContent, Verb::ReadMetadata];
 
 /// A page in an encoding whose bytes can be edited.
 pub(super) struct Page<'b> {

@@ -16,7 +16,7 @@ use super::coding::Encoder;
 use super::edit::Window;
 use super::input::{Input, Patience, READ_BYTES, StreamEvent};
 use super::plan::Planner;
-use super::rewriter::READS;
+use super::rules::READS;
 use super::{Coding, MAX_PAGE_BYTES, PageError, PageFormat, RewriteOptions, Rewriter, json, sniff};
 use crate::action::PageActions;
 use crate::action::elements::Extent;
@@ -48,7 +48,8 @@ impl Rewriter {
         let patience = &Cell::new(Patience::Everything);
         let mut input = Input::new(next, options.coding, patience)?;
 
-        let looking_ahead: Vec<_> = self.policy.matcher().for_any_page().rules_looking_ahead().collect();
+        let looking_ahead: Vec<_> =
+            self.rules.policy.matcher().for_any_page().rules_looking_ahead().collect();
         let start = self.read_start(options, &mut input, &looking_ahead)?;
         if input.ended {
             let options = RewriteOptions { coding: Coding::Identity, ..*options };
@@ -85,7 +86,8 @@ impl Rewriter {
         input: &mut Input,
         looking_ahead: &[RuleId],
     ) -> Result<Vec<u8>, PageError> {
-        let about_reading = |&rule: &RuleId| READS.iter().any(|&verb| self.policy[rule].verb.covers(verb));
+        let about_reading =
+            |&rule: &RuleId| READS.iter().any(|&verb| self.rules.policy[rule].verb.covers(verb));
         // Only the whole page shows what `:has()` matches, and that all of it is really UTF-16, or JSON.
         let needs_whole = |start: &[u8]| {
             json::may_start(start)
@@ -147,8 +149,8 @@ impl<'r> Stream<'r> {
         skipped: &[RuleId],
     ) -> Self {
         let encoding = charset::edited_in(charset);
-        let matcher = rewriter.policy.matcher().for_start_tags();
-        let mut planner = Planner::new(rewriter, matcher, options, encoding);
+        let matcher = rewriter.rules.policy.matcher().for_start_tags();
+        let mut planner = Planner::new(&rewriter.rules, matcher, options, encoding);
         planner.waits_for_buttons = true;
         Self {
             rewriter,

@@ -18,13 +18,13 @@ use crate::config::{Backend, ForwardAuthProxy};
 use crate::pipeline::{Arrival, Next, Received, Snapshot, X_FORWARDED_HOST, X_FORWARDED_PROTO};
 
 /// The request that a proxy asks about.
-pub struct Question {
+pub struct AuthRequest {
     dialect: ForwardAuthProxy,
     original: Parts,
 }
 
 /// `None` if the request is meant for doorward itself, or for a site with an origin.
-pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<Question>, Failure> {
+pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<AuthRequest>, Failure> {
     if !snapshot.config.gives_verdicts {
         return Ok(None);
     }
@@ -49,7 +49,7 @@ pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<Ques
     // The host is settled, and in the other dialects this header is the visitor's.
     original.remove_header(&X_FORWARDED_HOST);
     let (method, target) = match dialect {
-        ForwardAuthProxy::Envoy => return Ok(Some(Question { dialect, original: original.into() })),
+        ForwardAuthProxy::Envoy => return Ok(Some(AuthRequest { dialect, original: original.into() })),
         ForwardAuthProxy::Nginx => ("x-original-method", "x-original-uri"),
         ForwardAuthProxy::IngressNginx => ("x-original-method", X_ORIGINAL_URL),
         ForwardAuthProxy::Traefik | ForwardAuthProxy::Caddy => ("x-forwarded-method", "x-forwarded-uri"),
@@ -73,7 +73,7 @@ pub fn question(snapshot: &Snapshot, head: &RequestHeader) -> Result<Option<Ques
         .and_then(|()| original.insert_header(HOST, host))
         .map_err(|_| not_a_question(dialect))?;
     inbound::normalise_address(&mut original)?;
-    Ok(Some(Question { dialect, original: original.into() }))
+    Ok(Some(AuthRequest { dialect, original: original.into() }))
 }
 
 /// ingress-nginx joins the visitor's `Host` to the target unchecked. Parsed as a URL, a `#` or `?` in that would hide the path.
@@ -103,9 +103,9 @@ pub async fn answer(
     peer: &Peer,
     snapshot: &Snapshot,
     client: &mut Downstream,
-    question: Question,
+    question: AuthRequest,
 ) -> Result<(), Failure> {
-    let Question { dialect, original } = question;
+    let AuthRequest { dialect, original } = question;
     let mut context = Context::new(worker, peer, snapshot, &original)?;
     if context.arrival.has_signed_body(&original) {
         context.arrival.check_signed_body(&original, None);

@@ -1,7 +1,7 @@
 //! From the doctype to the body, and the elements that are read alike in the head and out of it.
 
 use super::Builder;
-use super::stack::{Mode, OpenElement, Reach};
+use super::stack::{InsertionMode, OpenElement, Reach};
 use crate::dom::tree::{Tag, narrow, widen};
 use crate::dom::{Group, Name, NodeId};
 
@@ -12,26 +12,29 @@ impl Builder<'_> {
             self.tree.document_from.get_or_insert(self.token.start);
         }
         match (self.top().mode, tag.name) {
-            (Mode::BeforeHtml, Name::HTML) | (Mode::AfterHead, Name::BODY | Name::FRAMESET) => {
+            (InsertionMode::BeforeHtml, Name::HTML)
+            | (InsertionMode::AfterHead, Name::BODY | Name::FRAMESET) => {
                 _ = self.push(tag);
             }
             (_, Name::HTML) => self.start_in_body(tag),
-            (Mode::BeforeHead, Name::HEAD) => {
-                self.set_mode(Mode::AfterHead);
+            (InsertionMode::BeforeHead, Name::HEAD) => {
+                self.set_mode(InsertionMode::AfterHead);
                 self.head = Some(self.push(tag));
             }
-            (Mode::Head | Mode::HeadNoscript | Mode::AfterHead, Name::HEAD)
-            | (Mode::HeadNoscript, Name::NOSCRIPT) => {}
-            (Mode::Head, Name::NOSCRIPT) => {
+            (InsertionMode::Head | InsertionMode::HeadNoscript | InsertionMode::AfterHead, Name::HEAD)
+            | (InsertionMode::HeadNoscript, Name::NOSCRIPT) => {}
+            (InsertionMode::Head, Name::NOSCRIPT) => {
                 self.push(tag);
-                self.set_mode(Mode::HeadNoscript);
+                self.set_mode(InsertionMode::HeadNoscript);
             }
-            (Mode::HeadNoscript, Name::BASE | Name::SCRIPT | Name::TEMPLATE | Name::TITLE) => {
+            (InsertionMode::HeadNoscript, Name::BASE | Name::SCRIPT | Name::TEMPLATE | Name::TITLE) => {
                 self.open.pop();
                 self.start_metadata(tag);
             }
-            (Mode::Head | Mode::HeadNoscript, name) if is_metadata(name) => self.start_metadata(tag),
-            (Mode::AfterHead, name) if is_metadata(name) => {
+            (InsertionMode::Head | InsertionMode::HeadNoscript, name) if is_metadata(name) => {
+                self.start_metadata(tag)
+            }
+            (InsertionMode::AfterHead, name) if is_metadata(name) => {
                 let (depth, html) = (self.open.len(), self.top());
                 self.open.push(OpenElement { id: self.head.unwrap_or(html.id), ..html });
                 self.start_metadata(tag);
@@ -47,9 +50,15 @@ impl Builder<'_> {
     pub(super) fn end_before_body(&mut self, name: Name) {
         self.awaits_doctype = false;
         match (self.top().mode, name) {
-            (Mode::Head, Name::HEAD) => _ = self.open.pop(),
-            (Mode::BeforeHtml | Mode::BeforeHead, Name::HEAD)
-            | (Mode::BeforeHtml | Mode::BeforeHead | Mode::Head | Mode::AfterHead, Name::BODY | Name::HTML)
+            (InsertionMode::Head, Name::HEAD) => _ = self.open.pop(),
+            (InsertionMode::BeforeHtml | InsertionMode::BeforeHead, Name::HEAD)
+            | (
+                InsertionMode::BeforeHtml
+                | InsertionMode::BeforeHead
+                | InsertionMode::Head
+                | InsertionMode::AfterHead,
+                Name::BODY | Name::HTML,
+            )
             | (_, Name::BR) => {
                 self.imply_next_part();
                 self.end(name);
@@ -62,12 +71,12 @@ impl Builder<'_> {
     pub(super) fn imply_next_part(&mut self) {
         self.awaits_doctype = false;
         match self.top().mode {
-            Mode::BeforeHtml => _ = self.imply(Tag::named(Name::HTML)),
-            Mode::BeforeHead => {
-                self.set_mode(Mode::AfterHead);
+            InsertionMode::BeforeHtml => _ = self.imply(Tag::named(Name::HTML)),
+            InsertionMode::BeforeHead => {
+                self.set_mode(InsertionMode::AfterHead);
                 self.head = Some(self.imply(Tag::named(Name::HEAD)));
             }
-            Mode::AfterHead => _ = self.imply(Tag::named(Name::BODY)),
+            InsertionMode::AfterHead => _ = self.imply(Tag::named(Name::BODY)),
             _ => _ = self.open.pop(),
         }
     }
@@ -87,11 +96,11 @@ impl Builder<'_> {
     pub(super) fn start_in_template(&mut self, tag: Tag) {
         self.set_mode(match tag.name {
             name if is_metadata(name) => return self.start_metadata(tag),
-            Name::CAPTION | Name::COLGROUP | Name::TBODY | Name::TFOOT | Name::THEAD => Mode::Table,
-            Name::COL => Mode::ColumnGroup,
-            Name::TR => Mode::TableBody,
-            Name::TD | Name::TH => Mode::Row,
-            _ => Mode::Body,
+            Name::CAPTION | Name::COLGROUP | Name::TBODY | Name::TFOOT | Name::THEAD => InsertionMode::Table,
+            Name::COL => InsertionMode::ColumnGroup,
+            Name::TR => InsertionMode::TableBody,
+            Name::TD | Name::TH => InsertionMode::Row,
+            _ => InsertionMode::Body,
         });
         self.start(tag);
     }

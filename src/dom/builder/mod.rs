@@ -15,7 +15,7 @@ use std::ops::Range;
 use super::tree::Tag;
 use super::{ElementRef, Group, Kind, Name, NodeId, Tree};
 use formatting::Active;
-use stack::{Mode, OpenElement};
+use stack::{InsertionMode, OpenElement};
 
 pub(super) struct Builder<'p> {
     pub tree: Tree<'p>,
@@ -90,7 +90,7 @@ impl<'p> Builder<'p> {
         let top = self.top();
         if let Some(parent) = self.raw {
             return Some(self.tree.append(parent, Kind::Text, Tag::named(Name::NONE), source));
-        } else if top.mode >= Mode::Template && !top.is_foreign() {
+        } else if top.mode >= InsertionMode::Template && !top.is_foreign() {
             self.reopen_formatting();
         } else if !self.xml && (!top.is_foreign() || self.holds_html_text()) {
             self.prepare_for_text(is_blank())?;
@@ -121,7 +121,7 @@ impl<'p> Builder<'p> {
         if let Some(depth) = self.open.iter().take(4).position(|open| open.name == Name::TEMPLATE) {
             self.open.truncate(depth);
         }
-        while !self.xml && self.top().mode <= Mode::AfterHead {
+        while !self.xml && self.top().mode <= InsertionMode::AfterHead {
             self.imply_next_part();
         }
     }
@@ -150,9 +150,9 @@ impl<'p> Builder<'p> {
     #[inline(always)]
     fn start(&mut self, tag: Tag) {
         match self.top().mode {
-            Mode::Body => self.start_in_body(tag),
-            mode if mode <= Mode::AfterHead => self.start_before_body(tag),
-            Mode::Template => self.start_in_template(tag),
+            InsertionMode::Body => self.start_in_body(tag),
+            mode if mode <= InsertionMode::AfterHead => self.start_before_body(tag),
+            InsertionMode::Template => self.start_in_template(tag),
             _ => self.start_in_table(tag),
         }
     }
@@ -160,9 +160,9 @@ impl<'p> Builder<'p> {
     fn end(&mut self, name: Name) {
         match self.top().mode {
             _ if name == Name::TEMPLATE => self.end_template(),
-            Mode::Body => self.end_in_body(name),
-            mode if mode <= Mode::AfterHead => self.end_before_body(name),
-            Mode::Template => {}
+            InsertionMode::Body => self.end_in_body(name),
+            mode if mode <= InsertionMode::AfterHead => self.end_before_body(name),
+            InsertionMode::Template => {}
             _ => self.end_in_table(name),
         }
     }
@@ -172,13 +172,13 @@ impl<'p> Builder<'p> {
         loop {
             let top = self.top();
             match top.mode {
-                Mode::BeforeHtml | Mode::BeforeHead if is_blank => return None,
-                mode if mode <= Mode::ColumnGroup && is_blank => return Some(()),
-                mode if mode <= Mode::AfterHead => self.imply_next_part(),
-                Mode::ColumnGroup if top.name == Name::COLGROUP => _ = self.open.pop(),
+                InsertionMode::BeforeHtml | InsertionMode::BeforeHead if is_blank => return None,
+                mode if mode <= InsertionMode::ColumnGroup && is_blank => return Some(()),
+                mode if mode <= InsertionMode::AfterHead => self.imply_next_part(),
+                InsertionMode::ColumnGroup if top.name == Name::COLGROUP => _ = self.open.pop(),
                 _ if is_blank && top.holds_only_rows() => return Some(()),
                 mode => {
-                    self.fostering = mode < Mode::Template;
+                    self.fostering = mode < InsertionMode::Template;
                     self.reopen_formatting();
                     return Some(());
                 }

@@ -9,14 +9,14 @@ pub(super) struct OpenElement {
     pub id: NodeId,
     /// [`Name::NONE`] for an element of SVG or MathML, which no rule for an HTML name is about.
     pub name: Name,
-    pub mode: Mode,
+    pub mode: InsertionMode,
     /// A `<p>` is in button scope here. Every block asks, so the stack is not searched for it.
     pub in_paragraph: bool,
 }
 
 /// The insertion modes. Text is ordinary from `Template` on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Mode {
+pub(super) enum InsertionMode {
     BeforeHtml,
     BeforeHead,
     Head,
@@ -51,7 +51,7 @@ impl Builder<'_> {
         const DOCUMENT: OpenElement = OpenElement {
             id: NodeId::DOCUMENT,
             name: Name::HTML,
-            mode: Mode::BeforeHtml,
+            mode: InsertionMode::BeforeHtml,
             in_paragraph: false,
         };
         self.open.last().copied().unwrap_or(DOCUMENT)
@@ -65,16 +65,16 @@ impl Builder<'_> {
             open.in_paragraph &= !self.is_integration_point(id);
         } else if !matches!(tag.name.group(), Group::Block | Group::Formatting | Group::Item | Group::Other) {
             open.mode = match tag.name {
-                Name::HTML => Mode::BeforeHead,
-                Name::HEAD => Mode::Head,
-                Name::BODY | Name::FRAMESET => Mode::Body,
-                Name::TEMPLATE => Mode::Template,
-                Name::TABLE => Mode::Table,
-                Name::CAPTION => Mode::Caption,
-                Name::COLGROUP => Mode::ColumnGroup,
-                Name::TBODY | Name::TFOOT | Name::THEAD => Mode::TableBody,
-                Name::TR => Mode::Row,
-                Name::TD | Name::TH => Mode::Cell,
+                Name::HTML => InsertionMode::BeforeHead,
+                Name::HEAD => InsertionMode::Head,
+                Name::BODY | Name::FRAMESET => InsertionMode::Body,
+                Name::TEMPLATE => InsertionMode::Template,
+                Name::TABLE => InsertionMode::Table,
+                Name::CAPTION => InsertionMode::Caption,
+                Name::COLGROUP => InsertionMode::ColumnGroup,
+                Name::TBODY | Name::TFOOT | Name::THEAD => InsertionMode::TableBody,
+                Name::TR => InsertionMode::Row,
+                Name::TD | Name::TH => InsertionMode::Cell,
                 _ => open.mode,
             };
             open.in_paragraph &= tag.name != Name::BUTTON && !self.bounds(open, Reach::Default);
@@ -83,7 +83,7 @@ impl Builder<'_> {
         self.open.push(open);
     }
 
-    pub(super) fn set_mode(&mut self, mode: Mode) {
+    pub(super) fn set_mode(&mut self, mode: InsertionMode) {
         if let Some(top) = self.open.last_mut() {
             top.mode = mode;
         }

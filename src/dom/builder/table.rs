@@ -1,7 +1,7 @@
 //! The insertion modes inside a table.
 
 use super::Builder;
-use super::stack::{Mode, OpenElement, Reach};
+use super::stack::{InsertionMode, OpenElement, Reach};
 use crate::dom::tree::Tag;
 use crate::dom::{Group, Name, NodeId};
 
@@ -10,24 +10,24 @@ impl Builder<'_> {
         let (name, mode) = (tag.name, self.top().mode);
         let is_part = matches!(name.group(), Group::Rows | Group::Cell) || name == Name::COL;
         match (mode, name) {
-            (Mode::Cell | Mode::Caption, _) if !is_part => self.start_in_body(tag),
-            (Mode::ColumnGroup, Name::COL) => _ = self.insert(tag),
-            (Mode::ColumnGroup, Name::HTML) => self.start_in_body(tag),
+            (InsertionMode::Cell | InsertionMode::Caption, _) if !is_part => self.start_in_body(tag),
+            (InsertionMode::ColumnGroup, Name::COL) => _ = self.insert(tag),
+            (InsertionMode::ColumnGroup, Name::HTML) => self.start_in_body(tag),
             (_, Name::TEMPLATE) => self.start_metadata(tag),
-            (Mode::Row, Name::TD | Name::TH) | (Mode::Table, Name::CAPTION) => {
+            (InsertionMode::Row, Name::TD | Name::TH) | (InsertionMode::Table, Name::CAPTION) => {
                 self.close_misplaced();
                 self.push(tag);
                 self.formatting.push(None);
             }
-            (Mode::TableBody, Name::TR)
-            | (Mode::Table, Name::COLGROUP | Name::TBODY | Name::TFOOT | Name::THEAD) => {
+            (InsertionMode::TableBody, Name::TR)
+            | (InsertionMode::Table, Name::COLGROUP | Name::TBODY | Name::TFOOT | Name::THEAD) => {
                 self.close_misplaced();
                 self.push(tag);
             }
-            (Mode::TableBody, Name::TD | Name::TH) => self.start_inside(Name::TR, tag),
-            (Mode::Table, Name::COL) => self.start_inside(Name::COLGROUP, tag),
-            (Mode::Table, Name::TD | Name::TH | Name::TR) => self.start_inside(Name::TBODY, tag),
-            _ if is_part || mode == Mode::ColumnGroup => {
+            (InsertionMode::TableBody, Name::TD | Name::TH) => self.start_inside(Name::TR, tag),
+            (InsertionMode::Table, Name::COL) => self.start_inside(Name::COLGROUP, tag),
+            (InsertionMode::Table, Name::TD | Name::TH | Name::TR) => self.start_inside(Name::TBODY, tag),
+            _ if is_part || mode == InsertionMode::ColumnGroup => {
                 if self.close_part() {
                     self.start(tag);
                 }
@@ -59,7 +59,7 @@ impl Builder<'_> {
         let mode = self.top().mode;
         match name.group() {
             _ if name == Name::COL => {}
-            _ if mode == Mode::ColumnGroup => {
+            _ if mode == InsertionMode::ColumnGroup => {
                 if self.close_part() && name != Name::COLGROUP {
                     self.end(name);
                 }
@@ -67,13 +67,13 @@ impl Builder<'_> {
             Group::Table | Group::Rows | Group::Cell => {
                 let depth = self.find(Reach::Table, |open| open.name == name);
                 // In a template, `</table>` closes the parts even though it has no table to close.
-                if depth.is_some() || name == Name::TABLE && mode != Mode::Cell {
+                if depth.is_some() || name == Name::TABLE && mode != InsertionMode::Cell {
                     while self.open.len() > depth.unwrap_or(0) && self.close_part() {}
                     self.open.truncate(depth.unwrap_or(self.open.len()));
                 }
             }
             _ => {
-                self.fostering = mode < Mode::Template;
+                self.fostering = mode < InsertionMode::Template;
                 self.end_in_body(name);
                 self.fostering = false;
             }
@@ -106,7 +106,7 @@ impl Builder<'_> {
 
     /// Closes the innermost cell, row or group of them. False if the table, or the template, has none open.
     fn close_part(&mut self) -> bool {
-        let holds_content = matches!(self.top().mode, Mode::Cell | Mode::Caption);
+        let holds_content = matches!(self.top().mode, InsertionMode::Cell | InsertionMode::Caption);
         let closed =
             self.close_any(Reach::Table, |open| matches!(open.name.group(), Group::Rows | Group::Cell));
         if closed && holds_content {

@@ -26,7 +26,7 @@ pub(in crate::page) struct Learner<'r> {
     waiting: HashMap<String, Vec<FormControl>>,
     remembered: usize,
     /// The `<select>` or `<textarea>` whose content is being read.
-    reading: Option<Reading>,
+    reading: Option<OpenControl>,
     /// Whether a link with these decisions is kept. Neighbouring links nearly always share theirs.
     last_link: Option<(Arc<Decisions>, bool)>,
     /// What the next elements that are taken will be, if the page has ended by then.
@@ -41,7 +41,7 @@ struct FormState {
     changed: bool,
 }
 
-struct Reading {
+struct OpenControl {
     node: NodeId,
     /// Among the forms, and among its controls.
     control: (usize, usize),
@@ -158,7 +158,7 @@ impl<'r> Learner<'r> {
     }
 
     pub fn add_text(&mut self, text: &str) {
-        let Some(Reading { control: (form, control), .. }) = self.reading else { return };
+        let Some(OpenControl { control: (form, control), .. }) = self.reading else { return };
         if let Some(value) = self.forms[form].form.controls[control].served.last_mut() {
             value.push_str(text);
         }
@@ -168,7 +168,7 @@ impl<'r> Learner<'r> {
     pub fn close(&mut self, is_closed: impl Fn(NodeId) -> bool) {
         match &self.reading {
             Some(reading) if is_closed(reading.node) => self.end_reading(),
-            Some(Reading { text_of: Some(holder), .. }) if is_closed(*holder) => self.end_value(),
+            Some(OpenControl { text_of: Some(holder), .. }) if is_closed(*holder) => self.end_value(),
             _ => {}
         }
         for state in &mut self.forms {
@@ -218,7 +218,7 @@ impl<'r> Learner<'r> {
             return;
         };
         if element.is(Name::TEXTAREA) {
-            self.reading = Some(Reading {
+            self.reading = Some(OpenControl {
                 node: element.id,
                 control: position,
                 select: None,
@@ -229,7 +229,7 @@ impl<'r> Learner<'r> {
             let is_list =
                 element.attr("size").and_then(|size| size.trim().parse::<u32>().ok()).is_some_and(|n| n > 1);
             let select = Some(Select { multiple, awaits_default: !multiple && !is_list });
-            self.reading = Some(Reading { node: element.id, control: position, select, text_of: None });
+            self.reading = Some(OpenControl { node: element.id, control: position, select, text_of: None });
         }
     }
 
@@ -255,7 +255,7 @@ impl<'r> Learner<'r> {
 
     fn add_option(&mut self, option: ElementRef) {
         self.end_value();
-        let Some(Reading { node, control, select: Some(select), text_of }) = &mut self.reading else {
+        let Some(OpenControl { node, control, select: Some(select), text_of }) = &mut self.reading else {
             return;
         };
         let disabled = option.has("disabled")

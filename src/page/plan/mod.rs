@@ -13,7 +13,8 @@ use encoding_rs::Encoding;
 
 use super::edit::{Edit, Window};
 use super::lexer::Lexer;
-use super::{PageError, PageFormat, RewriteOptions, Rewriter, Withhold};
+use super::rules::PageRules;
+use super::{PageError, PageFormat, RewriteOptions, Withhold};
 use crate::action::elements::PageElements;
 use crate::data::Passages;
 use crate::dom::{self, Kind, Name, NodeId, Parser, Syntax, Tree};
@@ -52,7 +53,7 @@ impl Plan {
 }
 
 pub(super) struct Planner<'r> {
-    rewriter: &'r Rewriter,
+    rules: &'r PageRules,
     encoding: &'static Encoding,
     xhtml: bool,
     markdown: bool,
@@ -85,21 +86,21 @@ enum Head {
 
 impl<'r> Planner<'r> {
     pub fn new(
-        rewriter: &'r Rewriter,
+        rules: &'r PageRules,
         matcher: PageMatcher<'r>,
         options: &RewriteOptions<'r>,
         encoding: &'static Encoding,
     ) -> Self {
         Self {
-            rewriter,
+            rules,
             encoding,
             xhtml: options.is_xhtml(),
             markdown: options.format == PageFormat::Markdown,
             loads_guard: options.format == PageFormat::Html
                 && matches!(options.withhold, Withhold::Denied { .. }),
-            watch_repeats: rewriter.can_withhold(options.withhold, &[Verb::ReadContent]),
-            verdicts: Verdicts::new(rewriter, matcher, options.withhold),
-            learner: Learner::new(&rewriter.interest, encoding),
+            watch_repeats: rules.can_withhold(options.withhold, &[Verb::ReadContent]),
+            verdicts: Verdicts::new(rules, matcher, options.withhold),
+            learner: Learner::new(&rules.interest, encoding),
             passages: Passages::default(),
             repeats: Repeats::new(options.withhold),
             edits: Vec::new(),
@@ -224,20 +225,5 @@ impl<'r> Planner<'r> {
 
     pub fn sort_edits(&mut self) {
         self.edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
-    }
-}
-
-impl Withhold<'_> {
-    /// Whether what this rule allows is withheld for now.
-    fn suspends(self, rule: RuleId, rewriter: &Rewriter) -> bool {
-        let Self::Denied { spent } = self else { return false };
-        rewriter.is_narrow(rule)
-            && (rewriter.policy[rule].modifiers.human_in_the_loop || spent.contains(&rule))
-    }
-
-    /// Whether anything can be withheld through this rule, if it is about reading.
-    pub(super) fn applies_to(self, rule: RuleId, rewriter: &Rewriter) -> bool {
-        matches!(self, Self::Denied { .. })
-            && (!rewriter.policy[rule].allowed || self.suspends(rule, rewriter))
     }
 }

@@ -46,7 +46,7 @@ impl Planner<'_> {
             let is_served =
                 content == Reading::Served && (metadata == Reading::Served || !element.is(Name::META));
             if !is_served || unlinked || !tools.is_empty() || tagging::is_imitated_by(element) {
-                let policy = &self.rewriter.policy;
+                let policy = &self.rules.policy;
                 self.remove_attributes(element, page, |name, value| {
                     tools.contains(&name)
                         || unlinked && name == "href"
@@ -76,9 +76,9 @@ impl Planner<'_> {
         let (Head::At(head), Some(from)) = (self.head, tree.document_from.filter(|&from| from <= end)) else {
             return;
         };
-        let links = &self.rewriter.head_links;
+        let links = &self.rules.head_links;
         let links = if self.xhtml { links.replace("\">", "\"/>").into() } else { Arc::clone(links) };
-        let guard = self.loads_guard.then(|| Arc::clone(&self.rewriter.guard_tag));
+        let guard = self.loads_guard.then(|| Arc::clone(&self.rules.guard_tag));
         self.edits.extend(guard.into_iter().chain([links]).map(|tags| Edit::insert(head.max(from), tags)));
         self.head = Head::Done;
     }
@@ -92,7 +92,7 @@ impl Planner<'_> {
             self.withheld = true;
             note(&mut self.withheld_by, decision.rule.filter(|_| !decision.allowed));
         } else if !verdict.inert {
-            let narrow = decision.modifiers.iter().copied().filter(|&rule| self.rewriter.is_narrow(rule));
+            let narrow = decision.modifiers.iter().copied().filter(|&rule| self.rules.is_narrow(rule));
             note(&mut self.narrow_reads, narrow);
         }
     }

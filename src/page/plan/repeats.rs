@@ -108,12 +108,12 @@ impl Planner<'_> {
             return;
         }
         self.passages.end_paragraph();
-        let (rewriter, withhold, policy) = (self.rewriter, self.repeats.withhold, &self.rewriter.policy);
-        let withholds = |rule| withhold.applies_to(rule, rewriter);
+        let (rules, withhold, policy) = (self.rules, self.repeats.withhold, &self.rules.policy);
+        let withholds = |rule| rules.withholds_by(withhold, rule);
         let names_withheld = |selector: &str| {
             let Ok(named) = Selector::parse(selector) else { return false };
-            let mut rules = policy.rules().filter(|(_, rule)| rule.verb.covers(Verb::ReadContent));
-            rules.any(|(id, rule)| withholds(id) && rule.selector.shares_subject(&named))
+            let mut reads = policy.rules().filter(|(_, rule)| rule.verb.covers(Verb::ReadContent));
+            reads.any(|(id, rule)| withholds(id) && rule.selector.shares_subject(&named))
         };
         let (mut edits, mut has_exempted) = (Vec::new(), false);
         let mut mask = |source: &[u8], is_flight: bool| {

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::Learner;
+use super::learning::Learner;
 use super::tagging::{self, Activation};
 use crate::dom::{ElementRef, Name, NodeId, Tree};
-use crate::page::{Rewriter, Withhold};
+use crate::page::Withhold;
+use crate::page::rules::PageRules;
 use crate::policy::{Decision, Decisions, Matches, PageMatcher, Verb};
 
 pub(in crate::page) struct Verdicts<'r> {
-    rewriter: &'r Rewriter,
+    rules: &'r PageRules,
     withhold: Withhold<'r>,
     pub matcher: PageMatcher<'r>,
     /// The first stands above the root.
@@ -73,9 +74,9 @@ const ABOVE_ROOT: VerdictId = VerdictId(0);
 const STEPS_PER_CASE: usize = 2000;
 
 impl<'r> Verdicts<'r> {
-    pub fn new(rewriter: &'r Rewriter, matcher: PageMatcher<'r>, withhold: Withhold<'r>) -> Self {
+    pub fn new(rules: &'r PageRules, matcher: PageMatcher<'r>, withhold: Withhold<'r>) -> Self {
         let mut verdicts = Self {
-            rewriter,
+            rules,
             withhold,
             matcher,
             verdicts: Vec::with_capacity(16),
@@ -85,7 +86,7 @@ impl<'r> Verdicts<'r> {
             arrangement: 1,
             late_parts: HashMap::default(),
         };
-        let above_root = Arc::new(Decisions::above_root(&rewriter.policy));
+        let above_root = Arc::new(Decisions::above_root(&rules.policy));
         verdicts.push(above_root, ABOVE_ROOT, false, false, SmallVec::new());
         verdicts
     }
@@ -173,8 +174,7 @@ impl<'r> Verdicts<'r> {
             return None;
         }
         let (role, tied_form) = (Activation::of(tag), learner.tied_form(tag));
-        let write =
-            || tagging::tags(&self.rewriter.policy, &verdict.decisions, &verdict.verbs, role, tied_form);
+        let write = || tagging::tags(&self.rules.policy, &verdict.decisions, &verdict.verbs, role, tied_form);
         Some(if tied_form.is_some() {
             write()
         } else {
@@ -185,7 +185,7 @@ impl<'r> Verdicts<'r> {
     /// False for a link that is denied.
     pub fn may_follow(&self, id: VerdictId, tag: ElementRef) -> bool {
         let decide =
-            |verb| Activation::Link.decide(&self.rewriter.policy, &self[id].decisions, verb, None).allowed;
+            |verb| Activation::Link.decide(&self.rules.policy, &self[id].decisions, verb, None).allowed;
         tag.link_target().is_none()
             || decide(Verb::FollowLink) && (!tag.has("download") || decide(Verb::DownloadFile))
     }
@@ -193,7 +193,7 @@ impl<'r> Verdicts<'r> {
     /// The WebMCP attributes that would offer an agent more than the policy does.
     pub fn revoked_tools(&mut self, element: ElementRef, learner: &Learner) -> &'static [&'static str] {
         const OFFER: &[&str] = &["toolautosubmit", "toolname", "tooldescription"];
-        let policy = &self.rewriter.policy;
+        let policy = &self.rules.policy;
         if !element.is(Name::FORM) || !OFFER.iter().any(|name| element.has(name)) {
             return &[];
         }
@@ -239,7 +239,7 @@ impl<'r> Verdicts<'r> {
     }
 
     fn work_out(&mut self, case: Case) -> VerdictId {
-        let policy = &self.rewriter.policy;
+        let policy = &self.rules.policy;
         let id = VerdictId(self.verdicts.len() as u32);
         let inherited = &self[case.inherited].decisions;
         let decisions = inherited.child(policy, &case.matches);
@@ -283,11 +283,11 @@ impl<'r> Verdicts<'r> {
     fn reading(&self, decision: &Decision) -> Reading {
         match self.withhold {
             Withhold::Nothing => Reading::Served,
-            _ if decision.modifiers.iter().any(|&rule| self.withhold.suspends(rule, self.rewriter)) => {
+            _ if decision.modifiers.iter().any(|&rule| self.rules.suspends(self.withhold, rule)) => {
                 Reading::Withheld
             }
             _ if decision.allowed => Reading::Served,
-            _ if decision.rule.is_some_and(|rule| self.rewriter.is_narrow(rule)) => Reading::Withheld,
+            _ if decision.rule.is_some_and(|rule| self.rules.is_narrow(rule)) => Reading::Withheld,
             _ => Reading::WithheldWithPage,
         }
     }
