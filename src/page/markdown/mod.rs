@@ -12,12 +12,10 @@ use super::PageError;
 use super::edit::Edit;
 use crate::dom::{ElementRef, Kind, Name, NodeId, Tree};
 use crate::policy::{Policy, WELL_KNOWN_PATH};
-use writer::MarkdownWriter;
+use writer::{MAX_MARKDOWN_BYTES, MarkdownWriter};
 
 /// Converting recurses once for each level.
 const MAX_DEPTH: usize = 256;
-/// Spans and indentation can make Markdown far longer than its page.
-const MAX_MARKDOWN_BYTES: usize = 16 << 20;
 
 /// `edits` are in order.
 pub(super) fn convert(

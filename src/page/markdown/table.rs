@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::writer::{Gap, MarkdownWriter};
-use super::{Converter, MAX_MARKDOWN_BYTES};
+use super::Converter;
+use super::writer::{Gap, MAX_MARKDOWN_BYTES, MarkdownWriter};
 use crate::dom::{ElementRef, Group, Name};
 
 /// Authors write a huge span to mean "all the columns".

@@ -4,7 +4,8 @@
 
 use std::borrow::Cow;
 
-use super::MAX_MARKDOWN_BYTES;
+/// Spans and indentation can make Markdown far longer than its page.
+pub(super) const MAX_MARKDOWN_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub(super) struct MarkdownWriter {
