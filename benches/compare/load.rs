@@ -46,7 +46,7 @@ impl Request {
     /// Begins a device login, as a new agent at a new address.
     pub fn login() -> Self {
         Self::agent("/.doorward/oauth/device_authorization")
-            .with("X-Forwarded-For", &format!("2001:db8:{UNIQUE}::1"))
+            .with("X-Forwarded-For", format!("2001:db8:{UNIQUE}::1"))
             .post("application/x-www-form-urlencoded", "client_id=agent:lab&scope=read")
     }
 

@@ -115,20 +115,21 @@ impl Scenario {
             anyhow::Ok(answers)
         };
         let (p95, answers) =
-            tokio::try_join!(person(&url, start), try_join_all((0..self.crowd).map(member)))?;
+            tokio::try_join!(people(&url, start), try_join_all((0..self.crowd).map(member)))?;
         Ok((p95, answers.concat()))
     }
 }
 
-/// Solves a challenge as a browser would, and counts the time that takes.
-async fn person(url: &str, start: Instant) -> Result<Duration> {
-    let (client, mut pass, mut waits) = (client(1, CHROME)?, None, Vec::new());
+/// The p95 of people who take turns, each slowly enough for one pass. Solving a challenge counts as waiting.
+async fn people(url: &str, start: Instant) -> Result<Duration> {
+    let (client, mut passes, mut waits) = (client(1, CHROME)?, [None, None, None], Vec::new());
     while start.elapsed() < ONSET + MEASURED {
-        let asked = Instant::now();
-        let mut response = get(&client, url, &pass).await?;
+        passes.rotate_left(1);
+        let (asked, pass) = (Instant::now(), &mut passes[0]);
+        let mut response = get(&client, url, pass).await?;
         if let Some(earned) = solve(&client, url, &response).await? {
-            pass = Some(earned);
-            response = get(&client, url, &pass).await?;
+            *pass = Some(earned);
+            response = get(&client, url, pass).await?;
         }
         response.error_for_status()?.bytes().await?;
         waits.extend((start.elapsed() >= ONSET).then(|| asked.elapsed()));

@@ -71,7 +71,7 @@ fn mix(lab: &Lab) -> Vec<Load> {
         Request::person(crate::origin::FORM_PATH).post("application/octet-stream", vec![b'x'; 200_000]);
     let refused = Request::agent(&lab.options.refused_path);
     let challenged =
-        Request::person(CHALLENGED_PATH).with("X-Forwarded-For", &format!("2001:db8:{UNIQUE}::1"));
+        Request::person(CHALLENGED_PATH).with("X-Forwarded-For", format!("2001:db8:{UNIQUE}::1"));
     vec![
         every_page(Request::person, &[Kind::Static, Kind::Token]),
         Load::of([upload]).over(1),
