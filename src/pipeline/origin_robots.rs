@@ -36,8 +36,10 @@ impl Drop for RobotsWatch {
 
 async fn keep_fresh(site: Arc<SiteConfig>, telemetry: Arc<SiteTelemetry>) {
     // Only for counting, the origin is not troubled until an agent has come.
-    while !site.enforce_robots && telemetry.usage.costs().is_empty() {
+    let mut is_wanted = site.enforce_robots;
+    while !is_wanted {
         sleep(IDLE_CHECK).await;
+        is_wanted = !telemetry.usage.costs().is_empty();
     }
     let mut retry = FIRST_RETRY;
     loop {
