@@ -70,8 +70,8 @@ pub struct RulesInForce {
     keys: Vec<Digest>,
     /// Each rule's position, and whether it has modifiers.
     by_key: HashMap<Digest, (RuleId, bool)>,
-    /// Pairs of rules of which the second wins only by coming later.
-    ties: Vec<(Digest, Digest)>,
+    /// Those of the provenance, in its order.
+    rules: Vec<Rule>,
     /// By earlier provenance: the rules that have gained modifiers since, or `None` if more has changed.
     changes: Mutex<HashMap<Digest, Option<Vec<Digest>>>>,
 }
@@ -91,19 +91,16 @@ impl RulesInForce {
             .map(|((_, rule), &key)| (key, rule))
             .collect();
 
-        let mut ties = Vec::new();
-        for (position, (later_key, later)) in rules.iter().enumerate() {
-            let tying = rules[..position].iter().filter(|(_, earlier)| can_tie(earlier, later));
-            ties.extend(tying.map(|(key, _)| (*key, *later_key)));
-        }
         let summary = |&(key, rule): &(Digest, &Rule)| StoredRule {
             key,
             allowed: rule.allowed,
             has_modifiers: has_modifiers(rule),
         };
-        let (strict, rules) = (policy.strict(), rules.iter().map(summary).collect::<Vec<_>>());
-        let provenance = Arc::new(Provenance { id: Digest::of_value(&(strict, &rules)), strict, rules });
-        Self { provenance, keys, by_key, ties, changes: Mutex::default() }
+        let (strict, stored) = (policy.strict(), rules.iter().map(summary).collect::<Vec<_>>());
+        let provenance =
+            Arc::new(Provenance { id: Digest::of_value(&(strict, &stored)), strict, rules: stored });
+        let rules = rules.into_iter().map(|(_, rule)| rule.clone()).collect();
+        Self { provenance, keys, by_key, rules, changes: Mutex::default() }
     }
 
     pub fn store(&self, decision: &Decision) -> StoredDecision {
@@ -166,17 +163,21 @@ impl RulesInForce {
 
     fn changes_since(&self, earlier: &Provenance) -> Option<Vec<Digest>> {
         let positions: HashMap<_, _> = earlier.rules.iter().map(|rule| rule.key).zip(0..).collect();
+        // A new rule may match any element.
+        let places = self.provenance.rules.iter().map(|rule| positions.get(&rule.key).copied());
+        let places: Vec<usize> = places.collect::<Option<_>>()?;
+        let overtook_a_tie = |later: usize| {
+            (0..later)
+                .any(|first| places[first] > places[later] && can_tie(&self.rules[first], &self.rules[later]))
+        };
         let same = earlier.strict == self.provenance.strict
             // An allow may have kept a deny from deciding.
             && earlier.rules.iter().all(|rule| !rule.allowed || self.by_key.contains_key(&rule.key))
-            && self.ties.iter().all(|(first, second)| positions.get(first) < positions.get(second));
-        let mut gained = Vec::new();
-        for rule in &self.provenance.rules {
-            // A new rule may match any element.
-            let before: &StoredRule = &earlier.rules[*positions.get(&rule.key)?];
-            gained.extend((rule.has_modifiers && !before.has_modifiers).then_some(rule.key));
-        }
-        same.then_some(gained)
+            && (places.is_sorted() || !(0..places.len()).any(overtook_a_tie));
+        let gained = self.provenance.rules.iter().zip(&places);
+        let gained =
+            gained.filter(|&(rule, &place)| rule.has_modifiers && !earlier.rules[place].has_modifiers);
+        same.then(|| gained.map(|(rule, _)| rule.key).collect())
     }
 }
 
