@@ -12,6 +12,8 @@ pub struct PageOfData {
     pub target: String,
     /// A framework says so. Otherwise the data may be an API's, with no page beside it.
     pub is_certain: bool,
+    /// The data is a file beside it, such as `/posts/1.json`.
+    pub has_extension: bool,
 }
 
 impl PageOfData {
@@ -33,10 +35,11 @@ impl PageOfData {
         // Nuxt's only parameter is the id of its build.
         let kept: Vec<_> =
             pairs().filter(|pair| is_own(pair) && !names_format(pair) && !path.ends_with(NUXT)).collect();
-        let path = page.unwrap_or_else(|| without_extension(path).unwrap_or(path).to_owned());
+        let stem = without_extension(path).filter(|_| page.is_none());
+        let path = page.unwrap_or_else(|| stem.unwrap_or(path).to_owned());
         let path = if path.is_empty() { "/" } else { &path };
         let target = if kept.is_empty() { path.to_owned() } else { format!("{path}?{}", kept.join("&")) };
-        Self { target, is_certain }
+        Self { target, is_certain, has_extension: stem.is_some() }
     }
 }
 
@@ -100,7 +103,7 @@ fn page_path(path: &str, format: DataFormat) -> Option<String> {
 }
 
 /// The page beside a file such as `/posts/1.json` or `/docs/index.md`.
-pub fn without_extension(path: &str) -> Option<&str> {
+fn without_extension(path: &str) -> Option<&str> {
     let stem = [".json", ".md", ".txt"].iter().find_map(|extension| path.strip_suffix(extension))?;
     Some(stem.strip_suffix("index").filter(|folder| folder.ends_with('/')).unwrap_or(stem))
 }
@@ -160,15 +163,13 @@ mod tests {
             ("/posts/1?_data=routes%2Fpost", "application/json", "/posts/1"),
         ] {
             let format = DataFormat::of(media_type, data).unwrap();
-            assert_eq!(
-                PageOfData::of(data, &HeaderMap::new(), format),
-                PageOfData { target: page.into(), is_certain: true }
-            );
+            let found = PageOfData::of(data, &HeaderMap::new(), format);
+            assert_eq!((&*found.target, found.is_certain), (page, true));
         }
         let redirect = [("x-action-redirect".parse().unwrap(), "./2?a#b;push".parse().unwrap())];
         let action = PageOfData::of("/posts/1", &redirect.into_iter().collect(), DataFormat::Flight);
         assert_eq!(action.target, "/posts/2?a");
         let api = PageOfData::of("/posts/1.json?a", &HeaderMap::new(), DataFormat::Json);
-        assert_eq!(api, PageOfData { target: "/posts/1?a".into(), is_certain: false });
+        assert_eq!(api, PageOfData { target: "/posts/1?a".into(), is_certain: false, has_extension: true });
     }
 }

@@ -14,7 +14,7 @@ mod spelling;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use formats::{DataFormat, PageOfData, without_extension};
+pub(crate) use formats::{DataFormat, PageOfData};
 pub use json::mask_article_body;
 pub(crate) use json::mask_parts;
 pub(crate) use passages::MIN_LETTERS;

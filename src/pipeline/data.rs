@@ -15,11 +15,12 @@ use super::fetch::{credentials, introduced};
 use super::origin_client::{MAX_REDIRECTS, local_part, redirect_target};
 use super::{Admission, Arrival, PageRequest, admit};
 use crate::action::Target;
-use crate::data::{DataFormat, PageOfData, without_extension};
-use crate::gate::{Body, Request, is_discovery_file};
+use crate::data::{DataFormat, PageOfData};
+use crate::gate::{Body, Refusal, Request, is_discovery_file};
 use crate::guard;
 use crate::header::{content_length, media_type, members, path_and_query};
 use crate::page::{AgentCopy, Data, MAX_PAGE_BYTES, PageError, RewriteOptions, Rewriter, looks_like_action};
+use crate::policy::Verb;
 
 /// All that it takes to mask an answer, on any thread.
 #[derive(Clone)]
@@ -103,20 +104,23 @@ fn page_to_fetch(
     {
         return None;
     }
-    if members(answer, VARY).any(|name| name.eq_ignore_ascii_case("accept")) {
-        return Some(page);
+    let is_negotiated = members(answer, VARY).any(|name| name.eq_ignore_ascii_case("accept"));
+    if !is_negotiated {
+        page.target.truncate(page.target.find('?').unwrap_or(page.target.len()));
     }
-    page.target.truncate(page.target.find('?').unwrap_or(page.target.len()));
-    let has_extension = without_extension(head.uri.path()).is_some();
-    let asks_for_json = has_extension
+    let asks_for_json = page.has_extension
         || members(&head.headers, ACCEPT).any(|kind| kind.contains("json"))
         || head.headers.contains_key("x-requested-with")
         || head.uri.query().is_some_and(|query| query.contains("format=json"));
     let was_asked_for = match format {
-        DataFormat::Text => has_extension,
+        DataFormat::Text => page.has_extension,
         _ => asks_for_json && page.target.split('/').all(|segment| segment != "api"),
     };
-    (head.method == Method::GET && was_asked_for).then_some(page)
+    // `/docs/delete.md` is an article, whatever its name.
+    let is_document = format == DataFormat::Text && page.has_extension && !page.target.contains('?');
+    let may_act =
+        !is_document && looks_like_action(&Url::parse(&["http://site", &page.target].concat()).ok()?);
+    (!may_act && (is_negotiated || head.method == Method::GET && was_asked_for)).then_some(page)
 }
 
 /// The answer to a write shows the page as it is afterwards, such as once the visitor has signed in.
@@ -147,8 +151,7 @@ async fn fetch(
     let (Some(agent), site) = (arrival.visitor.agent(), arrival.site) else { return Ok(None) };
     let mut url = Url::parse(&[arrival.scheme, "://", arrival.host(), &page.target].concat())?;
     let keys = PagelessUrls::keys_of(arrival.host(), &page.target);
-    let is_pageless = || keys.iter().any(|key| site.pageless_urls.has(key, arrival.time));
-    if !page.is_certain && (is_pageless() || looks_like_action(&url)) {
+    if !page.is_certain && keys.iter().any(|key| site.pageless_urls.has(key, arrival.time)) {
         return Ok(None);
     }
     for _ in 0..=MAX_REDIRECTS {
@@ -157,8 +160,14 @@ async fn fetch(
         let request = Request { head: &asked, host: arrival.host(), body: Body::Absent };
         let admission =
             admit(&site.config, &arrival.visitor, &request, arrival.policy.state.learned(), arrival.time);
-        if !matches!(admission.unless_approved(), Admission::Charge(_)) {
-            anyhow::ensure!(!page.is_certain, "the data of a page that the agent may not open");
+        let admission = admission.unless_approved();
+        if !matches!(admission, Admission::Charge(_)) {
+            // A rule on links speaks of this very page. `strict` and the like say nothing of whether there is one.
+            let is_closed = matches!(admission, Admission::Refuse(Refusal { verb: Verb::FollowLink, .. }));
+            anyhow::ensure!(
+                !(page.is_certain || page.has_extension && is_closed),
+                "the data of a page that the agent may not open"
+            );
             return Ok(None);
         }
         let is_page = |headers: &HeaderMap| OriginPage::of(headers).filter(|page| page.is_labelled);

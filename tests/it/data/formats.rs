@@ -43,7 +43,7 @@ async fn answer(request: Request) -> Response {
         _ if header("accept") == "application/json" => json.into_response(),
         ("/moved", _) => axum::response::Redirect::permanent("/posts/1").into_response(),
         ("/broken", _) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-        ("/posts/1" | "/posts/1/", _) | ("/", "p=1") => Html(format!(
+        ("/posts/1" | "/posts/1/" | "/docs/delete", _) | ("/", "p=1") => Html(format!(
             "<!doctype html><h1>The hidden valley</h1><p class=paywall>{PAID}</p><a class=buy href=/buy>Buy</a>"
         ))
         .into_response(),
@@ -89,6 +89,7 @@ async fn each_format_is_masked_by_what_its_page_withholds() {
         ("GET /posts/1/__next._full.txt", &[]),
         ("GET /posts/1/index.txt", &[]),
         ("GET /posts/1.md", &[]),
+        ("GET /docs/delete.md", &[]),
         ("GET /posts/1", &[("accept", "application/xml")]),
     ] {
         let answer = ask(&proxy.agent(), request, headers).await;
@@ -98,7 +99,7 @@ async fn each_format_is_masked_by_what_its_page_withholds() {
         assert_eq!(ask(&proxy.person(), request, headers).await.text().await.unwrap(), data());
     }
     let count = async |labels| proxy.metric("doorward_requests_total", labels).await;
-    assert_eq!((count(&[]).await, count(&["decision=\"allowed\""]).await), (20.0, 20.0));
+    assert_eq!((count(&[]).await, count(&["decision=\"allowed\""]).await), (21.0, 21.0));
 }
 
 #[tokio::test]
@@ -155,7 +156,9 @@ async fn the_page_is_found_after_a_sign_in_and_behind_a_redirect_to_the_origins_
 async fn data_whose_page_cannot_be_read_is_not_served() {
     let (origin, proxy) =
         start(&[deny("read_content", ".paywall"), deny("follow_link", "a[href='/closed']")]).await;
-    for request in ["GET /broken/__data.json", "GET /_next/data/build/closed.json"] {
+    for request in
+        ["GET /broken/__data.json", "GET /_next/data/build/closed.json", "GET /closed.json", "GET /closed.md"]
+    {
         assert_eq!(ask(&proxy.agent(), request, &[]).await.status(), 502);
     }
     assert!(origin.seen().iter().all(|seen| seen.target != "/closed"));
