@@ -118,8 +118,13 @@ fn page_to_fetch(
     };
     // `/docs/delete.md` is an article, whatever its name.
     let is_document = format == DataFormat::Text && page.has_extension && !page.target.contains('?');
-    let may_act =
-        !is_document && looks_like_action(&Url::parse(&["http://site", &page.target].concat()).ok()?);
+    // So is `/posts/cancel-culture`, where a GET has several formats. Run together, `sign-out` is still a verb.
+    let has_formats = head.method == Method::GET && (is_negotiated || page.has_extension);
+    let mut url = Url::parse(&["http://site", &page.target].concat()).ok()?;
+    if has_formats {
+        url.set_path(&url.path().replace('-', ""));
+    }
+    let may_act = !is_document && looks_like_action(&url);
     (!may_act && (is_negotiated || head.method == Method::GET && was_asked_for)).then_some(page)
 }
 

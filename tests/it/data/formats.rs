@@ -43,7 +43,7 @@ async fn answer(request: Request) -> Response {
         _ if header("accept") == "application/json" => json.into_response(),
         ("/moved", _) => axum::response::Redirect::permanent("/posts/1").into_response(),
         ("/broken", _) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-        ("/posts/1" | "/posts/1/" | "/docs/delete", _) | ("/", "p=1") => Html(format!(
+        ("/posts/1" | "/posts/1/" | "/docs/delete" | "/cancel-culture", _) | ("/", "p=1") => Html(format!(
             "<!doctype html><h1>The hidden valley</h1><p class=paywall>{PAID}</p><a class=buy href=/buy>Buy</a>"
         ))
         .into_response(),
@@ -90,6 +90,8 @@ async fn each_format_is_masked_by_what_its_page_withholds() {
         ("GET /posts/1/index.txt", &[]),
         ("GET /posts/1.md", &[]),
         ("GET /docs/delete.md", &[]),
+        ("GET /cancel-culture.json", &[]),
+        ("GET /cancel-culture", &[AS_JSON]),
         ("GET /posts/1", &[("accept", "application/xml")]),
     ] {
         let answer = ask(&proxy.agent(), request, headers).await;
@@ -99,7 +101,7 @@ async fn each_format_is_masked_by_what_its_page_withholds() {
         assert_eq!(ask(&proxy.person(), request, headers).await.text().await.unwrap(), data());
     }
     let count = async |labels| proxy.metric("doorward_requests_total", labels).await;
-    assert_eq!((count(&[]).await, count(&["decision=\"allowed\""]).await), (21.0, 21.0));
+    assert_eq!((count(&[]).await, count(&["decision=\"allowed\""]).await), (23.0, 23.0));
 }
 
 #[tokio::test]
@@ -114,6 +116,7 @@ async fn data_that_repeats_nothing_is_the_origins_and_an_api_is_not_asked_twice(
         "GET /api/posts",
         "POST /stock/1",
         "GET /stock/delete",
+        "GET /add-to-cart.json",
         "GET /stock/1?take=1",
         "GET /stock/2",
         "GET /stock/3",
@@ -123,7 +126,7 @@ async fn data_that_repeats_nothing_is_the_origins_and_an_api_is_not_asked_twice(
     }
     let seen: Vec<_> =
         origin.seen()[before..].iter().map(|seen| format!("{} {}", seen.method, seen.target)).collect();
-    assert_eq!(seen, [&requests[..4], &["GET /stock/1"], &requests[4..]].concat());
+    assert_eq!(seen, [&requests[..5], &["GET /stock/1"], &requests[5..]].concat());
 }
 
 #[tokio::test]
