@@ -41,10 +41,11 @@ impl FromRequestParts<Arc<Pipeline>> for Chosen {
 
     async fn from_request_parts(head: &mut Parts, pipeline: &Arc<Pipeline>) -> Result<Self, Response> {
         #[derive(Deserialize)]
-        struct Wanted {
+        struct SiteQuery {
             site: Option<String>,
         }
-        let Query(wanted) = Query::<Wanted>::try_from_uri(&head.uri).map_err(IntoResponse::into_response)?;
+        let Query(wanted) =
+            Query::<SiteQuery>::try_from_uri(&head.uri).map_err(IntoResponse::into_response)?;
         let snapshot = pipeline.current();
         let is_wanted = |site: &Site| wanted.site.as_ref().is_none_or(|name| *name == site.config.name);
         match snapshot.sites.iter().position(is_wanted) {

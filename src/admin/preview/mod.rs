@@ -22,13 +22,13 @@ use assets::Assets;
 /// The empty form, or the page that a link inside a preview leads to.
 pub(super) async fn offer(chosen: Chosen, Query(link): Query<links::Followed>) -> Response {
     match link.path() {
-        Some(path) => show(chosen, Form(Wanted { path })).await,
+        Some(path) => show(chosen, Form(PreviewQuery { path })).await,
         None => respond(Preview { frame: chosen.frame(), path: "/", views: None, fault: None }),
     }
 }
 
 /// A POST, so that a link on another site cannot make doorward fetch anything.
-pub(super) async fn show(chosen: Chosen, Form(wanted): Form<Wanted>) -> Response {
+pub(super) async fn show(chosen: Chosen, Form(wanted): Form<PreviewQuery>) -> Response {
     let (views, fault) = match Views::fetch(chosen.site(), wanted.path.trim()).await {
         Ok(views) => (Some(views), None),
         Err(fault) => (None, Some(format!("{fault:#}"))),
@@ -37,7 +37,7 @@ pub(super) async fn show(chosen: Chosen, Form(wanted): Form<Wanted>) -> Response
 }
 
 #[derive(Deserialize)]
-pub(super) struct Wanted {
+pub(super) struct PreviewQuery {
     path: String,
 }
 

@@ -92,12 +92,12 @@ async fn check_out(request: HeaderMap) -> Response {
 }
 
 #[derive(Deserialize)]
-struct Message {
+struct ContactForm {
     message: String,
 }
 
-async fn contact(Form(letter): Form<Message>) -> Response {
-    notice("Message sent", &format!("You wrote: “{}”", letter.message))
+async fn contact(Form(letter): Form<ContactForm>) -> Response {
+    notice("ContactForm sent", &format!("You wrote: “{}”", letter.message))
 }
 
 async fn account() -> Response {
