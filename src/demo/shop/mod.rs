@@ -97,7 +97,7 @@ struct ContactForm {
 }
 
 async fn contact(Form(letter): Form<ContactForm>) -> Response {
-    notice("ContactForm sent", &format!("You wrote: “{}”", letter.message))
+    notice("Message sent", &format!("You wrote: “{}”", letter.message))
 }
 
 async fn account() -> Response {
