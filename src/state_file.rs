@@ -1,9 +1,9 @@
 //! Files in the state folder. Only their owner can read them, and a crash, a full disk or another
 //! replica's write leaves them whole.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
@@ -22,6 +22,11 @@ pub fn create_if_missing(path: &Path, text: &str) -> io::Result<()> {
         Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
         _ => Ok(()),
     }
+}
+
+/// For a file that is changed in place. It is created if it is missing.
+pub fn open(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
 pub fn create_folder(folder: &Path) -> io::Result<()> {

@@ -18,6 +18,7 @@ use self::logins::Logins;
 pub use self::logins::{Consent, LoginRequest, LoginState, OAuthClient, StoredLogin, TokenKind};
 pub use self::messages::AskedQuestion;
 use self::messages::Messages;
+use crate::state_file;
 
 pub struct Database {
     pool: AnyPool,
@@ -50,6 +51,10 @@ impl Database {
     }
 
     pub async fn migrate(&self) -> Result<(), Error> {
+        // SQLite would let everyone read it. An existing file is left shut: closing it would drop SQLite's locks.
+        let url = self.pool.connect_options().database_url.clone();
+        let file = url.to_file_path().ok().filter(|file| url.scheme() == "sqlite" && !file.exists());
+        file.map(|file| state_file::open(&file)).transpose()?;
         schema::migrate(&self.pool).await
     }
 

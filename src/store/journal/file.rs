@@ -3,12 +3,14 @@
 //! It begins with a snapshot, and is replaced by a new one when it has grown. A record that a crash
 //! cut short fails its checksum, and is overwritten.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_64;
+
+use crate::state_file;
 
 pub struct JournalFile {
     path: PathBuf,
@@ -23,8 +25,8 @@ pub struct JournalFile {
 impl JournalFile {
     /// Also returns a secret that is the same for every process that opens it.
     pub fn open(folder: &Path) -> io::Result<(Self, [u8; 32])> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let (path, lock) = (folder.join("journal"), open(&folder.join("journal.key"))?);
+        state_file::create_folder(folder)?;
+        let (path, lock) = (folder.join("journal"), state_file::open(&folder.join("journal.key"))?);
         lock.lock()?;
         let mut secret = [0; 32];
         if lock.read_exact_at(&mut secret, 0).is_err() {
@@ -69,7 +71,7 @@ impl JournalFile {
     /// Replaces it with a snapshot. Only after [`Self::follow`].
     pub fn replace(&mut self, snapshot: impl Iterator<Item = Vec<u8>>) -> io::Result<()> {
         let draft = self.path.with_extension("new");
-        let mut file = open(&draft)?;
+        let mut file = state_file::open(&draft)?;
         file.set_len(0)?;
         let mut writer = BufWriter::new(&file);
         writer.write_all(&header(0))?;
@@ -121,7 +123,7 @@ pub fn frame(write: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
 
 /// With the end of its snapshot. One that is new, or not of this version, starts empty.
 fn open_journal(path: &Path) -> io::Result<(File, u64)> {
-    let (mut file, mut magic) = (open(path)?, [0; MAGIC.len()]);
+    let (mut file, mut magic) = (state_file::open(path)?, [0; MAGIC.len()]);
     let (length, snapshot_end) =
         (file.metadata()?.len(), file.read_exact(&mut magic).and_then(|()| read_number(&mut file)));
     if let (MAGIC, Ok(snapshot_end)) = (&magic, snapshot_end) {
@@ -133,10 +135,6 @@ fn open_journal(path: &Path) -> io::Result<(File, u64)> {
     file.set_len(0)?;
     file.write_all_at(&header(HEADER_BYTES), 0)?;
     Ok((file, HEADER_BYTES))
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
 fn header(snapshot_end: u64) -> Vec<u8> {

@@ -1,5 +1,7 @@
 //! Messages across crashes, replicas, reloads, time and outages of the database.
 
+use std::os::unix::fs::MetadataExt;
+
 use serde_json::json;
 
 use super::postgres_server::{PASSWORD, Postgres};
@@ -13,6 +15,16 @@ on_both_databases!(
     a_database_of_version_1_opens_with_every_message,
     a_database_of_a_newer_version_is_left_alone,
 );
+
+#[tokio::test]
+async fn only_its_owner_can_read_a_new_database() {
+    let webhook = Webhook::open().await;
+    let setup = webhook.setup(&Database::Sqlite, "");
+    let _doorward = start(&setup).await;
+    for name in ["concierge.db", "concierge.db-wal"] {
+        assert_eq!(setup.path(name).metadata().unwrap().mode() & 0o077, 0, "{name}");
+    }
+}
 
 async fn after_a_crash_finished_messages_remain_and_working_ones_fail(database: Database) {
     let webhook = Webhook::held().await;
