@@ -20,6 +20,7 @@ declare -A debian_packages=(
   [ip]=iproute2
   [kill]=procps
   [luacheck]=lua-check
+  [node]=nodejs
   [promtool]='promtool prometheus'
   [systemd-analyze]=systemd
   [taskset]=util-linux
@@ -28,9 +29,9 @@ declare -A debian_packages=(
   # Not packaged, or another program has the name.
   [actionlint]='' [docker-compose]='' [helm]='' [lua-language-server]='' [traefik]=''
   [kubernetes-validate]=''
-  # Too old for Next.js.
-  [node]='' [npm]=''
 )
+# Debian 12's is too old for the apps that the tests build.
+oldest_node=20.19
 declare -A conda_packages=(
   [actionlint]=actionlint
   [caddy]=caddy
@@ -101,7 +102,7 @@ from_debian() {
   apt_updated=yes
   for program in "${candidates[@]}"; do
     for package in $program; do
-      if [[ $(LC_ALL=C apt-cache policy "$package") =~ Candidate:\ [0-9] ]]; then
+      if is_available "$package"; then
         packages+=("$package")
         break
       fi
@@ -110,6 +111,13 @@ from_debian() {
   ((${#packages[@]})) || return 0
   echo "Installing ${packages[*]}" >&2
   install_without_services "${packages[@]}"
+}
+
+is_available() {
+  local package=$1 oldest=0~
+  [[ $package != nodejs && $package != npm ]] || package=nodejs oldest=$oldest_node
+  [[ $(LC_ALL=C apt-cache policy "$package") =~ Candidate:\ ([0-9][^[:space:]]*) ]] &&
+    dpkg --compare-versions "${BASH_REMATCH[1]}" ge "$oldest"
 }
 
 # A subshell, so that the trap runs as soon as the installation ends, however it ends.
