@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
+use crate::action::Target;
 use crate::discovery::DiscoveryFile;
 
 /// What a `robots.txt` says.
@@ -43,19 +44,32 @@ impl Robots {
 
     /// Whether the crawler with this product token may fetch a percent-encoded path and query.
     pub fn allows(&self, token: &str, target: &str) -> bool {
+        self.ruling(token, target) != Some(false)
+    }
+
+    /// Whether the longest rule that matches allows it, if any rule matches.
+    fn ruling(&self, token: &str, target: &str) -> Option<bool> {
         let target = normalised(target);
         let rules = self.groups_for(token).flat_map(|group| &group.rules);
         let matching = rules.filter(|(_, pattern)| !pattern.is_empty() && matches(pattern, &target));
-        matching.max_by_key(|(allows, pattern)| (pattern.len(), *allows)).is_none_or(|(allows, _)| *allows)
+        matching.max_by_key(|(allows, pattern)| (pattern.len(), *allows)).map(|(allows, _)| *allows)
     }
 
     /// Whether an agent does wrong to ask for `target`, under the first of its `names` that has a group.
-    /// What tells it the rules is never closed.
+    /// Any way that an origin might read the path counts. What tells it the rules is never closed.
     pub(crate) fn closes<'a>(&self, mut names: impl Iterator<Item = &'a str>, target: &str) -> bool {
         let agent = names.find(|name| self.names(name)).unwrap_or("*");
-        let is_robots_txt = target.ends_with("/robots.txt") && !target.contains('?');
-        let tells_rules = is_robots_txt || DiscoveryFile::at_path(target).is_some();
-        !tells_rules && !target.starts_with("/.doorward/") && !self.allows(agent, target)
+        let target = Target::new(target);
+        // An `Allow` may be written with the very escapes that the other readings lack.
+        if !target.is_ambiguous() && self.ruling(agent, target.as_sent()) == Some(true) {
+            return false;
+        }
+        let query = target.query.map(|query| format!("?{query}")).unwrap_or_default();
+        target.spellings().map(|path| [path, &query].concat()).any(|local| {
+            let is_robots_txt = local.ends_with("/robots.txt") && query.is_empty();
+            let tells_rules = is_robots_txt || DiscoveryFile::at_path(&local).is_some();
+            !tells_rules && !local.starts_with("/.doorward/") && !self.allows(agent, &local)
+        })
     }
 
     /// Their URLs, as written.

@@ -15,7 +15,7 @@ async fn origin() -> Origin {
     .await
 }
 
-const ROBOTS: &str = "User-agent: *\nDisallow: /private\nAllow: /private/café\n\nUser-agent: GPTBot\nUser-agent: GeminiCLI\nDisallow: /";
+const ROBOTS: &str = "User-agent: *\nDisallow: /private\nAllow: /private/café\nAllow: /private/a%20b\n\nUser-agent: GPTBot\nUser-agent: GeminiCLI\nDisallow: /";
 
 async fn enforcing(setup: Setup) -> Doorward {
     let doorward = setup.site("enforce_robots = true").start().await;
@@ -31,7 +31,12 @@ async fn enforce_robots_refuses_governed_agents_what_is_closed_to_them() {
     for (visitor, path, status) in [
         (doorward.agent(), "/%70rivate/a?b", 403),
         (doorward.agent(), "/private/a?from=/robots.txt", 403),
+        (doorward.agent(), "//private", 403),
+        (doorward.agent(), "/%2fprivate/a", 403),
+        (doorward.agent(), "/a/..%2fprivate", 403),
+        (doorward.agent(), "/private/caf%c3%a9/..%2fa", 403),
         (doorward.agent(), "/private/caf%c3%a9", 200),
+        (doorward.agent(), "/private/a%20b", 200),
         (doorward.agent(), "/", 200),
         (doorward.visitor("GPTBot/1.2"), "/", 403),
         (doorward.visitor("GeminiCLI/0.9"), "/", 403),
