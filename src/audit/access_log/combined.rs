@@ -39,8 +39,10 @@ pub fn parse(line: &[u8]) -> Option<LogEntry<'_>> {
 fn read_head<'a>(head: &'a [u8], entry: &mut LogEntry<'a>) {
     let (mut before, mut words) = (None, words(head).enumerate().peekable());
     while let Some((place, word)) = words.next() {
-        // `grep` puts the file's name and a colon in front.
-        let mut spellings = [word].into_iter().chain(word.split_once(':').map(|(_, rest)| rest));
+        // With no space between, `grep` puts a file's name in front, a terminal the end of a colour, and a
+        // truncated log NULs.
+        let tails = [word.split_once(':'), word.rsplit_once('m'), word.rsplit_once('\0')];
+        let mut spellings = [word].into_iter().chain(tails.into_iter().flatten().map(|(_, tail)| tail));
         let is_client = words.peek().is_some_and(|(_, next)| *next == "-");
         if let Some(client) = spellings.find(|address| is_client && parse_address(address).is_some()) {
             entry.set(LogField::Client, client.as_bytes());
@@ -137,6 +139,8 @@ mod tests {
             ("2027-01-02T10:00:00.1Z 192.0.2.1 - -", None),
             ("[pod/web-5d/nginx] 192.0.2.1 - -", None),
             ("access.log.1:192.0.2.1 - -", None),
+            ("\x1b[36mweb-1  | \x1b[0m192.0.2.1 - -", None),
+            ("\0\0\x00192.0.2.1 - -", None),
         ] {
             let line =
                 format!(r#"{head} [02/Jan/2027:05:00:00 -0500] "GET /a?b HTTP/2.0" 200 512 "-" "Bot/1""#);

@@ -102,7 +102,7 @@ impl<'a> LogEntry<'a> {
             let seconds = [1.0, 1e3, 1e6, 1e9].into_iter().map(|unit| number / unit).find(|s| *s < 1e11)?;
             return Timestamp::from_millisecond((seconds * 1e3) as i64).ok();
         }
-        let common = || jiff::fmt::strtime::parse("%d/%b/%Y:%H:%M:%S %z", time).ok()?.to_timestamp().ok();
+        let common = || jiff::fmt::strtime::parse("%d/%b/%Y:%H:%M:%S%.f %z", time).ok()?.to_timestamp().ok();
         let in_utc = || {
             let text = self.text(LogField::Date).map_or(time.to_owned(), |date| format!("{date} {time}"));
             TimeZone::UTC.to_timestamp(text.parse().ok()?).ok()

@@ -68,9 +68,11 @@ fn json(line: &[u8]) -> Option<LogEntry<'static>> {
     if entry.request().is_some() {
         return Some(entry);
     }
-    let inner =
-        ["log", "message", "MESSAGE", "textPayload"].into_iter().find_map(|key| object[key].as_str())?;
-    LineParser::default().parse(inner.trim().as_bytes()).map(LogEntry::into_owned)
+    match ["log", "message", "MESSAGE", "textPayload"].into_iter().find_map(|key| object[key].as_str()) {
+        Some(inner) => LineParser::default().parse(inner.trim().as_bytes()).map(LogEntry::into_owned),
+        // The answer to a client that sent something other than a request.
+        None => (entry.parse(LogField::Status) == Some(400_u16)).then_some(entry),
+    }
 }
 
 fn flatten(value: &Value, path: &mut String, entry: &mut LogEntry<'static>) {

@@ -71,6 +71,7 @@ async fn every_format_gives_the_same_report() {
         cs(User-Agent) cs-uri-query origin-fbl";
     let logs = [
         log(|second, request| format!("web-1  | {}", combined(second, request))),
+        log(|second, request| combined(second, request).replace(" +0000", ".000 +0000")),
         log(|second, request| format!("Jan  2 10:00:00 10.0.0.5 nginx[7]: {}", combined(second, request))),
         log(|second, [client, method, target, agent]| {
             combined(second, [&with_port(client), method, target, agent])
@@ -105,6 +106,13 @@ async fn every_format_gives_the_same_report() {
     for log in logs {
         assert_eq!(report(&log, &[]).await, clean, "{log}");
     }
+}
+
+#[tokio::test]
+async fn a_malformed_request_is_not_an_unreadable_line() {
+    let line = json!({ "time": "2027-01-02T10:00:09Z", "client": "192.0.2.9", "status": 400, "bytes": 59 });
+    let report = report(&format!("{}{line}\n", log(combined)), &[]).await;
+    assert_eq!([&report["requests"], &report["unreadable_lines"]], [8, 0]);
 }
 
 #[tokio::test]
