@@ -39,9 +39,11 @@ impl ApprovalRequest<'_> {
         // All of a Next.js page's actions have its URL.
         let action = self.request.headers.get("next-action").map_or(&[][..], |action| action.as_bytes());
         let mut hasher = blake3::Hasher::new_keyed(&self.submission.fingerprint);
-        for part in [self.site.as_bytes(), host.as_bytes(), action].iter().chain(&sender) {
+        for part in [self.site.as_bytes(), host.as_bytes()].iter().chain(&sender) {
             hasher.update(part).update(b"\0");
         }
+        // No NUL follows it, so it cannot pass for a part of the sender.
+        hasher.update(action);
         Lookup { digest: hasher.finalize().to_string() }
     }
 

@@ -34,6 +34,7 @@ mod lasting;
 mod limits;
 mod outages;
 mod redis_server;
+mod release_0_1;
 
 use axum::Router;
 use axum::response::Html;
