@@ -49,7 +49,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         check("whole copy", &whole.body);
         let remembered = MEMO.rewrite(&site.rewriter, &RECIPE, page).unwrap();
         assert_eq!(remembered.body, whole.body, "the memo changed the copy");
-        assert_eq!(remembered.actions.digest(), whole.actions.digest(), "the memo changed what is learned");
+        assert_eq!(remembered.actions, whole.actions, "the memo changed what is learned");
 
         let markdown = RewriteOptions { format: PageFormat::Markdown, ..RECIPE };
         if let Ok(copy) = site.rewriter.rewrite(&markdown, &body) {
