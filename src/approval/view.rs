@@ -87,16 +87,12 @@ pub fn notice(notice: Notice) -> Response<Bytes> {
             (StatusCode::METHOD_NOT_ALLOWED, "Nothing was decided", "Open this link in a browser.")
         }
     };
-    let mut response = TEMPLATES.respond(status, "notice.html", json!({ "title": title, "text": text }));
+    let mut response = TEMPLATES.respond(status, "message.html", json!({ "title": title, "text": text }));
     if notice == Notice::WrongMethod {
         response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD, POST"));
     }
     response
 }
 
-static TEMPLATES: LazyLock<Templates> = LazyLock::new(|| {
-    Templates::new(&[
-        ("approval.html", include_str!("approval.html")),
-        ("notice.html", include_str!("notice.html")),
-    ])
-});
+static TEMPLATES: LazyLock<Templates> =
+    LazyLock::new(|| Templates::new(&[("approval.html", include_str!("approval.html"))]));

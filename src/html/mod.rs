@@ -14,7 +14,8 @@ use serde::Serialize;
 /// Compiled Jinja templates, which may extend `layout.html`.
 ///
 /// The layout has the blocks `title`, `style` (more CSS), `head`, `width` (`narrow` or `wide`),
-/// `nav` and `main`. Its classes are listed in `style.css`.
+/// `nav` and `main`. Its classes are listed in `style.css`. `message.html` is a whole page, of a
+/// `title`, a `text` and an optional `link`.
 pub struct Templates(Result<Environment<'static>, String>);
 
 impl Templates {
@@ -88,8 +89,11 @@ fn thousands(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
-const SHARED: [(&str, &str); 2] =
-    [("layout.html", include_str!("layout.html")), ("style.css", include_str!("style.css"))];
+const SHARED: [(&str, &str); 3] = [
+    ("layout.html", include_str!("layout.html")),
+    ("message.html", include_str!("message.html")),
+    ("style.css", include_str!("style.css")),
+];
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
     form-action 'self'; frame-ancestors 'none'; base-uri 'none'";

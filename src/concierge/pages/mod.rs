@@ -29,7 +29,7 @@ pub fn show(status: StatusCode, template: &str, values: impl Serialize) -> Respo
 
 /// A heading, a sentence and perhaps a link, as its text and URL.
 pub fn notice(status: StatusCode, title: &str, text: &str, link: Option<(&str, &str)>) -> Response<Bytes> {
-    show(status, "notice.html", json!({ "title": title, "text": text, "link": link }))
+    show(status, "message.html", json!({ "title": title, "text": text, "link": link }))
 }
 
 pub fn error(error: ConciergeError) -> Response<Bytes> {
@@ -53,6 +53,5 @@ static TEMPLATES: LazyLock<Templates> = LazyLock::new(|| {
         ("confirm.html", include_str!("confirm.html")),
         ("consent.html", include_str!("consent.html")),
         ("logins.html", include_str!("logins.html")),
-        ("notice.html", include_str!("notice.html")),
     ])
 });
