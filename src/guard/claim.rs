@@ -5,9 +5,11 @@
 //! ```
 //!
 //! After the rules' version comes `none`, or for each element how it was used and, from the root down, the
-//! selectors that match it and its ancestors. The proxy runs the cascade over those itself.
+//! selectors that match it and its ancestors. The proxy runs the cascade over those itself. Last comes
+//! `query` for a GET, or `body` for a write, that holds what was typed into the form.
 
 use http::header::COOKIE;
+use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::Guard;
@@ -40,7 +42,8 @@ pub enum ElementUse {
 
 impl Guard {
     /// `None` if there is no claim, or it is malformed, or it was made under other rules.
-    pub(crate) fn claim(&self, policy: &Policy, headers: &HeaderMap) -> Option<ElementClaim> {
+    pub(crate) fn claim(&self, policy: &Policy, head: &Parts) -> Option<ElementClaim> {
+        let headers = &head.headers;
         let in_cookie = || cookies(headers).find_map(|cookie| cookie.strip_prefix(COOKIE_START));
         let text = headers.get(&ELEMENT_HEADER).map(HeaderValue::as_bytes).or_else(in_cookie)?;
         let text = str::from_utf8(text).ok().filter(|text| text.len() <= MAX_CLAIM_BYTES)?;
@@ -48,7 +51,9 @@ impl Guard {
         for part in text.strip_prefix(&self.version)?.strip_prefix('~')?.split('~') {
             match part {
                 "none" => {}
-                "fields" => claim.carries_fields = true,
+                "query" => claim.carries_fields = true,
+                // After a redirect, the browser repeats the header in a GET that has lost the body.
+                "body" => claim.carries_fields = !head.method.is_safe(),
                 _ => claim.elements.push(self.element(policy, part)?),
             }
         }

@@ -10,7 +10,7 @@ use crate::policy::{Decision, Decisions, Policy, Verb};
 impl Gate {
     /// The guard's word on a request, if it gave any.
     pub(super) fn claim(&self, request: &Request<'_>) -> Option<ElementClaim> {
-        self.guard.as_ref()?.claim(&self.policy, &request.head.headers)
+        self.guard.as_ref()?.claim(&self.policy, request.head)
     }
 
     /// What the elements that the guard names need for a write.

@@ -46,7 +46,7 @@ export function begin(method, url, body) {
   const activation = current();
   const writes = !/^(get|head|options)$/i.test(method);
   const sent = JSON.stringify([...url.searchParams.values()]) + (typeof body === "string" ? body : "");
-  const claim = writes || carriesForm(activation, sent) ? claimOf(activation, sent) : undefined;
+  const claim = carriesForm(activation, sent) ? claimOf(activation, writes ? "body" : "query") : writes ? claimOf(activation) : undefined;
   const foreign = url.origin !== origin;
   if (activation && claim && !foreign) activation.wrote = true;
   return { activation, claim, writes, foreign, shown: !!activation };

@@ -76,10 +76,10 @@ export function noteWritten(activation) {
   for (const control of edits.keys()) if (activation && control.closest("form") === activation.form) edits.delete(control);
 }
 
-/** The value of `Doorward-Element`. @param {Activation} [activation] @param {string} [sent] The call's query as JSON, and its body. */
-export function claimOf(activation, sent = "") {
+/** The value of `Doorward-Element`. @param {Activation} [activation] @param {...string} carrier Where the call holds the form's fields. */
+export function claimOf(activation, ...carrier) {
   const claims = [...(activation?.claims ?? [])];
-  return [settings.version, ...(claims.length ? claims : ["none"]), ...(carriesForm(activation, sent) ? ["fields"] : [])].join("~");
+  return [settings.version, ...(claims.length ? claims : ["none"]), ...carrier].join("~");
 }
 
 /** Whether a call holds what was typed into the form, and so submits it even if it only reads. @param {Activation | undefined} activation @param {string} sent */

@@ -1,8 +1,11 @@
 //! Each way in which a page can write is tied to its element, judged, and held for approval.
 
+use axum::Router;
+use axum::response::{Html, Redirect};
+use axum::routing::{get, post};
 use serde_json::{Value, json};
 
-use super::LivePage;
+use super::{LivePage, SHELL};
 use crate::browser::Browser;
 use crate::support::{Origin, allow, allow_with, deny, eventually, limit};
 
@@ -142,6 +145,19 @@ async fn a_search_that_only_reads_is_charged_to_its_form() {
         return Promise.all(urls.map(async (url) => (await fetch(url)).status));";
     assert_eq!(page.browser.run(search).await, json!([200, 200]));
     assert_eq!(page.browser.run(search).await, json!([200, 429]));
+}
+
+#[tokio::test]
+async fn the_redirect_after_a_forms_call_does_not_submit_it_again() {
+    let router = Router::new().route("/contact", post(Redirect::to("/thanks"))).fallback(get(Html(SHELL)));
+    let page = LivePage::at(Origin::start(router).await, &[limit("submit_form", "#contact", 1)]).await;
+    page.build("<form id=contact><input name=message value=hi></form>").await;
+    let send = "contact.onsubmit = () => false;
+        contact.requestSubmit();
+        const answer = await fetch('/contact', { method: 'POST', body: JSON.stringify({ message: 'hi' }) });
+        return [answer.status, answer.redirected];";
+    assert_eq!(page.browser.run(send).await, json!([200, true]));
+    assert_eq!(page.browser.run(send).await, json!([429, false]));
 }
 
 #[tokio::test]

@@ -22,7 +22,10 @@ struct LivePage {
 
 impl LivePage {
     async fn open(rules: &[Value]) -> Self {
-        let origin = Origin::serving(&[("/", SHELL)]).await;
+        Self::at(Origin::serving(&[("/", SHELL)]).await, rules).await
+    }
+
+    async fn at(origin: Origin, rules: &[Value]) -> Self {
         let policy = policy(rules);
         let (doorward, browser) = tokio::join!(Doorward::start(&origin, &policy), Browser::agent(AGENT));
         browser.visit(&doorward.url("/")).await;
