@@ -41,6 +41,12 @@ impl PageOfData {
         let target = if kept.is_empty() { path.to_owned() } else { format!("{path}?{}", kept.join("&")) };
         Self { target, is_certain, has_extension: stem.is_some() }
     }
+
+    /// The page's path and query, if a framework's path for data shows it before there is an answer.
+    pub fn named_by(target: &str) -> Option<String> {
+        page_path(target.split('?').next()?, DataFormat::Router)?;
+        Some(Self::of(target, &HeaderMap::new(), DataFormat::Router).target)
+    }
 }
 
 /// What an answer that is no page may repeat a page in.

@@ -45,6 +45,7 @@ pub(crate) use watcher::UploadWatcher;
 pub use crate::action::Body;
 pub(crate) use crate::action::MAX_HELD_BODY;
 use crate::action::{BodyError, Field, Hosts, Interest, Learned, Routes, Target};
+use crate::data::PageOfData;
 use crate::discovery::{Resource, Resources};
 use crate::guard::Guard;
 use crate::header::without_port;
@@ -133,6 +134,8 @@ impl Gate {
             || self.interest.forms && is_read(&request.head.method)
             || self.interest.postbacks() && !self.interest.forms && request.is_urlencoded();
         self.routes.depend_on_body(&target)
+            || PageOfData::named_by(target.as_sent())
+                .is_some_and(|page| self.routes.depend_on_body(&Target::new(&page)))
             || self.resources_at(request, &target).any(|resource| resource.needs_confirmation)
             || reads_fields && !self.open.spares_body(request, &target)
             || self.claim_needs_fields(request) && !self.open.has(&target)

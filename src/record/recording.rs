@@ -10,6 +10,7 @@ use super::answers::Answers;
 use super::route::{RecordedRoute, RequestPattern, any_record};
 use crate::action::{Field, FieldKind, Graphql};
 use crate::audit::shortest_snippet;
+use crate::data::PageOfData;
 use crate::page::{Document, DocumentElement};
 use crate::policy::{Decision, Policy, Verb};
 
@@ -154,11 +155,12 @@ impl RestrictedElement {
         let denying = decision.rule.filter(|_| !decision.allowed);
         let rule =
             denying.iter().chain(&decision.modifiers).copied().find(|&rule| !policy.is_page_wide(rule));
+        let effect = if decision.allowed { "allowed" } else { "denied" };
         let is_held = !decision.allowed || decision.needs_approval(policy);
         (is_held || rule.is_some()).then(|| Self {
             element: rule.and_then(|rule| shortest_snippet(element, policy, rule, verb)),
             verb,
-            outcome: format!("{verb} is {}", decision.describe(policy)),
+            outcome: format!("{verb} is {effect} {}", decision.describe(policy)),
             is_singled_out: rule.is_some(),
         })
     }
@@ -178,7 +180,9 @@ fn verbs_of(element: DocumentElement) -> Vec<Verb> {
 
 /// What a write asks for, without the values of this one time. A GraphQL request may ask for several things.
 fn patterns(head: &Parts, fields: &[Field], graphql: &Graphql) -> Vec<RequestPattern> {
-    let path = any_record(head.uri.path(), |_| false);
+    // A route for a page's action holds with and without its router.
+    let page = PageOfData::named_by(head.uri.path());
+    let path = any_record(page.as_deref().unwrap_or(head.uri.path()), |_| false);
     if !graphql.is_opaque && graphql.mutations().next().is_some() {
         let graphql = graphql.mutations().map(|name| Some(format!("mutation {name}")));
         return graphql

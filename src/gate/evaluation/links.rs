@@ -41,6 +41,15 @@ impl Evaluation<'_> {
         cleared
     }
 
+    /// The data of a page is closed where a rule singles out the links to that page.
+    pub(super) fn reach_page(&mut self, known: &LearnedView<'_>) {
+        let (gate, Some(page)) = (self.gate, self.page) else { return };
+        let closes = |need: &LinkNeed| need.bars_following() && !gate.bare.links.is_blanket(&need.decision);
+        if let Some(need) = needs_at(gate, known, page, false).into_iter().find(closes) {
+            self.require_need(&need);
+        }
+    }
+
     /// A link that is denied for its query acts through it, and origins read a query under any method.
     pub(super) fn act_through_query(&mut self) {
         if self.target.parameters.is_empty() {

@@ -24,6 +24,7 @@ use super::request::is_read;
 use super::submission::ParsedRequest;
 use super::{Basis, Gate, Pass, Reason, Refusal, Request, VerdictStep};
 use crate::action::{BodyError, Field, Learned, LearnedView, Target};
+use crate::data::PageOfData;
 use crate::identity::{Agent, Category};
 use crate::policy::{Decision, Verb};
 
@@ -31,6 +32,8 @@ pub(super) struct Evaluation<'t> {
     gate: &'t Gate,
     request: &'t Request<'t>,
     target: &'t Target<'t>,
+    /// The page, if the target is where a framework's router reaches it.
+    page: Option<&'t Target<'t>>,
     body: &'t [Field],
     learned: &'t Learned,
     now: Timestamp,
@@ -54,10 +57,13 @@ impl<'t> Evaluation<'t> {
         steps: Option<&mut Vec<VerdictStep>>,
     ) -> Result<Pass, Refusal> {
         let target = request.target();
+        let page = PageOfData::named_by(target.as_sent());
+        let page = page.as_deref().map(Target::new);
         let mut evaluation = Evaluation {
             gate,
             request,
             target: &target,
+            page: page.as_ref(),
             body: body.unwrap_or_default(),
             learned,
             now,
@@ -91,7 +97,7 @@ impl<'t> Evaluation<'t> {
         let is_listed = |method| self.gate.open.lists(method, self.request.host, self.target);
         let mut open = under_prefix || methods.iter().all(is_listed);
         for method in &methods {
-            let routed = self.gate.routes.find(method, self.target, &self.request.head.headers, self.body);
+            let routed = self.find_routes(method);
             open &= routed.routes.is_empty();
             if open {
                 if !under_prefix && !is_read(method) && self.call_listed_api() {

@@ -24,6 +24,7 @@ impl Evaluation<'_> {
         }
         let follows = self.request.referring_page(&gate.hosts).is_some() && !submits && !routed.certain;
         let cleared = self.reach(&known, routed, follows);
+        self.reach_page(&known);
 
         let page = &gate.read_rules.page;
         if page.allowed || !(gate.read_rules.has_exceptions || route_reads) {

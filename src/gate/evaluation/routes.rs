@@ -1,7 +1,10 @@
 //! What a declared route does, by the kind of its element.
 
+use http::Method;
+
 use super::Evaluation;
 use crate::action::{MatchedRoutes, Route, Snippet, key_of};
+use crate::gate::request::is_read;
 use crate::gate::snippet::SnippetKind;
 use crate::gate::{Basis, Settings};
 use crate::page::{Document, DocumentElement, decide_snippet};
@@ -77,6 +80,19 @@ pub(super) fn needs(
 }
 
 impl Evaluation<'_> {
+    /// A write to a page's data runs the page's action, so it takes the page's routes too.
+    pub(super) fn find_routes(&self, method: &Method) -> MatchedRoutes {
+        let find = |target| self.gate.routes.find(method, target, &self.request.head.headers, self.body);
+        let mut routed = find(self.target);
+        if let Some(mut of_page) = self.page.filter(|_| !is_read(method)).map(find) {
+            of_page.routes.retain(|route| !routed.routes.contains(route));
+            routed.routes.extend(of_page.routes);
+            routed.certain |= of_page.certain;
+            routed.by_path |= of_page.by_path;
+        }
+        routed
+    }
+
     /// Requires what the routes need. True if one of them is itself a read.
     pub(super) fn take_routes(&mut self, routed: &MatchedRoutes, writes: bool, form_is_known: bool) -> bool {
         let gate = self.gate;

@@ -84,15 +84,18 @@ impl<'t> Evaluation<'t> {
         if routed.certain && routed.by_path {
             return;
         }
+        if let Some(page) = self.page {
+            self.submit_bare(page, method, claimed.as_ref());
+        }
         if routed.certain || exact {
-            return self.submit_bare(method, weakest.as_ref().filter(|_| exact));
+            return self.submit_bare(self.target, method, weakest.as_ref().filter(|_| exact));
         }
         if is_query && certainty == Certainty::Unknown {
-            self.submit_bare(method, None);
+            self.submit_bare(self.target, method, None);
             return self.read(&MatchedRoutes::default(), false, false);
         }
         if claim.as_ref().is_some_and(|claim| self.is_accounted_for_by(claim)) {
-            self.submit_bare(method, claimed.as_ref());
+            self.submit_bare(self.target, method, claimed.as_ref());
         } else {
             self.unmatched = certainty == Certainty::Unknown && routed.routes.is_empty();
             self.submit_unknown(method, claim.is_some());
@@ -110,8 +113,8 @@ impl<'t> Evaluation<'t> {
 
     /// For a write that is accounted for, a rule on its URL still holds unless `own` outranks it.
     /// The page may have spelt the URL in a way that the selector does not match.
-    fn submit_bare(&mut self, method: &Method, own: Option<&Decision>) {
-        let (gate, target) = (self.gate, self.target);
+    fn submit_bare(&mut self, target: &Target<'_>, method: &Method, own: Option<&Decision>) {
+        let gate = self.gate;
         let submit = gate.bare.submit(target, "post");
         if gate.singles_out(Verb::SubmitForm, &submit) && !own.is_some_and(|own| own.outranks(&submit)) {
             self.require(Verb::SubmitForm, &submit, || bare_form(target, method));

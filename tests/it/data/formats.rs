@@ -159,12 +159,33 @@ async fn the_page_is_found_after_a_sign_in_and_behind_a_redirect_to_the_origins_
 async fn data_whose_page_cannot_be_read_is_not_served() {
     let (origin, proxy) =
         start(&[deny("read_content", ".paywall"), deny("follow_link", "a[href='/closed']")]).await;
-    for request in
-        ["GET /broken/__data.json", "GET /_next/data/build/closed.json", "GET /closed.json", "GET /closed.md"]
-    {
+    for request in ["GET /broken/__data.json", "GET /closed.json", "GET /closed.md"] {
         assert_eq!(ask(&proxy.agent(), request, &[]).await.status(), 502);
     }
     assert!(origin.seen().iter().all(|seen| seen.target != "/closed"));
+}
+
+#[tokio::test]
+async fn what_holds_for_a_pages_url_holds_for_its_routers_requests() {
+    let origin = Origin::serving(&[]).await;
+    let rules = [deny("follow_link", "a[href='/closed']"), deny("submit_form", "form[action='/checkout']")];
+    let route = "[[site.route]]\nmethod = 'POST'\npath = '/'\nfields = { intent = 'buy' }\n\
+                 element = '<form action=/checkout>'";
+    let proxy = Setup::new(&origin, &policy(&rules)).site(route).start().await;
+    for target in ["/closed.data?_routes=a", "/closed/__data.json", "/_next/data/build/closed.json?id=closed"]
+    {
+        assert_eq!(proxy.agent().get(target).await.status(), 403, "{target}");
+        assert_ne!(proxy.agent().get(&target.replace("closed", "open")).await.status(), 403, "{target}");
+    }
+    for (target, intent, status) in [
+        ("/checkout.data", "like", 403),
+        ("/contact.data", "buy", 200),
+        ("/_root.data?index", "buy", 403),
+        ("/_root.data?index", "like", 200),
+    ] {
+        let answer = proxy.agent().post_form(target, &[("intent", intent)]).await;
+        assert_eq!(answer.status(), status, "{target} {intent}");
+    }
 }
 
 #[tokio::test]

@@ -117,8 +117,8 @@ const PAGE: &str = r#"<!doctype html><meta http-equiv=Content-Security-Policy co
 <button id=buy>Buy</button><button id=save>Save</button><button id=pay>Pay</button>
 <script nonce=n>
 const send = (url, body) => fetch(url, { method: "POST", body: new URLSearchParams(body) }).then(() => document.body.className += "s");
-buy.onclick = () => send("/items/17", { action: "buy" });
-save.onclick = () => (send("/items/17", { action: "save" }), send("/track", { event: "save" }));
+buy.onclick = () => send("/items/17.data", { action: "buy" });
+save.onclick = () => (send("/items/17.data", { action: "save" }), send("/track", { event: "save" }));
 pay.onclick = () => send("/track", { event: "pay" });
 for (const id of [1, 2]) fetch(`/api/posts/${id}`).then((answer) => answer.json()).then(({ post }) => {
   document.querySelector("main").innerHTML += `<div class="${post.paid ? "paywall" : "free"}">${post.html}</div>`;
@@ -170,5 +170,8 @@ async fn free_text_and_free_writes_are_told_from_restricted_ones() {
     let agent = serve(&config).await;
     assert!(!agent.agent().text("/api/posts/1").await.contains("zanzibar"), "{written}");
     assert!(agent.agent().text("/api/posts/2").await.contains("Roll your shirts"), "{written}");
-    assert_eq!(agent.agent().post_form("/items/99", &[("action", "buy")]).await.status(), 403);
+    assert!(written.contains("click_element is denied by rule 2"), "{written}");
+    for target in ["/items/99", "/items/99.data"] {
+        assert_eq!(agent.agent().post_form(target, &[("action", "buy")]).await.status(), 403);
+    }
 }
