@@ -12,6 +12,7 @@ use doorward_fuzz::lines;
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
     let text = r#"{
         "metadata": { "schema_version": "1.0.0", "last_updated": "2027-01-02T00:00:00Z" },
+        "strict": false,
         "resource_rules": [{ "verb": "read_content", "selector": ".paywall", "allowed": false }]
     }"#;
     Policy::parse(&Source::new("policy", text)).unwrap()

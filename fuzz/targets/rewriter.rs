@@ -32,7 +32,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(page);
     let document = Html::parse_document(&text);
     // scraper parses with scripts on, where the content of <noscript> is text.
-    let reads_alike = !text.to_ascii_lowercase().contains("noscript");
+    let lower = text.to_ascii_lowercase();
+    // A fragment's rows and cells get a table, which scraper does not give them.
+    let has_table_parts =
+        ["<caption", "<col", "<tb", "<td", "<tf", "<th", "<tr"].iter().any(|tag| lower.contains(tag));
+    let reads_alike = !lower.contains("noscript") && (lower.starts_with("<!doctype") || !has_table_parts);
     // Behind a UTF-16 mark, only an end tag shows that the page is not UTF-16.
     let may_be_utf16 = matches!(page, [0xfe, 0xff, ..] | [0xff, 0xfe, ..]) && !text.contains("</p");
     let comparable = reads_alike && !may_be_utf16;
