@@ -59,6 +59,11 @@ impl Field {
         is_token(&self.key)
     }
 
+    /// Whether its value chooses among the things that one URL does.
+    pub fn names_an_action(&self) -> bool {
+        ACTION_NAMES.iter().any(|name| name.as_bytes() == self.key)
+    }
+
     /// Whether an application could turn its value into `expected` by stripping escapes and tags from it,
     /// as WordPress does.
     pub fn may_be_stripped_to(&self, expected: &str) -> bool {
@@ -126,6 +131,7 @@ const TOKEN_NAMES: [&str; 10] = [
     "wplogintoken",
     "wpcreateaccounttoken",
 ];
+const ACTION_NAMES: [&str; 8] = ["_action", "action", "cmd", "do", "intent", "op", "task", "wc-ajax"];
 
 #[cfg(test)]
 mod tests {

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::document::DocumentElement;
-use crate::action::Target;
+use crate::action::{Field, FieldKind, Target};
 
 /// By the URL alone: a verb in its path or query, or an anti-forgery token, which only a change needs.
 pub fn looks_like_action(url: &Url) -> bool {
@@ -16,7 +16,7 @@ pub fn looks_like_action(url: &Url) -> bool {
     });
     let in_query = url.query_pairs().any(|(name, value)| {
         let name = name.to_ascii_lowercase();
-        let names_action = ["action", "do", "op", "cmd", "task", "wc-ajax"].contains(&name.as_str());
+        let names_action = Field::new(&*name, "", FieldKind::Text).names_an_action();
         ["nonce", "token", "csrf", "sesskey"].iter().any(|sign| name.contains(sign))
             || names_action && !READING_ACTIONS.contains(&&*value)
             || is_verb(&name)

@@ -1,8 +1,8 @@
 //! Which known forms a request submits.
 //!
 //! A request is *exactly* a form if it goes to the form's URL with only the form's fields, or with all
-//! of them. It is *possibly* any other form at that URL which an exact one does not fit better, and
-//! any restricted form of which it has most fields.
+//! of them, and names no action that the form does not offer. It is *possibly* any other form at that URL
+//! which an exact one does not fit better, and any restricted form of which it has most fields.
 
 use foldhash::HashSet;
 
@@ -30,6 +30,7 @@ impl LearnedView<'_> {
         let sent = SentFields::new(&self.tables, target.parameters.iter().chain(body));
         let mut fits = self.fits_at(target, &target.parameters, &sent);
         fits.retain(|fit| fit.form.signature.writes || fit.is_searched(&sent));
+        let actions: Vec<_> = body.iter().filter(|field| field.names_an_action()).collect();
         let body = SentFields::names_of(body);
         for fit in &mut fits {
             let has_only_its_fields = match body.is_empty() {
@@ -40,6 +41,7 @@ impl LearnedView<'_> {
             let has_all_its_fields = fit.at_its_url && fit.complete && !fit.form.names.is_empty();
             fit.exact = fit.current
                 && fit.form.signature.writes
+                && actions.iter().all(|action| sent.could_come_from(&fit.form, action))
                 && (has_only_its_fields && (fit.at_its_url || !body.is_empty()) || has_all_its_fields);
         }
         fits.retain(|fit| !is_shared || fit.exact || !fit.form.names.is_empty());

@@ -77,6 +77,13 @@ impl<'f, 't> SentFields<'f, 't> {
         })
     }
 
+    /// Whether the form has this field with this value, or lets a visitor choose one.
+    pub fn could_come_from(&self, form: &CandidateForm<'_>, field: &Field) -> bool {
+        let name = Digest::of(&field.key);
+        form.signature.named(name).iter().any(StoredInput::takes_value)
+            || self.named(name).any(|(at, sent)| sent == field && form.values.binary_search(&at).is_ok())
+    }
+
     pub fn presses_button(&self, form: &CandidateForm<'_>) -> bool {
         form.signature.inputs.iter().any(|input| input.role == InputRole::Button && self.gives(form, input))
     }

@@ -244,6 +244,25 @@ fn a_write_that_is_only_possibly_a_form_is_not_allowed_by_it() {
 }
 
 #[test]
+fn a_form_does_not_allow_an_action_that_it_never_offered() {
+    let html = "<form method=post action=/shop><button name=intent value=like></button></form>\
+        <form method=post action='/ajax?action=a'><input type=hidden name=action value=rate><input name=stars></form>\
+        <form method=post action=/bulk><select name=action><option>pin<option>hide</select></form>";
+    let site = TestSite::new("deny submit_form #checkout").showing(html);
+    for (target, body, verdict) in [
+        ("/shop", "intent=like", "ok"),
+        ("/shop", "intent=buy", "page_required"),
+        ("/shop", "intent=like&intent=buy", "page_required"),
+        ("/ajax?action=a", "action=rate&stars=5", "ok"),
+        ("/ajax?action=a", "action=order&stars=5&card=1", "page_required"),
+        ("/bulk", "action=hide", "ok"),
+        ("/bulk", "action=hide&op=buy", "page_required"),
+    ] {
+        assert_eq!(site.post(target, body), verdict, "{body}");
+    }
+}
+
+#[test]
 fn hundreds_of_forms_can_share_a_url() {
     let row = |n| {
         format!(
