@@ -4,7 +4,7 @@
 //! bytes → tree → plan → edits applied to the origin's bytes → Markdown → coding
 //! ```
 //!
-//! The `plan` runs the cascade over the page's [tree](crate::dom) and yields byte-range edits and the elements
+//! The `plan` runs the cascade over the page's tree and yields byte-range edits and the elements
 //! to learn, so every byte outside an edit is the origin's. The `memo` spares all of this for a page seen before.
 
 mod charset;
