@@ -28,6 +28,9 @@ pub async fn read(
     reservation: &mut MemoryReservation<'_>,
     request: &PageRequest,
 ) -> Result<Held, Failure> {
+    if request.is_for_agent() {
+        rewriting.let_queue_advance().await;
+    }
     let declared = hop::content_length(&response.head.headers);
     let fits = match declared {
         Some(length) if length > MAX_PAGE_BYTES => false,

@@ -64,6 +64,14 @@ impl Rewriting {
         Ok(result)
     }
 
+    /// Waits briefly for the pages that are queued for a turn. Their threads give way to the proxy's, so in a
+    /// crawl that fills the core they would pile up in memory while small pages overtake them.
+    pub async fn let_queue_advance(&self) {
+        if self.turns.available_permits() == 0 {
+            let _ = pingora::prelude::timeout(QUEUE_PATIENCE, self.turns.acquire()).await;
+        }
+    }
+
     pub fn free_stream(&self) -> Option<StreamSlot> {
         self.streams.clone().try_acquire_owned().ok().map(StreamSlot)
     }
@@ -135,6 +143,7 @@ fn give_way() {
 
 /// Work that took this long used enough memory to be worth giving back.
 const HEAVY: Duration = Duration::from_millis(20);
+const QUEUE_PATIENCE: Duration = Duration::from_millis(20);
 const MANY_STREAMS: usize = 8;
 const MAX_AT_ONCE: usize = 4;
 const MAX_STREAMS: usize = 48;
