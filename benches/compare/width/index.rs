@@ -41,15 +41,14 @@ pub fn answers(lab: &Lab) -> Result<Vec<Figure>> {
     let without_index = echo.resident_mb()?;
 
     let (started, doorward) = (Instant::now(), start("site")?);
-    let has_metric = |line: &str| {
-        lab.client.fetch(doorward.admin, &Request::get("/metrics")).is_ok_and(|metrics| metrics.has(line))
-    };
-    while !has_metric("index_complete{site=\"default\"} 1") {
+    let scrape = Request::get("/metrics").with("Host", "localhost");
+    let has_metric = |line: &str| lab.client.fetch(doorward.admin, &scrape).map(|metrics| metrics.has(line));
+    while !has_metric("index_complete{site=\"default\"} 1")? {
         ensure!(started.elapsed() < Duration::from_secs(900), "the index was never finished");
         thread::sleep(Duration::from_millis(200));
     }
     let built = started.elapsed().as_secs_f64();
-    ensure!(has_metric(&format!("indexed_pages{{site=\"default\"}} {PAGES}")), "pages are missing");
+    ensure!(has_metric(&format!("indexed_pages{{site=\"default\"}} {PAGES}"))?, "pages are missing");
 
     // Each question is a run of two to eight words from some page, as common or rare as they come.
     let (mut times, mut found) = (Vec::new(), 0);
