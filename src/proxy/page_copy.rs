@@ -130,7 +130,10 @@ async fn rewrite(
         telemetry.page(PageWork::Recalled);
         return Ok(Ok(copy));
     }
-    let (quick, took) = timed(|| pipeline.memo.rewrite_if_quick(rewriter, &options, body));
+    let quick = || pipeline.memo.rewrite_if_quick(rewriter, &options, body);
+    // A person's copy must not queue behind agents'.
+    let (quick, took) =
+        timed(|| if request.is_for_agent() { context.worker.rewriting.run_here(quick) } else { quick() });
     let (outcome, took) = if let Some(copy) = quick {
         (Ok(copy), took)
     } else {

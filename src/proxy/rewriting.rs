@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
@@ -22,6 +23,8 @@ pub struct Rewriting {
     turns: Arc<Semaphore>,
     streams: Arc<Semaphore>,
     purge: Arc<AllocatorPurge>,
+    /// Until when agents' small pages go to the threads too.
+    offload_until: Mutex<Instant>,
 }
 
 impl Rewriting {
@@ -36,7 +39,23 @@ impl Rewriting {
             turns: Arc::new(Semaphore::new(workers.get().min(MAX_AT_ONCE))),
             streams: Arc::new(Semaphore::new(MAX_STREAMS)),
             purge: Arc::new(AllocatorPurge::new()),
+            offload_until: Mutex::new(Instant::now()),
         })
+    }
+
+    /// Runs `work` on the proxy's own thread, unless such work has lately been slow. A small page can be
+    /// tangled, and this leaves those a hundredth of the time in which people are served.
+    pub fn run_here<T>(&self, work: impl FnOnce() -> Option<T>) -> Option<T> {
+        if Instant::now() < *self.offload_until.lock() {
+            return None;
+        }
+        let start = cpu_time();
+        let result = work();
+        let took = cpu_time().saturating_sub(start);
+        if took > SLOW {
+            *self.offload_until.lock() = Instant::now() + took * 100;
+        }
+        result
     }
 
     /// Runs `work`, whose result `reservation` is to count, when there is a turn and memory for it.
@@ -143,6 +162,7 @@ fn give_way() {
 
 /// Work that took this long used enough memory to be worth giving back.
 const HEAVY: Duration = Duration::from_millis(20);
+const SLOW: Duration = Duration::from_millis(10);
 const QUEUE_PATIENCE: Duration = Duration::from_millis(20);
 const MANY_STREAMS: usize = 8;
 const MAX_AT_ONCE: usize = 4;
@@ -150,3 +170,21 @@ const MAX_STREAMS: usize = 48;
 const MAX_HELD_BODIES: usize = 48 << 20;
 const MAX_HELD_PAGES: usize = 48 << 20;
 pub const MAX_WAIT: Duration = Duration::from_secs(10);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn after_slow_work_the_proxys_thread_takes_no_more() {
+        let rewriting = Rewriting::start(NonZeroUsize::MIN).unwrap();
+        let slow = || {
+            let start = cpu_time();
+            while cpu_time() - start < SLOW * 10 {}
+            Some("slow")
+        };
+        assert_eq!(rewriting.run_here(|| Some("quick")), Some("quick"));
+        assert_eq!(rewriting.run_here(slow), Some("slow"));
+        assert_eq!(rewriting.run_here(|| Some("quick")), None);
+    }
+}
